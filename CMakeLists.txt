@@ -37,6 +37,7 @@ hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON}
                   PRIVATE Eigen3::Eigen ${HASTU_CUDA_RUNTIME})
 hastu_module(attention PUBLIC hastu_core PRIVATE ${HASTU_CUTLASS})
 hastu_module(ops PUBLIC hastu_core PRIVATE ${HASTU_CUBLAS})
+hastu_module(embedding PUBLIC hastu_ops)
 hastu_module(api PUBLIC hastu_attention)
 hastu_module(layer PUBLIC hastu_attention hastu_ops)
 
@@ -51,7 +52,7 @@ if(NOT HASTU_COMMAND)
 endif()
 
 hastu_module(data PUBLIC hastu_core PRIVATE ${HASTU_LOG_LIBRARIES} ${CMAKE_DL_LIBS})
-hastu_module(model PUBLIC hastu_layer hastu_data)
+hastu_module(model PUBLIC hastu_layer hastu_embedding hastu_data)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)
 hastu_module(bench PUBLIC hastu_attention hastu_ops)

@@ -9,7 +9,7 @@ target_include_directories(hastu_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(hastu_test_support PUBLIC hastu_core GTest::gmock GTest::gtest_main)
 target_compile_options(hastu_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
 
-foreach(module core attention api ops data model train bench lab cli)
+foreach(module core attention api ops embedding data model train serve bench lab cli)
   hastu_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${module})
   if(NOT sources)
     continue()

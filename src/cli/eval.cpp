@@ -22,7 +22,7 @@ struct Arguments {
 };
 
 train::Evaluation evaluate(const Arguments& arguments, const train::Run& run,
-                           const model::RetrievalModel& model) {
+                           const model::Model& model) {
   if (arguments.data.empty()) return train::evaluate(model, run.config, run.log);
   const data::Log log =
       read_and_describe(arguments.data, arguments.log.resolve(run.state.read_options));
@@ -41,7 +41,7 @@ void run_eval(const Arguments& arguments) {
   const Device device = arguments.device.open();
   train::Run run = train::load_run(arguments.run);
   if (arguments.include_seen) run.config.removed = model::Removed::kNothing;
-  model::RetrievalModel model(device, run.config.model, model::Use::kInference);
+  model::Model model(device, run.config.model, model::Use::kInference);
   model.import_weights(run.checkpoint.weights);
   std::cerr << "evaluating the model from " << run.state.position() << " on "
             << device.description() << '\n';

@@ -79,7 +79,7 @@ void run_recommend(const Arguments& arguments) {
   }
   const Device device = arguments.device.open();
   const train::Run run = train::load_run(arguments.run);
-  model::RetrievalModel model(device, run.config.model, model::Use::kInference);
+  model::Model model(device, run.config.model, model::Use::kInference);
   model.import_weights(run.checkpoint.weights);
   train::Recommender recommender(model, run.log, arguments.options);
 

@@ -2,12 +2,23 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "data/id_map.h"
 
 namespace hastu::data {
+
+// A column of categories.
+struct Feature {
+  std::string name;
+  IdMap ids;
+  std::vector<int32_t> values;  // indices into `ids`
+
+  bool operator==(const Feature&) const = default;
+};
 
 struct Interactions {
   IdMap user_ids;  // both in order of first appearance in the log
@@ -16,6 +27,12 @@ struct Interactions {
   std::vector<int64_t> offsets{0};
   std::vector<int32_t> items;  // [events]: indices into item_ids, from 0
   std::vector<int64_t> times;  // [events]: Unix seconds; empty if the log has no times
+
+  std::optional<Feature> actions;  // a value an event
+  std::vector<Feature> contexts;   // a value a user
+  // [events], or empty: with several tasks, bit n is the label of task n; with one, it is a class.
+  std::vector<int32_t> labels;
+  std::vector<std::string> tasks;  // their names
 
   int32_t user_count() const { return user_ids.size(); }
   int32_t item_count() const { return item_ids.size(); }

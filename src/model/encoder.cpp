@@ -29,7 +29,7 @@ ops::Batch allocate_batch(Arena& arena, BatchShape limits) {
 
 }  // namespace
 
-Encoder::Encoder(Arena& arena, const RetrievalModel& model, BatchShape limits, Use use)
+Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use)
     : device_(model.device()),
       config_(model.config()),
       use_(use),

@@ -7,7 +7,7 @@
 
 #include "model/events.h"
 #include "model/layer_stack.h"
-#include "model/retrieval_model.h"
+#include "model/model.h"
 #include "ops/batch.h"
 #include "ops/embedding.h"
 
@@ -28,7 +28,7 @@ struct BatchShape {
 class Encoder {
  public:
   // For Use::kInference there is no dropout and no backward pass.
-  Encoder(Arena& arena, const RetrievalModel& model, BatchShape limits, Use use);
+  Encoder(Arena& arena, const Model& model, BatchShape limits, Use use);
 
   BatchShape limits() const { return {batch_.sequences, batch_.rows}; }
 
@@ -51,7 +51,7 @@ class Encoder {
   LayerBatch layer_batch(BatchShape shape) const;
 
   Device device_;
-  RetrievalConfig config_;
+  ModelConfig config_;
   Use use_;
   Parameter item_table_, position_table_;
   ops::Batch batch_;

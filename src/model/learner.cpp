@@ -18,7 +18,7 @@ void expect(bool holds, const char* rule, double value) {
   if (!holds || !std::isfinite(value)) throw InputError(fmt::format("{}, got {:g}", rule, value));
 }
 
-BatchShape checked_limits(const RetrievalModel& model, const StepConfig& config) {
+BatchShape checked_limits(const Model& model, const StepConfig& config) {
   if (!model.parameters().flat().gradient.present()) {
     throw Error("a model that was built for inference cannot be trained");
   }
@@ -46,7 +46,7 @@ int bucket_of(int tokens) {
 
 }  // namespace
 
-Learner::Learner(RetrievalModel& model, const Events& events, const StepConfig& config)
+Learner::Learner(Model& model, const Events& events, const StepConfig& config)
     : model_(model),
       events_(events),
       config_(config),

@@ -14,7 +14,7 @@
 
 #include "model/encoder.h"
 #include "model/events.h"
-#include "model/retrieval_model.h"
+#include "model/model.h"
 #include "ops/adamw.h"
 #include "ops/softmax_loss.h"
 
@@ -31,13 +31,15 @@ struct Progress {
 
 struct OptimizerState {
   int64_t steps = 0;
+  float loss_scale = 0;                       // under Precision::kFloat16; 0 for the initial one
+  int64_t steps_at_scale = 0;                 // since it last changed
   NamedArrays first_moments, second_moments;  // named and shaped like the weights
 };
 
 class Learner {
  public:
   // Allocates all that a step needs, or throws OutOfMemory. `model` and `events` must outlive it.
-  Learner(RetrievalModel& model, const Events& events, const StepConfig& config);
+  Learner(Model& model, const Events& events, const StepConfig& config);
 
   // Batches are consecutive runs of `windows`; the last may be short. To go on from the middle of
   // an epoch, pass the windows that were left.
@@ -57,7 +59,7 @@ class Learner {
   ops::StepState* state() const { return state_.data<ops::StepState>(); }
   ops::StepState read_state() const;
 
-  const RetrievalModel& model_;
+  const Model& model_;
   const Events& events_;
   StepConfig config_;
   Arena arena_;

@@ -96,7 +96,7 @@ Config configure(Config base, const std::vector<gin::Binding>& bindings) {
 
 Config fit_to_log(Config config, int32_t items, bool has_times) {
   using model::TimeBias;
-  model::RetrievalConfig& network = config.model;
+  model::ModelConfig& network = config.model;
   network.items = items;
   network.positions = config.positions.value_or(network.max_history + kSparePositions);
   network.time_bias = config.time_bias.value_or(has_times ? TimeBias::kOwnEvent : TimeBias::kNone);

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "model/ranker.h"
-#include "model/retrieval_config.h"
+#include "model/config.h"
+#include "model/retriever.h"
 #include "train/gin.h"
 
 namespace hastu::train {
 
 struct Config {
-  model::RetrievalConfig model;
+  model::ModelConfig model;
   model::StepConfig step;
 
   // Unset, these follow from the log and the other settings. fit_to_log() passes them to `model`.

@@ -107,7 +107,7 @@ Key only(std::string name, const std::string& spelling, const std::string& reaso
 }
 
 // NVIDIA's one rate is that of the input and of every layer.
-Key dropout(std::string name, model::RetrievalConfig& model) {
+Key dropout(std::string name, model::ModelConfig& model) {
   Key key = real(std::move(name), model.layer_dropout, kFraction);
   key.set = [&model, set_layer_dropout = key.set](const gin::Value& value) {
     set_layer_dropout(value);
@@ -125,7 +125,7 @@ Key changeable(Key key) {
 
 std::vector<Key> keys_of(Config& config) {
   using model::Loss, model::Removed, model::TimeBias, model::Variant;
-  model::RetrievalConfig& network = config.model;
+  model::ModelConfig& network = config.model;
   model::StepConfig& step = config.step;
   return {
       changeable(integer("TrainerArgs.num_epochs", config.epochs, 1, kMaxEpochs)),

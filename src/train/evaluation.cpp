@@ -38,12 +38,12 @@ std::vector<int32_t> popularity_places(const data::Interactions& log,
   return places;
 }
 
-Evaluation with_model(Evaluation evaluation, const model::RetrievalModel& model,
+Evaluation with_model(Evaluation evaluation, const model::Model& model,
                       const data::Interactions& log, const Split& split) {
   const model::Events events(model.device(), log.items, log.times);
-  model::Ranker ranker(model);
+  model::Retriever retriever(model);
   evaluation.model =
-      metrics_of(ranker.target_ranks(events, split.test, evaluation.protocol.removed),
+      metrics_of(retriever.target_ranks(events, split.test, evaluation.protocol.removed),
                  evaluation.protocol.users);
   return evaluation;
 }
@@ -107,13 +107,13 @@ Evaluation evaluate_baseline(const data::Interactions& log, const Split& split,
           metrics_of(most_popular_ranks(log, split.test, config.removed), protocol.users)};
 }
 
-Evaluation evaluate(const model::RetrievalModel& model, const Config& config,
+Evaluation evaluate(const model::Model& model, const Config& config,
                     const data::Interactions& log) {
   const Split split = leave_last_out(log, config.model.max_history);
   return with_model(evaluate_baseline(log, split, config), model, log, split);
 }
 
-Evaluation evaluate_on_other_log(const model::RetrievalModel& model, const Config& config,
+Evaluation evaluate_on_other_log(const model::Model& model, const Config& config,
                                  const data::IdMap& catalogue, const data::Interactions& log) {
   if (config.model.time_bias != model::TimeBias::kNone && !log.has_times()) {
     throw InputError(

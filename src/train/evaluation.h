@@ -54,11 +54,10 @@ Evaluation evaluate_baseline(const data::Interactions& log, const Split& split,
                              const Config& config, std::optional<UnknownItems> unknown = {});
 
 // `log` is the one that the model was trained on.
-Evaluation evaluate(const model::RetrievalModel& model, const Config& config,
-                    const data::Interactions& log);
+Evaluation evaluate(const model::Model& model, const Config& config, const data::Interactions& log);
 
 // `log` has IDs of its own. Throws InputError if nothing in it can be tested.
-Evaluation evaluate_on_other_log(const model::RetrievalModel& model, const Config& config,
+Evaluation evaluate_on_other_log(const model::Model& model, const Config& config,
                                  const data::IdMap& catalogue, const data::Interactions& log);
 
 }  // namespace hastu::train

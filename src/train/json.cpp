@@ -150,8 +150,7 @@ TrainerState parse_trainer_state(const std::string& json, const std::string& sou
   throw InputError(fmt::format("{} is damaged: in its trainer_state, {}", source, error.what()));
 }
 
-std::string metrics_json(const Run& run, const Evaluation& evaluation,
-                         const model::RetrievalModel& model) {
+std::string metrics_json(const Run& run, const Evaluation& evaluation, const model::Model& model) {
   double train_seconds = run.state.current.train_seconds;
   double eval_seconds = 0;
   int evaluations = 0;

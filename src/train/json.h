@@ -15,8 +15,7 @@ std::string to_json(const TrainerState& state);
 TrainerState parse_trainer_state(const std::string& json, const std::string& source);
 
 // The text of metrics.json.
-std::string metrics_json(const Run& run, const Evaluation& evaluation,
-                         const model::RetrievalModel& model);
+std::string metrics_json(const Run& run, const Evaluation& evaluation, const model::Model& model);
 
 // The lines of epochs.jsonl, from the one with index `first` on.
 std::string epoch_lines(const TrainerState& state, size_t first);

@@ -35,13 +35,13 @@ int64_t median_gap(const data::Interactions& log) {
 
 }  // namespace
 
-Recommender::Recommender(const model::RetrievalModel& model, const data::Interactions& log,
+Recommender::Recommender(const model::Model& model, const data::Interactions& log,
                          const RecommendOptions& options)
     : log_(log),
       options_(options),
       time_bias_(model.config().time_bias),
       usual_gap_(time_bias_ == TimeBias::kNone ? 0 : median_gap(log)),
-      ranker_(model) {
+      retriever_(model) {
   options_.top = std::min(options.top, log.item_count());
   if (!options.query_time) return;
   check_seconds("--query-time", *options.query_time);
@@ -88,11 +88,11 @@ std::vector<model::Recommendation> Recommender::for_users(int32_t first, int32_t
   for (int32_t user = first; user < first + count; ++user) {
     queries.push_back(query_for(log_.items_of(user), log_.times_of(user)));
   }
-  return ranker_.recommend(queries, options_.top);
+  return retriever_.recommend(queries, options_.top);
 }
 
 model::Recommendation Recommender::for_history(const History& history) {
-  return ranker_.recommend(std::array{query_for(history.items, history.times)}, options_.top)[0];
+  return retriever_.recommend(std::array{query_for(history.items, history.times)}, options_.top)[0];
 }
 
 model::Query Recommender::query_for(std::span<const int32_t> items,

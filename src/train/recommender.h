@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "data/interactions.h"
-#include "model/ranker.h"
+#include "model/retriever.h"
 
 namespace hastu::train {
 
@@ -30,7 +30,7 @@ struct History {
 class Recommender {
  public:
   // `model` and `log` must outlive it. Throws InputError for an option that the model cannot use.
-  Recommender(const model::RetrievalModel& model, const data::Interactions& log,
+  Recommender(const model::Model& model, const data::Interactions& log,
               const RecommendOptions& options);
 
   // The median time between a user's consecutive events in the log; 0 without a time bias.
@@ -52,7 +52,7 @@ class Recommender {
   RecommendOptions options_;
   model::TimeBias time_bias_;
   int64_t usual_gap_;
-  model::Ranker ranker_;
+  model::Retriever retriever_;
 };
 
 }  // namespace hastu::train

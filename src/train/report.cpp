@@ -67,7 +67,7 @@ Html curves(const TrainerState& state, const Metrics& baseline) {
                     chart_of("Thousands of tokens a second", curve_of(state, speed)));
 }
 
-Html result(const Run& run, const Evaluation& evaluation, const model::RetrievalModel& model) {
+Html result(const Run& run, const Evaluation& evaluation, const model::Model& model) {
   const std::string summary =
       fmt::format("At {}, of {}. A model of {} parameters, on {}, for {} events of {} users.",
                   run.state.position(), run.config.epochs, model.parameter_count(),
@@ -87,7 +87,7 @@ Html settings(const Config& config) {
 }  // namespace
 
 std::string report_html(const std::string& name, const Run& run, const Evaluation& evaluation,
-                        const model::RetrievalModel& model) {
+                        const model::Model& model) {
   return document("hastu run: " + name, {{"Result", result(run, evaluation, model)},
                                          {"Curves", curves(run.state, evaluation.most_popular)},
                                          {"Settings", settings(run.config)}});

@@ -8,6 +8,6 @@
 namespace hastu::train {
 
 std::string report_html(const std::string& name, const Run& run, const Evaluation& evaluation,
-                        const model::RetrievalModel& model);
+                        const model::Model& model);
 
 }  // namespace hastu::train

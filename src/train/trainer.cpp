@@ -59,7 +59,7 @@ class Trainer {
         model_(device, config_.model, model::Use::kTraining),
         events_(device, run.log.items, run.log.times),
         learner_(model_, events_, step_for(config_.step, split_)),
-        ranker_(model_) {
+        retriever_(model_) {
     if (run.checkpoint.weights.empty()) return;
     if (state_.current.windows >= std::ssize(split_.train)) {
       throw InputError("the checkpoint is damaged: its position is past the end of an epoch");
@@ -152,7 +152,7 @@ class Trainer {
   void evaluate() {
     const Stopwatch watch;
     EpochRecord& epoch = state_.finished.back();
-    epoch.test = metrics_of(ranker_.target_ranks(events_, split_.test, config_.removed),
+    epoch.test = metrics_of(retriever_.target_ranks(events_, split_.test, config_.removed),
                             evaluation_.protocol.users);
     epoch.eval_seconds = watch.seconds();
   }
@@ -193,7 +193,7 @@ class Trainer {
   // nothing removed, only a score that is not a number gives a miss.
   bool scores_are_numbers() {
     const auto probed = std::span(split_.test).first(std::min(kProbedUsers, split_.test.size()));
-    return std::ranges::count(ranker_.target_ranks(events_, probed, model::Removed::kNothing),
+    return std::ranges::count(retriever_.target_ranks(events_, probed, model::Removed::kNothing),
                               model::kMissed) == 0;
   }
 
@@ -235,10 +235,10 @@ class Trainer {
 
   const Split split_;
   Evaluation evaluation_;
-  model::RetrievalModel model_;
+  model::Model model_;
   const model::Events events_;
   model::Learner learner_;
-  model::Ranker ranker_;
+  model::Retriever retriever_;
 
   EpochRecord at_begin_;  // what the learner's progress adds to
   int64_t steps_per_burst_ = 1;

@@ -15,7 +15,7 @@ namespace {
 using namespace test;
 
 struct Training {
-  Training(const Device& device, const RetrievalConfig& config, const StepConfig& steps,
+  Training(const Device& device, const ModelConfig& config, const StepConfig& steps,
            const TinyLog& log)
       : model(device, config, Use::kTraining),
         events(device, log.items, log.times),
@@ -31,7 +31,7 @@ struct Training {
     return progress.loss_sum / static_cast<double>(tokens);
   }
 
-  RetrievalModel model;
+  Model model;
   Events events;
   Learner learner;
 };
@@ -61,7 +61,7 @@ const std::vector<std::pair<Variant, Loss>> kRecipes{{Variant::kPaper, Loss::kSa
 
 TEST(Learner, GradientsMatchFiniteDifferences) {
   for (const auto& [variant, loss] : kRecipes) {
-    RetrievalConfig config = smooth_config();
+    ModelConfig config = smooth_config();
     config.variant = variant;
     config.max_history = config.positions = 12;
     const TinyLog log = random_log(config.items, {12, 1, 7});
@@ -97,7 +97,7 @@ TEST(Learner, GradientsMatchFiniteDifferences) {
 }
 
 TEST(Learner, ResumesBitForBitOnAnyNumberOfThreads) {
-  const RetrievalConfig config = smooth_config();
+  const ModelConfig config = smooth_config();
   const StepConfig steps{.batch_size = 3};
   const TinyLog log = random_log(config.items, {150, 99, 3, 70, 1, 140, 33});
   const int usual_threads = omp_get_max_threads();
@@ -120,7 +120,7 @@ TEST(Learner, ResumesBitForBitOnAnyNumberOfThreads) {
 
 TEST(Learner, StartsFromThePapersDeviations) {
   const NamedArrays weights =
-      RetrievalModel(Device::cpu(), {.items = 1000}, Use::kInference).export_weights();
+      Model(Device::cpu(), {.items = 1000}, Use::kInference).export_weights();
   const auto deviation = [&](const char* name) {
     const std::vector<float>& values = weights.at(name).values;
     return std::sqrt(dot(values, values) / static_cast<double>(values.size()));
@@ -133,7 +133,7 @@ TEST(Learner, StartsFromThePapersDeviations) {
 
 TEST(Learner, RefusesWhatItCannotTrainOn) {
   const Device cpu = Device::cpu();
-  const RetrievalConfig config = smooth_config();
+  const ModelConfig config = smooth_config();
   const TinyLog log = random_log(config.items, {200});
   Training training(cpu, config, {.batch_size = 1}, log);
   for (const Window window : {Window{0, 0}, {0, 151}, {-1, 5}, {196, 5}}) {
@@ -149,13 +149,13 @@ TEST(Learner, RefusesWhatItCannotTrainOn) {
        {StepConfig{.batch_size = 0}, {.learning_rate = NAN}, {.beta2 = 1}, {.epsilon = 0}}) {
     EXPECT_THROW(Training(cpu, config, steps, log), InputError);
   }
-  for (const RetrievalConfig bad : {RetrievalConfig{.items = 0},
-                                    {.items = 5, .positions = 199},
-                                    {.items = 5, .width = 0},
-                                    {.items = 5, .temperature = 0}}) {
-    EXPECT_THROW(RetrievalModel(cpu, bad, Use::kTraining), InputError);
+  for (const ModelConfig bad : {ModelConfig{.items = 0},
+                                {.items = 5, .positions = 199},
+                                {.items = 5, .width = 0},
+                                {.items = 5, .temperature = 0}}) {
+    EXPECT_THROW(Model(cpu, bad, Use::kTraining), InputError);
   }
-  RetrievalModel frozen(cpu, config, Use::kInference);
+  Model frozen(cpu, config, Use::kInference);
   EXPECT_THROW(Learner(frozen, training.events, {}), Error);
 }
 
@@ -163,7 +163,7 @@ using Learning = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Learning, kEachKernel, path_name);
 
 TEST_P(Learning, AtRateZeroARepeatedBatchHasTheSameGradient) {
-  const RetrievalConfig config = smooth_config();
+  const ModelConfig config = smooth_config();
   const TinyLog log = random_log(config.items, {30, 5, 77});
   Training training(device(), config, probing(Loss::kSampledSoftmax, 3), log);
   const NamedArrays weights = training.model.export_weights();
@@ -177,7 +177,7 @@ TEST_P(Learning, AtRateZeroARepeatedBatchHasTheSameGradient) {
 }
 
 TEST_P(Learning, TheLossDoesNotDependOnTheBatching) {
-  const RetrievalConfig config = smooth_config();
+  const ModelConfig config = smooth_config();
   const TinyLog log = random_log(config.items, {30, 150, 1, 77, 64});
   const auto loss_with = [&](int batch_size, const std::vector<Window>& windows) {
     Training training(device(), config, probing(Loss::kSampledSoftmax, batch_size), log);
@@ -190,7 +190,7 @@ TEST_P(Learning, TheLossDoesNotDependOnTheBatching) {
 
 TEST_P(Learning, OneStepMovesEveryParameter) {
   for (const Variant variant : {Variant::kPaper, Variant::kNvidia}) {
-    const RetrievalConfig config{.items = 45, .variant = variant};
+    const ModelConfig config{.items = 45, .variant = variant};
     const TinyLog log = random_log(config.items, {30, 5});
     Training training(device(), config, {.batch_size = 2}, log);
     const NamedArrays before = training.model.export_weights();
@@ -202,16 +202,16 @@ TEST_P(Learning, OneStepMovesEveryParameter) {
 }
 
 TEST_P(Learning, ATinyLogIsMemorised) {
-  const RetrievalConfig config{.items = 200};
+  const ModelConfig config{.items = 200};
   const TinyLog log = random_log(config.items, std::vector(8, 6));
   Training training(device(), config, {.batch_size = 8}, log);
   for (int epoch = 0; epoch < 200; ++epoch) training.epoch(epoch, log.windows);
-  EXPECT_EQ(Ranker(training.model).target_ranks(training.events, log.windows, Removed::kNothing),
+  EXPECT_EQ(Retriever(training.model).target_ranks(training.events, log.windows, Removed::kNothing),
             std::vector(8, 1));
 }
 
 TEST_P(Learning, DivergenceIsReportedWithItsStep) {
-  const RetrievalConfig config = smooth_config();
+  const ModelConfig config = smooth_config();
   const TinyLog log = random_log(config.items, {9, 9, 9, 9});
   Training training(device(), config, {.batch_size = 1}, log);
   training.learner.begin_epoch(0, log.windows);
@@ -236,7 +236,7 @@ TEST_P(LearningOnGpu, LossAndGradientsMatchTheCpus) {
   // The paper's two shapes, the second with atomics for the items' gradients, and a wide layer.
   for (const Sizes sizes : {Sizes{45, 50, 1, 50}, {5000, 50, 2, 25}, {300, 96, 2, 40}}) {
     for (const auto& [variant, loss] : kRecipes) {
-      RetrievalConfig config = smooth_config();
+      ModelConfig config = smooth_config();
       config.items = sizes.items;
       config.width = sizes.width;
       config.heads = sizes.heads;
@@ -262,7 +262,7 @@ TEST_P(LearningOnGpu, LossAndGradientsMatchTheCpus) {
 }
 
 TEST_P(LearningOnGpu, TheLossFallsAsOnTheCpu) {
-  const RetrievalConfig config{.items = 300};
+  const ModelConfig config{.items = 300};
   const TinyLog log = random_log(config.items, kLengths);
   Training gpu(device(), config, {.batch_size = 4}, log);
   Training cpu(Device::cpu(), config, {.batch_size = 4}, log);

@@ -26,7 +26,7 @@ TinyLog random_log(int32_t items, const std::vector<int>& lengths) {
   return log;
 }
 
-model::RetrievalConfig smooth_config() {
+model::ModelConfig smooth_config() {
   return {.items = 45,
           .max_history = 150,
           .positions = 155,
@@ -38,9 +38,9 @@ model::RetrievalConfig smooth_config() {
           .temperature = 0.25F};
 }
 
-model::NamedArrays lively_weights(const model::RetrievalConfig& config) {
+model::NamedArrays lively_weights(const model::ModelConfig& config) {
   model::NamedArrays weights =
-      model::RetrievalModel(Device::cpu(), config, model::Use::kInference).export_weights();
+      model::Model(Device::cpu(), config, model::Use::kInference).export_weights();
   uint64_t seed = 0;
   for (auto& [name, array] : weights) {
     const bool is_matrix = array.shape.size() > 1;

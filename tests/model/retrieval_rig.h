@@ -1,10 +1,10 @@
-// Small logs and models for the tests of the learner and the ranker.
+// Small logs and models for the tests of the learner and the retriever.
 #pragma once
 
 #include <vector>
 
 #include "model/learner.h"
-#include "model/ranker.h"
+#include "model/retriever.h"
 
 namespace hastu::test {
 
@@ -22,9 +22,9 @@ TinyLog random_log(int32_t items, const std::vector<int>& lengths);
 
 // Padded widths, two heads and both biases. Its norms have a large epsilon, since with a small one
 // the gradient spikes wherever attention's output is nearly zero, and no two precisions agree.
-model::RetrievalConfig smooth_config();
+model::ModelConfig smooth_config();
 
 // Larger than initial values, so that every term of the model matters. bf16 holds them exactly.
-model::NamedArrays lively_weights(const model::RetrievalConfig& config);
+model::NamedArrays lively_weights(const model::ModelConfig& config);
 
 }  // namespace hastu::test

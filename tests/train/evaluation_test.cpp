@@ -99,7 +99,7 @@ INSTANTIATE_TEST_SUITE_P(, Evaluate, test::kEachDevice, test::path_name);
 TEST_P(Evaluate, ConstantOrNanScoresEarnNothing) {
   const data::Interactions log = data::synthetic_log({.users = 100, .mean_length = 10});
   const Config config = fit_to_log({}, log.item_count(), true);
-  model::RetrievalModel model(device(), config.model, model::Use::kInference);
+  model::Model model(device(), config.model, model::Use::kInference);
   for (const float constant : {0.0F, NAN}) {
     model::NamedArrays weights = model.export_weights();
     for (auto& [name, array] : weights) std::ranges::fill(array.values, constant);
@@ -111,7 +111,7 @@ TEST_P(Evaluate, ConstantOrNanScoresEarnNothing) {
 TEST_P(Evaluate, AnotherLogIsMatchedByIdAndItsUnknownItemsAreCounted) {
   const data::Interactions own = log_of({"abcd", "dcba"});
   const Config config = fit_to_log({}, own.item_count(), false);
-  const model::RetrievalModel model(device(), config.model, model::Use::kInference);
+  const model::Model model(device(), config.model, model::Use::kInference);
   const auto evaluate_on = [&](const std::vector<std::string>& histories) {
     return evaluate_on_other_log(model, config, own.item_ids, log_of(histories));
   };

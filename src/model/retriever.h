@@ -8,7 +8,7 @@
 
 #include "model/encoder.h"
 #include "model/events.h"
-#include "model/retrieval_model.h"
+#include "model/model.h"
 #include "ops/ranking.h"
 
 namespace hastu::model {
@@ -24,6 +24,8 @@ struct Query {
   std::span<const int64_t> times;     // like `items`; may be empty under TimeBias::kNone
   int64_t query_time = 0;             // read only under TimeBias::kNextEvent
   std::span<const int32_t> excluded;  // never recommended; any order, repeats allowed
+  std::span<const int32_t> actions;   // like `items`, for a model that reads them
+  std::span<const int32_t> contexts;  // a value a context; -1, here or above, for an unknown one
 };
 
 // Best first, and the lower index first among equal scores.
@@ -32,12 +34,16 @@ struct Recommendation {
   std::vector<float> scores;
 };
 
-class Ranker {
+class Retriever {
  public:
   // `model` must outlive it. Each call uses the weights as they then are, and waits for the device.
-  explicit Ranker(const RetrievalModel& model);
+  // A model with features needs `log`, whose items are the catalogue and whose IDs queries index.
+  explicit Retriever(const Model& model);
+  Retriever(const Model& model, const data::Interactions& log);
 
-  // The rank of each window's target, from 1. An item that ties with the target ranks above it.
+  // Window by window, the rank of what each event from `unscored` on predicts, from 1. An item
+  // that ties with the target ranks above it. Removed::kInputItems removes the window's items up
+  // to that event.
   std::vector<int32_t> target_ranks(const Events& events, std::span<const Window> windows,
                                     Removed removed);
 
@@ -54,7 +60,7 @@ class Ranker {
   void recommend_batch(std::span<const Query> queries, int count,
                        std::vector<Recommendation>& results);
 
-  const RetrievalModel& model_;
+  const Model& model_;
   Arena arena_;
   Encoder encoder_;
   Tensor windows_, removed_;  // of the batch

@@ -1,4 +1,4 @@
-#include "model/ranker.h"
+#include "model/retriever.h"
 
 #include <fmt/format.h>
 
@@ -21,12 +21,12 @@ struct Budget {
 constexpr Budget kGpuBudget{.sequences = 2048, .activations = 1 << 22, .scores = 1 << 26};
 constexpr Budget kCpuBudget{.sequences = 512, .activations = 1 << 18, .scores = 1 << 24};
 
-const Budget& budget_of(const RetrievalModel& model) {
+const Budget& budget_of(const Model& model) {
   return model.device().is_cuda() ? kGpuBudget : kCpuBudget;
 }
 
-BatchShape limits_of(const RetrievalModel& model) {
-  const RetrievalConfig& config = model.config();
+BatchShape limits_of(const Model& model) {
+  const ModelConfig& config = model.config();
   const Budget& budget = budget_of(model);
   const int widest = std::max(padded(config.width), config.heads * padded(config.head_dim));
   const int64_t rows = std::min<int64_t>(budget.activations / widest,
@@ -50,7 +50,7 @@ void visit_batches(std::span<const Entry> entries, BatchShape limits, Length len
   }
 }
 
-int32_t inputs_of(const Query& query, const RetrievalConfig& config) {
+int32_t inputs_of(const Query& query, const ModelConfig& config) {
   return static_cast<int32_t>(std::min<size_t>(query.items.size(), config.max_history));
 }
 
@@ -61,7 +61,7 @@ struct QueryLog {
   std::vector<Window> windows;
   std::vector<ops::ItemRun> exclusions;
 
-  void add(const Query& query, const RetrievalConfig& config) {
+  void add(const Query& query, const ModelConfig& config) {
     const auto append = [](auto& to, auto from) { to.insert(to.end(), from.begin(), from.end()); };
     const int32_t length = inputs_of(query, config);
     windows.push_back({.first = std::ssize(items), .length = length});
@@ -96,7 +96,7 @@ Recommendation in_order(std::span<ops::ScoredItem> best) {
 
 }  // namespace
 
-Ranker::Ranker(const RetrievalModel& model)
+Retriever::Retriever(const Model& model)
     : model_(model),
       arena_(model.device()),
       encoder_(arena_, model, limits_of(model), Use::kInference) {
@@ -112,8 +112,8 @@ Ranker::Ranker(const RetrievalModel& model)
   ranks_ = arena_.zeros(DType::kI32, {sequences});
 }
 
-std::vector<int32_t> Ranker::target_ranks(const Events& events, std::span<const Window> windows,
-                                          Removed removed) {
+std::vector<int32_t> Retriever::target_ranks(const Events& events, std::span<const Window> windows,
+                                             Removed removed) {
   const Device& device = model_.device();
   ops::l2_normalize(device, model_.item_table().master, catalogue_);
   std::vector<int32_t> ranks;
@@ -134,9 +134,9 @@ std::vector<int32_t> Ranker::target_ranks(const Events& events, std::span<const 
   return ranks;
 }
 
-std::vector<Recommendation> Ranker::recommend(std::span<const Query> queries, int count) {
+std::vector<Recommendation> Retriever::recommend(std::span<const Query> queries, int count) {
   if (count < 1) throw InputError(fmt::format("cannot recommend {} items", count));
-  const RetrievalConfig& config = model_.config();
+  const ModelConfig& config = model_.config();
   ops::l2_normalize(model_.device(), model_.item_table().master, catalogue_);
   std::vector<Recommendation> results;
   visit_batches(
@@ -147,8 +147,8 @@ std::vector<Recommendation> Ranker::recommend(std::span<const Query> queries, in
   return results;
 }
 
-void Ranker::recommend_batch(std::span<const Query> queries, int count,
-                             std::vector<Recommendation>& results) {
+void Retriever::recommend_batch(std::span<const Query> queries, int count,
+                                std::vector<Recommendation>& results) {
   const Device& device = model_.device();
   QueryLog log;
   for (const Query& query : queries) log.add(query, model_.config());
@@ -170,8 +170,8 @@ void Ranker::recommend_batch(std::span<const Query> queries, int count,
   }
 }
 
-void Ranker::encode(const Events& events, std::span<const Window> windows,
-                    std::span<const ops::ItemRun> removed) {
+void Retriever::encode(const Events& events, std::span<const Window> windows,
+                       std::span<const ops::ItemRun> removed) {
   const Device& device = model_.device();
   std::vector<ops::PlacedWindow> placed;
   encoder_.place(events, windows, placed);
@@ -184,7 +184,7 @@ void Ranker::encode(const Events& events, std::span<const Window> windows,
                     encoder_.batch().offsets + 1);
 }
 
-Tensor Ranker::score(int64_t first, int64_t end, const Tensor& removable_items) const {
+Tensor Retriever::score(int64_t first, int64_t end, const Tensor& removable_items) const {
   const int64_t rows = std::min(scores_.size(0), end - first);
   model_.gemm()({.a = users_.slice(0, first, rows),
                  .b = catalogue_,

@@ -1,4 +1,4 @@
-#include "model/ranker.h"
+#include "model/retriever.h"
 
 #include <gmock/gmock.h>
 
@@ -44,7 +44,7 @@ Row times(const Row& x, const std::vector<float>& matrix) {
 }
 
 // Every item's score under the paper's formulas, in fp64.
-std::vector<float> plain_scores(const RetrievalConfig& config, const NamedArrays& weights,
+std::vector<float> plain_scores(const ModelConfig& config, const NamedArrays& weights,
                                 const Query& query) {
   const int length = std::ssize(query.items), width = config.width, dim = config.head_dim;
   const std::vector<float>& items = weights.at("item_embedding.weight").values;
@@ -106,22 +106,22 @@ std::vector<float> scores_by_item(const Recommendation& everything) {
 
 class Ranks : public OnDevice {
  protected:
-  Ranker& start(const RetrievalConfig& config, const NamedArrays& weights) {
-    ranker_.reset();
+  Retriever& start(const ModelConfig& config, const NamedArrays& weights) {
+    retriever_.reset();
     model_.emplace(device(), config, Use::kInference).import_weights(weights);
-    return ranker_.emplace(*model_);
+    return retriever_.emplace(*model_);
   }
   double score_error() const { return device().is_cuda() ? 0.01 : 1e-5; }
 
  private:
-  std::optional<RetrievalModel> model_;
-  std::optional<Ranker> ranker_;
+  std::optional<Model> model_;
+  std::optional<Retriever> retriever_;
 };
 INSTANTIATE_TEST_SUITE_P(, Ranks, kEachKernel, path_name);
 
 TEST_P(Ranks, ScoresFollowThePapersFormulas) {
   for (const TimeBias time_bias : {TimeBias::kOwnEvent, TimeBias::kNextEvent}) {
-    RetrievalConfig config = smooth_config();
+    ModelConfig config = smooth_config();
     config.time_bias = time_bias;
     const NamedArrays weights = lively_weights(config);
     const TinyLog log = random_log(config.items, {70, 1, 9});
@@ -141,7 +141,7 @@ TEST_P(Ranks, ScoresFollowThePapersFormulas) {
 // More users than one batch holds, and then more items than one chunk of scores does.
 TEST_P(Ranks, AUserAloneOrAmongManyGetsTheSameAnswer) {
   for (const auto& [items, users] : {std::pair{45, 2500}, {1'100'000, 70}}) {
-    RetrievalConfig config = smooth_config();
+    ModelConfig config = smooth_config();
     config.items = items;
     config.width = 8;
     std::vector<int> lengths(users);
@@ -153,28 +153,28 @@ TEST_P(Ranks, AUserAloneOrAmongManyGetsTheSameAnswer) {
       queries.push_back(log.query_of(window));
       queries.back().excluded = queries.back().items.last(1);
     }
-    const RetrievalModel model(device(), config, Use::kInference);
-    Ranker ranker(model);
-    const auto ranks = ranker.target_ranks(events, log.windows, Removed::kInputItems);
-    const auto best = ranker.recommend(queries, 5);
+    const Model model(device(), config, Use::kInference);
+    Retriever retriever(model);
+    const auto ranks = retriever.target_ranks(events, log.windows, Removed::kInputItems);
+    const auto best = retriever.recommend(queries, 5);
     ASSERT_EQ(std::ssize(ranks), users);
     ASSERT_EQ(std::ssize(best), users);
     for (const int user : {0, 17, 50, users - 1}) {
       SCOPED_TRACE(testing::Message() << "user " << user << " of " << users);
       const auto window = std::span(log.windows).subspan(user, 1);
-      EXPECT_NEAR(ranker.target_ranks(events, window, Removed::kInputItems)[0], ranks[user],
+      EXPECT_NEAR(retriever.target_ranks(events, window, Removed::kInputItems)[0], ranks[user],
                   score_error() * items);
-      const Recommendation alone = ranker.recommend(std::span(queries).subspan(user, 1), 5)[0];
+      const Recommendation alone = retriever.recommend(std::span(queries).subspan(user, 1), 5)[0];
       EXPECT_LE(max_difference(alone.scores, best[user].scores), score_error());
     }
   }
 }
 
 TEST_P(Ranks, ARankIsThePlaceInTheRecommendation) {
-  const RetrievalConfig config = smooth_config();
+  const ModelConfig config = smooth_config();
   const TinyLog log = random_log(config.items, {150, 3, 20, 1, 8, 40});
   const Events events(device(), log.items, log.times);
-  Ranker& ranker = start(config, lively_weights(config));
+  Retriever& retriever = start(config, lively_weights(config));
   for (const Removed removed : {Removed::kInputItems, Removed::kNothing}) {
     std::vector<Query> queries;
     for (const Window& window : log.windows) {
@@ -182,18 +182,18 @@ TEST_P(Ranks, ARankIsThePlaceInTheRecommendation) {
       if (removed == Removed::kInputItems) queries.back().excluded = queries.back().items;
     }
     std::vector<int32_t> places;
-    for (const Recommendation& best : ranker.recommend(queries, config.items)) {
+    for (const Recommendation& best : retriever.recommend(queries, config.items)) {
       const Window& window = log.windows[places.size()];
       const auto target = std::ranges::find(best.items, log.items[window.first + window.length]);
       places.push_back(target == best.items.end() ? kMissed : 1 + (target - best.items.begin()));
     }
-    EXPECT_EQ(ranker.target_ranks(events, log.windows, removed), places);
+    EXPECT_EQ(retriever.target_ranks(events, log.windows, removed), places);
     EXPECT_EQ(places[0] == kMissed, removed == Removed::kInputItems) << "a target seen before";
   }
 }
 
 TEST_P(Ranks, OnlyTheLatestEventsAreRead) {
-  const RetrievalConfig config = smooth_config();
+  const ModelConfig config = smooth_config();
   const TinyLog log = random_log(config.items, {400});
   const std::vector queries{log.query_of({0, 400}), log.query_of({250, 150})};
   const auto best = start(config, lively_weights(config)).recommend(queries, config.items);
@@ -201,34 +201,34 @@ TEST_P(Ranks, OnlyTheLatestEventsAreRead) {
 }
 
 TEST_P(Ranks, ConstantOrNanWeightsAreNeverPerfect) {
-  const RetrievalConfig config{.items = 2, .time_bias = TimeBias::kNone};
+  const ModelConfig config{.items = 2, .time_bias = TimeBias::kNone};
   const TinyLog log = random_log(config.items, {4, 9});
   const Events events(device(), log.items, {});
   const std::vector queries{Query{.items = log.items}};
   NamedArrays weights = lively_weights(config);
 
   std::ranges::fill(weights["item_embedding.weight"].values, 1.0F);
-  Ranker& constant = start(config, weights);
+  Retriever& constant = start(config, weights);
   EXPECT_THAT(constant.target_ranks(events, log.windows, Removed::kNothing), Each(2));
   EXPECT_EQ(constant.recommend(queries, 9)[0].items, (std::vector{0, 1}));
 
   weights["layers.1.projection.bias"].values[0] = NAN;
-  Ranker& broken = start(config, weights);
+  Retriever& broken = start(config, weights);
   EXPECT_THAT(broken.target_ranks(events, log.windows, Removed::kNothing), Each(kMissed));
   EXPECT_THROW(broken.recommend(queries, 1), Error);
 }
 
-TEST(Ranker, HonoursExclusionsAndRefusesBadQueries) {
-  const RetrievalModel model(Device::cpu(), {.items = 4}, Use::kInference);
-  Ranker ranker(model);
+TEST(Retriever, HonoursExclusionsAndRefusesBadQueries) {
+  const Model model(Device::cpu(), {.items = 4}, Use::kInference);
+  Retriever retriever(model);
   const std::vector<int32_t> items{0, 1}, repeated{3, 0, 3}, all{0, 1, 2, 3}, unknown{1, 4};
   const std::vector<int64_t> times{5, 6};
   const auto best = [&](const Query& query, int count = 9) {
-    return ranker.recommend(std::span(&query, 1), count)[0].items;
+    return retriever.recommend(std::span(&query, 1), count)[0].items;
   };
   EXPECT_THAT(best({items, times, 0, repeated}), UnorderedElementsAre(1, 2));
   EXPECT_TRUE(best({items, times, 0, all}).empty());
-  EXPECT_TRUE(ranker.recommend({}, 3).empty());
+  EXPECT_TRUE(retriever.recommend({}, 3).empty());
   EXPECT_THROW(best({items, times}, 0), InputError);
   EXPECT_THROW(best({}), InputError);
   EXPECT_THROW(best({items}), InputError);

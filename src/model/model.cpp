@@ -1,4 +1,4 @@
-#include "model/retrieval_model.h"
+#include "model/model.h"
 
 #include <fmt/format.h>
 
@@ -16,7 +16,7 @@ constexpr int kTimeBuckets = 129;
 constexpr int kMostPositions = 1 << 24;
 
 // The layers check their own part.
-const RetrievalConfig& checked(const RetrievalConfig& config) {
+const ModelConfig& checked(const ModelConfig& config) {
   if (config.items < 1) {
     throw InputError(fmt::format("a catalogue needs at least one item, got {}", config.items));
   }
@@ -35,7 +35,7 @@ const RetrievalConfig& checked(const RetrievalConfig& config) {
   return config;
 }
 
-std::vector<ParameterSpec> specs_of(const RetrievalConfig& config, const LayerConfig& layers) {
+std::vector<ParameterSpec> specs_of(const ModelConfig& config, const LayerConfig& layers) {
   using Kind = Initializer::Kind;
   std::vector<ParameterSpec> specs = layer_parameters(layers);
   const auto positions = static_cast<float>(config.positions);
@@ -56,7 +56,7 @@ std::vector<ParameterSpec> specs_of(const RetrievalConfig& config, const LayerCo
 
 }  // namespace
 
-RetrievalModel::RetrievalModel(const Device& device, const RetrievalConfig& config, Use use)
+Model::Model(const Device& device, const ModelConfig& config, Use use)
     : config_(checked(config)),
       arena_(device),
       parameters_(arena_, specs_of(config, layer_config()), use),
@@ -64,23 +64,23 @@ RetrievalModel::RetrievalModel(const Device& device, const RetrievalConfig& conf
   parameters_.initialize(random_key(config, Draws::kInitialValues));
 }
 
-NamedArrays RetrievalModel::export_weights() const {
+NamedArrays Model::export_weights() const {
   return parameters_.export_arrays(parameters_.flat().master);
 }
 
-void RetrievalModel::import_weights(const NamedArrays& weights) {
+void Model::import_weights(const NamedArrays& weights) {
   parameters_.import_arrays(weights, parameters_.flat().master);
 }
 
-Parameter RetrievalModel::item_table() const {
+Parameter Model::item_table() const {
   return parameters_.at(kItemTable);
 }
 
-Parameter RetrievalModel::position_table() const {
+Parameter Model::position_table() const {
   return parameters_.at(kPositionTable);
 }
 
-LayerConfig RetrievalModel::layer_config() const {
+LayerConfig Model::layer_config() const {
   LayerConfig layers{.layers = config_.layers,
                      .width = config_.width,
                      .heads = config_.heads,

@@ -1,0 +1,34 @@
+// What defines a dynamic embedding table. docs/embeddings.md describes the behaviour.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace hastu::embedding {
+
+// Which key a full table gives up: the least recently or the least frequently used.
+enum class Eviction { kLru, kLfu };
+
+enum class Optimizer { kSgd, kAdam, kRowwiseAdagrad };
+
+struct TableConfig {
+  int width = 0;
+  int64_t capacity = 0;  // the keys that it holds before it evicts one
+  Eviction eviction = Eviction::kLru;
+  int admission_threshold = 1;  // a key gets its row once it has occurred this often
+
+  // A new row is uniform between -initial_bound and initial_bound, by the seed and its key alone.
+  float initial_bound = 0.02F;
+  uint64_t seed = 0;
+
+  Optimizer optimizer = Optimizer::kAdam;
+  float beta1 = 0.9F;
+  float beta2 = 0.999F;
+  float epsilon = 1e-8F;
+
+  // For rows and their optimiser state. What does not fit is in pinned host memory. This changes
+  // no result, and nothing on the CPU.
+  std::optional<int64_t> gpu_bytes;
+};
+
+}  // namespace hastu::embedding
