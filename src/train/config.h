@@ -2,17 +2,87 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "data/interactions.h"
 #include "model/config.h"
 #include "model/retriever.h"
 #include "train/gin.h"
 
 namespace hastu::train {
 
+// A log that is drawn at random, as BenchmarkDatasetArgs describes it. See dataset.h.
+struct BenchmarkConfig {
+  std::vector<std::string> features;  // references to FeatureArgs
+  std::vector<std::string> tables;    // references to EmbeddingArgs and DynamicEmbeddingArgs
+  std::string item;                   // these three are names of features
+  std::string action;                 // empty for none
+  std::vector<std::string> contexts;
+  int batches = 100;
+};
+
+// Strings are empty where the config says nothing.
+struct DatasetConfig {
+  std::string name;     // of a published data set
+  std::string path;     // the folder in which that is, or without a name the log itself
+  std::string columns;  // as --columns
+  std::optional<BenchmarkConfig> benchmark;
+  bool shuffle_labels = false;  // among all events: a control, with nothing left to learn
+};
+
+enum class SplitKind {
+  kLeaveLastOut,  // each user's last event, or last max_candidates events
+  kByTime,        // the events from a time on
+  kByRatio,       // the last fraction of each user's events
+  kByUsers,       // all events of the last fraction of the users
+};
+
+// What is held out for testing. Validation holds out, in the same way, what comes just before.
+struct SplitConfig {
+  SplitKind kind = SplitKind::kLeaveLastOut;
+  bool validation = false;
+  double test_fraction = 0.2;  // both are of the whole, and together below 1
+  double validation_fraction = 0.1;
+  // The Unix seconds at which the parts start under kByTime. Unset, the fractions decide.
+  std::optional<int64_t> test_from;
+  std::optional<int64_t> validation_from;
+};
+
+// Higher is better.
+struct Metric {
+  enum class Kind { kHitRate, kNdcg, kMrr, kAuc };
+  Kind kind = Kind::kNdcg;
+  int cutoff = 0;  // of HR and NDCG, and otherwise 0
+
+  std::string name() const;  // "HR@10", "NDCG@10", "MRR" or "AUC"
+  bool operator==(const Metric&) const = default;
+};
+
+// What `Config::model` and `Config::step` are worked out from. Only config*.cpp reads it.
+struct Given {
+  int length = 200;
+  bool length_is_of_history = false;  // it does not count contexts and candidates
+  int candidates = 0;
+  int candidate_group = 1;
+  int negatives = 128;  // 0 or less for as many as a batch has predictions
+  bool dynamic_tables = false;
+  int item_width = -1;
+  int context_width = -1;
+  bool time_encoding = false;
+  bool contextual_mask = true;
+  std::vector<int> head_widths;  // empty to go by the log
+  std::optional<int> tasks;
+  std::string pipeline = "prefetch";
+  // Of the classes that have an instance for each scope: tables, features and distributions.
+  std::vector<gin::Binding> instances;
+  std::vector<gin::Binding> without_effect;
+};
+
 struct Config {
+  // configure() says whether `model` has features and a ranking head. fit_to_log() completes them.
   model::ModelConfig model;
   model::StepConfig step;
 
@@ -20,12 +90,41 @@ struct Config {
   std::optional<int> positions;
   std::optional<model::TimeBias> time_bias;
 
-  int epochs = 100;
+  DatasetConfig dataset;
+  SplitConfig split;
   bool shuffle = true;
-  model::Removed removed = model::Removed::kInputItems;
-  int epochs_between_evaluations = 1;  // 0 for one evaluation, at the end
-  int epochs_between_checkpoints = 0;  // 0 to go by time alone
+  bool loss_on_history = true;  // in ranking; without candidates there is nothing else to train on
+
+  // Training ends at the first of these limits: see last_step().
+  int epochs = 100;  // 0 for no limit, which means one epoch if `max_steps` has none either
+  std::optional<int> max_steps;
+
+  // Intervals are 0 for never. The end of training is always evaluated and saved.
+  int steps_between_logs = 0;
+  int epochs_between_evaluations = 1;
+  int steps_between_evaluations = 0;
+  int epochs_between_checkpoints = 0;
+  int steps_between_checkpoints = 0;
   float seconds_between_checkpoints = 60;
+
+  model::Removed removed = model::Removed::kInputItems;
+  std::vector<Metric> metrics;  // to report besides the usual ones; never Kind::kAuc
+  std::optional<int> eval_batch_size;
+  std::optional<int> max_eval_batches;  // see max_eval_windows()
+
+  // With a validation split. Training stops after `patience` evaluations in a row that did not
+  // improve on the best one, and never if that is 0.
+  int patience = 0;
+  Metric stopping_metric{Metric::Kind::kNdcg, 10};  // in ranking kAuc, the mean over the tasks
+
+  std::string save_folder;  // the run's, unless --out names one; may be empty
+  std::string load_folder;  // a run whose weights to start from, or empty
+  int tensor_parallel_size = 1;
+
+  Given given;
+
+  int64_t last_step(int64_t steps_an_epoch) const;  // the steps of the whole run
+  std::optional<int64_t> max_eval_windows() const;  // an evaluation reads only the first ones
 };
 
 // The bindings of a file (unless its path is empty), and after them those of --set.
@@ -33,18 +132,39 @@ std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
                                         const std::vector<std::string>& overrides);
 
 // `base` with the bindings applied in order. Throws an InputError that starts with the origin of a
-// binding whose key or value is misspelt, out of range or not supported.
+// binding whose key or value is misspelt, out of range or not supported, or that names the keys
+// which contradict each other.
 Config configure(Config base, const std::vector<gin::Binding>& bindings);
 
-// Settles what depends on the log. Throws InputError if the config needs times and there are none.
+// By a table's name, the keys that it has in a checkpoint and must go on holding.
+using CarriedKeys = std::map<std::string, int64_t>;
+
+// Settles what depends on the log, and may be called again with another. A table's capacity is cut
+// down to the keys that can occur. Throws InputError if the log lacks what the config needs.
+Config fit_to_log(Config config, const data::Interactions& log, const CarriedKeys& carried = {});
 Config fit_to_log(Config config, int32_t items, bool has_times);
 
 struct Setting {
-  std::string key;
+  std::string key;    // with its scope, if any
   std::string value;  // in gin's syntax
   bool may_change_on_resume;
 };
-std::vector<Setting> settings_of(Config config);  // of every key, always in the same order
-std::string to_gin(const Config& config);
+std::vector<Setting> settings_of(Config config);  // of every key that applies to its kind of model
+std::string to_gin(const Config& config);         // configure() makes the same config of it
+
+struct Change {
+  std::string description;  // "KEY from OLD to NEW"
+  bool allowed_on_resume;
+};
+std::vector<Change> changes_between(const Config& before, const Config& after);
+
+// The settings that were given and do nothing here, for the user to read.
+struct Note {
+  std::string key;
+  std::string reason;
+
+  std::string sentence() const;  // "KEY has no effect: REASON"
+};
+std::vector<Note> notes_on(const Config& config);
 
 }  // namespace hastu::train
