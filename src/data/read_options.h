@@ -14,7 +14,7 @@ namespace hastu::data {
 // The order of a user's events that have the same time.
 enum class Ties { kFileOrder, kShuffle };
 
-// What a row without a user, an item or a time does.
+// What a row without a user, an item, a time or a label does.
 enum class Missing { kStop, kSkip };
 
 // How to read times that could mean two things: 01/02/2024, or 45244.
@@ -43,13 +43,18 @@ struct MinimumCounts {
 };
 
 struct ReadOptions {
-  // As --columns takes it: "user=uid,item=2,time=none". A role that is left out is looked for.
+  // As --columns takes it:
+  // "user=uid,item=2,time=none,action=rating,label=rating>=4,context=sex+age". A user, item or time
+  // that is left out is looked for.
   std::string columns;
   Ties ties = Ties::kFileOrder;
   uint64_t seed = 0;  // of Ties::kShuffle
   TimeFormat time_format = TimeFormat::kAuto;
   Missing missing = Missing::kStop;
   MinimumCounts minimum;
+  // A name from named_sets.h, or empty. It supplies the roles that `columns` leaves out.
+  std::string dataset;
+  bool needs_labels = false;  // if no label is named, one is looked for, and it must be there
 };
 
 }  // namespace hastu::data
