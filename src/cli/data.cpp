@@ -11,10 +11,13 @@
 #include "cli/log_options.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/text.h"
 #include "data/synthetic.h"
 
 namespace hastu::cli {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 std::string format_time(int64_t unix_seconds) {
   namespace chrono = std::chrono;
@@ -27,54 +30,105 @@ std::string format_time(int64_t unix_seconds) {
                      clock.hours().count(), clock.minutes().count(), clock.seconds().count());
 }
 
+void line(std::string_view name, const auto& value) {
+  std::cout << fmt::format("{:<17}{}\n", name, value);
+}
+
+std::string share(int64_t count, const data::Interactions& events) {
+  return fmt::format("{} ({:.1f}%)", count,
+                     100 * static_cast<double>(count) / static_cast<double>(events.event_count()));
+}
+
+void print_features(const data::Log& log) {
+  const data::Statistics& statistics = log.statistics;
+  const data::Interactions& events = log.interactions;
+  if (events.actions) {
+    line("action",
+         fmt::format("{}: {} values; missing for {} events", printable(events.actions->name),
+                     events.actions->ids.size(), statistics.missing_actions));
+  }
+  for (size_t index = 0; index < events.contexts.size(); ++index) {
+    const data::Feature& context = events.contexts[index];
+    line("context", fmt::format("{}: {} values; missing for {} users, varies for {}",
+                                printable(context.name), context.ids.size(),
+                                statistics.missing_contexts[index], log.varying_users[index]));
+  }
+  const bool has_classes = events.tasks.size() == 1 && statistics.largest_label > 1;
+  for (size_t task = 0; task < events.tasks.size(); ++task) {
+    line("label", fmt::format("{}: {}", printable(events.tasks[task]),
+                              has_classes ? fmt::format("0 to {}", statistics.largest_label)
+                                          : share(statistics.positives[task], events) + " are 1"));
+  }
+}
+
 void print_text(const data::Log& log) {
   const data::Statistics& statistics = log.statistics;
   const data::Interactions& events = log.interactions;
-  const auto line = [](const char* name, const auto& value) {
-    std::cout << fmt::format("{:<17}{}\n", name, value);
-  };
-  const auto share = [&](int64_t count) {
-    return fmt::format(
-        "{} ({:.1f}%)", count,
-        100 * static_cast<double>(count) / static_cast<double>(events.event_count()));
-  };
   line("users", events.user_count());
   line("items", events.item_count());
   line("events", events.event_count());
   line("events a user", fmt::format("{} to {}, median {}", statistics.shortest_history,
                                     statistics.longest_history, statistics.median_history));
   line("repeated events",
-       share(statistics.repeated_events) + " are of an item the user had before");
-  if (!statistics.first_time || !statistics.last_time) return line("times", "none");
-  line("tied events", share(log.tied_events) + " have the time of the user's previous event");
-  line("first time", format_time(*statistics.first_time));
-  line("last time", format_time(*statistics.last_time));
+       share(statistics.repeated_events, events) + " are of an item the user had before");
+  if (statistics.first_time && statistics.last_time) {
+    line("tied events",
+         share(log.tied_events, events) + " have the time of the user's previous event");
+    line("first time", format_time(*statistics.first_time));
+    line("last time", format_time(*statistics.last_time));
+  } else {
+    line("times", "none");
+  }
+  print_features(log);
+}
+
+// Only those that the log has.
+void add_features(Json& fields, const data::Log& log) {
+  const data::Statistics& statistics = log.statistics;
+  const data::Interactions& events = log.interactions;
+  if (events.actions) {
+    fields["action"] = {{"name", events.actions->name},
+                        {"values", events.actions->ids.size()},
+                        {"missing_events", statistics.missing_actions}};
+  }
+  for (size_t index = 0; index < events.contexts.size(); ++index) {
+    fields["contexts"][index] = {{"name", events.contexts[index].name},
+                                 {"values", events.contexts[index].ids.size()},
+                                 {"missing_users", statistics.missing_contexts[index]},
+                                 {"varying_users", log.varying_users[index]}};
+  }
+  for (size_t task = 0; task < events.tasks.size(); ++task) {
+    fields["tasks"][task] = {{"name", events.tasks[task]},
+                             {"positives", statistics.positives[task]}};
+  }
+  if (!events.tasks.empty()) fields["largest_label"] = statistics.largest_label;
 }
 
 void print_json(const data::Log& log) {
   const data::Statistics& statistics = log.statistics;
-  using Json = nlohmann::ordered_json;
   const auto or_null = [](std::optional<int64_t> time) { return time ? Json(*time) : Json(); };
-  std::cout << Json{{"users", log.interactions.user_count()},
-                    {"items", log.interactions.item_count()},
-                    {"events", log.interactions.event_count()},
-                    {"first_time", or_null(statistics.first_time)},
-                    {"last_time", or_null(statistics.last_time)},
-                    {"tied_events", log.tied_events},
-                    {"repeated_events", statistics.repeated_events},
-                    {"duplicate_events", statistics.duplicate_events},
-                    {"skipped_rows", log.skipped_rows},
-                    {"filtered_events", log.filtered_events},
-                    {"shortest_history", statistics.shortest_history},
-                    {"median_history", statistics.median_history},
-                    {"longest_history", statistics.longest_history}}
-            << '\n';
+  Json fields{{"users", log.interactions.user_count()},
+              {"items", log.interactions.item_count()},
+              {"events", log.interactions.event_count()},
+              {"first_time", or_null(statistics.first_time)},
+              {"last_time", or_null(statistics.last_time)},
+              {"tied_events", log.tied_events},
+              {"repeated_events", statistics.repeated_events},
+              {"duplicate_events", statistics.duplicate_events},
+              {"skipped_rows", log.skipped_rows},
+              {"filtered_events", log.filtered_events},
+              {"shortest_history", statistics.shortest_history},
+              {"median_history", statistics.median_history},
+              {"longest_history", statistics.longest_history}};
+  add_features(fields, log);
+  std::cout << fields.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 
 void add_stats(CLI::App& parent) {
   struct Options {
     LogPaths paths;
     LogOptions log;
+    std::string dataset;
     bool json = false;
   };
   const auto options = std::make_shared<Options>();
@@ -83,11 +137,15 @@ void add_stats(CLI::App& parent) {
   CLI::Option* log =
       command.add_option("LOG", options->paths, "The log's files or folders")->required();
   options->log.add_to(command, log);
+  command
+      .add_option("--dataset", options->dataset,
+                  "Read it as a config with this DatasetArgs.dataset_name does")
+      ->type_name("NAME");
   command.add_flag("--json", options->json, "Print the result as JSON");
   command.footer("Example:\n  hastu data stats clicks.csv.gz --columns user=visitor,time=seen_at");
   command.callback([options] {
-    (options->json ? print_json
-                   : print_text)(read_and_describe(options->paths, options->log.resolve()));
+    (options->json ? print_json : print_text)(
+        read_and_describe(options->paths, options->log.resolve({.dataset = options->dataset})));
   });
 }
 

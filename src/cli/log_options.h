@@ -27,13 +27,15 @@ class LogOptions {
     const auto count = CLI::Range(1, std::numeric_limits<int>::max()).description("");
 
     add("--columns", columns_,
-        "The log's columns, by name or by number from 1; time=none keeps file order")
+        "The log's columns, by name or by number from 1; time=none keeps file order. For ranking: "
+        "action=COLUMN, label=rating>=4 or label=is_click+is_like, context=sex+age")
         ->type_name("user=..,item=..,time=..");
     add("--time-format", time_format_, "How to read times such as 01/02/2024 or 45244")
         ->check(CLI::IsMember(formats));
     add("--ties", ties_, "The order of events with equal times (default: file)")
         ->check(CLI::IsMember({"file", "shuffle"}));
-    add("--missing", missing_, "What a row without a user, item or time does (default: stop)")
+    add("--missing", missing_,
+        "What a row without a user, item, time or label does (default: stop)")
         ->check(CLI::IsMember({"stop", "skip"}));
     add("--min-user-events", user_events_, "Leave out users with fewer events")->check(count);
     add("--min-item-events", item_events_, "Leave out items with fewer events")->check(count);

@@ -4,25 +4,57 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "data/scanner.h"
 
 namespace hastu::data {
 namespace {
 
 // Best first. Each user and item name also stands for itself followed by "id".
-constexpr std::array<std::string_view, 3> kUsualNames{
+constexpr std::array<std::string_view, 6> kUsualNames{
     " user uid customer visitor reviewer member client account username session ",
     " item iid movie product video parentasin asin sku article track song book isbn business "
     "content news game anime artist ",
     " timestampms timems tsms timestamp unixtimestamp unixtime unixreviewtime eventtimestamp "
-    "eventtime time datetime ts epoch createdat eventdate date tdat "};
+    "eventtime time datetime ts epoch createdat eventdate date tdat ",
+    " label labels target y clicked click ",
+    "",
+    ""};
+
+// Up to a comma, unless that is the decimal mark of a comparison such as rating>=3,5.
+std::string_view first_pair(std::string_view text) {
+  const std::string_view pair = text.substr(0, text.find(','));
+  Scanner after{text.substr(pair.size())};
+  const bool is_decimal = pair.find_first_of("<>") != pair.npos && is_digit(pair.back()) &&
+                          after.skip(",") && after.skip_run_of("0123456789");
+  return is_decimal ? text.substr(0, text.find(',', pair.size() + 1)) : pair;
+}
+
+void assign(ColumnRequest& request, Role role, std::string_view value) {
+  const bool is_none = lower_case(value) == "none";
+  if (role == Role::kUser) request.user = value;
+  if (role == Role::kItem) request.item = value;
+  if (role == Role::kTime) request.time = value;
+  if (role == Role::kLabel) request.label = is_none ? Formula() : Formula::parse(value);
+  if (role == Role::kAction) request.action = is_none ? Formula() : Formula::parse(value);
+  if (role != Role::kContext) return;
+
+  const std::vector<std::string>& names =
+      request.contexts.emplace(is_none ? std::vector<std::string>() : split_sum(value));
+  for (const std::string& name : names) {
+    if (name.empty() || std::ranges::count(names, name) > 1) {
+      throw InputError(fmt::format("--columns context={} has an empty or repeated name", value));
+    }
+  }
+}
 
 }  // namespace
 
 std::string_view name_of(Role role) {
-  return std::array{"user", "item", "time"}[static_cast<size_t>(role)];
+  return std::array{
+      "user", "item", "time", "label", "action", "context"}[static_cast<size_t>(role)];
 }
 
 std::string plain_name(std::string_view name) {
@@ -42,7 +74,7 @@ std::string plain_name(std::string_view name) {
 std::optional<size_t> usual_name_rank(Role role, std::string_view name) {
   const std::string_view usual = kUsualNames[static_cast<size_t>(role)];
   const std::string plain = plain_name(name);
-  if (role != Role::kTime && plain.ends_with("id")) {
+  if ((role == Role::kUser || role == Role::kItem) && plain.ends_with("id")) {
     const size_t place = usual.find(' ' + plain.substr(0, plain.size() - 2) + ' ');
     if (place != usual.npos) return place;
   }
@@ -61,25 +93,38 @@ bool names_user_and_item(std::span<const std::string> row, const ColumnRequest& 
   return names(Role::kUser, request.user) && names(Role::kItem, request.item);
 }
 
+std::vector<std::string> ColumnRequest::feature_columns() const {
+  std::vector<std::string> names = contexts.value_or(std::vector<std::string>());
+  for (const Formula& formula : {label.value_or(Formula()), action.value_or(Formula())}) {
+    std::ranges::transform(formula.terms, std::back_inserter(names), &Term::column);
+  }
+  return names;
+}
+
 ColumnRequest ColumnRequest::parse(std::string_view text) {
+  constexpr std::array kRoles{Role::kUser,  Role::kItem,   Role::kTime,
+                              Role::kLabel, Role::kAction, Role::kContext};
   ColumnRequest request;
+  std::array<bool, kRoles.size()> given{};
   for (size_t start = 0; start < text.size();) {
-    const std::string_view pair = text.substr(start, text.find(',', start) - start);
+    const std::string_view pair = first_pair(text.substr(start));
     start += pair.size() + 1;
 
     const size_t equals = pair.find('=');
-    const std::string role = lower_case(trim(pair.substr(0, equals)));
-    const std::string_view column = equals == pair.npos ? "" : trim(pair.substr(equals + 1));
-    std::string* slot = nullptr;
-    if (role == "user") slot = &request.user;
-    if (role == "item") slot = &request.item;
-    if (role == "time") slot = &request.time;
-    if (slot == nullptr || column.empty()) {
-      throw InputError(
-          fmt::format("--columns takes user=COLUMN,item=COLUMN,time=COLUMN, not {}", cite(pair)));
+    const std::string name = lower_case(trim(pair.substr(0, equals)));
+    const std::string_view value = equals == pair.npos ? "" : trim(pair.substr(equals + 1));
+    const auto role =
+        std::ranges::find(kRoles, std::string_view(name), [](Role each) { return name_of(each); });
+    if (role == kRoles.end() || value.empty()) {
+      throw InputError(fmt::format(
+          "--columns takes user=COLUMN,item=COLUMN,time=COLUMN,action=COLUMN,label=COLUMN+COLUMN,"
+          "context=COLUMN+COLUMN, not {}",
+          cite(pair)));
     }
-    if (!slot->empty()) throw InputError(fmt::format("--columns gives the {} twice", role));
-    *slot = column;
+    if (std::exchange(given[role - kRoles.begin()], true)) {
+      throw InputError(fmt::format("--columns gives the {} twice", name));
+    }
+    assign(request, *role, value);
   }
   return request;
 }

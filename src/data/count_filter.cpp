@@ -62,7 +62,7 @@ UsersByItem group_by_item(const Interactions& log) {
 
 }  // namespace
 
-void keep_frequent(Interactions& log, MinimumCounts minimum) {
+void keep_frequent(Interactions& log, Extras& extras, MinimumCounts minimum) {
   const UsersByItem by_item = group_by_item(log);
   Side users(log.offsets, log.items, minimum.user_events);
   Side items(by_item.offsets, by_item.users, minimum.item_events);
@@ -82,6 +82,7 @@ void keep_frequent(Interactions& log, MinimumCounts minimum) {
     for (int64_t event = log.offsets[user]; event < log.offsets[user + 1]; ++event) {
       if (!items.keeps(log.items[event])) continue;
       if (log.has_times()) log.times[size] = log.times[event];
+      for (std::vector<int32_t>& column : extras) column[size] = column[event];
       log.items[size++] = new_index[log.items[event]];
     }
     kept.user_ids.add(log.user_ids[user]);
@@ -89,6 +90,7 @@ void keep_frequent(Interactions& log, MinimumCounts minimum) {
   }
   log.items.resize(size);
   if (log.has_times()) log.times.resize(size);
+  for (std::vector<int32_t>& column : extras) column.resize(size);
   kept.items = std::move(log.items);
   kept.times = std::move(log.times);
   log = std::move(kept);

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "data/log_file.h"
 #include "data/parquet_rows.h"
+#include "data/sequence_rows.h"
 #include "data/text.h"
 
 namespace hastu::data {
@@ -33,17 +33,25 @@ bool is_header(std::string_view user, std::string_view item, const Layout& layou
          usual_name_rank(Role::kItem, item);
 }
 
+bool have_same_features(const Layout& a, const Layout& b) {
+  return a.features.description() == b.features.description() &&
+         std::ranges::equal(a.features.contexts, b.features.contexts, {}, &ContextColumn::source,
+                            &ContextColumn::source);
+}
+
 // What has to agree between files. Without a header, only the same shape vouches for the columns.
 std::string kind_of(const Layout& layout) {
-  if (layout.has_header) return layout.time ? "a header and times" : "a header and no times";
-  return fmt::format("no header, {} columns and {}", layout.fewest_fields,
-                     layout.time ? "times in column " + layout.time->label : "no times");
+  const std::string features = layout.features.description();
+  if (layout.has_header)
+    return (layout.time ? "a header and times" : "a header and no times") + features;
+  return fmt::format("no header, {} columns and {}{}", layout.fewest_fields,
+                     layout.time ? "times in column " + layout.time->label : "no times", features);
 }
 
 }  // namespace
 
-EventReader::EventReader(const ReadOptions& options)
-    : request_(ColumnRequest::parse(options.columns)),
+EventReader::EventReader(const ReadOptions& options, ColumnRequest request)
+    : request_(std::move(request)),
       skips_placeholders_(options.missing == Missing::kSkip),
       reading_{.times = TimeColumn(options.time_format)} {}
 
@@ -55,6 +63,8 @@ void EventReader::read_text(const std::filesystem::path& path) {
   LogFile file(path);
   if (file.is_blank()) return reading_.empty_files.push_back(file.name());
   const Sample sample = take_sample(file.name(), file.head(), request_);
+  if (request_.set != nullptr && has_sequences(sample, *request_.set))
+    return read_sequences(file, sample);
   const Layout layout = choose_layout(file.name(), sample, request_);
   const FileReport report{
       .name = file.name(),
@@ -69,6 +79,18 @@ void EventReader::read_text(const std::filesystem::path& path) {
   for (size_t row = 0; row < sample.title_rows; ++row) rows.next();
   if (layout.has_header) rows.next();
   if (add_rows(rows, report)) reading_.files.back().multiline_rows = rows.multiline_rows();
+}
+
+void EventReader::read_sequences(LogFile& file, const Sample& sample) {
+  RowReader users(
+      file.name(), [&](std::span<char> buffer) { return file.read(buffer); }, sample.separator,
+      SequenceRows::kLongestRow);
+  for (size_t row = 0; row <= sample.title_rows; ++row) users.next();
+  SequenceRows rows(users, sample.rows.front(), *request_.set);
+  add_rows(rows, {.name = file.name(),
+                  .member = file.member(),
+                  .format = "one row a user",
+                  .layout = choose_layout(file.name(), rows.sample(), request_)});
 }
 
 void EventReader::read_parquet(const std::filesystem::path& path) {
@@ -90,7 +112,7 @@ void EventReader::check_matches_first(const FileReport& file) const {
       ours.most_fields == theirs.most_fields || ours.fewest_fields == theirs.fewest_fields;
   const bool matches = ours.has_header ? ours.time.has_value() == theirs.time.has_value()
                                        : same_shape && time_index(ours) == time_index(theirs);
-  if (matches && ours.has_header == theirs.has_header) return;
+  if (matches && ours.has_header == theirs.has_header && have_same_features(ours, theirs)) return;
   throw InputError(fmt::format("{} has {}, but {} has {}; name only the files of one log",
                                file.name, kind_of(ours), first.name, kind_of(theirs)));
 }
@@ -104,6 +126,7 @@ bool EventReader::add_rows(Rows& rows, const FileReport& file) {
   }
   check_matches_first(file);
   for (; !row.empty(); row = rows.next()) add_row(rows, row, file.layout);
+  reading_.events.end_file();
   reading_.files.push_back(file);
   return true;
 }
@@ -126,7 +149,10 @@ void EventReader::add_row(const Rows& rows, Row row, const Layout& layout) {
     rows.fail(
         "this row is a header, which belongs on the first line only; give joined files one by one");
   }
-  if (ticks) return reading_.events.add(user, item, *ticks);
+  if (ticks) {
+    if (!read_features(rows, row, layout.features)) return count_missing(Role::kLabel, rows);
+    return reading_.events.add(user, item, *ticks, reading_.features.values());
+  }
 
   const Column column = layout.time.value_or(Column{});
   const std::string_view time = row[column.index];
@@ -136,11 +162,21 @@ void EventReader::add_row(const Rows& rows, Row row, const Layout& layout) {
 }
 
 template <class Rows>
+bool EventReader::read_features(const Rows& rows, Row row, const FeatureColumns& columns) {
+  if (!columns.label && !columns.action && columns.contexts.empty()) return true;
+  try {
+    return reading_.features.read(row, columns);
+  } catch (const InputError& error) {
+    rows.fail(error.what());
+  }
+}
+
+template <class Rows>
 void EventReader::count_missing(Role role, const Rows& rows) {
   MissingValues& missing = reading_.missing;
   if (missing.rows() == 0) {
     missing.first = fmt::format("{}: the {}{} is missing", rows.place(), name_of(role),
-                                role == Role::kTime ? "" : " ID");
+                                role == Role::kUser || role == Role::kItem ? " ID" : "");
   }
   ++missing.by_role[static_cast<size_t>(role)];
 }

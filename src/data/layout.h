@@ -1,10 +1,10 @@
-// Decides whether a log has a header, and which columns hold the user, the item and the time.
+// Decides whether a log has a header, and which columns play which roles.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "data/column_names.h"
+#include "data/feature_columns.h"
 #include "data/sample.h"
 
 namespace hastu::data {
@@ -21,6 +21,9 @@ struct Layout {
   size_t most_fields = 0;
   Column user, item;
   std::optional<Column> time;
+  FeatureColumns features;
+
+  std::vector<size_t> used() const;  // in rising order
 };
 
 // Where there is no safe choice, throws an InputError that says how to make one.

@@ -1,6 +1,7 @@
 // The reader's stages, in order: LogPaths (files), LogFile (text), Sample and Layout (how it is
 // arranged), RowReader (fields), EventReader and TimeColumn (events), and EventList (histories).
-// For Parquet, ParquetRows gives the sample and the fields.
+// ParquetRows and SequenceRows give the sample and the fields of their formats. Labels, actions and
+// contexts are chosen as FeatureColumns, and read by FeatureValues.
 #include "data/log.h"
 
 #include <fmt/format.h>
@@ -11,7 +12,7 @@
 #include "data/count_filter.h"
 #include "data/event_reader.h"
 #include "data/id_notes.h"
-#include "data/log_paths.h"
+#include "data/set_files.h"
 #include "data/text.h"
 
 namespace hastu::data {
@@ -27,9 +28,11 @@ void note_count(Log& log, std::string_view what, int64_t count) {
 
 std::string count_missing_rows(const Reading& reading) {
   const MissingValues& missing = reading.missing;
-  return fmt::format("{} of {} (user {}, item {}, time {})", missing.rows(),
+  const bool has_labels = static_cast<bool>(reading.files.front().layout.features.label);
+  return fmt::format("{} of {} (user {}, item {}, time {}{})", missing.rows(),
                      missing.rows() + reading.events.size(), missing.by_role[0], missing.by_role[1],
-                     missing.by_role[2]);
+                     missing.by_role[2],
+                     has_labels ? fmt::format(", label {}", missing.by_role[3]) : "");
 }
 
 // Refuses what shows only once every row has been seen.
@@ -50,9 +53,10 @@ void check(const Reading& reading, const std::string& name, Missing if_missing) 
 
 std::string describe(const FileReport& file, const TimeColumn& times) {
   const Layout& layout = file.layout;
-  return fmt::format("{}; user={}, item={}, time={} ({})", file.format, layout.user.label,
+  return fmt::format("{}; user={}, item={}, time={} ({}){}", file.format, layout.user.label,
                      layout.item.label, layout.time ? layout.time->label : "none",
-                     layout.time ? times.description() : "events keep the file's order");
+                     layout.time ? times.description() : "events keep the file's order",
+                     layout.features.description());
 }
 
 void describe_files(Log& log, const Reading& reading, const LogPaths& paths, Ties ties) {
@@ -71,6 +75,9 @@ void describe_files(Log& log, const Reading& reading, const LogPaths& paths, Tie
   for (const FileReport& file : reading.files) {
     const auto [description, is_new] = described.insert(describe(file, reading.times));
     if (is_new) note(log, fmt::format("{}: {}", file.name, *description));
+    for (const std::string& absence : file.layout.features.absences) {
+      if (described.insert(absence).second) note(log, absence);
+    }
     title_rows += file.title_rows;
     multiline_rows += file.multiline_rows;
   }
@@ -88,12 +95,55 @@ void describe_files(Log& log, const Reading& reading, const LogPaths& paths, Tie
   }
 }
 
-void filter(Log& log, const std::string& name, MinimumCounts minimum) {
+void describe_features(Log& log) {
+  const Interactions& events = log.interactions;
+  const Statistics& statistics = log.statistics;
+  note_count(log, "events whose action is missing, which is a category of its own",
+             statistics.missing_actions);
+  for (size_t index = 0; index < events.contexts.size(); ++index) {
+    const std::string& name = events.contexts[index].name;
+    note_count(log, fmt::format("users whose {} is missing, which is a category of its own", name),
+               statistics.missing_contexts[index]);
+    note_count(log, fmt::format("users whose {} varies, and is taken from their first event", name),
+               log.varying_users[index]);
+  }
+  std::vector<std::string> constant;
+  for (size_t task = 0; task < events.tasks.size(); ++task) {
+    const int64_t positives = statistics.positives[task];
+    const bool is_binary = events.tasks.size() > 1 || statistics.largest_label <= 1;
+    if (is_binary && (positives == 0 || positives == events.event_count()))
+      constant.push_back(events.tasks[task]);
+  }
+  if (!constant.empty())
+    note(log, "labels that are the same for every event: " + list_of(constant));
+}
+
+// Orders and chooses the users as NVIDIA does.
+void group_as_set(Log& log, Extras& extras, EventList events, const LogPaths& paths,
+                  const NamedSet& set) {
+  std::vector<std::string> files(paths.files.begin(), paths.files.end());
+  if (paths.user_file) files.push_back(*paths.user_file);
+  note(log, fmt::format("read as the data set {}: {}", set.name, list_of(files)));
+
+  const int64_t count = events.size();
+  const int32_t left_out = events.order_users(paths.needs_users_in_all);
+  log.interactions = std::move(events).group_by_user(extras);
+  if (left_out == 0) return;
+  if (log.interactions.user_count() == 0) {
+    throw InputError(
+        fmt::format("{}: no user is in every file of {}", name_of_log(paths.files), set.name));
+  }
+  keep_frequent(log.interactions, extras, {});  // drops the items that only they had
+  note(log, fmt::format("users left out for not being in every file: {}, with {} events", left_out,
+                        count - log.interactions.event_count()));
+}
+
+void filter(Log& log, Extras& extras, const std::string& name, MinimumCounts minimum) {
   Interactions& events = log.interactions;
   const int32_t users = events.user_count();
   const int32_t items = events.item_count();
   const int64_t count = events.event_count();
-  keep_frequent(events, minimum);
+  keep_frequent(events, extras, minimum);
   log.filtered_events = count - events.event_count();
 
   const std::string options = fmt::format("--min-user-events {} and --min-item-events {}",
@@ -107,10 +157,10 @@ void filter(Log& log, const std::string& name, MinimumCounts minimum) {
                         log.filtered_events, count));
 }
 
-void order_by_time(Log& log, const TimeColumn& times, const ReadOptions& options) {
+void order_by_time(Log& log, Extras& extras, const TimeColumn& times, const ReadOptions& options) {
   const bool shuffle = options.ties == Ties::kShuffle;
   times.settle(log.interactions.times);
-  log.tied_events = sort_by_time(log.interactions,
+  log.tied_events = sort_by_time(log.interactions, extras,
                                  shuffle ? std::optional(RandomKey(options.seed)) : std::nullopt);
   for (int64_t& time : log.interactions.times) time = times.seconds(time);
 }
@@ -118,8 +168,16 @@ void order_by_time(Log& log, const TimeColumn& times, const ReadOptions& options
 }  // namespace
 
 Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& options) {
-  EventReader reader(options);
-  const LogPaths found = find_log_files(paths);
+  ColumnRequest request = ColumnRequest::parse(options.columns);
+  const NamedSet* set = options.dataset.empty() ? nullptr : &named_set(options.dataset);
+  const LogPaths found = set != nullptr ? find_set_files(paths, *set) : find_log_files(paths);
+  const UserTable users =
+      set != nullptr && found.user_file ? UserTable(*found.user_file, *set) : UserTable();
+  request.needs_labels = options.needs_labels;
+  request.set = set;
+  request.user_columns = users.columns();
+
+  EventReader reader(options, std::move(request));
   for (const std::filesystem::path& file : found.files) reader.read(file);
   Reading reading = std::move(reader).finish();
   const std::string name = name_of_log(paths);
@@ -127,14 +185,22 @@ Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& o
 
   Log log{.skipped_rows = reading.missing.rows()};
   describe_files(log, reading, found, options.ties);
-  log.interactions = std::move(reading.events).group_by_user();
-  if (!reading.files.front().layout.time) log.interactions.times = std::vector<int64_t>();
-  if (options.minimum.filters()) filter(log, name, options.minimum);
-  if (log.interactions.has_times()) order_by_time(log, reading.times, options);
+  Extras extras;
+  if (set != nullptr) {
+    group_as_set(log, extras, std::move(reading.events), found, *set);
+  } else {
+    log.interactions = std::move(reading.events).group_by_user(extras);
+  }
+  const Layout& layout = reading.files.front().layout;
+  if (!layout.time) log.interactions.times = std::vector<int64_t>();
+  if (options.minimum.filters()) filter(log, extras, name, options.minimum);
+  if (log.interactions.has_times()) order_by_time(log, extras, reading.times, options);
+  reading.features.move_into(log, std::move(extras), layout.features, users);
 
   log.statistics = summarise(log.interactions);
   note_count(log, "events of an item that the user had before", log.statistics.repeated_events);
   note_count(log, "of those, in the same second", log.statistics.duplicate_events);
+  describe_features(log);
   for (const std::string& line : notes_on_ids(log.interactions)) note(log, line);
   return log;
 }

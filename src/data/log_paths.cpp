@@ -13,16 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In lower case, and without a compressor's ending.
-std::string base_name(const std::string& path) {
-  std::string name = lower_case(path.substr(path.rfind('/') + 1));
-  for (const std::string_view ending : {".gz", ".xz", ".bz2", ".zst"}) {
-    if (name.size() > ending.size() && name.ends_with(ending))
-      name.resize(name.size() - ending.size());
-  }
-  return name;
-}
-
 // What GroupLens and RecBole put beside the events.
 bool describes_items(const std::string& path) {
   const std::string name = base_name(path);
@@ -45,20 +35,6 @@ std::string sort_key(const fs::path& path) {
     }
   }
   return key + '\0' + name;
-}
-
-std::vector<fs::path> sorted_entries(const fs::path& folder) {
-  std::map<std::string, fs::path> sorted;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    sorted.emplace(sort_key(entry->path()), entry->path());
-  }
-  if (error) throw InputError(fmt::format("cannot list {}: {}", folder.string(), error.message()));
-  std::vector<fs::path> entries;
-  entries.reserve(sorted.size());
-  for (const auto& [key, path] : sorted) entries.push_back(path);
-  return entries;
 }
 
 class Finder {
@@ -99,6 +75,15 @@ class Finder {
 
 }  // namespace
 
+std::string base_name(const std::string& path) {
+  std::string name = lower_case(path.substr(path.rfind('/') + 1));
+  for (const std::string_view ending : {".gz", ".xz", ".bz2", ".zst"}) {
+    if (name.size() > ending.size() && name.ends_with(ending))
+      name.resize(name.size() - ending.size());
+  }
+  return name;
+}
+
 bool is_packaging(const std::string& path) {
   const std::string name = base_name(path);
   return name.starts_with('.') || name.starts_with("readme") || name.starts_with("license") ||
@@ -109,6 +94,20 @@ bool has_log_name(const std::string& path) {
   const std::string name = base_name(path);
   return name == "ratings.dat" || name == "ratings.csv" || name == "u.data" ||
          name.ends_with(".inter");
+}
+
+std::vector<fs::path> sorted_entries(const fs::path& folder) {
+  std::map<std::string, fs::path> sorted;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    sorted.emplace(sort_key(entry->path()), entry->path());
+  }
+  if (error) throw InputError(fmt::format("cannot list {}: {}", folder.string(), error.message()));
+  std::vector<fs::path> entries;
+  entries.reserve(sorted.size());
+  for (const auto& [key, path] : sorted) entries.push_back(path);
+  return entries;
 }
 
 LogPaths find_log_files(std::span<const fs::path> paths) {

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <fstream>
 
 #include "core/error.h"
@@ -83,15 +82,13 @@ Sample ParquetRows::take_sample() {
 }
 
 void ParquetRows::start(const Layout& layout) {
-  std::vector<size_t> used{layout.user.index, layout.item.index};
-  if (layout.time) used.push_back(layout.time->index);
+  const std::vector<size_t> used = layout.used();
   for (const size_t index : used) {
     if (fields_[index].has_text) continue;
     throw InputError(fmt::format(
         "{}: column {} has the type {}, not a number, string or time; --columns chooses another",
         file_name_, cite(fields_[index].name), cite(fields_[index].type)));
   }
-  std::ranges::sort(used);
   select(used);
 }
 

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "core/error.h"
+#include "data/formula.h"
 
 namespace hastu::data {
 namespace {

@@ -11,8 +11,6 @@
 
 namespace hastu::data {
 
-inline constexpr int kMostTasks = 31;  // the bits of a label
-
 struct RandomFeature {
   std::string name;
   Distribution ids;  // spelled as decimal integers

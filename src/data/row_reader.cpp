@@ -28,10 +28,11 @@ int64_t count_line_breaks(std::string_view text) {
 
 }  // namespace
 
-RowReader::RowReader(std::string file_name, Source source, Separator separator)
+RowReader::RowReader(std::string file_name, Source source, Separator separator, size_t longest_row)
     : file_name_(std::move(file_name)),
       source_(std::move(source)),
       separator_(separator.text),
+      longest_row_(longest_row),
       buffer_(1, '\n'),
       begin_(buffer_.data()),
       end_(begin_) {
@@ -49,8 +50,8 @@ Row RowReader::next() {
     }
     row_line_ = next_line_;
     const char* row_end = split_row(begin_);
-    if (static_cast<size_t>(row_end - begin_) > kLongestRow) {
-      fail(fmt::format("the row is longer than {} MiB; is a quote left open?", kLongestRow >> 20));
+    if (static_cast<size_t>(row_end - begin_) > longest_row_) {
+      fail(fmt::format("the row is longer than {} MiB; is a quote left open?", longest_row_ >> 20));
     }
     if (row_end == end_) {
       refill();
@@ -135,8 +136,9 @@ void RowReader::refill() {
   if (exhausted_) fail("a quote is opened and not closed");
   size_t size = end_ - begin_;
   std::memmove(buffer_.data(), begin_, size);
-  buffer_.resize(size + kReadBytes + 1);
-  const size_t count = source_(std::span(buffer_).subspan(size, kReadBytes));
+  const size_t room = std::max(kReadBytes, size);  // a long row is split anew after each refill
+  buffer_.resize(size + room + 1);
+  const size_t count = source_(std::span(buffer_).subspan(size, room));
   size += count;
   exhausted_ = count == 0;
   if (exhausted_) buffer_[size++] = '\n';  // the last line may lack its own

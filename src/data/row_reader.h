@@ -25,7 +25,8 @@ class RowReader {
 
   // Fills part of a buffer and returns the count, which is 0 at the end.
   using Source = std::function<size_t(std::span<char>)>;
-  RowReader(std::string file_name, Source source, Separator separator);
+  RowReader(std::string file_name, Source source, Separator separator,
+            size_t longest_row = kLongestRow);
 
   // The next row that has something in it, valid until the next call; empty at the end.
   Row next();
@@ -50,6 +51,7 @@ class RowReader {
   std::string file_name_;
   Source source_;
   std::string_view separator_;
+  size_t longest_row_;
   std::array<bool, 256> may_end_field_{};
 
   std::vector<char> buffer_;

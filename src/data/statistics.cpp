@@ -4,7 +4,37 @@
 #include <utility>
 #include <vector>
 
+#include "data/text.h"
+
 namespace hastu::data {
+namespace {
+
+int64_t count_missing(const Feature& feature) {
+  int64_t count = 0;
+  const auto add = [&](std::string_view id) {
+    if (const auto index = feature.ids.find(id))
+      count += std::ranges::count(feature.values, *index);
+  };
+  add("");
+  std::ranges::for_each(kPlaceholders, add);
+  return count;
+}
+
+void summarise_features(const Interactions& log, Statistics& statistics) {
+  if (log.actions) statistics.missing_actions = count_missing(*log.actions);
+  statistics.missing_contexts.resize(log.contexts.size());
+  std::ranges::transform(log.contexts, statistics.missing_contexts.begin(), count_missing);
+
+  statistics.positives.resize(log.tasks.size());
+  for (size_t task = 0; task < log.tasks.size(); ++task) {
+    const int32_t bits = log.tasks.size() == 1 ? ~0 : 1 << task;
+    statistics.positives[task] =
+        std::ranges::count_if(log.labels, [&](int32_t label) { return (label & bits) != 0; });
+  }
+  if (!log.labels.empty()) statistics.largest_label = std::ranges::max(log.labels);
+}
+
+}  // namespace
 
 Statistics summarise(const Interactions& log) {
   Statistics statistics;
@@ -31,6 +61,7 @@ Statistics summarise(const Interactions& log) {
     statistics.first_time = first;
     statistics.last_time = last;
   }
+  summarise_features(log, statistics);
   return statistics;
 }
 

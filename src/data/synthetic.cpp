@@ -110,9 +110,10 @@ void generate(const SyntheticOptions& options, Emit emit) {
 Interactions synthetic_log(const SyntheticOptions& options) {
   EventList events;
   generate(options, [&](const std::string& user, const std::string& item, int64_t time) {
-    events.add(user, item, time);
+    events.add(user, item, time, {});
   });
-  return std::move(events).group_by_user();
+  Extras none;
+  return std::move(events).group_by_user(none);
 }
 
 void write_synthetic_log(std::ostream& out, const SyntheticOptions& options) {

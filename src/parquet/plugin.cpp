@@ -39,7 +39,8 @@ bool has_text(const arrow::DataType& type) {
   }
   return arrow::is_numeric(id) || arrow::is_decimal(id) || arrow::is_base_binary_like(id) ||
          arrow::is_binary_view_like(id) || id == arrow::Type::TIMESTAMP ||
-         id == arrow::Type::DATE32 || id == arrow::Type::DATE64 || id == arrow::Type::NA;
+         id == arrow::Type::DATE32 || id == arrow::Type::DATE64 || id == arrow::Type::BOOL ||
+         id == arrow::Type::NA;
 }
 
 // Without an exponent or a needless ".0": a data frame turns whole IDs into floats if one is

@@ -22,6 +22,16 @@ void check(const Log& log, MinimumCounts minimum) {
   ASSERT_EQ(std::ssize(events.items), events.event_count());
   ASSERT_TRUE(!events.has_times() || events.times.size() == events.items.size());
 
+  EXPECT_EQ(events.labels.size(), events.tasks.empty() ? 0 : events.items.size());
+  if (events.actions) {
+    ASSERT_EQ(events.actions->values.size(), events.items.size());
+    EXPECT_EQ(std::ranges::max(events.actions->values), events.actions->ids.size() - 1);
+  }
+  for (const Feature& context : events.contexts) {
+    ASSERT_EQ(std::ssize(context.values), events.user_count());
+    EXPECT_EQ(std::ranges::max(context.values), context.ids.size() - 1);
+  }
+
   std::vector<int64_t> counts(events.item_count());
   for (int32_t user = 0; user < events.user_count(); ++user) {
     EXPECT_GE(events.length(user), minimum.user_events);
@@ -60,6 +70,28 @@ TEST_F(LogFuzz, TablesWithEveryOption) {
         .time_format = TimeFormat::kMonthFirst,
         .missing = Missing::kSkip,
         .minimum = {2, 2}});
+}
+
+TEST_F(LogFuzz, TablesWithFeatures) {
+  fuzz({"user;item;time;stars;liked;town\n1;a;3;4,5;true;Rome\n1;b;2;1;0;\n2;a;1;;1;Oslo\n"}, 600,
+       {.columns = "action=stars,label=stars>=4+liked,context=town+user",
+        .missing = Missing::kSkip});
+}
+
+TEST_F(LogFuzz, NvidiasProcessedFile) {
+  fuzz({"user_id,video_id,time_ms,action_weights,fans_user_num_range\n"
+        "7,\"[5, 6]\",\"[1649581149287, 1649581149288]\",\"[65, "
+        "0]\",2\n3,[6],[1649581149287],[255],1\n"},
+       600, {.dataset = "kuairand-1k"});
+}
+
+TEST_F(LogFuzz, ColumnRequests) {
+  const auto path = folder.write("log", "user,item,stars,kind\n1,a,4.5,buy\n1,b,1,view\n");
+  test::fuzz(
+      {{"user=1,action=kind,label=stars>=3,5+kind==buy,context=4+user", "label=3!=1,time=none"},
+       {"+", ",", "=", ">", "<", "!=", "none", "label=", "0", " "}},
+      1000, "",
+      [&](const std::string& columns) { check(read_log(path, {.columns = columns}), {}); });
 }
 
 TEST(TimeFuzz, AColumnKeepsItsOrder) {

@@ -24,17 +24,38 @@ inline std::string spell(const Interactions& log) {
   return text;
 }
 
+// "sex: F M F"
+inline std::string spell(const Feature& feature) {
+  std::string text = feature.name + ':';
+  for (const int32_t value : feature.values) text.append(" ").append(feature.ids[value]);
+  return text;
+}
+
+// The action, the contexts and the labels: "rating: 5 3; sex: F; rating>=4 -> 1 0".
+inline std::string spell_features(const Interactions& log) {
+  std::string text = log.actions ? spell(*log.actions) + "; " : "";
+  for (const Feature& context : log.contexts) text += spell(context) + "; ";
+  for (const std::string& task : log.tasks) text += task + ' ';
+  text += "->";
+  for (const int32_t label : log.labels) text += ' ' + std::to_string(label);
+  return text;
+}
+
 // Little-endian, like the machine.
 inline std::string utf16(const std::u16string& text) {
   return {reinterpret_cast<const char*>(text.data()), 2 * text.size()};
 }
 
-inline std::string refusal_of(const std::filesystem::path& path, const std::string& columns = "") {
+inline std::string refusal_of(const std::filesystem::path& path, const ReadOptions& options) {
   try {
-    return "accepted as " + read_log(path, {.columns = columns}).description;
+    return "accepted as " + read_log(path, options).description;
   } catch (const InputError& error) {
     return error.what();
   }
+}
+
+inline std::string refusal_of(const std::filesystem::path& path, const std::string& columns = "") {
+  return refusal_of(path, ReadOptions{.columns = columns});
 }
 
 class LogTest : public ::testing::Test {
@@ -47,6 +68,11 @@ class LogTest : public ::testing::Test {
   }
   std::string refusal(const std::string& text, const std::string& columns = "") const {
     return refusal_of(folder.write("log", text), columns);
+  }
+
+  std::filesystem::path write(const std::string& name, const std::string& text) const {
+    std::filesystem::create_directories((folder / name).parent_path());
+    return folder.write(name, text);
   }
 
   test::ScratchFolder folder;

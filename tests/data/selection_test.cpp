@@ -14,11 +14,6 @@ using ::testing::HasSubstr;
 
 class Files : public LogTest {
  protected:
-  fs::path write(const std::string& name, const std::string& text) const {
-    fs::create_directories((folder / name).parent_path());
-    return folder.write(name, text);
-  }
-
   // Of a new folder that has the two files.
   std::string refusal_of_pair(const std::string& first, const std::string& second) const {
     write("pair/a", first);

@@ -89,6 +89,23 @@ class ParquetTest(unittest.TestCase):
         self.assert_refused("data stats log", "log, row 2: the user ID is missing")
         self.assertEqual(self.json_of("data stats log --missing skip")["skipped_rows"], 2)
 
+    def test_flags_ratings_and_contexts_have_their_own_types(self):
+        columns = {
+            "town": pa.array(["Rome", "Oslo", None]).dictionary_encode(),
+            "user": [1, 1, 2],
+            "item": [1, 2, 3],
+            "stars": [4.5, 4.0, 2.0],
+            "liked": [True, False, False],
+        }
+        self.write(columns)
+        stats = self.json_of(
+            "data stats log --columns action=stars,label=stars>=4+liked,context=town+user"
+        )
+        self.assertEqual(stats["action"]["values"], 3)
+        self.assertEqual([task["positives"] for task in stats["tasks"]], [2, 1])
+        town = {"name": "town", "values": 2, "missing_users": 1, "varying_users": 1}
+        self.assertEqual(stats["contexts"][0], town)
+
     def test_names_are_never_an_event(self):
         self.write({"0": [1], "1": [2]})
         self.assert_refused("data stats log", "no user column")
