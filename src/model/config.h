@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "embedding/config.h"
+#include "ops/activation.h"
 
 namespace hastu::model {
 
@@ -46,7 +47,7 @@ struct Features {
   bool time_encoding = false;  // positions count back from the latest event, and ages are added
 };
 
-enum class Activation { kRelu, kGelu };
+using ops::Activation;
 
 // An MLP on each predicted item's output. If its last width is `tasks`, output n is the logit of
 // the label's bit n. Otherwise there is one task, and the label is a class.
@@ -90,6 +91,9 @@ struct ModelConfig {
   std::optional<Features> features;
   std::optional<RankingHead> ranking;
 
+  bool reads_times() const {
+    return time_bias != TimeBias::kNone || (features && features->time_encoding);
+  }
   int context_tokens() const { return features ? static_cast<int>(features->contexts.size()) : 0; }
   int tokens_per_event() const { return features && features->actions ? 2 : 1; }
   int max_tokens() const {
@@ -97,6 +101,9 @@ struct ModelConfig {
            (ranking ? ranking->max_candidates : 0);
   }
 };
+
+// Returns `config`, or throws InputError. The layers and the tables check their own parts.
+const ModelConfig& checked(const ModelConfig& config);
 
 // With features, a retrieval model draws its negatives from the batch's own items, and has no
 // kFullSoftmax.

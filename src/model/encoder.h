@@ -1,10 +1,12 @@
-// From windows of events to one vector for each of their inputs: batch assembly, the embeddings
+// From windows of events to one vector for each of their tokens: batch assembly, the embeddings
 // and the HSTU layers. No call allocates device memory or waits for the device.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "model/batch_table.h"
 #include "model/events.h"
 #include "model/layer_stack.h"
 #include "model/model.h"
@@ -13,48 +15,53 @@
 
 namespace hastu::model {
 
-// Memory for `count` plain structs, aligned for any of them.
-template <class T>
-Tensor allocate_structs(Arena& arena, int64_t count) {
-  return arena.zeros(DType::kU8, {count, sizeof(T)});
-}
-
-// `sequences` and `rows` may be more than the windows and tokens of a batch.
-struct BatchShape {
-  int sequences = 0;
-  int rows = 0;
-};
-
 class Encoder {
  public:
-  // For Use::kInference there is no dropout and no backward pass.
+  // For Use::kInference there is no dropout and no backward pass, and no table changes.
   Encoder(Arena& arena, const Model& model, BatchShape limits, Use use);
 
-  BatchShape limits() const { return {batch_.sequences, batch_.rows}; }
+  BatchShape limits() const { return limits_; }
 
-  // Appends the windows of one batch, with their rows, to `placed`. Throws InputError unless the
-  // model can read them.
-  void place(const Events& events, std::span<const Window> windows,
-             std::vector<ops::PlacedWindow>& placed) const;
+  // Appends the windows of one batch to `placed`, and returns their totals. Throws InputError
+  // unless the model can read them.
+  ops::Totals place(const Events& events, std::span<const Window> windows,
+                    std::vector<ops::PlacedWindow>& placed) const;
 
   // `windows` is a batch from place(), copied to the device: U8 [count, sizeof(PlacedWindow)].
   void load(const Events& events, const Tensor& windows, RandomKey key, BatchShape shape) const;
   const ops::Batch& batch() const { return batch_; }  // what load() wrote
+  // Starts fetching the rows that a later batch needs from host memory, if any are there.
+  void prefetch(const Events& events, const Tensor& windows) const;
 
-  // [rows, padded(width)], in the encoder's own memory.
-  Tensor forward(BatchShape shape) const;
-  // Adds to the parameters' gradients, and spoils `gradient`, which is the output's.
-  void backward(BatchShape shape, const Tensor& gradient) const;
+  // [rows, padded(width)], in the encoder's own memory. Call it once after each load().
+  Tensor forward(BatchShape shape);
+
+  // In training, the rows that a retrieval model's targets index, and how many of them are in use
+  // (null for all).
+  Parameter item_rows(BatchShape shape) const;
+  const int32_t* item_count() const { return table_ ? table_->distinct_items() : nullptr; }
+
+  // Adds to the parameters' gradients, and spoils `gradient`, which is the output's. With
+  // `overflowed`, sets it if a dynamic table's gradient is not finite.
+  void backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed) const;
+  void update_tables(BatchShape shape, const ops::UpdateControl* control) const;
 
  private:
+  ops::Batch allocate_batch(Arena& arena) const;
+  void assemble(const Events& events, const Tensor& windows, RandomKey key, BatchShape shape,
+                ops::Batch batch) const;
+  bool targets_are_slots() const;
   ops::Embedding embedding(BatchShape shape) const;
+  ops::EmbeddingTables tables(BatchShape shape, Tensor Parameter::*which) const;
   LayerBatch layer_batch(BatchShape shape) const;
 
-  Device device_;
-  ModelConfig config_;
+  const Model& model_;
+  const ModelConfig& config_;
+  BatchShape limits_;
   Use use_;
-  Parameter item_table_, position_table_;
+  std::optional<BatchTable> table_;
   ops::Batch batch_;
+  std::optional<ops::Batch> later_batch_;
   Tensor input_;
   LayerStack layers_;
 };

@@ -6,6 +6,7 @@
 
 #include "core/memory.h"
 #include "data/interactions.h"
+#include "model/batch_shape.h"
 
 namespace hastu::model {
 
@@ -33,14 +34,27 @@ class Events {
   const Tensor& items() const { return items_; }  // I32 [count]
   const Tensor& times() const { return times_; }  // I64 [count], or absent
 
-  // Throws InputError unless every item is in a catalogue of this size.
+  // These are absent unless the events came from a log that has them.
+  const Tensor& actions() const { return actions_; }            // I32 [count]
+  const Tensor& labels() const { return labels_; }              // I32 [count]
+  const Tensor& item_keys() const { return item_keys_; }        // I64 [items]
+  const Tensor& action_keys() const { return action_keys_; }    // I64 [distinct actions]
+  const Tensor& context_keys() const { return context_keys_; }  // I64 [users, contexts]
+
+  // `shape`, with the most distinct items and actions that a batch of these events can have.
+  BatchShape shape_for(const ModelConfig& config, BatchShape shape) const;
+
+  // These throw InputError.
   void check_catalogue(int32_t items) const;
+  void check_readable(const ModelConfig& config) const;
+  void check_labels(const RankingHead& head) const;
 
  private:
   Arena arena_;
-  Tensor items_, times_;
+  Tensor items_, times_, actions_, labels_, item_keys_, action_keys_, context_keys_;
   int32_t least_item_ = 0;
-  int32_t greatest_item_ = 0;
+  int32_t greatest_item_ = -1;
+  uint32_t greatest_label_ = 0;
 };
 
 }  // namespace hastu::model

@@ -31,10 +31,6 @@ void check(const LayerConfig& config) {
           config.time_buckets);
 }
 
-Initializer xavier(int inputs, int outputs) {
-  return {Initializer::Kind::kUniform, std::sqrt(6.0F / static_cast<float>(inputs + outputs))};
-}
-
 // The parameters of one layer. A head's u, v, q and k are neighbours, so that whole heads can be
 // split off.
 std::vector<ParameterSpec> parameters_of_one(const LayerConfig& config) {

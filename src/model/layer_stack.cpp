@@ -7,9 +7,9 @@
 namespace hastu::model {
 namespace {
 
-layer::Config config_of(const Device& device, const LayerConfig& config, const LayerLimits& limits,
+layer::Config config_of(DType dtype, const LayerConfig& config, const LayerLimits& limits,
                         int index) {
-  return {.dtype = device.activation_type(),
+  return {.dtype = dtype,
           .width = config.width,
           .heads = config.heads,
           .head_dim = config.head_dim,
@@ -20,7 +20,9 @@ layer::Config config_of(const Device& device, const LayerConfig& config, const L
           .mask = config.mask,
           .max_length = limits.sequence_length,
           .alpha = config.alpha,
-          .divisor = config.divisor};
+          .divisor = config.divisor,
+          .recompute_normed = config.recompute_normed,
+          .recompute_uvqk = config.recompute_uvqk};
 }
 
 // Views of layer `index`'s parameters: the `linear` copy of the linear maps', and the `other` copy
@@ -95,9 +97,15 @@ LayerStack::LayerStack(Arena& arena, ops::Gemm gemm, const Parameters& parameter
   const layer::Allocate zeros = [&](DType dtype, const Shape& shape) {
     return arena.zeros(dtype, shape);
   };
+  std::vector<Tensor> temporaries;  // what the backward pass makes again, the layers share
   Plan plan{device, std::move(gemm), limits};
   for (int index = 0; index < config.layers; ++index) {
-    const layer::Config own = config_of(device, config, limits, index);
+    size_t taken = 0;
+    const layer::Allocate temporary = [&](DType dtype, const Shape& shape) {
+      if (taken == temporaries.size()) temporaries.push_back(zeros(dtype, shape));
+      return temporaries[taken++];
+    };
+    const layer::Config own = config_of(parameters.flat().working.dtype(), config, limits, index);
     const layer::Widths widths(own);
     const bool shares = index > 0 && !limits.backward;
     plan.layers.push_back(
@@ -107,7 +115,7 @@ LayerStack::LayerStack(Arena& arena, ops::Gemm gemm, const Parameters& parameter
          .gradients = weights_of(parameters, config, widths, index, &Parameter::gradient,
                                  &Parameter::gradient),
          .activations = shares ? plan.layers.front().activations
-                               : layer::Activations(own, limits.rows, zeros, zeros),
+                               : layer::Activations(own, limits.rows, zeros, temporary),
          .output =
              shares ? plan.layers.front().output : zeros(own.dtype, {limits.rows, widths.model})});
   }

@@ -36,6 +36,9 @@ struct LayerConfig {
   // The entries of the relative bias tables, 0 for no table: the paper has 2 N - 1 and 129.
   int position_entries = 0;
   int time_buckets = 0;
+
+  bool recompute_normed = false;  // see layer::Config
+  bool recompute_uvqk = false;
 };
 
 // The parameters of all layers, named "layers.0.uvqk.weight" and so on. Throws an InputError for a
@@ -56,7 +59,7 @@ using LayerBatch = layer::Batch;
 // All the layers of a model, which share their scratch memory and one attention plan. Several
 // stacks may use the same parameters. A call allocates no device memory and does not wait.
 //
-// Activations are dense [rows, padded(width)] in the device's activation type, for any `rows` up to
+// Activations are dense [rows, padded(width)] in the parameters' working type, for any `rows` up to
 // the limit. Their padding columns are zero. Their padding rows may hold any finite values, which
 // reach neither the other rows nor a parameter's gradient.
 class LayerStack {

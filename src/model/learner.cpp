@@ -7,9 +7,7 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "ops/full_softmax.h"
-#include "ops/l2_norm.h"
-#include "ops/sampled_softmax.h"
+#include "ops/floating.h"
 
 namespace hastu::model {
 namespace {
@@ -18,7 +16,7 @@ void expect(bool holds, const char* rule, double value) {
   if (!holds || !std::isfinite(value)) throw InputError(fmt::format("{}, got {:g}", rule, value));
 }
 
-BatchShape checked_limits(const Model& model, const StepConfig& config) {
+BatchShape checked_limits(const Model& model, const Events& events, const StepConfig& config) {
   if (!model.parameters().flat().gradient.present()) {
     throw Error("a model that was built for inference cannot be trained");
   }
@@ -28,16 +26,27 @@ BatchShape checked_limits(const Model& model, const StepConfig& config) {
   expect(config.epsilon > 0, "Adam's epsilon must be above 0", config.epsilon);
   expect(config.weight_decay >= 0, "the weight decay must be at least 0", config.weight_decay);
 
-  constexpr int64_t kMostRows = 1 << 30;
-  const int64_t rows = int64_t{config.batch_size} * model.config().max_history;
+  const ModelConfig& network = model.config();
+  events.check_readable(network);
+  if (network.ranking) events.check_labels(*network.ranking);
+
+  constexpr int64_t kMostRows = 1 << 29;
+  const int64_t rows = int64_t{config.batch_size} * network.max_tokens();
   if (rows > kMostRows) {
-    throw OutOfMemory(fmt::format("a batch of {} windows of {} events has more than {} tokens",
-                                  config.batch_size, model.config().max_history, kMostRows));
+    throw OutOfMemory(fmt::format("a batch of {} windows of {} tokens has more than {} tokens",
+                                  config.batch_size, network.max_tokens(), kMostRows));
   }
-  return {.sequences = config.batch_size, .rows = static_cast<int>(rows)};
+  const int predictions =
+      network.max_history + (network.ranking ? network.ranking->max_candidates : 0);
+  return events.shape_for(
+      network, {config.batch_size, static_cast<int>(rows), config.batch_size * predictions});
 }
 
-// Each row count has its own graph. Sixteen counts an octave waste 2% of the rows on average.
+bool scales_loss(const Model& model) {
+  return model.config().precision == Precision::kFloat16;
+}
+
+// Each shape has its own graph. Sixteen counts an octave waste 2% of the rows on average.
 int bucket_of(int tokens) {
   constexpr unsigned kLeastStep = 256;
   const unsigned step = std::max(std::bit_floor(static_cast<unsigned>(tokens)) / 16, kLeastStep);
@@ -51,34 +60,27 @@ Learner::Learner(Model& model, const Events& events, const StepConfig& config)
       events_(events),
       config_(config),
       arena_(model.device()),
-      encoder_(arena_, model, checked_limits(model, config), Use::kTraining),
+      encoder_(arena_, model, checked_limits(model, events, config), Use::kTraining),
+      objective_(make_objective(arena_, model, encoder_, config)),
+      losses_(arena_.zeros(DType::kF32, {encoder_.limits().predictions})),
+      output_gradient_(arena_.zeros(model.activation_type(),
+                                    {encoder_.limits().rows, padded(model.config().width)})),
+      first_moment_(arena_.zeros(DType::kF32, model.parameters().flat().master.shape())),
+      second_moment_(arena_.zeros(DType::kF32, first_moment_.shape())),
+      state_(allocate_structs<ops::StepState>(arena_, 1)),
       epoch_arena_(model.device()) {
-  const ops::LossLimits limits{.rows = encoder_.limits().rows,
-                               .items = model.config().items,
-                               .width = padded(model.config().width)};
-  if (config.loss == Loss::kSampledSoftmax) {
-    loss_ = ops::SampledSoftmax(arena_, model.gemm(), limits, config.negatives);
-  } else {
-    loss_ = ops::FullSoftmax(arena_, model.gemm(), limits);
-  }
-  const DType type = model.device().activation_type();
-  users_ = arena_.zeros(type, {limits.rows, limits.width});
-  user_gradient_ = arena_.zeros(type, users_.shape());
-  catalogue_ = arena_.zeros(type, model.item_table().master.shape());
-  losses_ = arena_.zeros(DType::kF32, {limits.rows});
-  first_moment_ = arena_.zeros(DType::kF32, model.parameters().flat().master.shape());
-  second_moment_ = arena_.zeros(DType::kF32, first_moment_.shape());
-  state_ = allocate_structs<ops::StepState>(arena_, 1);
+  write_state({}, 0);
   set_learning_rate(config.learning_rate);
 }
 
 void Learner::begin_epoch(int64_t epoch, std::span<const Window> windows) {
   const Device& device = model_.device();
   std::vector<ops::PlacedWindow> placed;
+  std::vector<ops::Totals> batches;
   placed.reserve(windows.size());
   while (!windows.empty()) {
     const size_t count = std::min<size_t>(config_.batch_size, windows.size());
-    encoder_.place(events_, windows.first(count), placed);
+    batches.push_back(encoder_.place(events_, windows.first(count), placed));
     windows = windows.subspan(count);
   }
   if (!device_windows_.present() || device_windows_.size(0) < std::ssize(placed)) {
@@ -87,72 +89,76 @@ void Learner::begin_epoch(int64_t epoch, std::span<const Window> windows) {
     device.synchronize();  // queued steps still read the old list
     epoch_arena_ = std::move(larger);
   }
-  windows_ = std::move(placed);
-  next_window_ = 0;
+  window_count_ = std::ssize(placed);
+  batches_ = std::move(batches);
+  next_step_ = 0;
   epoch_key_ = random_key(model_.config(), Draws::kTrainingSteps).child(epoch);
   device.fill_bytes(&state()->tally, 0, sizeof(ops::LossTally));
-  upload(device, windows_, device_windows_.rows(std::ssize(windows_)));
+  upload(device, placed, device_windows_.rows(window_count_));
 }
 
 int64_t Learner::steps_left() const {
-  return static_cast<int64_t>(ceil_div(windows_.size() - next_window_, config_.batch_size));
+  return static_cast<int64_t>(batches_.size() - next_step_);
+}
+
+Tensor Learner::windows_of_step(size_t step) const {
+  const int64_t first = static_cast<int64_t>(step) * config_.batch_size;
+  return device_windows_.slice(0, first,
+                               std::min<int64_t>(config_.batch_size, window_count_ - first));
+}
+
+BatchShape Learner::shape_of(ops::Totals totals) const {
+  const BatchShape limits = encoder_.limits();
+  const auto rounded = [&](int count, int limit) {
+    return model_.device().is_cuda() ? std::min(bucket_of(count), limit) : count;
+  };
+  BatchShape shape =
+      events_.shape_for(model_.config(), {limits.sequences, rounded(totals.rows, limits.rows),
+                                          rounded(totals.predictions, limits.predictions)});
+  if (!model_.config().ranking) shape.items = limits.items;  // a softmax has one catalogue size
+  return shape;
 }
 
 int64_t Learner::queue_step() {
   if (steps_left() == 0) throw Error("the epoch has no step left");
   const Device& device = model_.device();
-  const size_t count = std::min<size_t>(config_.batch_size, windows_.size() - next_window_);
-  const ops::PlacedWindow& last = windows_[next_window_ + count - 1];
-  const auto tokens = static_cast<int>(last.first_row + last.length);
-  const int rows = device.is_cuda() ? std::min(bucket_of(tokens), encoder_.limits().rows) : tokens;
+  const ops::Totals totals = batches_[next_step_];
+  const BatchShape shape = shape_of(totals);
 
   // Loading stays outside the graph, as the one part whose arguments differ from step to step.
-  encoder_.load(events_, device_windows_.slice(0, next_window_, count), epoch_key_,
-                {.sequences = config_.batch_size, .rows = rows});
-  next_window_ += count;
+  encoder_.load(events_, windows_of_step(next_step_), epoch_key_, shape);
+  ++next_step_;
+  if (config_.prefetch && steps_left() > 0) encoder_.prefetch(events_, windows_of_step(next_step_));
   if (device.is_cuda()) {
-    std::function<void()>& graph = graphs_[rows];
-    if (!graph) graph = device.capture([&] { step(rows); });
+    std::function<void()>& graph = graphs_[shape];
+    if (!graph) graph = device.capture([&] { step(shape); });
     graph();
   } else {
-    step(rows);
+    step(shape);
   }
-  return tokens;
+  return totals.predictions;
 }
 
-void Learner::step(int rows) const {
+void Learner::step(BatchShape shape) {
   const Device& device = model_.device();
-  const BatchShape shape{.sequences = config_.batch_size, .rows = rows};
-  const ops::Batch& batch = encoder_.batch();
-  const Parameter items = model_.item_table();
-  const ops::LossProblem problem{.users = users_.rows(rows),
-                                 .catalogue = catalogue_,
-                                 .targets = batch.targets,
-                                 .tokens = batch.offsets + shape.sequences,
-                                 .keys = batch.keys,
-                                 .temperature = model_.config().temperature,
-                                 .losses = losses_.rows(rows),
-                                 .user_gradient = user_gradient_.rows(rows),
-                                 .catalogue_gradient = items.gradient};
-
-  const Tensor outputs = encoder_.forward(shape);
-  ops::l2_normalize(device, outputs, problem.users);
-  ops::l2_normalize(device, items.master, catalogue_);
-  loss_(problem);
-  ops::record_step(device, problem.losses, problem.tokens, state());
-
-  // The item table's gradient began the step as zero, so it now holds that of the unit vectors
-  // alone. It has to pass through their norm before the embedding adds its part.
-  ops::l2_normalize_backward(device, items.master, items.gradient);
-  ops::l2_normalize_backward(device, outputs, problem.user_gradient);
-  encoder_.backward(shape, problem.user_gradient);
-
   const Parameter& all = model_.parameters().flat();
+  int32_t* overflowed = scales_loss(model_) ? &state()->scale.overflowed : nullptr;
+  const Predictions predictions{.outputs = encoder_.forward(shape),
+                                .loss_scale = &state()->scale.value,
+                                .losses = losses_.rows(shape.predictions),
+                                .output_gradient = output_gradient_.rows(shape.rows)};
+  objective_(shape, predictions);
+  encoder_.backward(shape, predictions.output_gradient, overflowed);
+  if (overflowed != nullptr) ops::flag_non_finite(device, all.gradient, overflowed);
+  ops::record_step(device, predictions.losses, encoder_.batch().prediction_count, state());
+
+  encoder_.update_tables(shape, &state()->control);
   ops::adamw(device,
              {.beta1 = config_.beta1,
               .beta2 = config_.beta2,
               .epsilon = config_.epsilon,
-              .weight_decay = config_.weight_decay},
+              .weight_decay = config_.weight_decay,
+              .plain_sgd = config_.optimizer == DenseOptimizer::kSgd},
              state(),
              {.master = all.master,
               .gradient = all.gradient,
@@ -163,7 +169,18 @@ void Learner::step(int rows) const {
 
 void Learner::set_learning_rate(float rate) {
   expect(rate >= 0, "the learning rate must be at least 0", rate);
-  model_.device().copy(&state()->learning_rate, &rate, sizeof(rate));
+  model_.device().copy(&state()->control.learning_rate, &rate, sizeof(rate));
+}
+
+void Learner::write_state(const OptimizerState& saved, float learning_rate) const {
+  ops::StepState fresh{.steps = saved.steps, .control = {.learning_rate = learning_rate}};
+  if (scales_loss(model_)) {
+    fresh.scale = {.adapts = true,
+                   .value = saved.loss_scale > 0 ? saved.loss_scale : ops::LossScale::kInitial,
+                   .good_steps = static_cast<int32_t>(
+                       std::min<int64_t>(saved.steps_at_scale, ops::LossScale::kStepsToDouble))};
+  }
+  upload(model_.device(), std::vector{fresh}, state_);
 }
 
 ops::StepState Learner::read_state() const {
@@ -178,17 +195,20 @@ Progress Learner::progress() const {
 }
 
 OptimizerState Learner::export_state() const {
-  return {.steps = read_state().steps,
+  const ops::StepState now = read_state();
+  return {.steps = now.steps,
+          .loss_scale = now.scale.adapts ? now.scale.value : 0,
+          .steps_at_scale = now.scale.good_steps,
           .first_moments = model_.parameters().export_arrays(first_moment_),
           .second_moments = model_.parameters().export_arrays(second_moment_)};
 }
 
 void Learner::import_state(const OptimizerState& saved) {
   expect(saved.steps >= 0, "the step count must be at least 0", static_cast<double>(saved.steps));
+  expect(saved.loss_scale >= 0, "the loss scale must be at least 0", saved.loss_scale);
   model_.parameters().import_arrays(saved.first_moments, first_moment_);
   model_.parameters().import_arrays(saved.second_moments, second_moment_);
-  const ops::StepState fresh{.steps = saved.steps, .learning_rate = read_state().learning_rate};
-  upload(model_.device(), std::vector{fresh}, state_);
+  write_state(saved, read_state().control.learning_rate);
 }
 
 }  // namespace hastu::model

@@ -1,4 +1,4 @@
-// Training steps of a retrieval model: batch assembly, forward, loss, backward and AdamW.
+// Training steps of a model: batch assembly, forward, loss, backward and the updates.
 //
 //   learner.begin_epoch(epoch, shuffled_windows);
 //   while (learner.steps_left() > 0) learner.queue_step();
@@ -15,14 +15,14 @@
 #include "model/encoder.h"
 #include "model/events.h"
 #include "model/model.h"
+#include "model/objective.h"
 #include "ops/adamw.h"
-#include "ops/softmax_loss.h"
 
 namespace hastu::model {
 
 // Of the steps since begin_epoch().
 struct Progress {
-  int64_t tokens = 0;
+  int64_t tokens = 0;   // that made a prediction
   double loss_sum = 0;  // over those tokens
   // The first step, counted from 1 over the whole run, whose loss was not finite. Neither it nor
   // any later step has changed the weights.
@@ -40,12 +40,14 @@ class Learner {
  public:
   // Allocates all that a step needs, or throws OutOfMemory. `model` and `events` must outlive it.
   Learner(Model& model, const Events& events, const StepConfig& config);
+  Learner(const Learner&) = delete;
+  Learner& operator=(const Learner&) = delete;
 
   // Batches are consecutive runs of `windows`; the last may be short. To go on from the middle of
   // an epoch, pass the windows that were left.
   void begin_epoch(int64_t epoch, std::span<const Window> windows);
   int64_t steps_left() const;
-  // Does not wait for a GPU. Returns the batch's token count.
+  // Does not wait for a GPU. Returns the batch's count of predictions.
   int64_t queue_step();
   void set_learning_rate(float rate);  // for the steps queued from now on
 
@@ -55,26 +57,29 @@ class Learner {
   void import_state(const OptimizerState& saved);
 
  private:
-  void step(int rows) const;  // on the batch that the encoder holds
+  Tensor windows_of_step(size_t step) const;
+  BatchShape shape_of(ops::Totals totals) const;
+  void step(BatchShape shape);  // on the batch that the encoder holds
   ops::StepState* state() const { return state_.data<ops::StepState>(); }
   ops::StepState read_state() const;
+  void write_state(const OptimizerState& saved, float learning_rate) const;
 
   const Model& model_;
   const Events& events_;
   StepConfig config_;
   Arena arena_;
   Encoder encoder_;
-  std::function<void(const ops::LossProblem&)> loss_;
-  Tensor users_, catalogue_;  // unit vectors
-  Tensor losses_, user_gradient_;
+  Objective objective_;
+  Tensor losses_, output_gradient_;
   Tensor first_moment_, second_moment_, state_;
-  std::map<int, std::function<void()>> graphs_;  // by row count
+  std::map<BatchShape, std::function<void()>> graphs_;
 
   RandomKey epoch_key_;
-  std::vector<ops::PlacedWindow> windows_;
+  int64_t window_count_ = 0;
+  std::vector<ops::Totals> batches_;
   Arena epoch_arena_;
   Tensor device_windows_;
-  size_t next_window_ = 0;
+  size_t next_step_ = 0;
 };
 
 }  // namespace hastu::model

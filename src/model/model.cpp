@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/error.h"
@@ -12,46 +13,15 @@ namespace {
 
 constexpr const char* kItemTable = "item_embedding.weight";
 constexpr const char* kPositionTable = "position_embedding.weight";
+constexpr const char* kAgeTable = "time_embedding.weight";
 constexpr int kTimeBuckets = 129;
-constexpr int kMostPositions = 1 << 24;
 
-// The layers check their own part.
-const ModelConfig& checked(const ModelConfig& config) {
-  if (config.items < 1) {
-    throw InputError(fmt::format("a catalogue needs at least one item, got {}", config.items));
-  }
-  if (config.max_history < 1 || config.positions < config.max_history ||
-      config.positions > kMostPositions) {
-    throw InputError(fmt::format("expected 1 <= history length <= positions <= {}, got {} and {}",
-                                 kMostPositions, config.max_history, config.positions));
-  }
-  if (!(config.input_dropout >= 0 && config.input_dropout < 1)) {
-    throw InputError(fmt::format("the input's dropout rate must be at least 0 and under 1, got {}",
-                                 config.input_dropout));
-  }
-  if (!(config.temperature > 0) || !std::isfinite(config.temperature)) {
-    throw InputError(fmt::format("the temperature must be above 0, got {}", config.temperature));
-  }
-  return config;
+ParameterSpec table_spec(const char* name, int64_t rows, int width, Initializer initializer) {
+  return {name, {rows, width}, {rows, padded(width)}, initializer};
 }
 
-std::vector<ParameterSpec> specs_of(const ModelConfig& config, const LayerConfig& layers) {
-  using Kind = Initializer::Kind;
-  std::vector<ParameterSpec> specs = layer_parameters(layers);
-  const auto positions = static_cast<float>(config.positions);
-  const auto width = static_cast<float>(config.width);
-  specs.push_back({.name = kItemTable,
-                   .shape = {config.items, config.width},
-                   .stored_shape = {ops::catalogue_rows(config.items), padded(config.width)},
-                   .initializer = {Kind::kTruncatedNormal, 0.02F}});
-  specs.push_back(
-      {.name = kPositionTable,
-       .shape = {config.positions, config.width},
-       .stored_shape = {config.positions, padded(config.width)},
-       .initializer = config.variant == Variant::kPaper
-                          ? Initializer{Kind::kNormal, std::sqrt(2 / (positions + width))}
-                          : Initializer{Kind::kUniform, 1 / std::sqrt(positions)}});
-  return specs;
+Initializer uniform_by(int rows) {
+  return {Initializer::Kind::kUniform, 1 / std::sqrt(static_cast<float>(rows))};
 }
 
 }  // namespace
@@ -59,9 +29,54 @@ std::vector<ParameterSpec> specs_of(const ModelConfig& config, const LayerConfig
 Model::Model(const Device& device, const ModelConfig& config, Use use)
     : config_(checked(config)),
       arena_(device),
-      parameters_(arena_, specs_of(config, layer_config()), use),
+      parameters_(arena_, parameter_specs(), use,
+                  config.precision == Precision::kFloat16 ? DType::kF16 : DType::kBF16),
       gemm_(arena_) {
   parameters_.initialize(random_key(config, Draws::kInitialValues));
+  if (!config.features) return;
+  const Features& features = *config.features;
+  for (const NamedTable& table : features.context_tables) {
+    add_table(table, features.context_width, use);
+  }
+  if (features.actions) add_table(*features.actions, features.item_width, use);
+  add_table(features.items, features.item_width, use);
+}
+
+std::vector<ParameterSpec> Model::parameter_specs() const {
+  using Kind = Initializer::Kind;
+  std::vector<ParameterSpec> specs = layer_parameters(layer_config());
+  const auto add_mlp = [&](const MlpConfig& mlp) {
+    std::ranges::move(mlp_parameters(mlp), std::back_inserter(specs));
+  };
+  const int width = config_.width;
+  if (const auto& features = config_.features) {
+    if (features->item_width > 0) add_mlp(item_lift());
+    if (features->context_width > 0 && !features->contexts.empty()) add_mlp(context_lift());
+    if (features->time_encoding) {
+      specs.push_back(table_spec(kAgeTable, ops::kAgeBuckets, width, uniform_by(ops::kAgeBuckets)));
+    }
+  } else {
+    specs.push_back(table_spec(kItemTable, config_.items, width, {Kind::kTruncatedNormal, 0.02F}));
+    specs.back().stored_shape[0] = ops::catalogue_rows(config_.items);
+  }
+  const Initializer papers{Kind::kNormal,
+                           std::sqrt(2 / static_cast<float>(config_.positions + width))};
+  specs.push_back(
+      table_spec(kPositionTable, config_.positions, width,
+                 config_.variant == Variant::kPaper ? papers : uniform_by(config_.positions)));
+  if (config_.ranking) add_mlp(head());
+  return specs;
+}
+
+void Model::add_table(const NamedTable& named, int width, Use use) {
+  if (std::ranges::count(tables_, named.name, &OwnedTable::name) > 0) {
+    throw InputError(fmt::format("two tables are named '{}'", named.name));
+  }
+  embedding::TableConfig table = named.config;
+  table.width = width > 0 ? width : config_.width;
+  table.seed = key_for_name(random_key(config_, Draws::kInitialValues), named.name).bits(0);
+  if (use == Use::kInference) table.optimizer = embedding::Optimizer::kSgd;  // which has no state
+  tables_.push_back({named.name, std::make_unique<embedding::Table>(device(), table)});
 }
 
 NamedArrays Model::export_weights() const {
@@ -72,6 +87,30 @@ void Model::import_weights(const NamedArrays& weights) {
   parameters_.import_arrays(weights, parameters_.flat().master);
 }
 
+std::map<std::string, embedding::Snapshot> Model::export_tables() const {
+  std::map<std::string, embedding::Snapshot> snapshots;
+  for (const auto& [name, table] : tables_) snapshots[name] = table->export_snapshot();
+  return snapshots;
+}
+
+void Model::import_tables(const std::map<std::string, embedding::Snapshot>& tables) {
+  for (const auto& [name, snapshot] : tables) {
+    if (std::ranges::count(tables_, name, &OwnedTable::name) == 0) {
+      throw InputError(fmt::format("got a table '{}', which this model does not have", name));
+    }
+  }
+  for (const auto& [name, table] : tables_) {
+    if (!tables.contains(name)) throw InputError(fmt::format("got no table '{}'", name));
+    table->import_snapshot(tables.at(name));
+  }
+}
+
+std::map<std::string, embedding::Counts> Model::table_counts() const {
+  std::map<std::string, embedding::Counts> counts;
+  for (const auto& [name, table] : tables_) counts[name] = table->counts();
+  return counts;
+}
+
 Parameter Model::item_table() const {
   return parameters_.at(kItemTable);
 }
@@ -80,16 +119,46 @@ Parameter Model::position_table() const {
   return parameters_.at(kPositionTable);
 }
 
+Parameter Model::age_table() const {
+  return parameters_.find(kAgeTable);
+}
+
+ops::SequenceLayout Model::layout() const {
+  return {.contexts = config_.context_tokens(),
+          .tokens_per_event = config_.tokens_per_event(),
+          .predicts_labels = config_.ranking.has_value(),
+          .counts_back = config_.features && config_.features->time_encoding,
+          .last_position = config_.positions - 1};
+}
+
+MlpConfig Model::item_lift() const {
+  return {"item_mlp", config_.features->item_width, {config_.width, config_.width}};
+}
+
+MlpConfig Model::context_lift() const {
+  return {"context_mlp", config_.features->context_width, {config_.width, config_.width}};
+}
+
+MlpConfig Model::head() const {
+  const RankingHead& head = *config_.ranking;
+  return {"head", config_.width, head.widths, head.activation, head.bias};
+}
+
 LayerConfig Model::layer_config() const {
-  LayerConfig layers{.layers = config_.layers,
-                     .width = config_.width,
-                     .heads = config_.heads,
-                     .head_dim = config_.head_dim,
-                     .norm_epsilon = config_.norm_epsilon,
-                     .dropout = config_.layer_dropout,
-                     .divisor = static_cast<float>(config_.positions),
-                     .position_entries = config_.position_bias ? 2 * config_.positions - 1 : 0,
-                     .time_buckets = config_.time_bias == TimeBias::kNone ? 0 : kTimeBuckets};
+  const int usual_divisor = config_.features ? config_.max_tokens() : config_.positions;
+  LayerConfig layers{
+      .layers = config_.layers,
+      .width = config_.width,
+      .heads = config_.heads,
+      .head_dim = config_.head_dim,
+      .norm_epsilon = config_.norm_epsilon,
+      .dropout = config_.layer_dropout,
+      .mask = {.target_group_size = config_.ranking ? config_.ranking->candidate_group : 1},
+      .divisor = static_cast<float>(config_.divisor > 0 ? config_.divisor : usual_divisor),
+      .position_entries = config_.position_bias ? 2 * config_.positions - 1 : 0,
+      .time_buckets = config_.time_bias == TimeBias::kNone ? 0 : kTimeBuckets,
+      .recompute_normed = config_.recompute_normed,
+      .recompute_uvqk = config_.recompute_uvqk};
   if (config_.variant == Variant::kNvidia) {
     layers.learned_norms = true;
     layers.uvqk_bias = true;

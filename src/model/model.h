@@ -1,12 +1,19 @@
-// The weights of the HSTU retrieval model. A Learner trains them and a Retriever uses them; the
-// model itself holds no activations or optimiser state.
+// The weights of an HSTU model: its dense parameters and its dynamic tables. A Learner trains them,
+// and a Retriever or a Scorer uses them; the model itself holds no activations.
 #pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
 
 #include "core/device.h"
 #include "embedding/table.h"
 #include "model/config.h"
 #include "model/layer_stack.h"
+#include "model/mlp.h"
 #include "model/parameters.h"
+#include "ops/batch.h"
 
 namespace hastu::model {
 
@@ -23,7 +30,7 @@ class Model {
 
   const Device& device() const { return arena_.device(); }
   const ModelConfig& config() const { return config_; }
-  int64_t parameter_count() const { return parameters_.count(); }
+  int64_t parameter_count() const { return parameters_.count(); }  // without the dynamic tables
 
   NamedArrays export_weights() const;
   // Throws InputError, naming the tensor, if one is missing or has another shape.
@@ -34,18 +41,38 @@ class Model {
   void import_tables(const std::map<std::string, embedding::Snapshot>& tables);
   std::map<std::string, embedding::Counts> table_counts() const;
 
-  // What encoders, learners and retrievers are built from.
+  // What encoders, learners, retrievers and scorers are built from.
   const Parameters& parameters() const { return parameters_; }
-  Parameter item_table() const;      // [ops::catalogue_rows(items), padded(width)]
-  Parameter position_table() const;  // [positions, padded(width)]
-  LayerConfig layer_config() const;
   const ops::Gemm& gemm() const { return gemm_; }
+  DType activation_type() const { return parameters_.flat().working.dtype(); }
+
+  Parameter item_table() const;      // [ops::catalogue_rows(items), padded(width)]; no features
+  Parameter position_table() const;  // [positions, padded(width)]
+  Parameter age_table() const;       // absent without time_encoding
+  // The contexts', then the actions' if there are any, then the items'.
+  int table_count() const { return static_cast<int>(tables_.size()); }
+  embedding::Table& table(int index) const { return *tables_[index].table; }
+
+  ops::SequenceLayout layout() const;
+  LayerConfig layer_config() const;
+  MlpConfig item_lift() const;  // these two with an item_width
+  MlpConfig context_lift() const;
+  MlpConfig head() const;  // of a ranking model
 
  private:
+  struct OwnedTable {
+    std::string name;
+    std::unique_ptr<embedding::Table> table;
+  };
+
+  std::vector<ParameterSpec> parameter_specs() const;
+  void add_table(const NamedTable& named, int width, Use use);
+
   ModelConfig config_;
   Arena arena_;
   Parameters parameters_;
   ops::Gemm gemm_;
+  std::vector<OwnedTable> tables_;
 };
 
 }  // namespace hastu::model

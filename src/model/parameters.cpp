@@ -72,7 +72,7 @@ void check(const ParameterSpec& spec) {
 
 }  // namespace
 
-Parameters::Parameters(Arena& arena, std::vector<ParameterSpec> specs, Use use)
+Parameters::Parameters(Arena& arena, std::vector<ParameterSpec> specs, Use use, DType gpu_type)
     : device_(arena.device()), specs_(std::move(specs)), offsets_{0} {
   std::set<std::string> names;
   for (ParameterSpec& spec : specs_) {
@@ -93,7 +93,7 @@ Parameters::Parameters(Arena& arena, std::vector<ParameterSpec> specs, Use use)
   }
   const Shape shape{offsets_.back()};
   flat_.master = arena.zeros(DType::kF32, shape);
-  flat_.working = device_.is_cuda() ? arena.zeros(device_.activation_type(), shape) : flat_.master;
+  flat_.working = device_.is_cuda() ? arena.zeros(gpu_type, shape) : flat_.master;
   if (use == Use::kTraining) flat_.gradient = arena.zeros(DType::kF32, shape);
 }
 
@@ -124,8 +124,7 @@ void Parameters::initialize(RandomKey key) const {
   std::vector<float> host(offsets_.back());
   for (size_t index = 0; index < specs_.size(); ++index) {
     const ParameterSpec& spec = specs_[index];
-    RandomKey own_key = key;
-    for (const unsigned char letter : spec.name) own_key = own_key.child(letter);
+    const RandomKey own_key = key_for_name(key, spec.name);
     float* values = host.data() + offsets_[index];
     visit_runs(spec, [&](int64_t unpadded, int64_t stored, int64_t length) {
       for (int64_t step = 0; step < length; ++step) {

@@ -6,6 +6,7 @@
 // without the padding, so files do not depend on it.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <span>
 #include <string>
@@ -34,6 +35,10 @@ struct Initializer {
   float scale = 0;
 };
 
+inline Initializer xavier(int inputs, int outputs) {
+  return {Initializer::Kind::kUniform, std::sqrt(6.0F / static_cast<float>(inputs + outputs))};
+}
+
 struct ParameterSpec {
   std::string name;
   Shape shape;
@@ -44,7 +49,7 @@ struct ParameterSpec {
 // Dense views of the stored shape, aligned to 256 bytes. All are absent for an absent parameter.
 struct Parameter {
   Tensor master;    // F32
-  Tensor working;   // the device's activation type; on the CPU, `master` itself
+  Tensor working;   // BF16 or F16; on the CPU, `master` itself
   Tensor gradient;  // F32. Backward passes add to it, and the optimiser clears it.
 };
 
@@ -55,13 +60,20 @@ struct HostArray {
 };
 using NamedArrays = std::map<std::string, HostArray>;
 
+// The key from which the parameter or table of this name draws its initial values.
+inline RandomKey key_for_name(RandomKey key, const std::string& name) {
+  for (const unsigned char letter : name) key = key.child(letter);
+  return key;
+}
+
 // For inference there are no gradients.
 enum class Use { kTraining, kInference };
 
 class Parameters {
  public:
   // Everything starts at zero.
-  Parameters(Arena& arena, std::vector<ParameterSpec> specs, Use use = Use::kTraining);
+  Parameters(Arena& arena, std::vector<ParameterSpec> specs, Use use = Use::kTraining,
+             DType gpu_type = DType::kBF16);
 
   const std::vector<ParameterSpec>& specs() const { return specs_; }
   int64_t count() const;  // of values, without padding

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "model/encoder.h"
-#include "model/events.h"
-#include "model/model.h"
+#include "model/catalogue.h"
+#include "model/query_log.h"
+#include "model/window_reader.h"
 #include "ops/ranking.h"
 
 namespace hastu::model {
@@ -18,15 +18,6 @@ enum class Removed { kInputItems, kNothing };
 
 // The rank of a target that was removed, or whose score is not a number.
 using ops::kMissed;
-
-struct Query {
-  std::span<const int32_t> items;     // oldest first, at least one; the latest max_history are read
-  std::span<const int64_t> times;     // like `items`; may be empty under TimeBias::kNone
-  int64_t query_time = 0;             // read only under TimeBias::kNextEvent
-  std::span<const int32_t> excluded;  // never recommended; any order, repeats allowed
-  std::span<const int32_t> actions;   // like `items`, for a model that reads them
-  std::span<const int32_t> contexts;  // a value a context; -1, here or above, for an unknown one
-};
 
 // Best first, and the lower index first among equal scores.
 struct Recommendation {
@@ -51,21 +42,22 @@ class Retriever {
   std::vector<Recommendation> recommend(std::span<const Query> queries, int count);
 
  private:
-  // Encodes one batch of windows into users_, and queues the runs of items to remove for them.
-  void encode(const Events& events, std::span<const Window> windows,
-              std::span<const ops::ItemRun> removed);
-  // The scores of a chunk of those users, from `first` on and before `end`, less their removed
-  // runs.
-  Tensor score(int64_t first, int64_t end, const Tensor& removable_items) const;
+  using ScoreVisitor = std::function<void(const Tensor& scores, const int32_t* targets)>;
+
+  Retriever(const Model& model, const data::Interactions* log);
+  // Visits the scores of all predictions, a chunk at a time. `removed` has a run of `removable` for
+  // each prediction.
+  void score(const Events& events, std::span<const Window> windows, const Tensor& removable,
+             std::span<const ops::ItemRun> removed, const ScoreVisitor& visit);
   void recommend_batch(std::span<const Query> queries, int count,
                        std::vector<Recommendation>& results);
 
   const Model& model_;
+  const data::Interactions* log_;
   Arena arena_;
-  Encoder encoder_;
-  Tensor windows_, removed_;  // of the batch
-  Tensor users_, catalogue_;  // unit vectors
-  Tensor scores_, ranks_;
+  Catalogue catalogue_;
+  WindowReader reader_;
+  Tensor users_, removed_, scores_, ranks_;  // of a chunk
 };
 
 }  // namespace hastu::model

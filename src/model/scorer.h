@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "model/encoder.h"
+#include "model/window_reader.h"
 
 namespace hastu::model {
 
@@ -17,6 +17,13 @@ class Scorer {
   // The head's outputs, [predictions, its last width]: window by window, for each history event
   // from `unscored` on, and then for each candidate.
   std::vector<float> logits(const Events& events, std::span<const Window> windows);
+
+ private:
+  const Model& model_;
+  Arena arena_;
+  WindowReader reader_;
+  Mlp head_;
+  Tensor logits_;
 };
 
 }  // namespace hastu::model

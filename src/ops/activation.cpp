@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "core/portable.h"
-#include "core/silu.h"
+#include "ops/activation_functions.h"
 #include "ops/checks.h"
 #include "ops/row_pieces.h"
 
@@ -20,11 +20,11 @@ void check_matrix(const Device& device, const std::string& name, const Tensor& m
 
 }  // namespace
 
-void silu_forward(const Device& device, const Tensor& input, const Tensor& out) {
-  check_matrix(device, "SiLU's input", input);
-  check_dense(device, "SiLU's output", out, input.dtype(), input.shape());
+void activate(const Device& device, Activation kind, const Tensor& input, const Tensor& out) {
+  check_matrix(device, "an activation's input", input);
+  check_dense(device, "an activation's output", out, input.dtype(), input.shape());
   if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::silu_forward(device, input, out);
+    if (device.is_cuda()) return gpu::activate(device, kind, input, out);
   }
 
   const int64_t width = input.size(1);
@@ -32,8 +32,10 @@ void silu_forward(const Device& device, const Tensor& input, const Tensor& out) 
     const float* from = input.data<float>() + begin * width;
     float* to = out.data<float>() + begin * width;
     const int64_t count = (end - begin) * width;
+    visit_activation(kind, [=]<class Function>(Function) {
 #pragma omp simd
-    for (int64_t index = 0; index < count; ++index) to[index] = Silu::of(from[index]).value;
+      for (int64_t index = 0; index < count; ++index) to[index] = Function::of(from[index]).value;
+    });
   });
 }
 
@@ -43,7 +45,7 @@ void activation_backward(const Device& device, const ActivationBackward& pass) {
   check_real_rows(pass.real_rows);
   const int64_t width = gradient.size(1);
   if (pass.input.present()) {
-    check_dense(device, "SiLU's input", pass.input, gradient.dtype(), gradient.shape());
+    check_dense(device, "an activation's input", pass.input, gradient.dtype(), gradient.shape());
   }
   if (pass.bias_gradient.present()) {
     check_dense(device, "a bias's gradient", pass.bias_gradient, DType::kF32, {width});
@@ -58,10 +60,12 @@ void activation_backward(const Device& device, const ActivationBackward& pass) {
       float* flow = gradient.data<float>() + row * width;
       if (pass.input.present()) {
         const float* input = pass.input.data<float>() + row * width;
+        visit_activation(pass.kind, [=]<class Function>(Function) {
 #pragma omp simd
-        for (int64_t column = 0; column < width; ++column) {
-          flow[column] *= Silu::of(input[column]).slope();
-        }
+          for (int64_t column = 0; column < width; ++column) {
+            flow[column] *= Function::of(input[column]).slope();
+          }
+        });
       }
       if (pass.bias_gradient.present()) {
 #pragma omp simd

@@ -1,5 +1,4 @@
-#include "core/silu.h"
-#include "ops/activation.h"
+#include "ops/activation_functions.h"
 #include "ops/row_group.cuh"
 
 namespace hastu::ops::gpu {
@@ -7,20 +6,20 @@ namespace {
 
 constexpr int kThreads = 256;
 
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    silu_forward_kernel(const T* input, T* out, int64_t count) {
+template <class T, class Function>
+__global__ void __launch_bounds__(kThreads) activate_kernel(const T* input, T* out, int64_t count) {
   await_previous_kernel();
   const int64_t first = (int64_t{blockIdx.x} * kThreads + threadIdx.x) * kLaneColumns;
   if (first >= count) return;
   LaneValues values = unpack<T>(load_lane(input + first));
 #pragma unroll
-  for (int index = 0; index < kLaneColumns; ++index) values[index] = Silu::of(values[index]).value;
+  for (int index = 0; index < kLaneColumns; ++index)
+    values[index] = Function::of(values[index]).value;
   store_lane(out + first, pack<T>(values));
 }
 
 // Block (x, y) takes strip x of the columns, `lanes` threads wide, and its share y of the rows.
-template <class T>
+template <class T, class Function>
 __global__ void __launch_bounds__(kThreads)
     activation_backward_kernel(T* gradient, const T* input, float* bias_gradient,
                                const int32_t* real_rows, int64_t rows, int width, int lanes) {
@@ -39,7 +38,7 @@ __global__ void __launch_bounds__(kThreads)
       const LaneValues values = unpack<T>(linear);
 #pragma unroll
       for (int index = 0; index < kLaneColumns; ++index) {
-        flow[index] *= Silu::of(values[index]).slope();
+        flow[index] *= Function::of(values[index]).slope();
       }
       store_lane(gradient + first, pack<T>(flow));
     }
@@ -52,12 +51,19 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+template <class Visitor>
+void visit_types(DType dtype, Activation kind, Visitor visit) {
+  visit_element_type(dtype, [&](auto element) {
+    visit_activation(kind, [&](auto function) { visit(element, function); });
+  });
+}
+
 }  // namespace
 
-void silu_forward(const Device& device, const Tensor& input, const Tensor& out) {
+void activate(const Device& device, Activation kind, const Tensor& input, const Tensor& out) {
   const int64_t count = input.elements();
-  visit_element_type(input.dtype(), [&]<class T>(T) {
-    launch(device, "SiLU", silu_forward_kernel<T>,
+  visit_types(input.dtype(), kind, [&]<class T, class Function>(T, Function) {
+    launch(device, "an activation", activate_kernel<T, Function>,
            {dim3(ceil_div(count, kThreads * kLaneColumns)), dim3(kThreads)}, input.data<T>(),
            out.data<T>(), count);
   });
@@ -69,11 +75,11 @@ void activation_backward(const Device& device, const ActivationBackward& pass) {
   const auto width = static_cast<int>(pass.gradient.size(1));
   const int lanes = std::min(lanes_for(width), kWarpLanes);
   const int strips = ceil_div(width, lanes * kLaneColumns);
-  visit_element_type(pass.gradient.dtype(), [&]<class T>(T) {
-    const int resident = resident_blocks(device, activation_backward_kernel<T>, kThreads);
+  visit_types(pass.gradient.dtype(), pass.kind, [&]<class T, class Function>(T, Function) {
+    const int resident = resident_blocks(device, activation_backward_kernel<T, Function>, kThreads);
     const auto shares =
         std::min<int64_t>(ceil_div(rows, kThreads / lanes), std::max(resident / strips, 1));
-    launch(device, "an activation's backward pass", activation_backward_kernel<T>,
+    launch(device, "an activation's backward pass", activation_backward_kernel<T, Function>,
            {dim3(strips, shares), dim3(kThreads)}, pass.gradient.data<T>(), pass.input.data<T>(),
            pass.bias_gradient.data<float>(), pass.real_rows.data<int32_t>(), rows, width, lanes);
   });

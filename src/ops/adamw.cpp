@@ -24,11 +24,12 @@ void adamw(const Device& device, const AdamWSettings& settings, const StepState*
   check_dense(device, "the gradient", buffers.gradient, DType::kF32, {count});
   check_dense(device, "the first moment", buffers.first_moment, DType::kF32, {count});
   check_dense(device, "the second moment", buffers.second_moment, DType::kF32, {count});
-  check_dense(device, "the working copy", buffers.working, device.activation_type(), {count});
+  check_dense(device, "the working copy", buffers.working,
+              activation_type_for(device, buffers.working), {count});
   if constexpr (kWithCuda) {
     if (device.is_cuda()) return gpu::adamw(device, settings, state, buffers);
   }
-  if (state->diverged_at != 0) return device.zero(buffers.gradient);
+  if (state->control.skipped != 0) return device.zero(buffers.gradient);
 
   const detail::AdamWUpdate update(settings, *state);
   float* weights = buffers.master.data<float>();

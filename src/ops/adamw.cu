@@ -25,7 +25,7 @@ struct Vectors {
   float* gradient;
   float* first_moment;
   float* second_moment;
-  Bf16* working;
+  AnyFloats working;
 };
 
 __global__ void __launch_bounds__(kUpdateThreads)
@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(kUpdateThreads)
   LaneValues first = load_values(vectors.first_moment + at);
   LaneValues second = load_values(vectors.second_moment + at);
   store_values(vectors.gradient + at, {});
-  if (step.diverged_at != 0) return;
+  if (step.control.skipped != 0) return;
 
   const detail::AdamWUpdate update(settings, step);
 #pragma unroll
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kUpdateThreads)
     update(weights[index], gradient[index], first[index], second[index]);
   }
   store_values(vectors.master + at, weights);
-  store_values(vectors.working + at, weights);
+  vectors.working.store(at, weights);
   store_values(vectors.first_moment + at, first);
   store_values(vectors.second_moment + at, second);
 }
@@ -67,7 +67,7 @@ void adamw(const Device& device, const AdamWSettings& settings, const StepState*
                         .gradient = buffers.gradient.data<float>(),
                         .first_moment = buffers.first_moment.data<float>(),
                         .second_moment = buffers.second_moment.data<float>(),
-                        .working = buffers.working.data<Bf16>()};
+                        .working = AnyFloats(buffers.working)};
   launch(device, "AdamW", adamw_kernel,
          {.blocks = dim3(ceil_div(vectors.count, kUpdateThreads * kLaneColumns)),
           .threads = kUpdateThreads},

@@ -1,6 +1,7 @@
 #include "ops/batch.h"
 
 #include "core/error.h"
+#include "ops/batch_assembly.h"
 
 namespace hastu::ops {
 
@@ -14,6 +15,13 @@ void assemble_batch(const Device& device, const BatchSource& source, const Batch
   for (int sequence = 0; sequence < batch.sequences; ++sequence) {
     detail::assemble_sequence(source, batch, sequence, 0, 1);
   }
+}
+
+void renumber(const Device& device, const Renumbering& renumbering, int64_t count) {
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) return gpu::renumber(device, renumbering, count);
+  }
+  for (int64_t index = 0; index < count; ++index) renumbering(index);
 }
 
 }  // namespace hastu::ops

@@ -1,5 +1,5 @@
-#include "core/launch.cuh"
-#include "ops/batch.h"
+#include "core/each.cuh"
+#include "ops/batch_assembly.h"
 
 namespace hastu::ops::gpu {
 namespace {
@@ -16,6 +16,10 @@ __global__ void __launch_bounds__(kThreads) assemble_kernel(BatchSource source, 
 void assemble_batch(const Device& device, const BatchSource& source, const Batch& batch) {
   launch(device, "batch assembly", assemble_kernel,
          {.blocks = dim3(batch.sequences), .threads = kThreads}, source, batch);
+}
+
+void renumber(const Device& device, const Renumbering& renumbering, int64_t count) {
+  launch_each(device, "the renumbering of keys", count, renumbering);
 }
 
 }  // namespace hastu::ops::gpu

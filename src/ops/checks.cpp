@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/error.h"
+#include "core/portable.h"
 
 namespace hastu::ops {
 
@@ -34,6 +35,14 @@ void check_dense(const Device& device, std::string_view name, const Tensor& tens
                  const Shape& shape) {
   check_strided(device, name, tensor, dtype, shape);
   if (!tensor.dense()) throw InputError(fmt::format("{} must be dense", name));
+}
+
+void check_floating(const Device& device, std::string_view name, const Tensor& tensor,
+                    Shape shape) {
+  if (!shape.empty()) shape.back() = round_up(shape.back(), 8);
+  const bool single = tensor.dtype() == DType::kF32;
+  check_dense(device, name, tensor, single ? DType::kF32 : activation_type_for(device, tensor),
+              shape);
 }
 
 void check_real_rows(const Tensor& real_rows) {

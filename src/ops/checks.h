@@ -23,6 +23,9 @@ void check_strided(const Device& device, std::string_view name, const Tensor& te
 void check_dense(const Device& device, std::string_view name, const Tensor& tensor, DType dtype,
                  const Shape& shape);
 
+// Dense, of this shape with its last size a multiple of 8, and F32 or, on a GPU, BF16 or F16.
+void check_floating(const Device& device, std::string_view name, const Tensor& tensor, Shape shape);
+
 // I32 [1]: how many leading rows hold tokens.
 void check_real_rows(const Tensor& real_rows);
 

@@ -11,10 +11,18 @@ constexpr int kColumns = Dropout::kColumns;
 
 void check(const Device& device, const EmbeddingTables& tables, const Tensor& rows) {
   const int64_t width = round_up(rows.size(1), kColumns);
-  check_dense(device, "the embedded rows", rows, device.activation_type(), {rows.size(0), width});
+  check_dense(device, "the embedded rows", rows, activation_type_for(device, rows),
+              {rows.size(0), width});
   check_dense(device, "the item table", tables.items, DType::kF32, {tables.items.size(0), width});
   check_dense(device, "the position table", tables.positions, DType::kF32,
               {tables.positions.size(0), width});
+  if (!tables.ages.present()) return;
+  check_dense(device, "the age table", tables.ages, DType::kF32, {kAgeBuckets, width});
+}
+
+// Null if there is no table.
+float* age_row(const Embedding& embedding, const Tensor& table, int64_t row) {
+  return table.present() ? table.data<float>() + embedding.ages[row] * table.size(1) : nullptr;
 }
 
 }  // namespace
@@ -35,6 +43,7 @@ void embed(const Device& device, const Embedding& embedding, const EmbeddingTabl
     }
     const float* item = tables.items.data<float>() + embedding.items[row] * width;
     const float* position = tables.positions.data<float>() + embedding.positions[row] * width;
+    const float* age = age_row(embedding, tables.ages, row);
     const RandomKey key = embedding.dropout.key_of(row);
     for (int first = 0; first < width; first += kColumns) {
       const Dropout::Factors factors = embedding.dropout.factors(key, first);
@@ -42,6 +51,9 @@ void embed(const Device& device, const Embedding& embedding, const EmbeddingTabl
       for (int index = 0; index < kColumns; ++index) {
         const int column = first + index;
         x[column] = factors[index] * (embedding.item_scale * item[column] + position[column]);
+      }
+      for (int index = 0; age != nullptr && index < kColumns; ++index) {
+        x[first + index] += factors[index] * age[first + index];
       }
     }
   }
@@ -62,6 +74,7 @@ void embed_backward(const Device& device, const Embedding& embedding, const Tens
     const float* dx = gradient.data<float>() + row * width;
     float* item = table_gradients.items.data<float>() + embedding.items[row] * width;
     float* position = table_gradients.positions.data<float>() + embedding.positions[row] * width;
+    float* age = age_row(embedding, table_gradients.ages, row);
     const RandomKey key = embedding.dropout.key_of(row);
     for (int first = 0; first < width; first += kColumns) {
       const Dropout::Factors factors = embedding.dropout.factors(key, first);
@@ -70,6 +83,9 @@ void embed_backward(const Device& device, const Embedding& embedding, const Tens
         const float kept = factors[index] * dx[first + index];
         item[first + index] += embedding.item_scale * kept;
         position[first + index] += kept;
+      }
+      for (int index = 0; age != nullptr && index < kColumns; ++index) {
+        age[first + index] += factors[index] * dx[first + index];
       }
     }
   }

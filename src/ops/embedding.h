@@ -1,4 +1,4 @@
-// A model's input: x[row] = dropout(item_scale * item_table[item] + position_table[position]).
+// A model's input: x[row] = dropout(item_scale * items[item] + positions[position] + ages[age]).
 #pragma once
 
 #include "core/device.h"
@@ -14,13 +14,14 @@ struct Embedding {
   const int32_t* positions;  // [rows]
   float item_scale;
   Dropout dropout;
+  const int32_t* ages;  // [rows], read if there is a table of them
 };
 
 struct EmbeddingTables {
-  Tensor items, positions;  // F32 [entries, width]
+  Tensor items, positions, ages;  // F32 [entries, width]; `ages` may be absent
 };
 
-// `out` and `gradient` are [rows, width], in the device's activation type.
+// `out` and `gradient` are [rows, width], of a type that layers work in.
 void embed(const Device& device, const Embedding& embedding, const EmbeddingTables& tables,
            const Tensor& out);
 // Adds to `table_gradients`.

@@ -64,7 +64,7 @@ void FullSoftmax::weigh_on_cpu(const LossProblem& problem, int64_t first, int64_
     loss = std::log(total) - target_score;
 
     values[target] -= total;
-    const float scale = sharpness / (total * static_cast<float>(*problem.tokens));
+    const float scale = sharpness / (total * problem.mean.divisor());
     for (int32_t item = 0; item < items; ++item) values[item] *= scale;
     std::fill(values + items, values + columns, 0.0F);
   }

@@ -16,7 +16,7 @@ struct Arguments {
   float sharpness;  // 1 / temperature
   const float* scores;
   const int32_t* targets;
-  const int32_t* tokens;
+  LossMean mean;
   float* losses;
   Bf16* coefficients;
 };
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kThreads) weigh_kernel(Arguments a) {
     a.losses[blockIdx.x] = logf(total) + a.sharpness * (top - target_score);
   }
 
-  const float scale = a.sharpness / (total * static_cast<float>(*a.tokens));
+  const float scale = a.sharpness / (total * a.mean.divisor());
   visit_scores(a, [&](int64_t first, LaneValues values) {
 #pragma unroll
     for (int index = 0; index < kLaneColumns; ++index) {
@@ -85,7 +85,7 @@ void FullSoftmax::weigh_cuda(const LossProblem& problem, int64_t first, int64_t 
                         .sharpness = 1 / problem.temperature,
                         .scores = scores_.data<float>(),
                         .targets = problem.targets + first,
-                        .tokens = problem.tokens,
+                        .mean = problem.mean,
                         .losses = problem.losses.data<float>() + first,
                         .coefficients = coefficients_.data<gpu::Bf16>()});
 }

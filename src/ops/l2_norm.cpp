@@ -1,54 +1,63 @@
 #include "ops/l2_norm.h"
 
+#include <algorithm>
+
 #include "ops/checks.h"
 #include "ops/row_math.h"
 
 namespace hastu::ops {
-namespace {
-
-void check_input(const Device& device, const Tensor& x) {
-  const DType type = x.dtype() == DType::kF32 ? DType::kF32 : device.activation_type();
-  check_dense(device, "the rows to normalise", x, type, {x.size(0), round_up(x.size(1), 8)});
-}
-
-}  // namespace
 
 void l2_normalize(const Device& device, const Tensor& x, const Tensor& out,
-                  const int32_t* row_ends) {
-  check_input(device, x);
+                  const int32_t* sources) {
   const int64_t width = x.size(1);
-  check_dense(device, "the normalised rows", out, device.activation_type(),
-              {row_ends ? out.size(0) : x.size(0), width});
+  check_floating(device, "the rows to normalise", x, {x.size(0), width});
+  check_floating(device, "the normalised rows", out, {(sources ? out : x).size(0), width});
   if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::l2_normalize(device, x, out, row_ends);
+    if (device.is_cuda()) return gpu::l2_normalize(device, x, out, sources);
   }
 #pragma omp parallel for
   for (int64_t row = 0; row < out.size(0); ++row) {
-    const float* from = x.data<float>() + (row_ends ? row_ends[row] - 1 : row) * width;
+    const int64_t source = sources ? sources[row] : row;
     float* to = out.data<float>() + row * width;
+    if (source < 0) {
+      std::fill_n(to, width, 0.0F);
+      continue;
+    }
+    const float* from = x.data<float>() + source * width;
     const float scale = detail::inverse_length(dot(from, from, width));
 #pragma omp simd
     for (int64_t column = 0; column < width; ++column) to[column] = scale * from[column];
   }
 }
 
-void l2_normalize_backward(const Device& device, const Tensor& x, const Tensor& gradient) {
-  check_input(device, x);
-  check_dense(device, "the normalised rows' gradient", gradient, x.dtype(), x.shape());
-  if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::l2_normalize_backward(device, x, gradient);
-  }
+void l2_normalize_backward(const Device& device, const Tensor& x, const Tensor& out_gradient,
+                           const Tensor& x_gradient, const int32_t* uses) {
   const int64_t width = x.size(1);
+  check_floating(device, "the rows to normalise", x, {x.size(0), width});
+  check_floating(device, "their gradient", x_gradient, x.shape());
+  check_floating(device, "the normalised rows' gradient", out_gradient,
+                 {(uses ? out_gradient : x).size(0), width});
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) {
+      return gpu::l2_normalize_backward(device, x, out_gradient, x_gradient, uses);
+    }
+  }
 #pragma omp parallel for
   for (int64_t row = 0; row < x.size(0); ++row) {
+    const int64_t use = uses ? uses[row] : row;
+    float* to = x_gradient.data<float>() + row * width;
+    if (use < 0) {
+      std::fill_n(to, width, 0.0F);
+      continue;
+    }
     const float* values = x.data<float>() + row * width;
-    float* slopes = gradient.data<float>() + row * width;
+    const float* slopes = out_gradient.data<float>() + use * width;
     const float squares = dot(values, values, width);
     const float scale = detail::inverse_length(squares);
     const float radial = detail::radial_part(squares, dot(values, slopes, width));
 #pragma omp simd
     for (int64_t column = 0; column < width; ++column) {
-      slopes[column] = scale * (slopes[column] - radial * values[column]);
+      to[column] = scale * (slopes[column] - radial * values[column]);
     }
   }
 }

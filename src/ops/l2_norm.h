@@ -1,7 +1,7 @@
 // Unit vectors: out = x / max(|x|, epsilon), row by row.
 //
-// Matrices are dense [rows, width], the width a multiple of 8. `x` is F32 or in the device's
-// activation type. A row whose length overflows becomes NaN, not zero, so that it is noticed.
+// Matrices are dense [rows, width], the width a multiple of 8, and of any floating type that the
+// device has. A row whose length overflows becomes NaN, not zero, so that it is noticed.
 #pragma once
 
 #include <cmath>
@@ -12,12 +12,14 @@
 
 namespace hastu::ops {
 
-// `out` is in the activation type. With `row_ends`, its row i is made from row row_ends[i] - 1.
+// With `sources`, row i of `out` is made from row sources[i], or is zero if that is negative.
 void l2_normalize(const Device& device, const Tensor& x, const Tensor& out,
-                  const int32_t* row_ends = nullptr);
+                  const int32_t* sources = nullptr);
 
-// Turns `gradient`, which has the type of `x`, from the output's into the input's.
-void l2_normalize_backward(const Device& device, const Tensor& x, const Tensor& gradient);
+// With `uses`, row i of `x` made row uses[i] of the output, or none if that is negative. Without,
+// the two gradients may be one tensor.
+void l2_normalize_backward(const Device& device, const Tensor& x, const Tensor& out_gradient,
+                           const Tensor& x_gradient, const int32_t* uses = nullptr);
 
 namespace detail {
 
@@ -35,9 +37,9 @@ HASTU_HOST_DEVICE float radial_part(float squares, float x_dot_gradient) {
 }  // namespace detail
 
 namespace gpu {
-void l2_normalize(const Device& device, const Tensor& x, const Tensor& out,
-                  const int32_t* row_ends);
-void l2_normalize_backward(const Device& device, const Tensor& x, const Tensor& gradient);
+void l2_normalize(const Device& device, const Tensor& x, const Tensor& out, const int32_t* sources);
+void l2_normalize_backward(const Device& device, const Tensor& x, const Tensor& out_gradient,
+                           const Tensor& x_gradient, const int32_t* uses);
 }  // namespace gpu
 
 }  // namespace hastu::ops

@@ -26,6 +26,27 @@ __device__ __forceinline__ void store_values(float* to, const LaneValues& x) {
   reinterpret_cast<float4*>(to)[1] = {x[4], x[5], x[6], x[7]};
 }
 
+// F32, BF16 or F16 values, for kernels so bound by memory that a branch on the type costs nothing.
+class AnyFloats {
+ public:
+  explicit AnyFloats(const Tensor& tensor) : data_(tensor.data()), dtype_(tensor.dtype()) {}
+
+  __device__ __forceinline__ LaneValues load(int64_t first) const {
+    if (dtype_ == DType::kF32) return load_values(static_cast<const float*>(data_) + first);
+    const PackedLane packed = load_lane(static_cast<const uint16_t*>(data_) + first);
+    return dtype_ == DType::kF16 ? unpack<Fp16>(packed) : unpack<Bf16>(packed);
+  }
+  __device__ __forceinline__ void store(int64_t first, const LaneValues& x) const {
+    if (dtype_ == DType::kF32) return store_values(static_cast<float*>(data_) + first, x);
+    store_lane(static_cast<uint16_t*>(data_) + first,
+               dtype_ == DType::kF16 ? pack<Fp16>(x) : pack<Bf16>(x));
+  }
+
+ private:
+  void* data_;
+  DType dtype_;
+};
+
 __device__ __forceinline__ float dot(const LaneValues& a, const LaneValues& b) {
   float sum = 0;
 #pragma unroll

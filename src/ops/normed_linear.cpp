@@ -41,7 +41,7 @@ void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedL
         .out = map.activated ? map.linear : out,
         .addend = map.addend,
         .bias = map.bias});
-  if (map.activated) silu_forward(device, map.linear, out);
+  if (map.activated) activate(device, Activation::kSilu, map.linear, out);
 }
 
 void restore_normed(const Device& device, const NormedLinear& map) {
@@ -54,7 +54,7 @@ void restore_activated(const Device& device, const NormedLinear& map, const Tens
   if constexpr (kWithCuda) {
     if (is_single_kernel(map)) return gpu::normed_linear_forward(device, map, out);
   }
-  silu_forward(device, map.linear, out);
+  activate(device, Activation::kSilu, map.linear, out);
 }
 
 void normed_linear_backward(const Device& device, const Gemm& gemm, const NormedLinear& map,

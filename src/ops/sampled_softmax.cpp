@@ -74,7 +74,8 @@ void SampledSoftmax::score_on_cpu(const LossProblem& problem, int64_t row) const
   if (target == kNoItem) return;
 
   const RandomKey key = problem.keys[row];
-  const auto catalogue_size = static_cast<uint32_t>(limits_.items);
+  const auto catalogue_size =
+      static_cast<uint32_t>(problem.drawn_from ? *problem.drawn_from : limits_.items);
   for (int sample = 0; sample < negatives; ++sample) {
     items[sample] = static_cast<int32_t>(key.below(sample, catalogue_size));
   }
@@ -99,7 +100,7 @@ void SampledSoftmax::score_on_cpu(const LossProblem& problem, int64_t row) const
   problem.losses.data<float>()[row] = std::log(total) - target_score;
 
   values[negatives] = -rivals;
-  const float scale = sharpness / (total * static_cast<float>(*problem.tokens));
+  const float scale = sharpness / (total * problem.mean.divisor());
   for (int sample = 0; sample <= negatives; ++sample) {
     values[sample] *= scale;
     add_multiple(user_gradient, values[sample], catalogue + items[sample] * width, width);

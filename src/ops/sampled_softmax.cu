@@ -21,12 +21,13 @@ struct Arguments {
   int64_t rows;
   int width;
   int32_t items;
+  const int32_t* drawn_from;
   int negatives;
   float sharpness;  // 1 / temperature
   const Bf16* users;
   const Bf16* catalogue;
   const int32_t* targets;
-  const int32_t* tokens;
+  LossMean mean;
   const RandomKey* keys;
   float* losses;
   Bf16* user_gradient;
@@ -146,12 +147,13 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
   constexpr int kInFlight = kPieces < 4 ? 4 / kPieces : 1;  // items
 
   await_previous_kernel();
+  if (a.drawn_from != nullptr) a.items = *a.drawn_from;
   const int lane = threadIdx.x % kWarpLanes;
   const int64_t row = int64_t{blockIdx.x} * kRowsPerBlock + threadIdx.x / kWarpLanes;
   if (row >= a.rows) return;
   const int32_t target = a.targets[row];
   const RandomKey key = a.keys[row];
-  const int32_t tokens = *a.tokens;
+  const float divisor = a.mean.divisor();
   Row user;
   user.load(a.users, row, a.width);
   float* coefficients = a.coefficients + row * (int64_t{a.negatives} + 1);
@@ -200,7 +202,7 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
   softmax.merge_groups();
 
   const float total = softmax.rivals + power_of_two(target_score - softmax.top);
-  const float scale = a.sharpness / (total * static_cast<float>(tokens));
+  const float scale = a.sharpness / (total * divisor);
   if (lane == 0) a.losses[row] = logf(total) + kLn2 * (softmax.top - target_score);
 
   items[0].load(a.catalogue, target, a.width);
@@ -233,6 +235,7 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
 __global__ void __launch_bounds__(kThreads) scatter_kernel(Arguments a) {
   constexpr int kLanes = kWarpLanes / 2;
   await_previous_kernel();
+  if (a.drawn_from != nullptr) a.items = *a.drawn_from;
   const int lane = threadIdx.x % kWarpLanes;
   const int64_t row = int64_t{blockIdx.x} * kRowsPerBlock + threadIdx.x / kWarpLanes;
   if (row >= a.rows || a.targets[row] == kNoItem) return;
@@ -281,12 +284,13 @@ void SampledSoftmax::run_cuda(const LossProblem& problem) const {
   const gpu::Arguments arguments{.rows = rows,
                                  .width = limits_.width,
                                  .items = limits_.items,
+                                 .drawn_from = problem.drawn_from,
                                  .negatives = negatives_,
                                  .sharpness = 1 / problem.temperature,
                                  .users = problem.users.data<gpu::Bf16>(),
                                  .catalogue = problem.catalogue.data<gpu::Bf16>(),
                                  .targets = problem.targets,
-                                 .tokens = problem.tokens,
+                                 .mean = problem.mean,
                                  .keys = problem.keys,
                                  .losses = problem.losses.data<float>(),
                                  .user_gradient = problem.user_gradient.data<gpu::Bf16>(),

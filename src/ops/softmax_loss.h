@@ -10,6 +10,7 @@
 #include "core/silu.h"
 #include "core/tensor.h"
 #include "ops/batch.h"
+#include "ops/loss_mean.h"
 
 namespace hastu::ops {
 
@@ -33,16 +34,19 @@ struct LossLimits {
 
 // Dense tensors and arrays in the device's memory.
 struct LossProblem {
-  Tensor users;            // activation type [rows, width]
-  Tensor catalogue;        // activation type [catalogue_rows(items), width]
+  Tensor users;            // [rows, width], F32 on the CPU and BF16 on a GPU
+  Tensor catalogue;        // [catalogue_rows(items), width], of the same type
   const int32_t* targets;  // [rows]; a row of kNoItem has zero loss and gradient
-  const int32_t* tokens;   // [1]: how many rows are real
-  const RandomKey* keys;   // [rows], for drawing negatives
+  LossMean mean;
+  const RandomKey* keys;  // [rows], for drawing negatives
   float temperature;
 
   Tensor losses;              // F32 [rows], overwritten
   Tensor user_gradient;       // like `users`, overwritten
   Tensor catalogue_gradient;  // F32, shaped like `catalogue`, added to
+
+  // [1]: a sampled softmax draws from this many leading items. Null for all of them.
+  const int32_t* drawn_from = nullptr;
 
   // Throws unless the tensors are as described and within the limits.
   void check(const Device& device, const LossLimits& limits) const;

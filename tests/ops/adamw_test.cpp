@@ -19,7 +19,7 @@ struct Optimizer {
     buffers.first_moment = arena.zeros(DType::kF32, {kCount});
     buffers.second_moment = arena.zeros(DType::kF32, {kCount});
     buffers.working = device.is_cuda() ? arena.zeros(DType::kBF16, {kCount}) : buffers.master;
-    state = array_on<StepState>(arena, {{.learning_rate = kRate}});
+    state = array_on<StepState>(arena, {{.control = {.learning_rate = kRate}}});
   }
 
   // On a batch of 3,000 rows with this loss each.

@@ -33,12 +33,19 @@ TEST_P(L2Norm, BothDirectionsMatchThePlainFormula) {
       const Tensor out = poisoned(arena, device().activation_type(), input.shape());
       const Tensor gradient = floats_on(arena, type, input.shape(), dy);
       l2_normalize(device(), input, out);
-      l2_normalize_backward(device(), input, gradient);
+      l2_normalize_backward(device(), input, gradient, gradient);
       expect_close(device(), out, y, "the output");
       expect_close(device(), gradient, dx, "the gradient");
 
-      l2_normalize(device(), input, out.rows(2), array_on<int32_t>(arena, {kRows - 1, kRows}));
-      expect_close(device(), out.rows(2), {y.end() - 2 * width, y.end()}, "the last rows");
+      l2_normalize(device(), input, out.rows(2), array_on<int32_t>(arena, {kRows - 1, -1}));
+      std::vector<float> picked(y.end() - width, y.end());
+      picked.resize(2 * width);
+      expect_close(device(), out.rows(2), picked, "the last row, and none");
+
+      l2_normalize_backward(device(), input.rows(2), floats_on(arena, type, input.shape(), dy),
+                            gradient.rows(2), array_on<int32_t>(arena, {0, -1}));
+      std::fill(std::copy_n(dx.begin(), width, picked.begin()), picked.end(), 0.0F);
+      expect_close(device(), gradient.rows(2), picked, "the gradients of a used and an unused row");
     }
   }
 }
@@ -51,7 +58,7 @@ TEST_P(L2Norm, ZeroStaysZeroAndAnOverflowIsNotANumber) {
   const Tensor out = arena.zeros(device().activation_type(), {2, 8});
   const Tensor gradient = arena.zeros(DType::kF32, {1, 8});
   l2_normalize(device(), input, out);
-  l2_normalize_backward(device(), input.rows(1), gradient);
+  l2_normalize_backward(device(), input.rows(1), gradient, gradient);
   EXPECT_EQ(max_abs(download_floats(device(), out.rows(1))), 0);
   EXPECT_EQ(max_abs(download_floats(device(), gradient)), 0);
   EXPECT_TRUE(std::isnan(download_floats(device(), out)[8]));

@@ -77,7 +77,7 @@ class Case {
     const LossProblem problem{.users = floats_on(arena, type, users, users_),
                               .catalogue = floats_on(arena, type, catalogue, catalogue_),
                               .targets = array_on(arena, targets_),
-                              .tokens = array_on<int32_t>(arena, {tokens_}),
+                              .mean = {array_on<int32_t>(arena, {tokens_})},
                               .keys = array_on(arena, keys_),
                               .temperature = temperature_,
                               .losses = poisoned(arena, DType::kF32, {limits_.rows}),

@@ -1,0 +1,31 @@
+#include "ops/floating.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/portable.h"
+#include "ops/checks.h"
+
+namespace hastu::ops {
+
+void convert(const Device& device, const Tensor& from, const Tensor& to) {
+  check_floating(device, "the values to convert", from, from.shape());
+  check_floating(device, "the converted values", to, from.shape());
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) return gpu::convert(device, from, to);
+  }
+  device.copy(to.data(), from.data(), from.bytes());
+}
+
+void flag_non_finite(const Device& device, const Tensor& values, int32_t* flag) {
+  check_floating(device, "the values to check", values, values.shape());
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) return gpu::flag_non_finite(device, values, flag);
+  }
+  const float* first = values.data<float>();
+  if (!std::all_of(first, first + values.elements(), [](float x) { return std::isfinite(x); })) {
+    *flag = 1;
+  }
+}
+
+}  // namespace hastu::ops
