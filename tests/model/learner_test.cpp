@@ -3,7 +3,6 @@
 #include <omp.h>
 
 #include <cmath>
-#include <numeric>
 
 #include "core/error.h"
 #include "model/retrieval_rig.h"
@@ -14,45 +13,9 @@ namespace {
 
 using namespace test;
 
-struct Training {
-  Training(const Device& device, const ModelConfig& config, const StepConfig& steps,
-           const TinyLog& log)
-      : model(device, config, Use::kTraining),
-        events(device, log.items, log.times),
-        learner(model, events, steps) {}
-
-  // The mean loss.
-  double epoch(int64_t number, std::span<const Window> windows) {
-    learner.begin_epoch(number, windows);
-    int64_t tokens = 0;
-    while (learner.steps_left() > 0) tokens += learner.queue_step();
-    const Progress progress = learner.progress();
-    EXPECT_EQ(progress.tokens, tokens);
-    return progress.loss_sum / static_cast<double>(tokens);
-  }
-
-  Model model;
-  Events events;
-  Learner learner;
-};
-
 // Steps that move nothing, and leave their gradient as the first moment.
 StepConfig probing(Loss loss, int batch_size) {
   return {.batch_size = batch_size, .loss = loss, .negatives = 40, .learning_rate = 0, .beta1 = 0};
-}
-
-double dot(const std::vector<float>& a, const std::vector<float>& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-void expect_near(const NamedArrays& found, const NamedArrays& expected, double relative_error) {
-  for (const auto& [name, array] : expected) {
-    std::vector<float> error = found.at(name).values;
-    for (size_t at = 0; at < error.size(); ++at) error[at] -= array.values[at];
-    EXPECT_LE(std::sqrt(dot(error, error)),
-              relative_error * std::sqrt(dot(array.values, array.values)))
-        << name;
-  }
 }
 
 const std::vector<std::pair<Variant, Loss>> kRecipes{{Variant::kPaper, Loss::kSampledSoftmax},
@@ -69,30 +32,11 @@ TEST(Learner, GradientsMatchFiniteDifferences) {
     Training training(Device::cpu(), config, probing(loss, 4), log);
     training.model.import_weights(weights);
     training.epoch(0, log.windows);
-    const NamedArrays gradients = training.learner.export_state().first_moments;
-
-    for (const auto& [name, gradient] : gradients) {
-      // Along the gradient, which tests its length, and along a random direction, its bearing.
-      const double length = std::sqrt(dot(gradient.values, gradient.values));
-      ASSERT_GT(length, 0) << name;
-      for (const auto& direction : {gradient.values, random_values(gradient.values.size(), 5)}) {
-        constexpr double kStep = 0.01;
-        const double unit = 1 / std::sqrt(dot(direction, direction));
-        const auto loss_at = [&, name = name](double step) {
-          NamedArrays moved = weights;
-          for (size_t at = 0; at < direction.size(); ++at) {
-            moved[name].values[at] += static_cast<float>(step * unit * direction[at]);
-          }
-          training.model.import_weights(moved);
-          return training.epoch(0, log.windows);
-        };
-        const double slope = unit * dot(gradient.values, direction);
-        constexpr double kRoundingOfLoss = 3e-7;
-        EXPECT_NEAR((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep), slope,
-                    2e-3 * std::abs(slope) + kRoundingOfLoss / kStep)
-            << name;
-      }
-    }
+    expect_slopes(weights, training.learner.export_state().first_moments, 2e-3,
+                  [&](const NamedArrays& at) {
+                    training.model.import_weights(at);
+                    return training.epoch(0, log.windows);
+                  });
   }
 }
 
@@ -206,7 +150,7 @@ TEST_P(Learning, ATinyLogIsMemorised) {
   const TinyLog log = random_log(config.items, std::vector(8, 6));
   Training training(device(), config, {.batch_size = 8}, log);
   for (int epoch = 0; epoch < 200; ++epoch) training.epoch(epoch, log.windows);
-  EXPECT_EQ(Retriever(training.model).target_ranks(training.events, log.windows, Removed::kNothing),
+  EXPECT_EQ(Retriever(training.model).target_ranks(training.events, log.tests(), Removed::kNothing),
             std::vector(8, 1));
 }
 

@@ -1,5 +1,8 @@
 #include "model/retrieval_rig.h"
 
+#include <cmath>
+#include <numeric>
+
 #include "support/fixtures.h"
 
 namespace hastu::test {
@@ -8,6 +11,33 @@ model::Query TinyLog::query_of(const model::Window& window) const {
   return {.items = std::span(items).subspan(window.first, window.length),
           .times = std::span(times).subspan(window.first, window.length),
           .query_time = times[window.first + window.length]};
+}
+
+std::vector<model::Window> TinyLog::tests() const {
+  std::vector<model::Window> last_only = windows;
+  for (model::Window& window : last_only) window.unscored = window.length - 1;
+  return last_only;
+}
+
+Training::Training(const Device& device, const model::ModelConfig& config,
+                   const model::StepConfig& steps, const TinyLog& log)
+    : model(device, config, model::Use::kTraining),
+      events(device, log.items, log.times),
+      learner(model, events, steps) {}
+
+Training::Training(const Device& device, const model::ModelConfig& config,
+                   const model::StepConfig& steps, const data::Interactions& log)
+    : model(device, config, model::Use::kTraining),
+      events(device, log),
+      learner(model, events, steps) {}
+
+double Training::epoch(int64_t number, std::span<const model::Window> windows) {
+  learner.begin_epoch(number, windows);
+  int64_t tokens = 0;
+  while (learner.steps_left() > 0) tokens += learner.queue_step();
+  const model::Progress progress = learner.progress();
+  EXPECT_EQ(progress.tokens, tokens);
+  return progress.loss_sum / static_cast<double>(tokens);
 }
 
 TinyLog random_log(int32_t items, const std::vector<int>& lengths) {
@@ -47,6 +77,46 @@ model::NamedArrays lively_weights(const model::ModelConfig& config) {
     array.values = random_values(array.values.size(), ++seed, is_matrix ? 0.25F : 0.5F);
   }
   return weights;
+}
+
+double dot(const std::vector<float>& a, const std::vector<float>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+void expect_near(const model::NamedArrays& found, const model::NamedArrays& expected,
+                 double relative_error) {
+  for (const auto& [name, array] : expected) {
+    std::vector<float> error = found.at(name).values;
+    for (size_t at = 0; at < error.size(); ++at) error[at] -= array.values[at];
+    EXPECT_LE(std::sqrt(dot(error, error)),
+              relative_error * std::sqrt(dot(array.values, array.values)))
+        << name;
+  }
+}
+
+void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& gradients,
+                   double relative_error,
+                   const std::function<double(const model::NamedArrays&)>& loss_of) {
+  for (const auto& [name, gradient] : gradients) {
+    // Along the gradient, which tests its length, and along a random direction, its bearing.
+    ASSERT_GT(dot(gradient.values, gradient.values), 0) << name;
+    for (const auto& direction : {gradient.values, random_values(gradient.values.size(), 5)}) {
+      constexpr double kStep = 0.01;
+      const double unit = 1 / std::sqrt(dot(direction, direction));
+      const auto loss_at = [&, name = name](double step) {
+        model::NamedArrays moved = weights;
+        for (size_t at = 0; at < direction.size(); ++at) {
+          moved[name].values[at] += static_cast<float>(step * unit * direction[at]);
+        }
+        return loss_of(moved);
+      };
+      const double slope = unit * dot(gradient.values, direction);
+      constexpr double kRoundingOfLoss = 3e-7;
+      EXPECT_NEAR((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep), slope,
+                  relative_error * std::abs(slope) + kRoundingOfLoss / kStep)
+          << name;
+    }
+  }
 }
 
 }  // namespace hastu::test

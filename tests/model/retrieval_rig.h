@@ -15,6 +15,20 @@ struct TinyLog {
   std::vector<model::Window> windows;
 
   model::Query query_of(const model::Window& window) const;
+  std::vector<model::Window> tests() const;  // `windows`, each predicting only at its end
+};
+
+struct Training {
+  Training(const Device& device, const model::ModelConfig& config, const model::StepConfig& steps,
+           const TinyLog& log);
+  Training(const Device& device, const model::ModelConfig& config, const model::StepConfig& steps,
+           const data::Interactions& log);
+
+  double epoch(int64_t number, std::span<const model::Window> windows);  // returns the mean loss
+
+  model::Model model;
+  model::Events events;
+  model::Learner learner;
 };
 
 // Random items, with gaps from nothing to weeks.
@@ -26,5 +40,14 @@ model::ModelConfig smooth_config();
 
 // Larger than initial values, so that every term of the model matters. bf16 holds them exactly.
 model::NamedArrays lively_weights(const model::ModelConfig& config);
+
+double dot(const std::vector<float>& a, const std::vector<float>& b);
+void expect_near(const model::NamedArrays& found, const model::NamedArrays& expected,
+                 double relative_error);
+
+// Checks each of the gradients against finite differences.
+void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& gradients,
+                   double relative_error,
+                   const std::function<double(const model::NamedArrays&)>& loss_of);
 
 }  // namespace hastu::test

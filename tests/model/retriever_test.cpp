@@ -155,13 +155,13 @@ TEST_P(Ranks, AUserAloneOrAmongManyGetsTheSameAnswer) {
     }
     const Model model(device(), config, Use::kInference);
     Retriever retriever(model);
-    const auto ranks = retriever.target_ranks(events, log.windows, Removed::kInputItems);
+    const auto ranks = retriever.target_ranks(events, log.tests(), Removed::kInputItems);
     const auto best = retriever.recommend(queries, 5);
     ASSERT_EQ(std::ssize(ranks), users);
     ASSERT_EQ(std::ssize(best), users);
     for (const int user : {0, 17, 50, users - 1}) {
       SCOPED_TRACE(testing::Message() << "user " << user << " of " << users);
-      const auto window = std::span(log.windows).subspan(user, 1);
+      const std::vector<Window> window{log.tests()[user]};
       EXPECT_NEAR(retriever.target_ranks(events, window, Removed::kInputItems)[0], ranks[user],
                   score_error() * items);
       const Recommendation alone = retriever.recommend(std::span(queries).subspan(user, 1), 5)[0];
@@ -187,7 +187,7 @@ TEST_P(Ranks, ARankIsThePlaceInTheRecommendation) {
       const auto target = std::ranges::find(best.items, log.items[window.first + window.length]);
       places.push_back(target == best.items.end() ? kMissed : 1 + (target - best.items.begin()));
     }
-    EXPECT_EQ(retriever.target_ranks(events, log.windows, removed), places);
+    EXPECT_EQ(retriever.target_ranks(events, log.tests(), removed), places);
     EXPECT_EQ(places[0] == kMissed, removed == Removed::kInputItems) << "a target seen before";
   }
 }
@@ -209,12 +209,12 @@ TEST_P(Ranks, ConstantOrNanWeightsAreNeverPerfect) {
 
   std::ranges::fill(weights["item_embedding.weight"].values, 1.0F);
   Retriever& constant = start(config, weights);
-  EXPECT_THAT(constant.target_ranks(events, log.windows, Removed::kNothing), Each(2));
+  EXPECT_THAT(constant.target_ranks(events, log.tests(), Removed::kNothing), Each(2));
   EXPECT_EQ(constant.recommend(queries, 9)[0].items, (std::vector{0, 1}));
 
   weights["layers.1.projection.bias"].values[0] = NAN;
   Retriever& broken = start(config, weights);
-  EXPECT_THAT(broken.target_ranks(events, log.windows, Removed::kNothing), Each(kMissed));
+  EXPECT_THAT(broken.target_ranks(events, log.tests(), Removed::kNothing), Each(kMissed));
   EXPECT_THROW(broken.recommend(queries, 1), Error);
 }
 

@@ -78,5 +78,25 @@ TEST_P(AdamW, NothingMovesFromTheFirstNonFiniteLossOn) {
   }
 }
 
+TEST(LossScale, HalvesAtAnOverflowAndDoublesAfterGoodSteps) {
+  StepState state{.scale = {.adapts = true, .value = 4, .overflowed = 1}};
+  state.record(1, 1);
+  EXPECT_EQ(state.control.skipped, 1);
+  EXPECT_EQ(state.steps, 0);
+  for (int step = 0; step < LossScale::kStepsToDouble; ++step) {
+    EXPECT_EQ(state.scale.value, 2);
+    state.record(1, 1);
+    EXPECT_EQ(state.control.skipped, 0);
+    EXPECT_EQ(state.control.gradient_scale, 0.5F);
+  }
+  EXPECT_EQ(state.scale.value, 4);
+  for (int step = 0; step < 3; ++step) {
+    EXPECT_EQ(state.diverged_at, 0);
+    state.scale.overflowed = 1;
+    state.record(1, 1);
+  }
+  EXPECT_EQ(state.diverged_at, LossScale::kStepsToDouble + 1) << "no scale is left to halve";
+}
+
 }  // namespace
 }  // namespace hastu::ops

@@ -22,16 +22,24 @@ class BatchAssembly : public OnDevice {
     const auto integers = [&](int count) {
       return poisoned(arena, DType::kI32, {count}).data<int32_t>();
     };
-    const Batch batch{sequences,
-                      rows,
-                      integers(sequences + 1),
-                      integers(sequences),
-                      integers(rows),
-                      integers(rows),
-                      integers(rows),
-                      integers(rows),
-                      integers(rows),
-                      poisoned(arena, DType::kI64, {rows}).data<RandomKey>()};
+    const auto keys = [&] { return poisoned(arena, DType::kI64, {rows}).data<RandomKey>(); };
+    const Batch batch{.sequences = sequences,
+                      .rows = rows,
+                      .predictions = rows,
+                      .offsets = integers(sequences + 1),
+                      .contexts = integers(sequences),
+                      .candidates = integers(sequences),
+                      .items = integers(rows),
+                      .positions = integers(rows),
+                      .times = integers(rows),
+                      .target_times = integers(rows),
+                      .ages = integers(rows),
+                      .keys = keys(),
+                      .prediction_of = integers(rows),
+                      .prediction_count = integers(1),
+                      .predicting_rows = integers(rows),
+                      .targets = integers(rows),
+                      .prediction_keys = keys()};
     assemble_batch(device(),
                    {.items = array_on(arena, items),
                     .times = times.empty() ? nullptr : array_on(arena, times),
@@ -53,9 +61,9 @@ INSTANTIATE_TEST_SUITE_P(, BatchAssembly, kEachDevice, path_name);
 
 TEST_P(BatchAssembly, PacksWindowsAndPadsTheRest) {
   const Batch batch = assemble({10, 11, 12, 13, 14, 15, 16}, {100, 110, 130, 160, 200, 250, 310},
-                               {{4, 2, 9, 0}, {0, 3, 5, 2}}, 3, 7);
+                               {{4, 2, 9, 0}, {0, 3, 5, 0, 0, {2, 2, 3, 2}}}, 3, 7);
   EXPECT_THAT(read(batch.offsets, 4), ElementsAre(0, 2, 5, 5));
-  EXPECT_THAT(read(batch.last_targets, 3), ElementsAre(16, 13, kNoItem));
+  EXPECT_THAT(read(batch.predicting_rows, 7), ElementsAre(0, 1, 2, 3, 4, kNoItem, kNoItem));
   EXPECT_THAT(read(batch.items, 7), ElementsAre(14, 15, 10, 11, 12, kNoItem, kNoItem));
   EXPECT_THAT(read(batch.targets, 7), ElementsAre(15, 16, 11, 12, 13, kNoItem, kNoItem));
   EXPECT_THAT(read(batch.positions, 7), ElementsAre(0, 1, 0, 1, 2, 0, 0));

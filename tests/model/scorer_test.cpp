@@ -1,0 +1,107 @@
+#include "model/scorer.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "model/feature_rig.h"
+#include "support/fixtures.h"
+
+namespace hastu::model {
+namespace {
+
+using namespace test;
+
+class Scoring : public OnDevice {
+ protected:
+  std::vector<float> logits(const Model& model, const data::Interactions& log,
+                            const std::vector<Window>& windows) const {
+    return Scorer(model).logits(Events(device(), log), windows);
+  }
+  double tolerance() const { return device().is_cuda() ? 0.03 : 2e-5; }  // of the largest logit
+};
+INSTANTIATE_TEST_SUITE_P(, Scoring, kEachKernel, path_name);
+
+TEST_P(Scoring, MatchesThePlainFormulas) {
+  for (const char* recipe : {"candidates", "classes", "bare"}) {
+    for (const Precision precision : {Precision::kBfloat16, Precision::kFloat16}) {
+      ModelConfig config = feature_recipes().at(recipe);
+      config.precision = precision;
+      Model model(device(), config, Use::kTraining);
+      enliven(model, featured_log(30, {40, 40}));
+      const data::Interactions log = featured_log(45, {9, 1, 70, 33});  // some IDs are unknown
+      const std::vector<Window> windows = whole_windows(log, config);
+      std::vector<float> expected;
+      for (const Window& window : windows) {
+        std::ranges::copy(plain_logits(model, log, window), std::back_inserter(expected));
+      }
+      const auto tables = model.export_tables();
+      EXPECT_LE(max_difference(logits(model, log, windows), expected),
+                tolerance() * max_abs(expected))
+          << recipe;
+      EXPECT_TRUE(model.export_tables() == tables) << "scoring changes no table";
+    }
+  }
+}
+
+TEST_P(Scoring, NoLabelReachesItsOwnScore) {
+  for (const char* recipe : {"candidates", "classes"}) {
+    const ModelConfig config = feature_recipes().at(recipe);
+    const data::Interactions log = featured_log(45, {14});
+    const std::vector<Window> windows = whole_windows(log, config);
+    Model model(device(), config, Use::kTraining);
+    enliven(model, log);
+    const std::vector<float> before = logits(model, log, windows);
+    const int outputs = config.ranking->widths.back();
+
+    for (int event = windows[0].unscored; event < log.event_count(); ++event) {
+      data::Interactions changed = log;
+      changed.labels[event] ^= 7;
+      int32_t& action = changed.actions->values[event];
+      action = (action + 1) % log.actions->ids.size();
+      const std::vector<float> after = logits(model, changed, windows);
+      const auto unchanged = std::ranges::mismatch(before, after).in1 - before.begin();
+      // A history event's action reaches the very next prediction, and a candidate's none.
+      EXPECT_EQ(unchanged / outputs, event < windows[0].length ? event - windows[0].unscored + 1
+                                                               : std::ssize(before) / outputs)
+          << recipe << ", event " << event;
+    }
+  }
+}
+
+TEST_P(Scoring, ACandidateDoesNotDependOnItsCompany) {
+  const ModelConfig config = feature_recipes().at("candidates");
+  const data::Interactions log = featured_log(45, {100, 14});
+  const std::vector<Window> windows = whole_windows(log, config);
+  Model model(device(), config, Use::kTraining);
+  enliven(model, log);
+  const std::vector<float> together = logits(model, log, windows);
+
+  data::Interactions moved = log;
+  Window alone = windows[1];
+  alone.candidates = 1;
+  moved.items[alone.first + alone.length] = log.items.back();
+  EXPECT_LE(max_difference(logits(model, moved, {alone}), {together.end() - 3, together.end()}),
+            tolerance() * max_abs(together));
+}
+
+TEST(Scorer, RefusesWhatItCannotScore) {
+  const ModelConfig config = feature_recipes().at("candidates");
+  const Model model(Device::cpu(), config, Use::kInference);
+  Scorer scorer(model);
+  data::Interactions log = featured_log(45, {20});
+  const Events events(Device::cpu(), log);
+  for (const Window window : {Window{0, 5, 0, 4, 1},  // the contexts would leak
+                              {0, 5, 0, 5, 0},
+                              {0, 5, 0, 5, 6},
+                              {0, 5, 1, 5, 1},
+                              {15, 5, 0, 5, 2}}) {
+    EXPECT_THROW(scorer.logits(events, std::span(&window, 1)), InputError);
+  }
+  log.actions.reset();
+  EXPECT_THROW(scorer.logits(Events(Device::cpu(), log), whole_windows(log, config)), InputError);
+  const Model retrieval(Device::cpu(), feature_recipes().at("retrieval"), Use::kInference);
+  EXPECT_THROW(Scorer{retrieval}, InputError);
+}
+
+}  // namespace
+}  // namespace hastu::model
