@@ -93,10 +93,10 @@ TEST(Learner, RefusesWhatItCannotTrainOn) {
        {StepConfig{.batch_size = 0}, {.learning_rate = NAN}, {.beta2 = 1}, {.epsilon = 0}}) {
     EXPECT_THROW(Training(cpu, config, steps, log), InputError);
   }
-  for (const ModelConfig bad : {ModelConfig{.items = 0},
-                                {.items = 5, .positions = 199},
-                                {.items = 5, .width = 0},
-                                {.items = 5, .temperature = 0}}) {
+  for (const ModelConfig& bad : {ModelConfig{.items = 0},
+                                 {.items = 5, .positions = 199},
+                                 {.items = 5, .width = 0},
+                                 {.items = 5, .temperature = 0}}) {
     EXPECT_THROW(Model(cpu, bad, Use::kTraining), InputError);
   }
   Model frozen(cpu, config, Use::kInference);
