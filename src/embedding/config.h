@@ -16,6 +16,9 @@ struct TableConfig {
   int64_t capacity = 0;  // the keys that it holds before it evicts one
   Eviction eviction = Eviction::kLru;
   int admission_threshold = 1;  // a key gets its row once it has occurred this often
+  // Occurrences are counted for this many keys without a row: those that occurred last. The default
+  // is the capacity, or 65,536 if that is more.
+  std::optional<int64_t> counter_capacity;
 
   // A new row is uniform between -initial_bound and initial_bound, by the seed and its key alone.
   float initial_bound = 0.02F;
@@ -30,5 +33,8 @@ struct TableConfig {
   // no result, and nothing on the CPU.
   std::optional<int64_t> gpu_bytes;
 };
+
+// Throws an InputError that names the field and its value.
+void validate(const TableConfig& config);
 
 }  // namespace hastu::embedding
