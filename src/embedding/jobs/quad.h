@@ -37,29 +37,33 @@ struct Quads {
   HASTU_HOST_DEVICE int count() const { return ceil_div(width, kQuad); }
 
   HASTU_HOST_DEVICE Quad load(const float* row, int quad) const {
-#ifdef __CUDA_ARCH__
-    if (kWhole) {
-      const float4 loaded = reinterpret_cast<const float4*>(row)[quad];
-      return {{loaded.x, loaded.y, loaded.z, loaded.w}};
-    }
-#endif
     Quad result{};
-    for (int index = 0; index < kQuad; ++index) {
-      if (kWhole || quad * kQuad + index < width) result[index] = row[quad * kQuad + index];
+#ifdef __CUDA_ARCH__
+    if constexpr (kWhole) {
+      const float4 loaded = reinterpret_cast<const float4*>(row)[quad];
+      result = {{loaded.x, loaded.y, loaded.z, loaded.w}};
+    } else
+#endif
+    {
+      for (int index = 0; index < kQuad; ++index) {
+        if (kWhole || quad * kQuad + index < width) result[index] = row[quad * kQuad + index];
+      }
     }
     return result;
   }
 
-  // Nothing here reads a stored row again soon, so it should not push others out of the cache.
+  // Most stored rows are not read again soon, so they should not push others out of the cache.
   HASTU_HOST_DEVICE void store(float* row, int quad, const Quad& value) const {
 #ifdef __CUDA_ARCH__
-    if (kWhole) {
-      return __stcs(reinterpret_cast<float4*>(row) + quad,
-                    make_float4(value[0], value[1], value[2], value[3]));
-    }
+    if constexpr (kWhole) {
+      __stcs(reinterpret_cast<float4*>(row) + quad,
+             make_float4(value[0], value[1], value[2], value[3]));
+    } else
 #endif
-    for (int index = 0; index < kQuad; ++index) {
-      if (kWhole || quad * kQuad + index < width) row[quad * kQuad + index] = value[index];
+    {
+      for (int index = 0; index < kQuad; ++index) {
+        if (kWhole || quad * kQuad + index < width) row[quad * kQuad + index] = value[index];
+      }
     }
   }
 };
