@@ -54,7 +54,8 @@ if(NOT HASTU_COMMAND)
   return()
 endif()
 
-hastu_module(data PUBLIC hastu_core PRIVATE ${HASTU_LOG_LIBRARIES} ${CMAKE_DL_LIBS})
+hastu_module(data PUBLIC hastu_core
+                  PRIVATE ${HASTU_LOG_LIBRARIES} hastu_fetch_libraries ${CMAKE_DL_LIBS})
 hastu_module(model PUBLIC hastu_layer hastu_embedding hastu_data)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)

@@ -28,8 +28,8 @@ endforeach()
 set_source_files_properties(attention/batch.cpp attention/oracle.cpp attention/reference.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
 
-# The tests of the readers pack their own archives.
-target_link_libraries(data_test PRIVATE LibArchive::LibArchive)
+# The tests of the readers pack their own archives, and fetch them if there is a libcurl.
+target_link_libraries(data_test PRIVATE LibArchive::LibArchive hastu_fetch_libraries)
 
 # These read the shipped configs and results, and run the command.
 target_compile_definitions(lab_test PRIVATE HASTU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -11,6 +11,7 @@ void add_recommend(CLI::App& app);
 void add_attend(CLI::App& app);
 void add_bench(CLI::App& app);
 void add_data(CLI::App& app);
+void add_data_fetch(CLI::App& parent);
 void add_lab(CLI::App& app);
 void add_lab_probe(CLI::App& lab);
 void add_lab_ladder(CLI::App& lab);

@@ -180,10 +180,12 @@ void add_synthetic(CLI::App& parent) {
 }  // namespace
 
 void add_data(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("data", "Inspect an interaction log, or make one");
+  CLI::App& command =
+      *app.add_subcommand("data", "Inspect an interaction log, fetch one, or make one");
   command.require_subcommand(1);
   command.footer("Example:\n  hastu data stats ratings.csv");
   add_stats(command);
+  add_data_fetch(command);
   add_synthetic(command);
 }
 

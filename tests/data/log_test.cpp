@@ -44,6 +44,12 @@ TEST_F(LogTest, KeepsIdsAsTheyAreSpelled) {
   EXPECT_THAT(read("user,item\nNULL,1\n").description, HasSubstr("\"NULL\" counts as one user"));
 }
 
+TEST_F(LogTest, TheCatalogueHasOnlyTheItemsThatOccur) {
+  const Interactions log = read("user,item\n1,1000000000000\n1,0\n2,5\n2,0\n").interactions;
+  EXPECT_EQ(spell(log), "1: 1000000000000 0; 2: 5 0");
+  EXPECT_EQ(log.item_count(), 3);
+}
+
 TEST_F(LogTest, SaysWhatItChose) {
   EXPECT_EQ(
       read("userId,movieId,timestamp\n1,2,978300760\n").description,
