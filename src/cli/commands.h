@@ -6,6 +6,7 @@
 namespace hastu::cli {
 
 void add_train(CLI::App& app);
+void add_config(CLI::App& app);
 void add_eval(CLI::App& app);
 void add_recommend(CLI::App& app);
 void add_attend(CLI::App& app);
@@ -19,6 +20,7 @@ void add_doctor(CLI::App& app);
 
 inline void add_commands(CLI::App& app) {
   add_train(app);
+  add_config(app);
   add_eval(app);
   add_recommend(app);
   add_attend(app);

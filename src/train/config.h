@@ -61,24 +61,34 @@ struct Metric {
   bool operator==(const Metric&) const = default;
 };
 
-// What `Config::model` and `Config::step` are worked out from. Only config*.cpp reads it.
+// Values as the config gave them, from which the rest of a Config is worked out. Only the files in
+// config/ read them.
 struct Given {
-  int length = 200;
-  bool length_is_of_history = false;  // it does not count contexts and candidates
-  int candidates = 0;
-  int candidate_group = 1;
-  int negatives = 128;  // 0 or less for as many as a batch has predictions
+  std::map<std::string, std::string> origins;  // of the keys that were bound
+  // By "scope/Class.field", for the classes that have an instance a scope: see config/instances.h.
+  std::map<std::string, gin::Binding> instances;
+
+  BenchmarkConfig benchmark;
+  int benchmark_candidates = 0;
+  std::optional<int> sequence_length;  // in ranking it counts contexts and candidates too
+
   bool dynamic_tables = false;
-  int item_width = -1;
-  int context_width = -1;
+  int item_width = 0;
+  int context_width = 0;
   bool time_encoding = false;
-  bool contextual_mask = true;
-  std::vector<int> head_widths;  // empty to go by the log
-  std::optional<int> tasks;
+  bool causal_contexts = false;
   std::string pipeline = "prefetch";
-  // Of the classes that have an instance for each scope: tables, features and distributions.
-  std::vector<gin::Binding> instances;
-  std::vector<gin::Binding> without_effect;
+
+  model::RankingHead head{.tasks = 0};  // no widths, or no tasks, to go by the log
+  bool negatives_by_batch = false;
+
+  // These are only checked and reported.
+  bool profile = false;
+  int profile_start = 100;
+  int profile_end = 200;
+  bool balanced_shuffler = false;
+  std::string embedding_backend;
+  float l2_norm_epsilon = 1e-6F;
 };
 
 struct Config {
@@ -142,21 +152,21 @@ using CarriedKeys = std::map<std::string, int64_t>;
 // Settles what depends on the log, and may be called again with another. A table's capacity is cut
 // down to the keys that can occur. Throws InputError if the log lacks what the config needs.
 Config fit_to_log(Config config, const data::Interactions& log, const CarriedKeys& carried = {});
-Config fit_to_log(Config config, int32_t items, bool has_times);
+Config fit_to_log(Config config, int32_t items, bool has_times);  // of a log without features
 
 struct Setting {
   std::string key;    // with its scope, if any
   std::string value;  // in gin's syntax
   bool may_change_on_resume;
 };
-std::vector<Setting> settings_of(Config config);  // of every key that applies to its kind of model
+std::vector<Setting> settings_of(Config config);  // of the keys that were given or have an effect
 std::string to_gin(const Config& config);         // configure() makes the same config of it
 
 struct Change {
   std::string description;  // "KEY from OLD to NEW"
   bool allowed_on_resume;
 };
-std::vector<Change> changes_between(const Config& before, const Config& after);
+std::vector<Change> changes_between(Config before, Config after);
 
 // The settings that were given and do nothing here, for the user to read.
 struct Note {
@@ -165,6 +175,6 @@ struct Note {
 
   std::string sentence() const;  // "KEY has no effect: REASON"
 };
-std::vector<Note> notes_on(const Config& config);
+std::vector<Note> notes_on(Config config);
 
 }  // namespace hastu::train

@@ -67,7 +67,7 @@ class Parser {
     if (result.key.find('.') == std::string::npos || !accept('=')) {
       fail("expected Class.field = value");
     }
-    result.value = value(0);
+    result.value = is_file_ ? value(0) : argument();
     skip_blanks();
     if (!rest_.empty() && peek() != '\n') fail("expected the end of the line after the value");
     return result;
@@ -103,11 +103,12 @@ class Parser {
     return true;
   }
 
-  // A name or a number.
+  // A name or a number, or after --set a string such as HR@10.
   std::string word() {
+    const std::string_view marks = is_file_ ? "_./+-" : "_./+-@";
     std::string text;
     while (std::isalnum(static_cast<unsigned char>(peek())) != 0 ||
-           std::string_view("_./+-").find(peek()) != std::string_view::npos) {
+           marks.find(peek()) != std::string_view::npos) {
       text += take();
     }
     if (text.size() > kMaxWordBytes)
@@ -129,6 +130,16 @@ class Parser {
     if (const std::optional<Value> literal = parse_word(text)) return *literal;
     if (!is_file_) return {text};
     fail(fmt::format("{} is not a number, a quoted string, True, False or None", text));
+  }
+
+  // The value of a --set, where a bare string such as user=a,item=b runs to the end.
+  Value argument() {
+    skip_blanks();
+    if (std::string_view("[({@\"'%\n").find(peek()) != std::string_view::npos) return value(0);
+    std::string text;
+    while (peek() != '\n' && !rest_.starts_with(" #")) text += take();
+    text.erase(text.find_last_not_of(" \t\r") + 1);
+    return parse_word(text).value_or(Value{text});
   }
 
   std::string string() {
@@ -221,6 +232,10 @@ struct Printer {
 
 std::string to_string(const Value& value) {
   return std::visit(Printer(), value.content);
+}
+
+std::string Binding::name() const {
+  return scope.empty() ? key : scope + '/' + key;
 }
 
 std::vector<Binding> parse(std::string_view text, const std::string& file_name) {

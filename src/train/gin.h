@@ -1,6 +1,6 @@
 // The syntax of gin files: bindings `scope/Class.field = value`, whose values are Python literals
 // or references `@scope/Class()`. Macros, includes and imports are refused. Which keys exist is
-// not known here: see config_keys.cpp.
+// not known here: see config/keys.h.
 #pragma once
 
 #include <cstdint>
@@ -38,12 +38,14 @@ struct Binding {
   std::string key;    // "Class.field"
   Value value;
   std::string origin;  // for messages: "base.gin:12" or "--set A.b=1"
+
+  std::string name() const;  // the key, with its scope
 };
 
 // In the order of the text. Throws an InputError that starts with "file_name:line".
 std::vector<Binding> parse(std::string_view text, const std::string& file_name);
 
-// The argument of --set. A shell eats quotes, so here a bare word counts as a string.
+// The argument of --set. A shell eats quotes, so here bare text counts as a string.
 Binding parse_override(const std::string& argument);
 
 }  // namespace hastu::gin

@@ -4,6 +4,9 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "train/config/instances.h"
+#include "train/config/keys.h"
+#include "train/sample_configs.h"
 
 namespace hastu::train {
 namespace {
@@ -21,10 +24,6 @@ constexpr std::string_view kEverySyntax =
     "A.names = ('a#b', \"it's\",)\n"
     "A.tables = [\n  @item/B(),  # the first\n  @B(),\n]\n"
     "A.map = {\n  'k': [True, None],\n}";
-
-Config config_of(const std::string& text) {
-  return configure({}, gin::parse(text, "a.gin"));
-}
 
 TEST(Gin, ParsesEveryKindOfValue) {
   std::vector<std::string> lines;
@@ -60,8 +59,24 @@ TEST(Config, NamesTheLineAndTheFault) {
       {"TrainerArgs.learning_rate = 2", "did you mean OptimizerArgs.learning_rate?"},
       {"TrainerArgs.batch_size = 2", "did you mean TrainerArgs.train_batch_size?"},
       {"Foo.bar = 2", "unknown key Foo.bar; docs/configs.md"},
-      {"TrainerArgs.max_train_iters = 2", "not supported"},
-      {"item/EmbeddingArgs.table_name = 'a'", "not supported"},
+      {"item/EmbeddingArgs.table_nmae = 'a'", "did you mean EmbeddingArgs.table_name?"},
+      {"item/DynamicEmbeddingArgs.evict_strategy = 'fifo'", R"(must be "lru" or "lfu")"},
+      {"DynamicEmbeddingArgs.item_vocab_gpu_capacity_ratio = 1.5", "from 0 to 1"},
+      {"DatasetArgs.dataset_name = 'ml-2m'", R"(must be "ml-1m" or)"},
+      {"DatasetArgs.test_from = '01/02/2024'", "must be Unix seconds, or a date"},
+      {"DatasetArgs.max_num_candidates = 5", "must be 0 for retrieval"},
+      {"RetrievalArgs.eval_metrics = ['HR@0']", "with k from 1"},
+      {"RankingArgs.eval_metrics = ['NDCG']", R"(must be ["AUC"])"},
+      {"RankingArgs.prediction_head_arch = [8, 3]\nRankingArgs.num_tasks = 2", "must end in"},
+      {"NetworkArgs.position_bias = True\nRankingArgs.num_tasks = 1", "must be False"},
+      {"NetworkArgs.time_bias = 'own_event'\nRankingArgs.num_tasks = 1", R"(must be "none")"},
+      {"RetrievalArgs.loss = 'full_softmax'\nNetworkArgs.embeddings = 'dynamic'", "dynamic tables"},
+      {"TrainerArgs.early_stopping_metric = 'AUC'", "which retrieval does not have"},
+      {"DatasetArgs.validation = False\nTrainerArgs.early_stopping_patience = 1", "needs"},
+      {"DatasetArgs.test_fraction = 0.9\nDatasetArgs.split = 'by_ratio'\n"
+       "DatasetArgs.validation = True",
+       "leave nothing to train on"},
+      {"TensorModelParallelArgs.tensor_model_parallel_size = 2", "must divide"},
       {"item/NetworkArgs.num_layers = 2", "no effect in the scope item/"},
       {"NetworkArgs.kernel_backend = 'triton'", R"(must be "cutlass")"},
       {"NetworkArgs.is_causal = False", "must be True"},
@@ -91,6 +106,26 @@ TEST(Config, OverridesComeLastAndNeedNoQuotes) {
   EXPECT_EQ(config.model.max_history, 7);
 }
 
+TEST(Config, ABareOverrideMayHaveAnyPunctuation) {
+  const Config config = configure(
+      {}, read_bindings({}, {"DatasetArgs.columns=user=a b,label=c>=4",
+                             "TrainerArgs.early_stopping_metric=HR@5", "TrainerArgs.seed=3 # three",
+                             "RetrievalArgs.eval_metrics=[HR@1,MRR]"}));
+  EXPECT_EQ(config.dataset.columns, "user=a b,label=c>=4");
+  EXPECT_EQ(config.stopping_metric.name(), "HR@5");
+  EXPECT_EQ(config.model.seed, 3U);
+  EXPECT_EQ(config.metrics.size(), 2U);
+}
+
+TEST(Config, SetsTheSplitAndEarlyStopping) {
+  const Config config = config_of(kOwnRanking);
+  EXPECT_EQ(config.split.kind, SplitKind::kByTime);
+  EXPECT_EQ(config.split.test_from, 2 * 86'400);
+  EXPECT_EQ(config.split.validation_from, 5);
+  EXPECT_EQ(config.patience, 2);
+  EXPECT_TRUE(config.split.validation && config.dataset.shuffle_labels);
+}
+
 TEST(Config, ItsOwnTextGivesItBack) {
   const Config config =
       config_of("OptimizerArgs.learning_rate = 0.123456789\nTrainerArgs.seed = 9");
@@ -100,17 +135,11 @@ TEST(Config, ItsOwnTextGivesItBack) {
   EXPECT_NE(to_gin(again), to_gin({}));
 }
 
-TEST(Config, TimeBiasFollowsTheLogUnlessItIsSet) {
-  EXPECT_EQ(fit_to_log({}, 5, true).model.time_bias, model::TimeBias::kOwnEvent);
-  EXPECT_EQ(fit_to_log({}, 5, false).model.time_bias, model::TimeBias::kNone);
-  EXPECT_THROW(fit_to_log(config_of("NetworkArgs.time_bias = 'own_event'"), 5, false), InputError);
-}
-
 TEST(Config, ShippedFilesHaveThePapersSettings) {
   for (const auto& [file, layers, heads] :
        {std::tuple("ml-1m.gin", 2, 1), std::tuple("ml-1m-large.gin", 8, 2)}) {
     const Config config =
-        fit_to_log(configure({}, read_bindings(kSource / "configs" / file, {})), 5, true);
+        fit_to_log(configure({}, read_bindings(kSource / "configs" / file, {})), {.times = {0}});
     EXPECT_EQ(config.epochs, 101);
     EXPECT_EQ(config.model.positions, 211);
     EXPECT_EQ(config.model.time_bias, model::TimeBias::kNextEvent);
@@ -120,11 +149,22 @@ TEST(Config, ShippedFilesHaveThePapersSettings) {
   }
 }
 
+TEST(Config, ShippedFilesHaveNoSettingWithoutEffect) {
+  for (const auto& file : std::filesystem::directory_iterator(kSource / "configs")) {
+    EXPECT_TRUE(notes_on(configure({}, read_bindings(file, {}))).empty()) << file;
+  }
+}
+
 TEST(Config, TheManualGivesEveryKeyAndItsDefault) {
   const std::string manual = read_text(kSource / "docs/configs.md", 1 << 20);
-  for (const Setting& setting : settings_of({})) {
-    const std::string row = "| `" + setting.key + "` | `" + setting.value + "` |";
-    EXPECT_TRUE(manual.find(row) != std::string::npos) << row;
+  Config config;
+  keys::Scope scope(config, "");
+  for (const keys::Keys& table : {keys::keys_of(config), scope.keys()}) {
+    for (const keys::Key& key : table) {
+      const std::string prefix = key.name.starts_with("EmbeddingArgs") ? "| `Dynamic" : "| `";
+      const std::string row = prefix + key.name + "` | `" + key.get() + "` |";
+      EXPECT_TRUE(manual.find(row) != std::string::npos) << row;
+    }
   }
 }
 

@@ -5,7 +5,9 @@
 
 #include "core/error.h"
 #include "train/config.h"
+#include "train/config/listing.h"
 #include "train/json.h"
+#include "train/sample_configs.h"
 
 namespace hastu::train {
 namespace {
@@ -46,6 +48,17 @@ TEST(GinFuzz, AnAcceptedConfigSurvivesBeingStored) {
   test::fuzz(corpus, 1500, "a.gin:", [](const std::string& text) {
     const std::string stored = to_gin(configure({}, gin::parse(text, "a.gin")));
     EXPECT_EQ(to_gin(configure({}, gin::parse(stored, "stored"))), stored);
+  });
+}
+
+TEST(GinFuzz, RankingTablesAndBenchmarksSurviveBeingStored) {
+  test::Corpus corpus{.samples = {kNamedRanking, kNamedRetrieval, kBenchmark, kOwnRanking},
+                      .words = kPunctuation};
+  corpus.words.insert(corpus.words.end(), {"songs/", "Dynamic", "'home'", "0", "99999999999"});
+  test::fuzz(corpus, 1000, "a.gin:", [](const std::string& text) {
+    const Config config = config_of(text);
+    const Config stored = configure({}, gin::parse(to_gin(config), "stored"));
+    EXPECT_EQ(listing_as_json(stored), listing_as_json(config));
   });
 }
 

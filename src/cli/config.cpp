@@ -1,0 +1,42 @@
+// hastu config: prints the settings that a config comes to, without training.
+#include "train/config.h"
+
+#include <iostream>
+
+#include "cli/commands.h"
+#include "train/config/listing.h"
+
+namespace hastu::cli {
+namespace {
+
+struct Arguments {
+  std::string config;
+  std::vector<std::string> overrides;
+  bool json = false;
+};
+
+void run_config(const Arguments& arguments) {
+  const train::Config config =
+      train::configure({}, train::read_bindings(arguments.config, arguments.overrides));
+  std::cout << (arguments.json ? train::listing_as_json(config) : train::listing_as_gin(config));
+}
+
+}  // namespace
+
+void add_config(CLI::App& app) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *app.add_subcommand(
+      "config", "Check a config, and print its settings and those that have no effect");
+  command.footer(
+      "Examples:\n  hastu config configs/ml-1m-ranking.gin\n"
+      "  hastu config theirs.gin --set NetworkArgs.num_layers=4 > ours.gin");
+  command.add_option("config", arguments->config, "Settings (default: hastu's)")
+      ->type_name("CONFIG.gin");
+  command.add_option("--set", arguments->overrides, "Overrides a setting; may be repeated")
+      ->type_name("Class.field=VALUE")
+      ->allow_extra_args(false);
+  command.add_flag("--json", arguments->json, "Print JSON");
+  command.callback([arguments] { run_config(*arguments); });
+}
+
+}  // namespace hastu::cli

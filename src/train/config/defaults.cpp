@@ -1,0 +1,61 @@
+// The defaults that depend on the kind of config.
+#include "train/config/keys.h"
+
+namespace hastu::train::keys {
+namespace {
+
+constexpr std::string_view kRanking = R"(
+NetworkArgs.embeddings = "dynamic"
+DatasetArgs.max_num_candidates = 20
+TrainerArgs.early_stopping_metric = "AUC"
+)";
+
+// What NVIDIA's trainer does, where that differs from hastu's own defaults.
+constexpr std::string_view kNvidia = R"(
+TrainerArgs.num_epochs = None
+TrainerArgs.log_interval = 100
+TrainerArgs.eval_interval = 100
+TrainerArgs.eval_interval_epochs = 0
+TrainerArgs.ckpt_save_dir = "./checkpoints"
+TrainerArgs.pipeline_type = "native"
+DatasetArgs.max_num_candidates = 0
+DatasetArgs.shuffle = False
+DatasetArgs.split = "by_users"
+DatasetArgs.test_fraction = 0.3
+NetworkArgs.embeddings = "dynamic"
+NetworkArgs.norm_epsilon = 1e-5
+OptimizerArgs.adam_beta2 = 0.999
+OptimizerArgs.weight_decay = 0.01
+RankingArgs.num_tasks = 1
+RankingArgs.loss_on_history = False
+RetrievalArgs.num_negatives = -1
+RetrievalArgs.eval_remove_seen = False
+RetrievalArgs.eval_metrics = ["HR@10", "NDCG@10"]
+)";
+
+constexpr std::string_view kDynamicTables = R"(
+NetworkArgs.layer_variant = "nvidia"
+NetworkArgs.num_position_buckets = 8192
+NetworkArgs.position_bias = False
+NetworkArgs.time_bias = "none"
+)";
+
+}  // namespace
+
+void apply_defaults(Config& config, const Keys& keys) {
+  const auto apply_if = [&](bool condition, std::string_view defaults) {
+    if (!condition) return;
+    for (const gin::Binding& binding : gin::parse(defaults, "defaults")) {
+      if (!config.given.origins.contains(binding.key))
+        assign(*find_key(keys, binding.key), binding);
+    }
+  };
+  // Later ones win, and may depend on earlier ones.
+  apply_if(is_bound(config, "RankingArgs."), kRanking);
+  apply_if(!config.dataset.name.empty() || is_bound(config, "BenchmarkDatasetArgs."), kNvidia);
+  apply_if(config.given.dynamic_tables, kDynamicTables);
+  apply_if(config.max_steps.has_value(), "TrainerArgs.num_epochs = None");
+  apply_if(config.patience > 0, "DatasetArgs.validation = True");
+}
+
+}  // namespace hastu::train::keys

@@ -1,0 +1,145 @@
+// The settings that depend on the log.
+#include <fmt/format.h>
+
+#include "core/error.h"
+#include "data/named_sets.h"
+#include "data/text.h"
+#include "train/config/keys.h"
+#include "train/config/tables.h"
+
+namespace hastu::train {
+namespace {
+
+constexpr int kSparePositions = 11;      // the paper has N = 211 for 200 inputs
+constexpr int kFeaturePositions = 8192;  // NVIDIA's
+
+void require_times(const data::Interactions& log, std::string_view key, std::string_view instead) {
+  if (log.has_times()) return;
+  throw InputError(
+      fmt::format("{0} needs times, and the log has none; name their column with "
+                  "--columns time=NAME, or add --set {0}={1}",
+                  key, instead));
+}
+
+void fit_positions(Config& config, const data::Interactions& log) {
+  using model::TimeBias;
+  model::ModelConfig& network = config.model;
+  const bool is_dense = !network.features;
+  network.positions = config.positions.value_or(is_dense ? network.max_history + kSparePositions
+                                                         : kFeaturePositions);
+  if (is_dense && network.positions < network.max_history) {
+    throw InputError(
+        fmt::format("NetworkArgs.num_position_buckets is {}, and must be at least "
+                    "DatasetArgs.max_sequence_length, which is {}",
+                    network.positions, network.max_history));
+  }
+  network.time_bias = config.time_bias.value_or(is_dense && log.has_times() ? TimeBias::kOwnEvent
+                                                                            : TimeBias::kNone);
+  if (network.time_bias != TimeBias::kNone) require_times(log, "NetworkArgs.time_bias", "none");
+  config.positions = network.positions;
+  config.time_bias = network.time_bias;
+}
+
+void fit_history(Config& config) {
+  if (!config.given.sequence_length || config.dataset.benchmark) return;
+  model::ModelConfig& network = config.model;
+  const int length = *config.given.sequence_length;
+  network.max_history = length - network.context_tokens() - network.ranking->max_candidates;
+  if (network.max_history > 0) return;
+  throw InputError(
+      fmt::format("DatasetArgs.max_sequence_length is {}, which leaves no history after {} "
+                  "contexts and {} candidates; DatasetArgs.max_history_seqlen counts neither",
+                  length, network.context_tokens(), network.ranking->max_candidates));
+}
+
+// A part of a named data set may lack its highest class.
+int classes_of(const Config& config, const data::Interactions& log, int32_t highest_label) {
+  int least = 0;
+  if (!config.dataset.name.empty()) {
+    const data::NamedSet& set = data::named_set(config.dataset.name);
+    if (set.tasks == log.tasks) least = set.classes;
+  }
+  if (highest_label < keys::kMaxWidth) return std::max(highest_label + 1, least);
+  throw InputError(
+      fmt::format("the labels go up to {}, and there can be {} classes; compare them with a "
+                  "number, as in --columns 'label=NAME>=4'",
+                  highest_label, keys::kMaxWidth));
+}
+
+void check_labels(const model::RankingHead& head, const data::Interactions& log,
+                  int32_t highest_label) {
+  const std::string tasks = data::list_of(log.tasks);
+  if (log.tasks.size() > 1) {
+    if (head.tasks > std::ssize(log.tasks)) {
+      throw InputError(fmt::format("RankingArgs.num_tasks is {}, and the log has {} tasks: {}",
+                                   head.tasks, log.tasks.size(), tasks));
+    }
+    if (!head.multi_class()) return;
+    throw InputError(
+        fmt::format("RankingArgs.prediction_head_arch ends in {}, and must end in the number of "
+                    "tasks, which is {}; the log has {}",
+                    head.widths.back(), head.tasks, tasks));
+  }
+  // A single column holds a class, or the bits of all tasks.
+  if (head.multi_class() ? highest_label < head.widths.back() : highest_label >> head.tasks == 0) {
+    return;
+  }
+  throw InputError(fmt::format(
+      "the label {} goes up to {}, and a head of {} {} takes 0 to {}; for classes, end "
+      "RankingArgs.prediction_head_arch in {} with num_tasks = 1, or compare the label with a "
+      "number, as in --columns 'label=NAME>=4'",
+      data::cite(tasks), highest_label, head.widths.back(),
+      head.multi_class() ? "classes" : "yes-or-no tasks",
+      head.multi_class() ? head.widths.back() - 1 : (int64_t{1} << head.tasks) - 1,
+      int64_t{highest_label} + 1));
+}
+
+// What is settled here is stored, so that a newer log cannot change the shape of the head.
+void fit_head(Config& config, const data::Interactions& log) {
+  if (log.labels.empty()) {
+    throw InputError(
+        "ranking needs labels, and the log has none; name their column with --columns label=NAME, "
+        "or as in --columns 'label=rating>=4'");
+  }
+  const int32_t highest_label = std::ranges::max(log.labels);
+  model::RankingHead& head = config.given.head;
+  if (head.tasks == 0) head.tasks = std::max(static_cast<int>(log.tasks.size()), 1);
+  if (head.widths.empty()) {
+    const bool single = head.tasks == 1 && log.tasks.size() <= 1;
+    const int classes = single ? classes_of(config, log, highest_label) : 0;
+    head.widths = {config.model.width, classes > 2 ? classes : head.tasks};
+  }
+  check_labels(head, log, highest_label);
+  config.model.ranking->tasks = head.tasks;
+  config.model.ranking->widths = head.widths;
+}
+
+}  // namespace
+
+Config fit_to_log(Config config, const data::Interactions& log, const CarriedKeys& carried) {
+  model::ModelConfig& network = config.model;
+  network.items = log.item_count();
+  if (config.split.kind == SplitKind::kByTime) require_times(log, "DatasetArgs.split", "by_ratio");
+  if (network.features) {
+    if (network.features->time_encoding) {
+      require_times(log, "NetworkArgs.use_time_encoding", "False");
+    }
+    keys::fit_tables(config, log, carried);
+  }
+  if (network.ranking) {
+    fit_history(config);
+    fit_head(config, log);
+  }
+  fit_positions(config, log);
+  return config;
+}
+
+Config fit_to_log(Config config, int32_t items, bool has_times) {
+  data::Interactions log;
+  log.times.resize(has_times ? 1 : 0);
+  config = fit_to_log(config, log);
+  config.model.items = items;
+  return config;
+}
+
+}  // namespace hastu::train
