@@ -11,9 +11,6 @@
 namespace hastu::attention::gpu {
 namespace {
 
-// Up to here a sequence has so few large tiles that most warpgroups of a block would idle.
-constexpr int kShortSequence = 512;
-
 // FP8 has no backward pass, so the list of one whose rows are keys is free for the transposition.
 constexpr Pass kValueTiles = Pass::kValueGradient;
 

@@ -182,9 +182,12 @@ void build_tile_lists(const Device& device, const Problem& problem, const Tensor
       .key_rows = problem.cache.present() ? kMaxPagedKeys : static_cast<int>(problem.k.size(0)),
       .page_ids = static_cast<int>(problem.cache.page_ids.elements()),
       .page_size = static_cast<int>(problem.cache.pages.size(2))};
-  // What a group streams, two tensors for each tile, gets half of L2.
+  // What a group streams, two tensors for each tile, gets half of L2. Short sequences reuse their
+  // columns little, and push about as much else through L2 meanwhile; an eighth suits them better.
+  const size_t cache_bytes =
+      device.gpu().l2_bytes / (problem.max_key_length <= kShortSequence ? 8 : 2);
   const size_t row_bytes = 2 * problem.q.size(1) * problem.q.size(2) * size_of(problem.q.dtype());
-  const auto rows_in_cache = static_cast<int>(device.gpu().l2_bytes / 2 / row_bytes);
+  const auto rows_in_cache = static_cast<int>(cache_bytes / row_bytes);
 
   ListPlans plans{};
   unsigned lists = 0;

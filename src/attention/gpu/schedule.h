@@ -8,6 +8,9 @@
 
 namespace hastu::attention::gpu {
 
+// Up to here a sequence has so few large tiles that most warpgroups of a block would idle.
+inline constexpr int kShortSequence = 512;
+
 // The list of `pass` within a schedule of schedule_bytes().
 TileList tile_list(const Problem& problem, const Tensor& schedule, Pass pass);
 // The dQ pass's list when it also has the dK and dV pass's tiles, and with them its room.
