@@ -35,7 +35,7 @@ void plan(const Device& device, const Problem& problem, [[maybe_unused]] Directi
 size_t forward_scratch_bytes(const Device& device, const Problem& problem) {
   check_problem(device, problem);
   if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::forward_scratch_bytes(problem);
+    if (device.is_cuda()) return gpu::forward_scratch_bytes(device, problem);
   }
   return 0;
 }

@@ -76,6 +76,8 @@ struct Problem {
   // The bytes of scratch that the backward pass may ask for in order to be faster. Past head
   // dimension 128 (64 on sm80) and with no bias, it then stores the scores instead of recomputing
   // them, if 2 * heads * key rows * max_query_length bytes, and a little more, are within this.
+  // A paged forward pass with too few queries to fill the GPU uses up to 32 copies of its output,
+  // to split long histories over more SMs.
   size_t scratch_limit = 0;
 
   bool is_fp8() const { return q.dtype() == DType::kE4M3; }
@@ -104,7 +106,8 @@ size_t schedule_bytes(const Device& device, const Problem& problem);
 void plan(const Device& device, const Problem& problem, Direction direction,
           const Tensor& schedule);
 
-// Only E4M3 needs scratch here, for V transposed: U8 [forward_scratch_bytes()], aligned to 256.
+// Scratch is for E4M3's transposed V and for split paged passes: U8 [forward_scratch_bytes()],
+// aligned to 256.
 size_t forward_scratch_bytes(const Device& device, const Problem& problem);
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
              const Tensor& out, const Tensor& scratch = {});

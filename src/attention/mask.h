@@ -166,6 +166,18 @@ class TileWalk {
     return {step_of(first.begin), step_of(last) + 1};
   }
 
+  // The steps that fall to one of `parts` even parts of the walk, and the walk of only those.
+  HASTU_HOST_DEVICE Interval steps_of_part(int part, int parts) const {
+    return {count_ * part / parts, count_ * (part + 1) / parts};
+  }
+  HASTU_HOST_DEVICE TileWalk cut_to(Interval steps) const {
+    TileWalk cut = *this;
+    cut.first_begin_ += steps.begin;
+    cut.first_count_ -= steps.begin;  // may be negative
+    cut.count_ = steps.end - steps.begin;
+    return cut;
+  }
+
  private:
   HASTU_HOST_DEVICE int step_of(int tile) const {
     return tile < second_begin_ ? tile - first_begin_ : first_count_ + tile - second_begin_;

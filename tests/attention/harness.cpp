@@ -147,9 +147,10 @@ void PlacedBatch::load(const Batch& batch) {
 }
 
 bool PlacedBatch::allow_scratch() {
-  if (problem.cache.present()) return false;
   problem.scratch_limit = SIZE_MAX;
-  const size_t bytes = attention::scratch_bytes(arena_.device(), problem, gradients);
+  const size_t bytes = problem.cache.present()
+                           ? attention::forward_scratch_bytes(arena_.device(), problem)
+                           : attention::scratch_bytes(arena_.device(), problem, gradients);
   if (bytes == gradients.scratch.bytes()) return false;
   scratch_ = workspace(arena_, bytes);
   gradients.scratch = scratch_.tensor();
@@ -161,7 +162,7 @@ void PlacedBatch::plan(attention::Direction direction) const {
 }
 
 void PlacedBatch::forward() const {
-  attention::forward(arena_.device(), problem, schedule, out);
+  attention::forward(arena_.device(), problem, schedule, out, gradients.scratch);
 }
 
 void PlacedBatch::backward() const {
@@ -201,7 +202,7 @@ void expect_matches_oracle(const Device& device, const BatchSpec& spec, Layout l
   PlacedBatch placed(device, reference.batch(), layout);
   reference.expect_matches(device, placed.run());
   if (placed.allow_scratch()) {
-    SCOPED_TRACE("with dS stored");
+    SCOPED_TRACE("with dS stored, or a paged pass split");
     placed.load(reference.batch());
     reference.expect_matches(device, placed.run());
   }

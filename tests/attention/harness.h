@@ -39,7 +39,7 @@ class PlacedBatch {
   // Takes a batch with as many rows and sequences. Outputs become NaN, and table gradients zero.
   void load(const Batch& batch);
 
-  // Lets the backward pass have all the scratch that it can use. False if that changes nothing.
+  // Lets the passes have all the scratch that they can use. False if that changes nothing.
   bool allow_scratch();
 
   void plan(attention::Direction direction = attention::Direction::kBoth) const;

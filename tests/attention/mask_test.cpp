@@ -79,6 +79,13 @@ void expect_exact_reach(int rows, ReachOf reach_of, Sees sees) {
       std::vector<int> walked(walk.count());
       for (int step = 0; step < walk.count(); ++step) walked[step] = walk[step].begin;
       ASSERT_EQ(walked, touched) << height << " rows from " << top;
+
+      walked.clear();
+      for (int part = 0; part < height; ++part) {
+        const TileWalk<kTile> cut = walk.cut_to(walk.steps_of_part(part, height));
+        for (int step = 0; step < cut.count(); ++step) walked.push_back(cut[step].begin);
+      }
+      ASSERT_EQ(walked, touched) << "in " << height << " parts";
     }
   }
 }

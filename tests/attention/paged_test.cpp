@@ -1,5 +1,6 @@
 // Keys and values in a paged cache, on every path. See PagedKeys for what the cache holds.
 #include "attention/against_oracle.h"
+#include "attention/gpu/splits.h"
 
 namespace hastu::test {
 namespace {
@@ -64,6 +65,20 @@ TEST_P(PagedAttention, ManyPagesAndManyTiles) {
          .targets = {100, 1},
          .page_size = 32});
   check(paged(random_lengths(120, 0, 100), 10, 64));
+}
+
+TEST_P(PagedAttention, OneLongHistoryIsSplit) {
+  const BatchSpec spec{
+      .key_lengths = {1500}, .query_lengths = {200}, .targets = {150}, .page_size = 64};
+  check_every_width(spec);
+  EXPECT_EQ(PlacedBatch(device(), Batch(spec)).allow_scratch(), device().is_cuda());
+}
+
+TEST(Splits, OnlyForFewJobsOnLongHistories) {
+  using attention::gpu::best_splits;
+  EXPECT_EQ(best_splits(12, 4352, 132), 10);
+  EXPECT_EQ(best_splits(12, 100, 132), 1);
+  EXPECT_EQ(best_splits(1320, 4352, 132), 1);
 }
 
 TEST_P(PagedAttention, AGpuReadsAnInvalidPageAsZeros) {

@@ -8,7 +8,7 @@ namespace hastu::attention::gpu {
 size_t schedule_bytes(const Device& device, const Problem& problem);
 void plan(const Device& device, const Problem& problem, Direction direction,
           const Tensor& schedule);
-size_t forward_scratch_bytes(const Problem& problem);
+size_t forward_scratch_bytes(const Device& device, const Problem& problem);
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
              const Tensor& out, const Tensor& scratch);
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients);

@@ -5,6 +5,7 @@
 
 #include "attention/gpu/instances.h"
 #include "attention/gpu/schedule.h"
+#include "attention/gpu/splits.h"
 #include "attention/gpu/sum_heads.h"
 #include "attention/gpu/tilings.h"
 
@@ -122,7 +123,9 @@ PassCall describe(const Problem& problem, const Tensor& schedule, Variant varian
                                 scale_table(problem.scales.v)},
                      .half_alpha = problem.alpha / 2,
                      .output_scales = {sums_values(variant.pass) ? value_scale : score_scale,
-                                       value_scale}},
+                                       value_scale},
+                     .input_heads = static_cast<int>(problem.q.size(1)),
+                     .splits = 1},
           .resident = rows_are_queries(variant.pass) ? query_side : key_side,
           .streamed = rows_are_queries(variant.pass) ? key_side : query_side,
           .outputs = outputs,
@@ -146,6 +149,27 @@ TransposedValues transposed_values(const Problem& problem, const Tensor& scratch
   return {problem, variant_for(problem, Pass::kForward).head_dim, scratch.data()};
 }
 
+int rows_per_tile(const Device& device, Variant variant) {
+  return device.kernel() == Kernel::kSm90 ? sm90::tiling_for(variant).rows()
+                                          : sm80::tiling_for(variant).rows();
+}
+
+// Where the parts of a split pass go; absent if it is not split. The host knows only the shapes, so
+// it takes the sequences to be equally long.
+Tensor split_outputs(const Device& device, const Problem& problem, const Tensor& scratch) {
+  const Tensor& q = problem.q;
+  const int64_t sequences = problem.query_offsets.size(0) - 1;
+  if (!problem.cache.present() || sequences == 0 || q.elements() == 0) return {};
+  const int64_t tiles = ceil_div(ceil_div(q.size(0), sequences),
+                                 rows_per_tile(device, variant_for(problem, Pass::kForward)));
+  const auto splits = static_cast<int64_t>(
+      std::min<size_t>(best_splits(sequences * tiles * q.size(1), problem.max_key_length,
+                                   device.gpu().multiprocessors),
+                       problem.scratch_limit / q.bytes()));
+  if (splits < 2) return {};
+  return {scratch.data(), q.dtype(), {q.size(0), splits * q.size(1), q.size(2)}};
+}
+
 // Where the heads' own gradients of a shared dense bias go before they are summed; else absent.
 Tensor unsummed_planes(const Problem& problem, const Gradients& gradients) {
   const Tensor& sums = gradients.dense_bias;
@@ -161,17 +185,16 @@ void plan(const Device& device, const Problem& problem, Direction direction,
           const Tensor& schedule) {
   std::vector<ListRequest> requests;
   for (const Variant variant : variants_for(device, problem, direction)) {
-    requests.push_back({variant.pass,
-                        device.kernel() == Kernel::kSm90 ? sm90::tiling_for(variant).rows()
-                                                         : sm80::tiling_for(variant).rows(),
-                        variant.joins_gradients(device.kernel())});
+    requests.push_back(
+        {variant.pass, rows_per_tile(device, variant), variant.joins_gradients(device.kernel())});
   }
   if (problem.is_fp8()) requests.push_back({kValueTiles, TransposedValues::kTileKeys});
   build_tile_lists(device, problem, schedule, requests);
 }
 
-size_t forward_scratch_bytes(const Problem& problem) {
-  return problem.is_fp8() ? transposed_values(problem, {}).bytes() : 0;
+size_t forward_scratch_bytes(const Device& device, const Problem& problem) {
+  return problem.is_fp8() ? transposed_values(problem, {}).bytes()
+                          : split_outputs(device, problem, {}).bytes();
 }
 
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
@@ -181,7 +204,14 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
     call.transposed = transposed_values(problem, scratch);
     transpose_values(device, problem.v, tile_list(problem, schedule, kValueTiles), call.transposed);
   }
+  const Tensor parts = split_outputs(device, problem, scratch);
+  if (parts.present()) {
+    call.outputs = {parts};
+    call.params.heads = static_cast<int>(parts.size(1));
+    call.params.splits = call.params.heads / call.params.input_heads;
+  }
   run(device, call);
+  if (parts.present()) sum_splits(device, parts, out);
 }
 
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients) {

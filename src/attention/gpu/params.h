@@ -50,7 +50,7 @@ struct ScaleTable {
 
 struct PassParams {
   TileList list;
-  int heads;
+  int heads;  // of the outputs
   MaskRule mask;
   BiasTables tables;
   BiasPlanes planes;
@@ -60,6 +60,8 @@ struct PassParams {
   bool overlaps_previous;  // see begin_pass()
   float half_alpha;
   float output_scales[2];
+  int input_heads;  // fewer than `heads` if a paged pass is split: see splits.h
+  int splits;
   // At this score tanh is exactly -1, so SiLU and its slope are exactly 0: one select masks a
   // score for the forward pass and for every gradient.
   float masked_score =

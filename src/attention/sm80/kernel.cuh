@@ -123,10 +123,14 @@ __device__ __forceinline__ void write_outputs(const typename C::Params& params,
 template <class C>
 __device__ __forceinline__ void compute_job(const typename C::Params& params,
                                             typename C::Shared& shared, const gpu::WorkTile& tile,
-                                            int head) {
+                                            int output_head) {
   constexpr Pass kPass = C::kPass;
+  const int head = C::kPaged ? output_head % params.input_heads : output_head;
   const TileAddress rows{tile.row_span(kPass), tile.rows, head};
-  const TileWalk<C::kColumns> walk(tile.reach(kPass, params.mask, tile.rows).some);
+  TileWalk<C::kColumns> walk(tile.reach(kPass, params.mask, tile.rows).some);
+  if constexpr (C::kPaged) {  // see gpu/splits.h
+    walk = walk.cut_to(walk.steps_of_part(output_head / params.input_heads, params.splits));
+  }
   const auto start_loading = [&](int step) {
 #pragma unroll
     for (int operand = 0; operand < 2; ++operand) {
@@ -174,7 +178,7 @@ __device__ __forceinline__ void compute_job(const typename C::Params& params,
       start_loading(step + 1);
     }
   }
-  write_outputs<C>(params, shared, rows, outputs);
+  write_outputs<C>(params, shared, {tile.row_span(kPass), tile.rows, output_head}, outputs);
 }
 
 // The host does not know how many jobs there are, so it launches enough blocks for any batch.

@@ -35,7 +35,8 @@ struct Job {
   gpu::WorkTile tile;
   TileWalk<kColumns> walk;
   Share shares[kWarpgroups];
-  int head;  // negative when there are no more jobs
+  int head;        // negative when there are no more jobs
+  int input_head;  // of a paged job, whose `head` is that of its output
 };
 
 template <class Job, class ResidentTiles, int kSlots, class StreamedTile, int kStages,

@@ -7,11 +7,30 @@ namespace hastu::attention::sm90 {
 
 // Calls visit(warpgroup, address) for each warpgroup that has rows in the job.
 template <class C, class Visitor>
-__device__ __forceinline__ void for_each_row_tile(const typename C::Job& job, Visitor visit) {
+__device__ __forceinline__ void for_each_row_tile(const typename C::Job& job, int head,
+                                                  Visitor visit) {
 #pragma unroll 1
   for (int row = job.tile.rows.begin, group = 0; row < job.tile.rows.end;
        row += kWarpgroupRows, ++group) {
-    visit(group, TileAddress{job.tile.row_span(C::kPass), row, job.head});
+    visit(group, TileAddress{job.tile.row_span(C::kPass), row, head});
+  }
+}
+
+// Cuts a posted job down to the part of its walk that its head stands for: see gpu/splits.h.
+template <class C>
+__device__ __forceinline__ void keep_own_part(const typename C::Params& params,
+                                              typename C::Job& job) {
+  const int lane = gpu::lane_index();
+  const int part = job.head / params.input_heads;
+  const Interval own = job.walk.steps_of_part(part, params.splits);
+  __syncwarp();
+  if (lane < C::kWarpgroups) {
+    const Interval kept = job.shares[lane].steps.clipped_to(own);
+    job.shares[lane].steps =
+        kept.empty() ? Interval{} : Interval{kept.begin - own.begin, kept.end - own.begin};
+  } else if (lane == C::kWarpgroups) {
+    job.walk = job.walk.cut_to(own);
+    job.input_head = job.head - part * params.input_heads;
   }
 }
 
@@ -40,6 +59,7 @@ __device__ __forceinline__ void post_job(const typename C::Params& params,
   }
   __syncwarp();
   if (lane < C::kWarpgroups) job.shares[lane] = {job.walk.steps_touching(reach.some), reach.all};
+  if constexpr (C::kPaged) keep_own_part<C>(params, job);
   shared.slots.publish(slot);
   __syncwarp();
 }
@@ -55,13 +75,14 @@ __device__ __forceinline__ void load_rows(const typename C::Params& params,
   const int row_tiles = ceil_div(job.tile.rows.end - job.tile.rows.begin, kWarpgroupRows);
   uint64_t* loaded =
       shared.slots.expect(slot, row_tiles * C::kResidents * C::RowTensor::kTileBytes);
-  for_each_row_tile<C>(job, [&](int group, TileAddress rows) {
+  for_each_row_tile<C>(
+      job, C::kPaged ? job.input_head : job.head, [&](int group, TileAddress rows) {
 #pragma unroll
-    for (int operand = 0; operand < C::kResidents; ++operand) {
-      params.resident[operand].load(rows, shared.resident[slot.index][group][operand].input.data,
-                                    loaded);
-    }
-  });
+        for (int operand = 0; operand < C::kResidents; ++operand) {
+          params.resident[operand].load(
+              rows, shared.resident[slot.index][group][operand].input.data, loaded);
+        }
+      });
 }
 
 // Loads a posted job's rows and then its columns. Calls claim() once on the way, and returns that.
@@ -85,7 +106,8 @@ __device__ __forceinline__ uint32_t load_job(const typename C::Params& params,
       const auto stage = stages.take();
       shared.stages.wait_until_free(stage);
       if (cute::elect_one_sync()) {
-        source.load(job.tile, column, job.head, shared.streamed[stage.index].data,
+        source.load(job.tile, column, C::kPaged ? job.input_head : job.head,
+                    shared.streamed[stage.index].data,
                     shared.stages.expect(stage, source.bytes(job.tile)));
       }
     }
@@ -129,7 +151,7 @@ __device__ __forceinline__ void store_jobs(const Passes& passes, typename C::Sha
     if (job.head < 0) return;
     cutlass::arch::ClusterBarrier::wait(&shared.computed[slot.index], slot.lap);
     passes.visit(job.tile, [&]<class Own>(Own, const auto& params) {
-      for_each_row_tile<Own>(job, [&](int group, TileAddress rows) {
+      for_each_row_tile<Own>(job, job.head, [&](int group, TileAddress rows) {
 #pragma unroll
         for (int output = 0; output < Own::kOutputs; ++output) {
           params.outputs[output].store(shared.resident[slot.index][group][output].output.data,
