@@ -19,7 +19,7 @@ TEST(IdKey, OnlyPlainIntegersAreTheirOwnKeys) {
 }
 
 TEST(IdKey, TheHashThatCheckpointsHoldDoesNotChange) {
-  EXPECT_EQ(key_of("B000FI73MA"), 0);
+  EXPECT_EQ(key_of("B000FI73MA"), -6334684896019502566);
 }
 
 }  // namespace

@@ -23,6 +23,11 @@ class Probe {
                  log) {
     enliven(training.model, log);
     weights = all_weights(training.model);
+    // Each ReLU is kept clear of its kink, where neither two precisions nor two steps agree.
+    for (auto& [name, array] : weights) {
+      if (!name.ends_with("mlp.0.bias") && !(name == "head.0.bias" && array.shape[0] > 1)) continue;
+      for (float& bias : array.values) bias = std::copysign(1.25F, bias);
+    }
   }
 
   double loss_at(const NamedArrays& at, std::span<const Window> windows) {
@@ -51,8 +56,7 @@ TEST(FeatureLearner, GradientsMatchFiniteDifferences) {
     const std::vector<Window> windows = whole_windows(log, config);
     Probe probe(Device::cpu(), config, log, 4);
     probe.loss_at(probe.weights, windows);
-    // A step can cross the kink of a ReLU.
-    expect_slopes(probe.weights, probe.gradients(), 2e-2,
+    expect_slopes(probe.weights, probe.gradients(),
                   [&](const NamedArrays& at) { return probe.loss_at(at, windows); });
   }
 }
@@ -137,9 +141,7 @@ TEST_P(FeatureLearningOnGpu, LossAndGradientsMatchTheCpus) {
         const auto batch =
             std::span(windows).subspan(first, std::min<size_t>(4, windows.size() - first));
         EXPECT_NEAR(gpu.loss_at(gpu.weights, batch), cpu.loss_at(cpu.weights, batch), 1e-2);
-        // Rounding to bf16 moves some inputs of a ReLU across zero.
-        expect_near(gpu.gradients(), cpu.gradients(),
-                    precision == Precision::kFloat16 ? 0.05 : 0.15);
+        expect_near(gpu.gradients(), cpu.gradients(), 0.05);
       }
     }
   }

@@ -32,7 +32,7 @@ TEST(Learner, GradientsMatchFiniteDifferences) {
     Training training(Device::cpu(), config, probing(loss, 4), log);
     training.model.import_weights(weights);
     training.epoch(0, log.windows);
-    expect_slopes(weights, training.learner.export_state().first_moments, 2e-3,
+    expect_slopes(weights, training.learner.export_state().first_moments,
                   [&](const NamedArrays& at) {
                     training.model.import_weights(at);
                     return training.epoch(0, log.windows);

@@ -95,7 +95,6 @@ void expect_near(const model::NamedArrays& found, const model::NamedArrays& expe
 }
 
 void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& gradients,
-                   double relative_error,
                    const std::function<double(const model::NamedArrays&)>& loss_of) {
   for (const auto& [name, gradient] : gradients) {
     // Along the gradient, which tests its length, and along a random direction, its bearing.
@@ -113,7 +112,7 @@ void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& 
       const double slope = unit * dot(gradient.values, direction);
       constexpr double kRoundingOfLoss = 3e-7;
       EXPECT_NEAR((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep), slope,
-                  relative_error * std::abs(slope) + kRoundingOfLoss / kStep)
+                  2e-3 * std::abs(slope) + kRoundingOfLoss / kStep)
           << name;
     }
   }

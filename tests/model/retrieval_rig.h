@@ -47,7 +47,6 @@ void expect_near(const model::NamedArrays& found, const model::NamedArrays& expe
 
 // Checks each of the gradients against finite differences.
 void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& gradients,
-                   double relative_error,
                    const std::function<double(const model::NamedArrays&)>& loss_of);
 
 }  // namespace hastu::test
