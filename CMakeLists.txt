@@ -59,7 +59,7 @@ hastu_module(data PUBLIC hastu_core
 hastu_module(model PUBLIC hastu_layer hastu_embedding hastu_data)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)
-hastu_module(bench PUBLIC hastu_attention hastu_ops)
+hastu_module(bench PUBLIC hastu_attention hastu_ops hastu_embedding)
 hastu_module(lab PUBLIC hastu_data hastu_bench hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.

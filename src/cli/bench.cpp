@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "bench/attention_report.h"
+#include "bench/embedding_report.h"
 #include "cli/commands.h"
 #include "cli/device_options.h"
 
@@ -26,6 +27,40 @@ void run_attention(const AttentionOptions& options) {
   bench::report_attention(device, dtype, shapes,
                           options.json ? bench::Format::kJson : bench::Format::kTable, std::cout,
                           options.scratch_mib << 20);
+}
+
+struct EmbeddingOptions {
+  DeviceOptions device;
+  bench::EmbeddingCase work;
+  bool json = false;
+};
+
+void add_bench_embedding(CLI::App& parent) {
+  const auto options = std::make_shared<EmbeddingOptions>();
+  bench::EmbeddingCase& work = options->work;
+  CLI::App& command = *parent.add_subcommand(
+      "embedding", "Time and check a dynamic table's look-up and update, on synthetic IDs");
+  command.footer("Example:\n  hastu bench embedding --optimizer adam --gpu-mib 4096");
+  command.add_option("--batch", work.batch, "IDs in a step")->capture_default_str();
+  command.add_option("--width", work.width, "Floats in a row")->capture_default_str();
+  command.add_option("--rows", work.rows, "The capacity of the table, which starts full")
+      ->capture_default_str();
+  command.add_option("--ids", work.ids, "IDs to draw from (default: --rows); more cause evictions");
+  command.add_option("--exponent", work.exponent, "Of the IDs' power law")->capture_default_str();
+  command.add_option("--optimizer", work.optimizer, "sgd, adam or rowwise_adagrad")
+      ->capture_default_str();
+  command.add_option("--eviction", work.eviction, "lru or lfu")->capture_default_str();
+  command
+      .add_option("--gpu-mib", work.gpu_mib, "GPU memory for rows (default: all that they need)")
+      ->check(CLI::Range(0, 1 << 30));
+  command.add_flag("!--no-prefetch", work.prefetch, "Leave rows in host memory where they are");
+  command.add_flag("--json", options->json, "Print the results as JSON");
+  options->device.add_to(command);
+  command.callback([options] {
+    bench::report_embedding(options->device.open(), options->work,
+                            options->json ? bench::Format::kJson : bench::Format::kTable,
+                            std::cout);
+  });
 }
 
 }  // namespace
@@ -53,6 +88,7 @@ void add_bench(CLI::App& app) {
   options->device.add_to(command);
   options->dtype.add_to(command, {"bf16", "fp16", "e4m3"});
   command.callback([options] { run_attention(*options); });
+  add_bench_embedding(bench);
 }
 
 }  // namespace hastu::cli

@@ -23,6 +23,18 @@ void require_count(const char* field, int64_t value, int64_t most) {
 
 }  // namespace
 
+Eviction eviction_named(std::string_view name) {
+  require(name == "lru" || name == "lfu", "eviction", "lru or lfu", name);
+  return name == "lru" ? Eviction::kLru : Eviction::kLfu;
+}
+
+Optimizer optimizer_named(std::string_view name) {
+  if (name == "sgd") return Optimizer::kSgd;
+  if (name == "adam") return Optimizer::kAdam;
+  require(name == "rowwise_adagrad", "optimizer", "sgd, adam or rowwise_adagrad", name);
+  return Optimizer::kRowwiseAdagrad;
+}
+
 void validate(const TableConfig& config) {
   constexpr float kLargest = std::numeric_limits<float>::max();
   require_count("width", config.width, kMaxWidth);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 namespace hastu::embedding {
 
@@ -10,6 +11,10 @@ namespace hastu::embedding {
 enum class Eviction { kLru, kLfu };
 
 enum class Optimizer { kSgd, kAdam, kRowwiseAdagrad };
+
+// These throw an InputError for any other name.
+Eviction eviction_named(std::string_view name);    // "lru" or "lfu"
+Optimizer optimizer_named(std::string_view name);  // "sgd", "adam" or "rowwise_adagrad"
 
 struct TableConfig {
   int width = 0;

@@ -1,8 +1,9 @@
-// The three kernels that run jobs.
+// The kernels that run jobs.
 #pragma once
 
 #include <algorithm>
 
+#include "core/each.cuh"
 #include "core/launch.cuh"
 #include "embedding/gpu/run.h"
 #include "embedding/gpu/team.cuh"
@@ -15,13 +16,6 @@ inline constexpr int kBackgroundBlockThreads = 1024;
 // Enough to fill the bus to the host.
 inline int background_blocks(const Device& device) {
   return ceil_div(device.gpu().multiprocessors, 16);
-}
-
-template <class Job>
-__global__ void thread_kernel(int32_t items, const __grid_constant__ Job job) {
-  await_previous_kernel();
-  const uint32_t item = blockIdx.x * blockDim.x + threadIdx.x;
-  if (item < static_cast<uint32_t>(items)) job(item);
 }
 
 template <class Job>
@@ -47,9 +41,7 @@ __global__ void __launch_bounds__(kTeamBlockThreads, 1)
 
 template <class Job>
 void run_threads(const Device& device, int32_t items, const Job& job) {
-  constexpr int kThreads = 512;
-  launch(device, "an embedding table's work on keys", thread_kernel<Job>,
-         {dim3(ceil_div(items, kThreads)), dim3(kThreads)}, items, job);
+  launch_each(device, "an embedding table's work on keys", items, job);
 }
 
 template <class Job>

@@ -141,7 +141,7 @@ struct FindForTraining {
       float* const record = table.rows.record(batch.slots[number]);
       for (int column = item % kLanes; column < table.rows.stride; column += kLanes) {
         record[column] =
-            column < table.rows.width ? (2 * values.uniform(column) - 1) * table.initial_bound : 0;
+            column < table.rows.width ? initial_value(values, column, table.initial_bound) : 0;
       }
     });
   }

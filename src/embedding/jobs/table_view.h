@@ -22,6 +22,11 @@ struct TableState {
   StepFactors factors;
 };
 
+// One column of a new row. `values` is the child, for its key, of the table's seed.
+HASTU_HOST_DEVICE float initial_value(const RandomKey& values, int column, float bound) {
+  return (2 * values.uniform(column) - 1) * bound;
+}
+
 struct TableView {
   Directory directory;
   Directory counters;  // unused if every key is admitted at once
