@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(hastu VERSION 0.1.0 LANGUAGES CXX)
 
 option(HASTU_CUDA "Build the CUDA device as well as the CPU" OFF)
-option(HASTU_COMMAND "Build the command; the libraries alone need only Eigen and fmt" ON)
+option(HASTU_COMMAND "Build the command; the C++ library alone needs only Eigen and fmt" ON)
 option(HASTU_PYTHON "Build the PyTorch package, in python/ under the build folder" OFF)
 option(HASTU_TESTS "Build the tests, which need the command" ${HASTU_COMMAND})
 option(HASTU_WERROR "Treat compiler warnings as errors" OFF)

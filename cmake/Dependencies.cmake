@@ -23,9 +23,19 @@ if(SKBUILD OR (HASTU_CUDA AND HASTU_STATIC))
   hastu_static_fmt(HASTU_FMT)
 endif()
 
-if(HASTU_COMMAND)
+# PyPI's nlohmann-json has the headers and no CMake package.
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp PATHS ${HASTU_SITE_PACKAGES}
+          PATH_SUFFIXES nlohmann_json/include NO_DEFAULT_PATH)
+if(JSON_INCLUDE_DIR)
+  add_library(hastu_json INTERFACE)
+  target_include_directories(hastu_json SYSTEM INTERFACE ${JSON_INCLUDE_DIR})
+  set(HASTU_JSON hastu_json)
+elseif(HASTU_COMMAND OR HASTU_PYTHON)
   find_package(nlohmann_json 3.10 REQUIRED)
   set(HASTU_JSON nlohmann_json::nlohmann_json)
+endif()
+
+if(HASTU_COMMAND)
   find_package(CLI11 2.1 REQUIRED)
   find_package(LibArchive 3.4 REQUIRED)
   find_package(ZLIB REQUIRED)

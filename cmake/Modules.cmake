@@ -8,8 +8,8 @@ function(hastu_sources result folder)
   if(NOT HASTU_CUDA)
     list(FILTER sources EXCLUDE REGEX "(\\.cu|_cuda\\.cpp)$")
   endif()
-  if(NOT HASTU_COMMAND)  # only it reads and writes files
-    list(FILTER sources EXCLUDE REGEX "/(safetensors|saved_case)\\.cpp$")
+  if(NOT HASTU_JSON)  # the C++ library reads and writes no files
+    list(FILTER sources EXCLUDE REGEX "/(safetensors|saved_case|dumps)\\.cpp$")
   endif()
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()

@@ -10,7 +10,7 @@ set(package ${PROJECT_BINARY_DIR}/python/hastu)
 
 hastu_sources(sources ${PROJECT_SOURCE_DIR}/src/python)
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_native PRIVATE hastu_api hastu_layer)
+target_link_libraries(_native PRIVATE hastu_api hastu_layer hastu_embedding)
 # The CUDA runtime inside it must stay apart from PyTorch's.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}

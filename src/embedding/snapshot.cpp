@@ -96,11 +96,12 @@ void validate(const Snapshot& snapshot) {
 }
 
 void add_tensors(const Snapshot& snapshot, const std::string& prefix, NamedTensors& tensors) {
+  validate(snapshot);
   const int64_t keys = std::ssize(snapshot.keys);
   const auto add_list = [&](const std::string& name, auto member) {
     const auto& list = snapshot.*member;
     const int64_t length = std::ssize(list);
-    const bool matrix = length > 0 && keys > 0 && (name == "rows" || name.ends_with("moments"));
+    const bool matrix = length > 0 && (name == "rows" || name.ends_with("moments"));
     tensors[prefix + name] = view(list.data(), matrix ? Shape{keys, length / keys} : Shape{length});
   };
   tensors[prefix + "version"] = view(&kVersion, {1});

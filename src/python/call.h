@@ -28,6 +28,8 @@ class Call {
 
   // U8, uninitialised and aligned to 256, from PyTorch's allocator; valid for the call's work.
   Tensor workspace(size_t bytes);
+  // Holding it keeps that workspace beyond the call.
+  nanobind::object last_workspace() const { return workspaces_.back(); }
 
   // For attention::Problem::scratch_limit.
   size_t scratch_limit() const;

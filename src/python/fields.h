@@ -17,6 +17,7 @@ class Fields {
     return call_.view(name, nanobind::getattr(tuple_, name));
   }
   int integer(const char* name) const { return number<int>(name, "a 32-bit integer"); }
+  int64_t long_integer(const char* name) const { return number<int64_t>(name, "a 64-bit integer"); }
   float real(const char* name) const { return number<float>(name, "a number"); }
 
  private:

@@ -18,4 +18,5 @@ NB_MODULE(_native, module) {
   python::bind_call(module);
   python::bind_attention(module);
   python::bind_layer(module);
+  python::bind_embedding(module);
 }
