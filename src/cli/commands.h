@@ -9,6 +9,7 @@ void add_train(CLI::App& app);
 void add_config(CLI::App& app);
 void add_eval(CLI::App& app);
 void add_recommend(CLI::App& app);
+void add_rank(CLI::App& app);
 void add_attend(CLI::App& app);
 void add_bench(CLI::App& app);
 void add_data(CLI::App& app);
@@ -23,6 +24,7 @@ inline void add_commands(CLI::App& app) {
   add_config(app);
   add_eval(app);
   add_recommend(app);
+  add_rank(app);
   add_attend(app);
   add_bench(app);
   add_data(app);

@@ -26,7 +26,7 @@ train::Evaluation evaluate(const Arguments& arguments, const train::Run& run,
   if (arguments.data.empty()) return train::evaluate(model, run.config, run.log);
   const data::Log log =
       read_and_describe(arguments.data, arguments.log.resolve(run.state.read_options));
-  return train::evaluate_on_other_log(model, run.config, run.log.item_ids, log.interactions);
+  return train::evaluate_on_other_log(model, run.config, run.log, log.interactions);
 }
 
 // --data takes any number of paths, so it has also taken a run that follows it.
@@ -40,14 +40,16 @@ void require_run(Arguments& arguments) {
 void run_eval(const Arguments& arguments) {
   const Device device = arguments.device.open();
   train::Run run = train::load_run(arguments.run);
+  if (arguments.include_seen && run.config.model.ranking) {
+    throw InputError("--include-seen would have no effect: " + arguments.run +
+                     " holds a ranking model");
+  }
   if (arguments.include_seen) run.config.removed = model::Removed::kNothing;
-  model::Model model(device, run.config.model, model::Use::kInference);
-  model.import_weights(run.checkpoint.weights);
-  std::cerr << "evaluating the model from " << run.state.position() << " on "
-            << device.description() << '\n';
+  const std::unique_ptr<model::Model> model = train::load_model(device, run);
+  std::cerr << "evaluating " << run.origin() << " on " << device.description() << '\n';
 
-  const train::Evaluation evaluation = evaluate(arguments, run, model);
-  std::cout << (arguments.json ? train::to_json(evaluation, run.state) + '\n'
+  const train::Evaluation evaluation = evaluate(arguments, run, *model);
+  std::cout << (arguments.json ? train::to_json(evaluation, run) + '\n'
                                : train::to_text(evaluation));
 }
 
@@ -55,7 +57,7 @@ void run_eval(const Arguments& arguments) {
 
 void add_eval(CLI::App& app) {
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& command = *app.add_subcommand("eval", "Rank each user's last event with a saved model");
+  CLI::App& command = *app.add_subcommand("eval", "Test a saved model on the held-out events");
   command.footer(
       "Examples:\n  hastu eval runs/first\n  hastu eval runs/first --data later.csv --json");
   command.add_option("run", arguments->run, "The folder that `hastu train` wrote")
@@ -66,7 +68,7 @@ void add_eval(CLI::App& app) {
                       "Another log's files or folders (default: the run's own events)")
           ->type_name("LOG");
   command.add_flag("--include-seen", arguments->include_seen,
-                   "Keep the input items in the ranking");
+                   "Keep the input items in the ranking (retrieval)");
   command.add_flag("--json", arguments->json, "Print JSON");
   arguments->log.add_to(command, data);
   arguments->device.add_to(command);

@@ -20,6 +20,7 @@ struct Arguments {
   std::optional<std::string> user;
   std::vector<std::string> history;
   std::vector<int64_t> times;
+  std::vector<std::string> actions;
   bool all = false;
   bool json = false;
   train::RecommendOptions options;
@@ -49,27 +50,21 @@ class Printer {
   bool warned_ = false;
 };
 
-int32_t find_user(const std::string& id, const train::Run& run) {
-  const data::IdMap& user_ids = run.log.user_ids;
-  if (const std::optional<int32_t> user = user_ids.find(id)) return *user;
-  const std::string reason =
-      run.state.read_options.minimum.filters()
-          ? "which leaves out users with too few events (--min-user-events, --min-item-events)"
-          : "whose first user is '" + std::string(user_ids[0]) + "'";
-  throw InputError("user '" + id + "' is not in the run's log, " + reason +
-                   "; give a new user's items with --history");
-}
-
 train::History read_history(const Arguments& arguments, const train::Recommender& recommender,
-                            model::TimeBias time_bias) {
-  train::History history = recommender.history_of(arguments.history, arguments.times);
+                            const model::ModelConfig& config) {
+  train::History history =
+      recommender.history_of(arguments.history, arguments.times, arguments.actions);
   for (const std::string& item : history.unknown_items) {
     std::cerr << "item '" << item << "' is unknown to the model, and is left out of the history\n";
   }
-  if (arguments.times.empty() && time_bias != model::TimeBias::kNone) {
+  if (arguments.times.empty() && config.reads_times()) {
     std::cerr << "without --times, the events are taken to be " << recommender.usual_gap()
               << " s apart (the log's median gap)\n";
   }
+  if (arguments.actions.empty() && train::reads_actions(config)) {
+    std::cerr << "without --actions, the events' actions read as zeros\n";
+  }
+  if (config.context_tokens() > 0) std::cerr << "a new user's contexts read as zeros\n";
   return history;
 }
 
@@ -79,19 +74,24 @@ void run_recommend(const Arguments& arguments) {
   }
   const Device device = arguments.device.open();
   const train::Run run = train::load_run(arguments.run);
-  model::Model model(device, run.config.model, model::Use::kInference);
-  model.import_weights(run.checkpoint.weights);
-  train::Recommender recommender(model, run.log, arguments.options);
+  if (run.config.model.ranking) {
+    throw InputError(
+        arguments.run +
+        " holds a ranking model, which scores the candidates that it is given; use `hastu rank`");
+  }
+  if (run.is_best) std::cerr << "using " << run.origin() << '\n';
+  const std::unique_ptr<model::Model> model = train::load_model(device, run);
+  train::Recommender recommender(*model, run.log, arguments.options);
 
-  const model::TimeBias time_bias = run.config.model.time_bias;
-  if (time_bias == model::TimeBias::kNextEvent && !arguments.options.query_time) {
+  const model::ModelConfig& config = run.config.model;
+  if (config.time_bias == model::TimeBias::kNextEvent && !arguments.options.query_time) {
     std::cerr << "without --query-time, the next event is taken to come " << recommender.usual_gap()
               << " s after the latest (the log's median gap)\n";
   }
 
   Printer printer(arguments, run.log.item_ids);
   if (arguments.user) {
-    const int32_t user = find_user(*arguments.user, run);
+    const int32_t user = run.find_user(*arguments.user, "give a new user's items with --history");
     printer.print(*arguments.user, recommender.for_users(user, 1)[0]);
   } else if (arguments.all) {
     const int32_t chunk = std::max(1, kItemsPerChunk / arguments.options.top);
@@ -102,7 +102,7 @@ void run_recommend(const Arguments& arguments) {
       }
     }
   } else {
-    printer.print({}, recommender.for_history(read_history(arguments, recommender, time_bias)));
+    printer.print({}, recommender.for_history(read_history(arguments, recommender, config)));
   }
 }
 
@@ -133,6 +133,13 @@ void add_recommend(CLI::App& app) {
   command.add_flag("--include-seen", options.include_seen, "Also recommend items of the history");
   command.add_option("--times", arguments->times, "The history's times, in Unix seconds")
       ->type_name("T,T,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs(history);
+  command
+      .add_option("--actions", arguments->actions,
+                  "The history's actions, for a model that reads them")
+      ->type_name("A,A,...")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->needs(history);

@@ -1,29 +1,35 @@
-// hastu train: trains a retrieval model on a log, into a run folder.
+// hastu train: trains a retrieval or a ranking model on a log, into a run folder.
 #include <iostream>
 
 #include "cli/commands.h"
 #include "cli/device_options.h"
 #include "cli/log_options.h"
+#include "data/named_sets.h"
+#include "train/dataset.h"
 #include "train/stop_signals.h"
-#include "train/text.h"
 #include "train/trainer.h"
 
 namespace hastu::cli {
 namespace {
 
+namespace fs = std::filesystem;
 using Bindings = std::vector<gin::Binding>;
 using IfOccupied = train::RunFolder::IfOccupied;
+
+constexpr const char* kDefaultRunFolder = "./checkpoints";  // NVIDIA's
 
 struct Arguments {
   std::string config;
   LogPaths data;
   std::string out;
+  std::string from;
   std::optional<int64_t> epochs;
   std::vector<std::string> overrides;
   bool resume = false;
   bool overwrite = false;
   bool json = false;
   LogOptions log;
+  std::string a_log_option;  // the name of one that was given
   DeviceOptions device;
 
   IfOccupied if_occupied() const {
@@ -50,46 +56,127 @@ Bindings bindings_of(const Arguments& arguments) {
   return bindings;
 }
 
-train::Run start(const Arguments& arguments, const train::Config& config) {
-  if (arguments.data.empty()) {
-    throw InputError("--data is required, unless --resume finds a checkpoint in " + arguments.out);
+// The folders that `config` names stand in for --out and --from.
+void take_folders_from(const train::Config& config, Arguments& arguments) {
+  if (arguments.from.empty()) arguments.from = config.load_folder;
+  if (arguments.out.empty()) arguments.out = config.save_folder;
+  if (!arguments.out.empty()) return;
+  if (config.dataset.name.empty() && !config.dataset.benchmark) {
+    throw InputError("--out is required: the folder for the run");
   }
-  if (arguments.resume) std::cerr << arguments.out << " has no checkpoint yet: starting over\n";
-  const data::ReadOptions options = arguments.log.resolve();
-  return train::new_run(config, read_and_describe(arguments.data, options).interactions, options);
+  arguments.out = kDefaultRunFolder;
+}
+
+LogPaths log_paths(const Arguments& arguments, const train::DatasetConfig& dataset) {
+  if (!arguments.data.empty()) return arguments.data;
+  if (dataset.name.empty() && dataset.path.empty()) {
+    throw InputError(
+        "--data is required, unless the config names a data set or --resume finds a checkpoint "
+        "in " +
+        arguments.out);
+  }
+  return {dataset.path.empty() ? data::kDefaultDataFolder : dataset.path};
+}
+
+// `options` come in as an earlier run's or the defaults, and go out as those that were used.
+data::Interactions read_log(const Arguments& arguments, const train::Config& config,
+                            data::ReadOptions& options) {
+  if (config.dataset.benchmark) {
+    if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
+      throw InputError((arguments.data.empty() ? arguments.a_log_option : "--data") +
+                       " would have no effect: the config describes synthetic data");
+    }
+    std::cerr << "drawing the synthetic log that the config describes\n";
+    return train::benchmark_log(config);
+  }
+  options.dataset = config.dataset.name;
+  options.needs_labels = config.model.ranking.has_value();
+  options = arguments.log.resolve(options);
+  return read_and_describe(log_paths(arguments, config.dataset), options).interactions;
+}
+
+train::Run start(const Arguments& arguments, const train::Config& config) {
+  data::ReadOptions options{.columns = config.dataset.columns};
+  data::Interactions log = read_log(arguments, config, options);
+  return train::new_run(config, std::move(log), options);
+}
+
+train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindings) {
+  std::error_code absent;
+  if (fs::equivalent(arguments.from, arguments.out, absent)) {
+    throw InputError("the run to go on from is in " + arguments.out +
+                     " itself; give another --out");
+  }
+  train::Run earlier = train::load_run(arguments.from);
+  const train::Config config = train::configure(earlier.config, bindings);
+  data::ReadOptions options = earlier.state.read_options;
+  if (config.dataset.columns != earlier.config.dataset.columns) {
+    options.columns = config.dataset.columns;
+  }
+  data::Interactions log = read_log(arguments, config, options);
+
+  std::cerr << "going on from " << arguments.from << ": " << earlier.origin() << '\n';
+  const train::Config before = earlier.config;
+  const int32_t old_items = earlier.log.item_count();
+  train::Run run = train::continued_run(std::move(earlier), config, std::move(log), options);
+  std::cerr << run.log.item_count() - old_items << " new items join its " << old_items << '\n';
+  for (const train::Change& change : train::changes_between(before, run.config)) {
+    std::cerr << "changing " << change.description << '\n';
+  }
+  return run;
 }
 
 train::Run resume(const Arguments& arguments, const Bindings& bindings) {
-  train::Run run = train::load_run(arguments.out);
+  train::Run run = train::load_run(arguments.out, train::Stored::kLast);
   const std::vector<std::string> changes = train::reconfigure(run, bindings);
-  if (!arguments.data.empty()) {
-    const data::ReadOptions options = arguments.log.resolve(run.state.read_options);
-    train::check_same_log(run, read_and_describe(arguments.data, options).interactions,
-                          data::name_of_log(arguments.data));
+  if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
+    if (!run.config.dataset.benchmark && arguments.data.empty() &&
+        run.config.dataset.name.empty() && run.config.dataset.path.empty()) {
+      throw InputError(arguments.a_log_option + " requires --data");
+    }
+    data::ReadOptions options = run.state.read_options;
+    data::Interactions log = read_log(arguments, run.config, options);
+    train::check_same_log(run, std::move(log),
+                          data::name_of_log(log_paths(arguments, run.config.dataset)));
   }
   std::cerr << "resuming from " << run.state.position() << '\n';
   for (const std::string& change : changes) std::cerr << "changing " << change << '\n';
   return run;
 }
 
-void run_train(const Arguments& arguments) {
+train::Run prepare(const Arguments& arguments, const Bindings& bindings,
+                   const train::RunFolder& folder) {
+  if (arguments.resume && folder.has_checkpoint()) return resume(arguments, bindings);
+  if (arguments.resume) std::cerr << arguments.out << " has no checkpoint yet: starting over\n";
+  return arguments.from.empty() ? start(arguments, train::configure({}, bindings))
+                                : go_on_from_earlier(arguments, bindings);
+}
+
+void run_train(Arguments arguments) {
+  take_config_from_data(arguments);
   const Bindings bindings = bindings_of(arguments);
-  const train::Config config = train::configure({}, bindings);
+  // Settings for a stored run need make sense only on top of its own.
+  const bool adds_to_a_run = arguments.config.empty() && !arguments.out.empty() &&
+                             (arguments.resume || !arguments.from.empty());
+  if (!adds_to_a_run) take_folders_from(train::configure({}, bindings), arguments);
   const Device device = arguments.device.open();
   train::RunFolder folder(arguments.out, arguments.if_occupied());
-  train::Run run = arguments.resume && folder.has_checkpoint() ? resume(arguments, bindings)
-                                                               : start(arguments, config);
+  train::Run run = prepare(arguments, bindings, folder);
+  for (const train::Note& note : train::notes_on(run.config)) std::cerr << note.sentence() << '\n';
 
   train::catch_stop_signals();
   train::ProgressBar bar = train::ProgressBar::on_stderr();
   const train::TrainingResult result =
       train::train(device, run, folder, bar, train::stop_requested);
-  bar.note("saved " + arguments.out + " at " + run.state.position());
+  bar.note("saved " + arguments.out + " at " + run.state.position() +
+           (result.stored ? ""
+                          : ", without the model: one of synthetic data is stored only at "
+                            "TrainerArgs.ckpt_save_interval"));
   if (!result.finished) {
-    bar.note("stopped early; --resume goes on from there");
+    bar.note(result.stored ? "stopped early; --resume goes on from there" : "stopped early");
     train::exit_by_caught_signal();
   }
-  std::cout << (arguments.json ? result.metrics_json + '\n' : train::to_text(result.evaluation));
+  std::cout << (arguments.json ? result.metrics_json + '\n' : result.text);
 }
 
 }  // namespace
@@ -102,14 +189,23 @@ void add_train(CLI::App& app) {
       "  hastu train --data ratings.csv --out runs/first --epochs 20 --device cpu\n"
       "  hastu train configs/ml-1m.gin --data ratings.dat --out runs/deep "
       "--set NetworkArgs.num_layers=4\n"
-      "  hastu train --out runs/first --resume --epochs 40 --device cpu");
-  command.add_option("config", arguments->config, "Settings (default: see docs/configs.md)")
-      ->type_name("CONFIG.gin");
+      "  hastu train --out runs/first --resume --epochs 40 --device cpu\n"
+      "  hastu train --from runs/first --data newer.csv --out runs/second --epochs 2");
+  CLI::Option* config =
+      command.add_option("config", arguments->config, "Settings (default: see docs/configs.md)")
+          ->type_name("CONFIG.gin");
+  command
+      .add_option("--gin-config-file", arguments->config, "The same, as NVIDIA's scripts take it")
+      ->type_name("CONFIG.gin")
+      ->excludes(config);
   CLI::Option* data = command
                           .add_option("--data", arguments->data,
-                                      "The log's files or folders; optional with --resume")
+                                      "The log's files or folders (default: the config's data set)")
                           ->type_name("LOG");
-  command.add_option("--out", arguments->out, "The run's folder")->type_name("RUN")->required();
+  command.add_option("--out", arguments->out, "The run's folder (default: the config's)")
+      ->type_name("RUN");
+  command.add_option("--from", arguments->from, "Start from this run's model and settings")
+      ->type_name("RUN");
   command.add_option("--epochs", arguments->epochs,
                      "Epochs in all (default: the config's, or 100)");
   command.add_option("--set", arguments->overrides, "Overrides a setting; may be repeated")
@@ -121,9 +217,15 @@ void add_train(CLI::App& app) {
       ->excludes(resume);
   command.add_flag("--json", arguments->json, "Print metrics.json");
   arguments->log.add_to(command, data);
+  const std::vector<CLI::Option*> log_options = command.get_options(
+      [data](CLI::Option* option) { return option->get_needs().contains(data); });
+  // They apply to a config's data set too.
+  for (CLI::Option* option : log_options) option->remove_needs(data);
   arguments->device.add_to(command);
-  command.callback([arguments] {
-    take_config_from_data(*arguments);
+  command.callback([arguments, log_options] {
+    for (const CLI::Option* option : log_options) {
+      if (option->count() > 0) arguments->a_log_option = option->get_name();
+    }
     run_train(*arguments);
   });
 }

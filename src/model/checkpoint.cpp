@@ -3,14 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.h"
-#include "core/safetensors.h"
+#include "model/checkpoint_file.h"
 
 namespace hastu::model {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace stored;
 
 constexpr const char* kCheckpointFormat = "hastu-checkpoint";
 constexpr const char* kEventsFormat = "hastu-events";
@@ -19,108 +21,19 @@ constexpr const char* kWeights = "weights.";
 constexpr const char* kFirstMoments = "optimizer.first_moments.";
 constexpr const char* kSecondMoments = "optimizer.second_moments.";
 constexpr const char* kSteps = "optimizer.steps";
+constexpr const char* kLossScale = "optimizer.loss_scale";
+constexpr const char* kStepsAtScale = "optimizer.steps_at_scale";
 
-// 64-bit FNV-1a over all of a file but its checksum. It finds accidents, not forgeries.
-std::string checksum_of(const NamedTensors& tensors, const Metadata& metadata) {
-  uint64_t hash = 0xcbf29ce484222325;
-  const auto add = [&hash](std::string_view bytes) {
-    for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
-  };
-  for (const auto& [key, value] : metadata) {
-    if (key != "checksum") add(key + value);
-  }
-  for (const auto& [name, tensor] : tensors) {
-    add(name);
-    add({tensor.data<char>(), tensor.bytes()});
-  }
-  return fmt::format("{:016x}", hash);
+// It is metadata, unless a long history would crowd the header: then it is a tensor of bytes.
+constexpr const char* kTrainerState = "trainer_state";
+constexpr size_t kMostStateInHeader = SafetensorsFile::kMaxHeaderBytes / 4;
+
+std::string table_prefix(const std::string& name) {
+  return "tables." + name + ".";
 }
 
-// Returns the checksum.
-std::string write_file(const fs::path& path, const char* format, const NamedTensors& tensors,
-                       Metadata metadata) {
-  metadata["format"] = format;
-  metadata["version"] = std::to_string(kStoredFormatVersion);
-  std::string checksum = checksum_of(tensors, metadata);
-  metadata["checksum"] = checksum;
-  write_safetensors(path, tensors, metadata);
-  return checksum;
-}
-
-[[noreturn]] void damaged(const SafetensorsFile& file, std::string_view fault) {
-  throw InputError(fmt::format("{} is damaged: {}", file.path().string(), fault));
-}
-
-SafetensorsFile open_file(const fs::path& path, const char* format) {
-  SafetensorsFile file(path);
-  if (!file.metadata().contains("format") || file.metadata("format") != format) {
-    throw InputError(fmt::format("{} is not a {} file", path.string(), format));
-  }
-  if (file.metadata("version") != std::to_string(kStoredFormatVersion)) {
-    throw InputError(
-        fmt::format("{} has format version {}, and this hastu reads version {}; use a newer hastu",
-                    path.string(), file.metadata("version"), kStoredFormatVersion));
-  }
-  if (file.metadata("checksum") != checksum_of(file.tensors(), file.metadata())) {
-    damaged(file, "its contents do not match its checksum");
-  }
-  return file;
-}
-
-// For writing only: a Tensor has no read-only form.
-template <class Values>
-Tensor view_of(const Values& values, DType dtype) {
-  return {const_cast<typename Values::value_type*>(values.data()), dtype, {std::ssize(values)}};
-}
-
-template <class T>
-std::vector<T> values_of(const SafetensorsFile& file, const std::string& name, DType dtype) {
-  const Tensor& tensor = file.tensor(name);
-  if (tensor.dtype() != dtype) damaged(file, fmt::format("{} is not {}", name, name_of(dtype)));
-  return {tensor.data<T>(), tensor.data<T>() + tensor.elements()};
-}
-
-// `total` elements, cut into consecutive runs.
-std::vector<int64_t> read_offsets(const SafetensorsFile& file, const std::string& name,
-                                  size_t total) {
-  std::vector<int64_t> offsets = values_of<int64_t>(file, name, DType::kI64);
-  if (offsets.empty() || offsets.front() != 0 || offsets.back() != static_cast<int64_t>(total) ||
-      !std::ranges::is_sorted(offsets)) {
-    damaged(file, fmt::format("{} does not rise from 0 to {}", name, total));
-  }
-  return offsets;
-}
-
-// IDs end to end: they are too many for the header, and need not be valid UTF-8.
-class PackedIds {
- public:
-  explicit PackedIds(const data::IdMap& ids) {
-    for (int32_t index = 0; index < ids.size(); ++index) {
-      text_ += ids[index];
-      offsets_.push_back(std::ssize(text_));
-    }
-  }
-
-  void add_to(NamedTensors& tensors, const std::string& name) const {
-    tensors[name + ".text"] = view_of(text_, DType::kU8);
-    tensors[name + ".offsets"] = view_of(offsets_, DType::kI64);
-  }
-
- private:
-  std::string text_;
-  std::vector<int64_t> offsets_{0};
-};
-
-data::IdMap read_ids(const SafetensorsFile& file, const std::string& name) {
-  const std::vector<char> text = values_of<char>(file, name + ".text", DType::kU8);
-  const std::vector<int64_t> offsets = read_offsets(file, name + ".offsets", text.size());
-  data::IdMap ids;
-  for (int32_t index = 0; index + 1 < std::ssize(offsets); ++index) {
-    if (ids.add({text.data() + offsets[index], text.data() + offsets[index + 1]}) != index) {
-      damaged(file, name + " holds an ID twice");
-    }
-  }
-  return ids;
+std::string context_prefix(size_t index) {
+  return fmt::format("contexts.{}", index);
 }
 
 void add_group(NamedTensors& tensors, const std::string& prefix, const NamedArrays& group) {
@@ -138,59 +51,138 @@ NamedArrays read_group(const SafetensorsFile& file, const std::string& prefix) {
   return group;
 }
 
-// `log` already has its ID maps.
+template <class T>
+T read_amount(const SafetensorsFile& file, const std::string& name, DType dtype) {
+  const std::vector<T> values = values_of<T>(file, name, dtype);
+  if (values.size() != 1 || !std::isfinite(values[0]) || values[0] < 0) {
+    damaged(file, name + " is not one number of 0 or more");
+  }
+  return values[0];
+}
+
+std::string read_trainer_state(const SafetensorsFile& file) {
+  if (!file.tensors().contains(kTrainerState)) return file.metadata(kTrainerState);
+  const std::vector<char> text = values_of<char>(file, kTrainerState, DType::kU8);
+  return {text.begin(), text.end()};
+}
+
+Checkpoint read_checkpoint(const SafetensorsFile& file) {
+  Checkpoint checkpoint{.config = file.metadata("config"),
+                        .trainer_state = read_trainer_state(file),
+                        .log_fingerprint = file.metadata("log_fingerprint"),
+                        .weights = read_group(file, kWeights),
+                        .optimizer = {.steps = read_amount<int64_t>(file, kSteps, DType::kI64),
+                                      .first_moments = read_group(file, kFirstMoments),
+                                      .second_moments = read_group(file, kSecondMoments)}};
+  if (checkpoint.weights.empty()) damaged(file, "it has no weights");
+  if (version_of(file) == 1) return checkpoint;
+  checkpoint.optimizer.loss_scale = read_amount<float>(file, kLossScale, DType::kF32);
+  checkpoint.optimizer.steps_at_scale = read_amount<int64_t>(file, kStepsAtScale, DType::kI64);
+  for (const std::string& name : read_strings(file, "table_names")) {
+    checkpoint.tables[name] = embedding::read_snapshot(file, table_prefix(name));
+  }
+  return checkpoint;
+}
+
+bool all_below(const std::vector<int32_t>& indices, int32_t end) {
+  return std::ranges::all_of(indices, [end](int32_t index) { return index >= 0 && index < end; });
+}
+
+data::Feature read_feature(const SafetensorsFile& file, const std::string& prefix,
+                           const std::string& name, int64_t count) {
+  data::Feature feature{.name = name,
+                        .ids = read_ids(file, prefix + ".ids"),
+                        .values = values_of<int32_t>(file, prefix + ".values", DType::kI32)};
+  if (std::ssize(feature.values) != count || !all_below(feature.values, feature.ids.size())) {
+    damaged(file, fmt::format("{}.values are not {} indices of its IDs", prefix, count));
+  }
+  return feature;
+}
+
+// `log` already has its users and items.
 void read_events(const SafetensorsFile& file, data::Interactions& log) {
   log.items = values_of<int32_t>(file, "items", DType::kI32);
   log.times = values_of<int64_t>(file, "times", DType::kI64);
   log.offsets = read_offsets(file, "offsets", log.items.size());
-  const auto in_catalogue = [&](int32_t item) { return item >= 0 && item < log.item_count(); };
-  const bool consistent = std::ssize(log.offsets) == log.user_count() + 1 &&
+  const bool consistent = std::ssize(log.offsets) == log.user_count() + 1 && !log.items.empty() &&
                           std::ranges::adjacent_find(log.offsets) == log.offsets.end() &&
-                          std::ranges::all_of(log.items, in_catalogue) &&
+                          all_below(log.items, log.item_count()) &&
                           (log.times.empty() || log.times.size() == log.items.size());
   if (!consistent) damaged(file, "its events do not fit the checkpoint's users and items");
+  if (version_of(file) == 1) return;
+
+  for (const std::string& name : read_strings(file, "action_names")) {
+    log.actions = read_feature(file, "actions", name, log.event_count());
+  }
+  for (const std::string& name : read_strings(file, "context_names")) {
+    log.contexts.push_back(
+        read_feature(file, context_prefix(log.contexts.size()), name, log.user_count()));
+  }
+  log.tasks = read_strings(file, "task_names");
+  log.labels = values_of<int32_t>(file, "labels", DType::kI32);
+  if (!log.labels.empty() && log.labels.size() != log.items.size()) {
+    damaged(file, "it does not have a label for each event");
+  }
 }
 
 }  // namespace
 
 std::string save_events(const fs::path& path, const data::Interactions& log) {
-  return write_file(path, kEventsFormat,
-                    {{"offsets", view_of(log.offsets, DType::kI64)},
-                     {"items", view_of(log.items, DType::kI32)},
-                     {"times", view_of(log.times, DType::kI64)}},
-                    {});
+  NamedTensors tensors{{"offsets", view_of(log.offsets, DType::kI64)},
+                       {"items", view_of(log.items, DType::kI32)},
+                       {"times", view_of(log.times, DType::kI64)},
+                       {"labels", view_of(log.labels, DType::kI32)}};
+  StringPacker strings(tensors);
+  const auto add_feature = [&](const std::string& prefix, const data::Feature& feature,
+                               std::vector<std::string>& names) {
+    names.push_back(feature.name);
+    strings.add(prefix + ".ids", feature.ids);
+    tensors[prefix + ".values"] = view_of(feature.values, DType::kI32);
+  };
+  std::vector<std::string> actions, contexts;
+  if (log.actions) add_feature("actions", *log.actions, actions);
+  for (const data::Feature& context : log.contexts) {
+    add_feature(context_prefix(contexts.size()), context, contexts);
+  }
+  strings.add("action_names", actions);
+  strings.add("context_names", contexts);
+  strings.add("task_names", log.tasks);
+  return write_file(path, kEventsFormat, tensors, {});
 }
 
 void save_checkpoint(const fs::path& path, const Checkpoint& checkpoint,
                      const data::Interactions& log) {
-  const std::vector<int64_t> steps{checkpoint.optimizer.steps};
-  const PackedIds users(log.user_ids);
-  const PackedIds items(log.item_ids);
-
-  NamedTensors tensors{{kSteps, view_of(steps, DType::kI64)}};
+  const OptimizerState& optimizer = checkpoint.optimizer;
+  NamedTensors tensors{
+      {kSteps, view_of(std::span(&optimizer.steps, 1), DType::kI64)},
+      {kLossScale, view_of(std::span(&optimizer.loss_scale, 1), DType::kF32)},
+      {kStepsAtScale, view_of(std::span(&optimizer.steps_at_scale, 1), DType::kI64)}};
   add_group(tensors, kWeights, checkpoint.weights);
-  add_group(tensors, kFirstMoments, checkpoint.optimizer.first_moments);
-  add_group(tensors, kSecondMoments, checkpoint.optimizer.second_moments);
-  users.add_to(tensors, "user_ids");
-  items.add_to(tensors, "item_ids");
-  write_file(path, kCheckpointFormat, tensors,
-             {{"config", checkpoint.config},
-              {"trainer_state", checkpoint.trainer_state},
-              {"log_fingerprint", checkpoint.log_fingerprint}});
+  add_group(tensors, kFirstMoments, optimizer.first_moments);
+  add_group(tensors, kSecondMoments, optimizer.second_moments);
+  std::vector<std::string> table_names;
+  table_names.reserve(checkpoint.tables.size());
+  for (const auto& [name, snapshot] : checkpoint.tables) {
+    table_names.push_back(name);
+    embedding::add_tensors(snapshot, table_prefix(name), tensors);
+  }
+  StringPacker strings(tensors);
+  strings.add("table_names", table_names);
+  strings.add("user_ids", log.user_ids);
+  strings.add("item_ids", log.item_ids);
+  Metadata metadata{{"config", checkpoint.config}, {"log_fingerprint", checkpoint.log_fingerprint}};
+  if (checkpoint.trainer_state.size() <= kMostStateInHeader) {
+    metadata[kTrainerState] = checkpoint.trainer_state;
+  } else {
+    tensors[kTrainerState] = view_of(checkpoint.trainer_state, DType::kU8);
+  }
+  write_file(path, kCheckpointFormat, tensors, metadata);
 }
 
 SavedModel load_checkpoint(const fs::path& checkpoint_path, const fs::path& events_path) {
   const SafetensorsFile file = open_file(checkpoint_path, kCheckpointFormat);
-  const std::vector<int64_t> steps = values_of<int64_t>(file, kSteps, DType::kI64);
-  if (steps.size() != 1 || steps[0] < 0) damaged(file, "it has no count of steps");
   SavedModel saved{
-      .checkpoint = {.config = file.metadata("config"),
-                     .trainer_state = file.metadata("trainer_state"),
-                     .log_fingerprint = file.metadata("log_fingerprint"),
-                     .weights = read_group(file, kWeights),
-                     .optimizer = {.steps = steps[0],
-                                   .first_moments = read_group(file, kFirstMoments),
-                                   .second_moments = read_group(file, kSecondMoments)}},
+      .checkpoint = read_checkpoint(file),
       .log = {.user_ids = read_ids(file, "user_ids"), .item_ids = read_ids(file, "item_ids")}};
 
   const SafetensorsFile events = open_file(events_path, kEventsFormat);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 
 #include "data/interactions.h"
@@ -10,21 +11,20 @@
 
 namespace hastu::model {
 
-inline constexpr int kStoredFormatVersion = 1;
-
 // Nothing in it depends on the device that trained the model.
 struct Checkpoint {
   std::string config;           // gin text
   std::string trainer_state;    // JSON text
   std::string log_fingerprint;  // what save_events() returned
   NamedArrays weights;
+  std::map<std::string, embedding::Snapshot> tables;
   OptimizerState optimizer;
 };
 
 // Returns the fingerprint of the events.
 std::string save_events(const std::filesystem::path& path, const data::Interactions& log);
 
-// Of `log`, this stores the ID maps.
+// Of `log`, this stores the IDs of users and items.
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
                      const data::Interactions& log);
 

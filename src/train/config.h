@@ -152,7 +152,6 @@ using CarriedKeys = std::map<std::string, int64_t>;
 // Settles what depends on the log, and may be called again with another. A table's capacity is cut
 // down to the keys that can occur. Throws InputError if the log lacks what the config needs.
 Config fit_to_log(Config config, const data::Interactions& log, const CarriedKeys& carried = {});
-Config fit_to_log(Config config, int32_t items, bool has_times);  // of a log without features
 
 struct Setting {
   std::string key;    // with its scope, if any

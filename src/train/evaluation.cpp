@@ -4,133 +4,136 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/error.h"
+#include "train/ranking_metrics.h"
+#include "train/retrieval_metrics.h"
 
 namespace hastu::train {
 namespace {
 
-std::span<const int32_t> inputs_of(const model::Window& window, const data::Interactions& log) {
-  return std::span(log.items).subspan(window.first, window.length);
+constexpr size_t kProbedWindows = 64;
+
+Evaluation evaluate_split(const model::Model& model, const Config& config,
+                          const data::Interactions& log, const Split& split) {
+  Evaluation evaluation = evaluate_baseline(log, split, config);
+  const model::Events events(model.device(), log);
+  evaluation.model = Evaluator(model, config, log, events).measure(split);
+  return evaluation;
 }
 
-int32_t target_of(const model::Window& window, const data::Interactions& log) {
-  return log.items[window.first + window.length];
-}
-
-bool repeats_an_input(const model::Window& window, const data::Interactions& log) {
-  return std::ranges::count(inputs_of(window, log), target_of(window, log)) > 0;
-}
-
-// Each item's place from the most popular, counted from 1.
-std::vector<int32_t> popularity_places(const data::Interactions& log,
-                                       std::span<const model::Window> windows) {
-  std::vector<int64_t> counts(log.item_count());
-  for (const int32_t item : log.items) ++counts[item];
-  for (const model::Window& window : windows) --counts[target_of(window, log)];
-
-  std::vector<int32_t> order(counts.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int32_t item) { return counts[item]; });
-  std::vector<int32_t> places(order.size());
-  for (int32_t place = 0; place < std::ssize(order); ++place) places[order[place]] = place + 1;
-  return places;
-}
-
-Evaluation with_model(Evaluation evaluation, const model::Model& model,
-                      const data::Interactions& log, const Split& split) {
-  const model::Events events(model.device(), log.items, log.times);
-  model::Retriever retriever(model);
-  evaluation.model =
-      metrics_of(retriever.target_ranks(events, split.test, evaluation.protocol.removed),
-                 evaluation.protocol.users);
+// An unknown item can be neither read nor retrieved. What it makes unreachable counts as missed.
+Evaluation retrieve_known_items(const model::Model& model, const Config& config,
+                                const data::IdMap& catalogue, const data::Interactions& log,
+                                const Split& whole) {
+  UnknownItems unknown = count_unknown(catalogue, log);
+  KnownPart known = restrict_to(catalogue, log, whole.parts);
+  Split split = split_of(known.log, config, std::move(known.parts));
+  if (split.test.windows.empty()) {
+    throw InputError(
+        fmt::format("nothing to test: no user has a held-out event and an earlier one of items "
+                    "that the model knows ({} of the log's {} items are unknown to it)",
+                    unknown.items, log.item_count()));
+  }
+  unknown.users = whole.test.users - split.test.users;
+  split.test.users = whole.test.users;
+  split.test.events = whole.test.events;
+  split.validation.events = whole.validation.events;
+  split.dropped_users = whole.dropped_users;
+  Evaluation evaluation = evaluate_split(model, config, known.log, split);
+  evaluation.protocol.unknown = unknown;
   return evaluation;
 }
 
 }  // namespace
 
-Metrics metrics_of(std::span<const int32_t> ranks, int64_t users) {
-  Metrics sums;
-  for (const int32_t rank : ranks) {
-    if (rank == model::kMissed) continue;
-    sums.mrr += 1.0 / rank;
-    if (rank > kCutoffs.back()) continue;
-    const double gain = 1 / std::log2(rank + 1.0);
-    for (size_t cutoff = 0; cutoff < kCutoffs.size(); ++cutoff) {
-      if (rank > kCutoffs[cutoff]) continue;
-      sums.hit_rate[cutoff] += 1;
-      sums.ndcg[cutoff] += gain;
-    }
-  }
-  const auto count = static_cast<double>(users);
-  for (double& sum : sums.hit_rate) sum /= count;
-  for (double& sum : sums.ndcg) sum /= count;
-  sums.mrr /= count;
-  return sums;
-}
-
-std::vector<int32_t> most_popular_ranks(const data::Interactions& log,
-                                        std::span<const model::Window> windows,
-                                        model::Removed removed) {
-  const std::vector<int32_t> places = popularity_places(log, windows);
-  std::vector<const model::Window*> last_removed_from(places.size());  // counts a repeat once
-  std::vector<int32_t> ranks;
-  for (const model::Window& window : windows) {
-    const int32_t place = places[target_of(window, log)];
-    int32_t rank = place;
-    if (removed == model::Removed::kInputItems) {
-      for (const int32_t item : inputs_of(window, log)) {
-        if (places[item] < place && last_removed_from[item] != &window) --rank;
-        last_removed_from[item] = &window;
-      }
-      if (repeats_an_input(window, log)) rank = model::kMissed;
-    }
-    ranks.push_back(rank);
-  }
-  return ranks;
-}
-
 Evaluation evaluate_baseline(const data::Interactions& log, const Split& split,
-                             const Config& config, std::optional<UnknownItems> unknown) {
-  const Protocol protocol{
-      .users = std::ssize(split.test) + (unknown ? unknown->users : 0),
-      .dropped_users = split.dropped_users,
-      .items = log.item_count(),
-      .max_history = config.model.max_history,
-      .removed = config.removed,
-      .repeated_targets = std::ranges::count_if(
-          split.test, [&](const model::Window& window) { return repeats_an_input(window, log); }),
-      .reads_target_time = config.model.time_bias == model::TimeBias::kNextEvent,
-      .unknown = unknown};
-  return {protocol,
-          metrics_of(most_popular_ranks(log, split.test, config.removed), protocol.users)};
+                             const Config& config) {
+  Protocol protocol{.split = config.split,
+                    .users = split.test.users,
+                    .events = split.test.events,
+                    .validation_events = split.validation.events,
+                    .cut_short = split.test.cut_short,
+                    .dropped_users = split.dropped_users,
+                    .items = log.item_count(),
+                    .max_history = config.model.max_history};
+  protocol.split.test_from = split.parts.test_from;
+  protocol.split.validation_from = split.parts.validation_from;
+
+  if (const std::optional<model::RankingHead>& head = config.model.ranking) {
+    protocol.tasks = task_names(*head, log);
+    protocol.classes = head->multi_class() ? head->widths.back() : 0;
+    protocol.max_candidates = head->max_candidates;
+    protocol.shuffled_labels = config.dataset.shuffle_labels;
+    return {protocol, mean_baseline(*head, log, split)};
+  }
+  protocol.removed = config.removed;
+  protocol.reads_target_time = config.model.time_bias == model::TimeBias::kNextEvent;
+  std::vector<int32_t> ranks = most_popular_ranks(log, split, model::Removed::kInputItems);
+  protocol.repeated_targets = std::ranges::count(ranks, model::kMissed);
+  if (config.removed != model::Removed::kInputItems) {
+    ranks = most_popular_ranks(log, split, config.removed);
+  }
+  return {protocol, metrics_of(ranks, protocol.events, cutoffs_of(config))};
+}
+
+Evaluator::Evaluator(const model::Model& model, const Config& config, const data::Interactions& log,
+                     const model::Events& events)
+    : config_(config), log_(log), events_(events) {
+  if (config.model.ranking) {
+    scorer_.emplace(model);
+  } else {
+    retriever_.emplace(model, log);
+  }
+}
+
+Measurement Evaluator::measure(const Split& split) {
+  Measurement measurement{.test = measure(split.test)};
+  if (!split.validation.windows.empty()) measurement.validation = measure(split.validation);
+  return measurement;
+}
+
+Metrics Evaluator::measure(const HeldOut& held_out) {
+  if (scorer_) {
+    return metrics_of(*config_.model.ranking, scorer_->logits(events_, held_out.windows),
+                      labels_of(log_, held_out.windows));
+  }
+  return metrics_of(retriever_->target_ranks(events_, held_out.windows, config_.removed),
+                    held_out.events, cutoffs_of(config_));
+}
+
+bool Evaluator::gives_numbers(std::span<const model::Window> windows) {
+  windows = windows.first(std::min(kProbedWindows, windows.size()));
+  if (scorer_) {
+    return std::ranges::all_of(scorer_->logits(events_, windows),
+                               [](float logit) { return std::isfinite(logit); });
+  }
+  // With nothing removed, only a score that is not a number gives a miss.
+  return std::ranges::count(retriever_->target_ranks(events_, windows, model::Removed::kNothing),
+                            model::kMissed) == 0;
 }
 
 Evaluation evaluate(const model::Model& model, const Config& config,
                     const data::Interactions& log) {
-  const Split split = leave_last_out(log, config.model.max_history);
-  return with_model(evaluate_baseline(log, split, config), model, log, split);
+  return evaluate_split(model, config, log, split_of(log, config));
 }
 
-Evaluation evaluate_on_other_log(const model::Model& model, const Config& config,
-                                 const data::IdMap& catalogue, const data::Interactions& log) {
-  if (config.model.time_bias != model::TimeBias::kNone && !log.has_times()) {
-    throw InputError(
-        "the model was trained with a time bias, and this log has no times; name their column "
-        "with --columns time=NAME");
+Evaluation evaluate_on_other_log(const model::Model& model, Config config,
+                                 const data::Interactions& own, const data::Interactions& other) {
+  check_columns(config.model, own, other);
+  config.max_eval_batches.reset();
+  config.dataset.shuffle_labels = false;
+  const Split split = split_of(other, config);
+  if (split.test.windows.empty()) {
+    throw InputError(fmt::format(
+        "nothing to test: the run's split holds out no event of this log's {} users, of whom {} "
+        "are too short (a user needs {} events)",
+        other.user_count(), split.dropped_users, fewest_events(config)));
   }
-  const KnownPart known = restrict_to(catalogue, log);
-  Split split = leave_last_out(known.log, config.model.max_history);
-  if (split.test.empty()) {
-    throw InputError(
-        fmt::format("nothing to test: no user's last event and an earlier one are both of items "
-                    "that the model knows ({} of the log's {} items are unknown to it)",
-                    known.unknown.items, log.item_count()));
-  }
-  split.dropped_users = log.user_count() - std::ssize(split.test) - known.unknown.users;
-  return with_model(evaluate_baseline(known.log, split, config, known.unknown), model, known.log,
-                    split);
+  if (!config.model.ranking) return retrieve_known_items(model, config, own.item_ids, other, split);
+  Evaluation evaluation = evaluate_split(model, config, other, split);
+  evaluation.protocol.unknown = count_unknown(own.item_ids, other);
+  return evaluation;
 }
 
 }  // namespace hastu::train

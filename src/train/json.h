@@ -1,29 +1,28 @@
-// Everything that training, evaluation and recommendation write or read as JSON. Other programs
-// rely on the field names, which docs/training.md and docs/checkpoints.md list.
+// The results of training, evaluation, recommendation and ranking as JSON. Other programs rely on
+// the field names, which docs/training.md lists.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "train/run.h"
+#include "train/ranker.h"
+#include "train/summary.h"
 
 namespace hastu::train {
 
-std::string to_json(const TrainerState& state);
-// Throws an InputError that names `source`.
-TrainerState parse_trainer_state(const std::string& json, const std::string& source);
-
 // The text of metrics.json.
-std::string metrics_json(const Run& run, const Evaluation& evaluation, const model::Model& model);
+std::string metrics_json(const Summary& summary);
 
-// The lines of epochs.jsonl, from the one with index `first` on.
+// The lines of epochs.jsonl and of steps.jsonl, from the record with index `first` on.
 std::string epoch_lines(const TrainerState& state, size_t first);
+std::string interval_lines(const TrainerState& state, size_t first);
 
-std::string to_json(const Evaluation& evaluation, const TrainerState& state);
+std::string to_json(const Evaluation& evaluation, const Run& run);
 
-// One line. A history from outside the log has no user.
+// These are one line. A history from outside the log has no user.
 std::string to_json(std::optional<std::string_view> user,
                     const model::Recommendation& recommendation, const data::IdMap& item_ids);
+std::string to_json(std::string_view user, const Ranking& ranking);
 
 }  // namespace hastu::train

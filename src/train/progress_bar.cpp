@@ -17,12 +17,6 @@ constexpr int kMaxBarWidth = 24;
 constexpr int kUsualColumns = 80;
 constexpr const char* kEraseLine = "\r\x1b[K";
 
-std::string abbreviate(double count) {
-  if (count >= 1e6) return fmt::format("{:.1f}M", count / 1e6);
-  if (count >= 1e3) return fmt::format("{:.1f}k", count / 1e3);
-  return fmt::format("{:.0f}", count);
-}
-
 std::string clock_time(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
@@ -39,11 +33,17 @@ std::string with_bar(const std::string& text, double fraction, int columns) {
 
 }  // namespace
 
+std::string abbreviate(double count) {
+  if (count >= 1e6) return fmt::format("{:.1f}M", count / 1e6);
+  if (count >= 1e3) return fmt::format("{:.1f}k", count / 1e3);
+  return fmt::format("{:.0f}", count);
+}
+
 std::string describe(const ProgressState& state) {
-  std::string text =
-      fmt::format("epoch {}/{}  loss {:.3f}  {} tokens/s  {} left", state.epoch, state.epochs,
-                  state.loss, abbreviate(state.tokens_per_second), clock_time(state.seconds_left));
-  if (state.ndcg_at_10) text += fmt::format("  NDCG@10 {:.4f}", *state.ndcg_at_10);
+  std::string text = fmt::format("epoch {}/{}  loss {:.3f}  {} {}/s  {} left", state.epoch,
+                                 state.epochs, state.loss, abbreviate(state.tokens_per_second),
+                                 state.unit, clock_time(state.seconds_left));
+  if (!state.metric.empty()) text += "  " + state.metric;
   return text;
 }
 

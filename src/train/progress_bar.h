@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <iosfwd>
 #include <optional>
 #include <string>
@@ -20,13 +21,16 @@ class Stopwatch {
 
 struct ProgressState {
   int epoch = 0;  // the one under way, from 1
-  int epochs = 0;
+  int64_t epochs = 0;
   double fraction = 0;  // of all epochs
   double loss = 0;
   double tokens_per_second = 0;
   double seconds_left = 0;
-  std::optional<double> ndcg_at_10;  // of the latest evaluation
+  const char* unit = "tokens";
+  std::string metric;  // of the latest evaluation, such as "NDCG@10 0.1234"; may be empty
 };
+
+std::string abbreviate(double count);  // "1.2M"
 
 // "epoch 7/101  loss 3.142  1.2M tokens/s  0:42 left  NDCG@10 0.1234"
 std::string describe(const ProgressState& state);

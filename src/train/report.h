@@ -3,11 +3,10 @@
 
 #include <string>
 
-#include "train/run.h"
+#include "train/summary.h"
 
 namespace hastu::train {
 
-std::string report_html(const std::string& name, const Run& run, const Evaluation& evaluation,
-                        const model::Model& model);
+std::string report_html(const std::string& name, const Summary& summary);
 
 }  // namespace hastu::train

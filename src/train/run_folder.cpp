@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "train/json.h"
+#include "train/state_json.h"
 
 namespace hastu::train {
 namespace {
@@ -14,10 +15,14 @@ namespace fs = std::filesystem;
 
 constexpr const char* kEvents = "events.safetensors";
 constexpr const char* kCheckpoint = "checkpoint.safetensors";
+constexpr const char* kBest = "best.safetensors";
+constexpr const char* kNewBest = "best.safetensors.new";
 constexpr const char* kMetrics = "metrics.json";
 constexpr const char* kEpochs = "epochs.jsonl";
+constexpr const char* kSteps = "steps.jsonl";
 constexpr const char* kReport = "report.html";
-constexpr std::array kFilesLastFirst{kReport, kMetrics, kEpochs, kCheckpoint, kEvents};
+constexpr std::array kFilesLastFirst{kReport, kMetrics,    kSteps, kEpochs,
+                                     kBest,   kCheckpoint, kEvents};
 
 // False if it was there already.
 bool create_folder(const fs::path& path) {
@@ -30,26 +35,41 @@ bool create_folder(const fs::path& path) {
   return created;
 }
 
+void append(const fs::path& path, const std::string& lines) {
+  if (lines.empty()) return;
+  std::ofstream file(path, std::ios::app);
+  if (!(file << lines << std::flush)) throw Error("cannot append to " + path.string());
+}
+
 }  // namespace
 
-Run load_run(const fs::path& folder) {
+Run load_run(const fs::path& folder, Stored which) {
   if (!fs::is_directory(folder)) {
     throw InputError(
         fmt::format("{} is not a folder; give the --out folder of `hastu train`", folder.string()));
   }
-  const fs::path path = folder / kCheckpoint;
+  const bool best = which == Stored::kBest && fs::exists(folder / kBest);
+  const fs::path path = folder / (best ? kBest : kCheckpoint);
   if (!fs::exists(path)) {
     throw InputError(
         fmt::format("{} holds no trained run: it has no {}", folder.string(), kCheckpoint));
   }
   auto [checkpoint, log] = model::load_checkpoint(path, folder / kEvents);
-  const Config config = configure({}, gin::parse(checkpoint.config, path.string() + " (config)"));
-  const Config fitted = fit_to_log(config, log.item_count(), log.has_times());
-  TrainerState state = parse_trainer_state(checkpoint.trainer_state, path.string());
-  return {.config = fitted,
+  TrainerState state =
+      parse_trainer_state(checkpoint.trainer_state, checkpoint.optimizer.steps, path.string());
+  const std::vector<gin::Binding> bindings =
+      gin::parse(checkpoint.config, path.string() + " (config)");
+  Config config;
+  try {
+    config = fit_to_log(configure({}, bindings), log, state.carried_keys);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cannot use the config in {}: {}", path.string(), error.what()));
+  }
+  return {.config = std::move(config),
           .log = std::move(log),
           .state = std::move(state),
-          .checkpoint = std::move(checkpoint)};
+          .checkpoint = std::move(checkpoint),
+          .is_best = best};
 }
 
 RunFolder::RunFolder(fs::path path, IfOccupied if_occupied)
@@ -86,6 +106,7 @@ bool RunFolder::has_checkpoint() const {
 }
 
 void RunFolder::begin_training() const {
+  fs::remove(path_ / kNewBest);
   for (const char* file : kFilesLastFirst) {
     remove_unfinished_writes(path_ / file);
     if (if_occupied_ == IfOccupied::kOverwrite) fs::remove(path_ / file);
@@ -99,26 +120,44 @@ void RunFolder::save(const Run& run, model::Checkpoint checkpoint) {
   checkpoint.trainer_state = to_json(run.state);
   checkpoint.log_fingerprint = log_fingerprint_;
   model::save_checkpoint(path_ / kCheckpoint, checkpoint, run.log);
-  if (!logged_epochs_) restart_epoch_log(run.state);
 }
 
-void RunFolder::save_reports(const std::string& metrics_json, const std::string& html) const {
+// A second name costs no copy, and keeps the file when the next checkpoint takes the first name.
+void RunFolder::keep_as_best() const {
+  std::error_code error;
+  if (fs::equivalent(path_ / kCheckpoint, path_ / kBest, error)) return;
+  fs::remove(path_ / kNewBest);
+  fs::create_hard_link(path_ / kCheckpoint, path_ / kNewBest, error);
+  if (error) {  // the file system has no hard links
+    write_atomically(path_ / kBest,
+                     read_text(path_ / kCheckpoint, fs::file_size(path_ / kCheckpoint)));
+  } else {
+    fs::rename(path_ / kNewBest, path_ / kBest);
+  }
+}
+
+void RunFolder::save_reports(const TrainerState& state, const std::string& metrics_json,
+                             const std::string& html) {
+  if (!logged_) restart_logs(state);
   write_atomically(path_ / kMetrics, metrics_json + '\n');
   write_atomically(path_ / kReport, html);
 }
 
-void RunFolder::restart_epoch_log(const TrainerState& state) {
+void RunFolder::restart_logs(const TrainerState& state) {
   write_atomically(path_ / kEpochs, epoch_lines(state, 0));
-  logged_epochs_ = state.finished.size();
+  if (state.intervals.empty()) {
+    fs::remove(path_ / kSteps);
+  } else {
+    write_atomically(path_ / kSteps, interval_lines(state, 0));
+  }
+  logged_ = {state.finished.size(), state.intervals.size()};
 }
 
-void RunFolder::extend_epoch_log(const TrainerState& state) {
-  if (!logged_epochs_) return;
-  std::ofstream file(path_ / kEpochs, std::ios::app);
-  if (!(file << epoch_lines(state, *logged_epochs_) << std::flush)) {
-    throw Error(fmt::format("cannot append to {}", (path_ / kEpochs).string()));
-  }
-  logged_epochs_ = state.finished.size();
+void RunFolder::extend_logs(const TrainerState& state) {
+  if (!logged_) return;
+  append(path_ / kEpochs, epoch_lines(state, logged_->epochs));
+  append(path_ / kSteps, interval_lines(state, logged_->intervals));
+  logged_ = {state.finished.size(), state.intervals.size()};
 }
 
 }  // namespace hastu::train

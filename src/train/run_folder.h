@@ -1,4 +1,4 @@
-// A run on disk: a folder with the events, the checkpoint, and what reports on them. They are
+// A run on disk: a folder with the events, the checkpoints, and what reports on them. They are
 // written in that order and removed in the opposite one, so a kill at any moment leaves a folder
 // that works.
 #pragma once
@@ -12,8 +12,11 @@
 
 namespace hastu::train {
 
+// kBest is the last checkpoint too, in a run without a validation split.
+enum class Stored { kBest, kLast };
+
 // Needs no lock, and may be called while the run is being trained. Throws InputError.
-Run load_run(const std::filesystem::path& folder);
+Run load_run(const std::filesystem::path& folder, Stored which = Stored::kBest);
 
 // A folder that this process alone may train in.
 class RunFolder {
@@ -32,22 +35,30 @@ class RunFolder {
   // Call it once nothing stands in the way of training: this is where an old run is overwritten.
   void begin_training() const;
 
-  // `checkpoint` brings the weights and the optimiser's state, and `run` the rest.
+  // `checkpoint` brings the weights, the tables and the optimiser's state, and `run` the rest.
   void save(const Run& run, model::Checkpoint checkpoint);
-  void save_reports(const std::string& metrics_json, const std::string& html) const;
+  // Makes the last checkpoint the best one too. Calling it again changes nothing.
+  void keep_as_best() const;
+  void save_reports(const TrainerState& state, const std::string& metrics_json,
+                    const std::string& html);
 
-  // Replaces epochs.jsonl, which after a kill may have run ahead of the checkpoint.
-  void restart_epoch_log(const TrainerState& state);
-  // Appends the epochs that it lacks. There is none before the first checkpoint.
-  void extend_epoch_log(const TrainerState& state);
+  // Replaces epochs.jsonl and steps.jsonl, which after a kill may have run ahead of the checkpoint.
+  void restart_logs(const TrainerState& state);
+  // Appends the records that they lack. There are no logs before the first reports.
+  void extend_logs(const TrainerState& state);
 
  private:
+  struct Logged {
+    size_t epochs = 0;
+    size_t intervals = 0;
+  };
+
   std::filesystem::path path_;
   IfOccupied if_occupied_;
   bool created_;
   FolderLock lock_;
   std::string log_fingerprint_;  // empty until the events are stored
-  std::optional<size_t> logged_epochs_;
+  std::optional<Logged> logged_;
 };
 
 }  // namespace hastu::train

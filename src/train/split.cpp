@@ -1,74 +1,106 @@
+// The windows that read the parts of a split.
 #include "train/split.h"
 
 #include <algorithm>
 
-#include "core/random.h"
-
 namespace hastu::train {
 namespace {
 
-constexpr uint64_t kShuffleStream = 0x73687566666c65;  // "shuffle", apart from the model's streams
-constexpr int32_t kUnknown = -1;
+using model::Window;
 
-model::Window window_before(int64_t target, const data::Interactions& log, int32_t user,
-                            int max_history) {
-  const auto length =
-      static_cast<int32_t>(std::min<int64_t>(target - log.offsets[user], max_history));
-  return {.first = target - length, .length = length, .sample = user};
+// Makes the windows of one user.
+class UserWindows {
+ public:
+  UserWindows(const data::Interactions& log, int32_t user, const Config& config)
+      : config_(config), user_(user), begin_(log.offsets[user]) {}
+
+  std::optional<Window> for_training(EventRange events) const {
+    if (!config_.model.ranking) {
+      return events.size() < 2 ? std::nullopt : std::optional(history_before(events.end - 1));
+    }
+    if (events.size() == 0) return std::nullopt;
+    const auto candidates = static_cast<int32_t>(std::min(max_candidates(), events.size() - 1));
+    Window window = history_before(events.end - candidates);
+    window.candidates = candidates;
+    if (config_.loss_on_history || max_candidates() == 0) return window;
+    window.unscored = window.length;
+    return candidates == 0 ? std::nullopt : std::optional(window);
+  }
+
+  std::vector<Window> for_evaluation(EventRange events) const {
+    if (!config_.model.ranking) return in_history({events.begin - 1, events.end - 1});
+    return max_candidates() == 0 ? in_history(events) : as_candidates(events);
+  }
+
+ private:
+  int64_t max_candidates() const { return config_.model.ranking->max_candidates; }
+
+  Window history_before(int64_t end) const {
+    const auto length =
+        static_cast<int32_t>(std::min<int64_t>(end - begin_, config_.model.max_history));
+    return {.first = end - length, .length = length, .sample = user_};
+  }
+
+  // `scored` are history events that predict. Windows overlap, so that each of them reads at least
+  // half of max_history events, or all that there are.
+  std::vector<Window> in_history(EventRange scored) const {
+    std::vector<Window> windows;
+    for (int64_t end = scored.end; end > std::max(scored.begin, begin_);) {
+      Window& window = windows.emplace_back(history_before(end));
+      const int32_t read_first = window.first == begin_ ? 0 : window.length / 2;
+      window.unscored =
+          static_cast<int32_t>(std::max<int64_t>(read_first, scored.begin - window.first));
+      end = window.first + window.unscored;
+    }
+    std::ranges::reverse(windows);
+    return windows;
+  }
+
+  std::vector<Window> as_candidates(EventRange events) const {
+    std::vector<Window> windows;
+    for (int64_t first = std::max(events.begin, begin_ + 1); first < events.end;
+         first += max_candidates()) {
+      Window& window = windows.emplace_back(history_before(first));
+      window.unscored = window.length;
+      window.candidates = static_cast<int32_t>(std::min(max_candidates(), events.end - first));
+    }
+    return windows;
+  }
+
+  const Config& config_;
+  int32_t user_;
+  int64_t begin_;  // the user's first event
+};
+
+void add_user(std::vector<Window> windows, const Config& config, HeldOut& held_out) {
+  if (const std::optional<int64_t> most = config.max_eval_windows()) {
+    const int64_t room = *most - std::ssize(held_out.windows);
+    if (std::ssize(windows) > room) {
+      held_out.cut_short = true;
+      windows.resize(room);
+    }
+  }
+  held_out.users += windows.empty() ? 0 : 1;
+  for (const Window& window : windows) held_out.events += ranked_by(window).size();
+  held_out.windows.insert(held_out.windows.end(), windows.begin(), windows.end());
 }
 
 }  // namespace
 
-Split leave_last_out(const data::Interactions& log, int max_history) {
-  Split split;
+Split split_of(const data::Interactions& log, const Config& config, Parts parts) {
+  Split split{.parts = std::move(parts)};
   for (int32_t user = 0; user < log.user_count(); ++user) {
-    const int64_t last = log.offsets[user + 1] - 1;
-    if (log.length(user) < 2) {
-      ++split.dropped_users;
-      continue;
-    }
-    split.test.push_back(window_before(last, log, user, max_history));
-    if (log.length(user) > 2)
-      split.train.push_back(window_before(last - 1, log, user, max_history));
+    const UserParts& own = split.parts.users[user];
+    const UserWindows windows(log, user, config);
+    const std::optional<Window> train = windows.for_training(own.train);
+    std::vector<Window> validation = windows.for_evaluation(own.validation);
+    std::vector<Window> test = windows.for_evaluation(own.test);
+    if (!train && validation.empty() && test.empty()) ++split.dropped_users;
+    if (train) split.train.push_back(*train);
+    add_user(std::move(validation), config, split.validation);
+    add_user(std::move(test), config, split.test);
   }
   return split;
-}
-
-std::vector<model::Window> shuffled(std::vector<model::Window> windows, uint64_t seed, int epoch) {
-  const RandomKey key = RandomKey(seed).child(kShuffleStream).child(epoch);
-  for (auto count = static_cast<uint32_t>(windows.size()); count > 1; --count) {
-    std::swap(windows[count - 1], windows[key.below(count, count)]);
-  }
-  return windows;
-}
-
-KnownPart restrict_to(const data::IdMap& catalogue, const data::Interactions& log) {
-  std::vector<int32_t> index_of(log.item_count());
-  for (int32_t item = 0; item < log.item_count(); ++item) {
-    index_of[item] = catalogue.find(log.item_ids[item]).value_or(kUnknown);
-  }
-  const auto is_known = [&](int32_t item) { return index_of[item] != kUnknown; };
-
-  KnownPart part{.log = {.item_ids = catalogue},
-                 .unknown = {.items = std::ranges::count(index_of, kUnknown)}};
-  for (int32_t user = 0; user < log.user_count(); ++user) {
-    const std::span<const int32_t> items = log.items_of(user);
-    const int64_t known = std::ranges::count_if(items, is_known);
-    part.unknown.events += log.length(user) - known;
-    if (items.size() > 1 && (known < 2 || !is_known(items.back()))) {
-      ++part.unknown.users;
-      continue;
-    }
-    if (known == 0) continue;
-    for (size_t event = 0; event < items.size(); ++event) {
-      if (!is_known(items[event])) continue;
-      part.log.items.push_back(index_of[items[event]]);
-      if (log.has_times()) part.log.times.push_back(log.times_of(user)[event]);
-    }
-    part.log.user_ids.add(log.user_ids[user]);
-    part.log.offsets.push_back(std::ssize(part.log.items));
-  }
-  return part;
 }
 
 }  // namespace hastu::train

@@ -1,40 +1,67 @@
-// Which events of a log are trained on and which are held out, and the order of an epoch.
+// Which events of a log are trained on and which are held out, and the windows that read them.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "data/interactions.h"
 #include "model/events.h"
+#include "train/config.h"
 
 namespace hastu::train {
 
-// One window a user. A user with two events is tested but has nothing to be trained on.
+// The events [begin, end) of a log.
+struct EventRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  int64_t size() const { return end - begin; }
+};
+
+// Of one user's events, in order of time. Only `train` may reach training or a baseline.
+struct UserParts {
+  EventRange train, validation, test;
+};
+
+struct Parts {
+  std::vector<UserParts> users;
+  std::optional<int64_t> validation_from, test_from;  // Unix seconds, of a split by time
+};
+
+// Throws InputError for a split by time of a log without times.
+Parts parts_of(const data::Interactions& log, const Config& config);
+
+// Windows that predict each held-out event once, and no other. A first event has nothing before it,
+// and is predicted only in ranking without candidates.
+struct HeldOut {
+  std::vector<model::Window> windows;
+  int64_t users = 0;
+  int64_t events = 0;      // that are predicted
+  bool cut_short = false;  // by Config::max_eval_windows()
+};
+
 struct Split {
-  std::vector<model::Window> train;  // its last target is the event before the held-out one
-  std::vector<model::Window> test;   // its target is the held-out event
-  int64_t dropped_users = 0;         // with a single event
+  Parts parts;
+  std::vector<model::Window> train;  // one a user at most, of the latest training events
+  HeldOut validation, test;
+  int64_t dropped_users = 0;  // who are too short to have any window
 };
 
-// Holds out each user's last event. A window has the latest `max_history` events at most.
-Split leave_last_out(const data::Interactions& log, int max_history);
+Split split_of(const data::Interactions& log, const Config& config, Parts parts);
+inline Split split_of(const data::Interactions& log, const Config& config) {
+  return split_of(log, config, parts_of(log, config));
+}
 
-// A permutation that depends on the seed and the epoch alone.
-std::vector<model::Window> shuffled(std::vector<model::Window> windows, uint64_t seed, int epoch);
+// The events whose items, or labels, a window predicts.
+inline EventRange retrieved_by(const model::Window& window) {
+  return {window.first + window.unscored + 1, window.first + window.length + 1};
+}
+inline EventRange ranked_by(const model::Window& window) {
+  return {window.first + window.unscored, window.first + window.length + window.candidates};
+}
 
-// What a catalogue lacks of another log.
-struct UnknownItems {
-  int64_t items = 0;
-  int64_t events = 0;
-  int64_t users = 0;  // whose last event, or every earlier one, is among those events
-};
-
-struct KnownPart {
-  data::Interactions log;  // its item indices are the catalogue's
-  UnknownItems unknown;
-};
-
-// `log` without its unknown events and without the users that UnknownItems counts.
-KnownPart restrict_to(const data::IdMap& catalogue, const data::Interactions& log);
+// The events that a user needs to be kept.
+int64_t fewest_events(const Config& config);
 
 }  // namespace hastu::train

@@ -3,70 +3,142 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
+
+#include "train/progress_bar.h"
+#include "train/protocol_text.h"
 
 namespace hastu::train {
 namespace {
 
-std::string seen_item_policy(const Protocol& protocol) {
-  if (protocol.removed == model::Removed::kNothing) return "Items that the user has seen compete.";
-  if (protocol.repeated_targets == 0) return "Those input items are removed from the ranking.";
-  return fmt::format(
-      "Those input items are removed from the ranking, so the {} targets that repeat one count as\n"
-      "  misses (`hastu eval --include-seen` keeps them in).",
-      protocol.repeated_targets);
+using Row = std::vector<std::string>;
+
+std::string cell_of(std::optional<double> value) {
+  return value ? fmt::format("{:.4f}", *value) : "undefined";
 }
 
-std::vector<std::string> metrics_row(const char* name, const Metrics& metrics) {
-  std::vector<std::string> row{name};
-  for (size_t cutoff = 0; cutoff < kCutoffs.size(); ++cutoff) {
-    row.push_back(fmt::format("{:.4f}", metrics.hit_rate[cutoff]));
-    row.push_back(fmt::format("{:.4f}", metrics.ndcg[cutoff]));
+Table retrieval_table(const Evaluation& evaluation) {
+  std::vector<Metric> columns;
+  for (const auto& [cutoff, figures] : evaluation.baseline.at) {
+    columns.insert(columns.end(),
+                   {{Metric::Kind::kHitRate, cutoff}, {Metric::Kind::kNdcg, cutoff}});
   }
-  row.push_back(fmt::format("{:.4f}", metrics.mrr));
-  return row;
+  columns.push_back({Metric::Kind::kMrr});
+
+  Table rows{{""}};
+  for (const Metric& metric : columns) rows[0].push_back(metric.name());
+  const auto add = [&](const char* name, const Metrics& metrics) {
+    Row& row = rows.emplace_back(Row{name});
+    for (const Metric& metric : columns) row.push_back(cell_of(metrics.value_of(metric)));
+  };
+  if (evaluation.model) add("HSTU", evaluation.model->test);
+  add("most popular", evaluation.baseline);
+  return rows;
 }
 
-}  // namespace
+Table ranking_table(const Evaluation& evaluation) {
+  const Metrics model = evaluation.model ? evaluation.model->test : Metrics{};
+  const Metrics& baseline = evaluation.baseline;
+  Table rows{{"", "AUC", "baseline", "log loss", "baseline"}};
+  for (size_t task = 0; task < evaluation.protocol.tasks.size(); ++task) {
+    Row& row = rows.emplace_back(Row{printable(evaluation.protocol.tasks[task])});
+    for (const ByTask* values : {&model.auc, &baseline.auc, &model.log_loss, &baseline.log_loss}) {
+      row.push_back(task < values->size() ? cell_of((*values)[task]) : "");
+    }
+  }
+  return rows;
+}
 
-std::string describe(const Protocol& protocol) {
-  const std::string dropped =
-      protocol.dropped_users == 0
-          ? ""
-          : fmt::format("; {} with a single event are dropped", protocol.dropped_users);
-  std::string text = fmt::format(
-      "Protocol: the last event of {} users is held out{}.\n"
-      "  It is ranked among all {} items, from the {} or fewer events before it.\n"
-      "  {}\n",
-      protocol.users, dropped, protocol.items, protocol.max_history, seen_item_policy(protocol));
-  if (protocol.reads_target_time) text += "  The time of the held-out event is an input.\n";
-  if (protocol.unknown) {
-    text += fmt::format(
-        "  {} unknown items ({} events) are left out; {} users cannot be ranked without them and\n"
-        "  count as misses.\n",
-        protocol.unknown->items, protocol.unknown->events, protocol.unknown->users);
+// The first column is aligned to the left, and the others to the right.
+std::string aligned(const Table& rows) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const Row& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    text += fmt::format("{:<{}}", row[0], widths[0]);
+    for (size_t column = 1; column < row.size(); ++column) {
+      text += fmt::format("  {:>{}}", row[column], widths[column]);
+    }
+    text += '\n';
   }
   return text;
 }
 
-Table metrics_table(const Evaluation& evaluation) {
-  Table rows{{""}};
-  for (const int cutoff : kCutoffs) {
-    rows[0].push_back(fmt::format("HR@{}", cutoff));
-    rows[0].push_back(fmt::format("NDCG@{}", cutoff));
+// The first task's probability, or the expected class.
+double merit_of(const Ranking& ranking, size_t item) {
+  const std::span<const float> scores = ranking.scores_of(item);
+  if (!ranking.multi_class) return scores[0];
+  double expected = 0;
+  for (size_t label = 0; label < scores.size(); ++label) {
+    expected += static_cast<double>(label) * scores[label];
   }
-  rows[0].emplace_back("MRR");
-  if (evaluation.model) rows.push_back(metrics_row("HSTU", *evaluation.model));
-  rows.push_back(metrics_row("most popular", evaluation.most_popular));
+  return expected;
+}
+
+}  // namespace
+
+const char* unit_of_work(const Config& config) {
+  return config.model.ranking ? "predictions" : "tokens";
+}
+
+std::string headline(const Measurement& measurement, const Config& config) {
+  const Metrics& metrics = measurement.validation ? *measurement.validation : measurement.test;
+  return fmt::format("{}{} {}", measurement.validation ? "validation " : "",
+                     config.stopping_metric.name(),
+                     cell_of(metrics.value_of(config.stopping_metric)));
+}
+
+std::string describe(const Record& interval, const Config& config) {
+  return fmt::format("step {}  loss {:.3f}  {} {}/s{}", interval.step, interval.loss(),
+                     abbreviate(interval.tokens_per_second()), unit_of_work(config),
+                     interval.measurement ? "  " + headline(*interval.measurement, config) : "");
+}
+
+std::string overflow_warning(const std::string& table, const embedding::Counts& counts) {
+  return fmt::format(
+      "warning: the table '{}' overflowed: {} new keys got no row, because their batch alone "
+      "filled "
+      "it. Raise its item_vocab_size_or_capacity, or lower TrainerArgs.train_batch_size",
+      printable(table), counts.overflowed);
+}
+
+std::string describe_best(const Summary& summary) {
+  const Milestone& best = *summary.run.state.best;
+  return fmt::format("{}The best model is that of epoch {} (step {}), with {}.",
+                     summary.stopped_early ? "Training stopped early. " : "", best.epoch, best.step,
+                     headline(best.measurement, summary.run.config));
+}
+
+Table metrics_table(const Evaluation& evaluation) {
+  return evaluation.protocol.of_ranking() ? ranking_table(evaluation) : retrieval_table(evaluation);
+}
+
+Table counts_table(const TableCounts& tables) {
+  Table rows{{"table", "keys", "inserted", "evicted", "overflowed"}};
+  for (const auto& [name, counts] : tables) {
+    rows.push_back({printable(name), std::to_string(counts.size), std::to_string(counts.inserted),
+                    std::to_string(counts.evicted), std::to_string(counts.overflowed)});
+  }
   return rows;
 }
 
 std::string to_text(const Evaluation& evaluation) {
-  std::string text = describe(evaluation.protocol) + '\n';
-  for (const auto& row : metrics_table(evaluation)) {
-    text += fmt::format("{:<12}", row[0]);
-    for (const std::string& cell : std::span(row).subspan(1)) text += fmt::format("{:>9}", cell);
-    text += '\n';
+  return describe(evaluation.protocol) + '\n' + aligned(metrics_table(evaluation));
+}
+
+std::string to_text(const Summary& summary) {
+  std::string text = to_text(summary.evaluation);
+  if (const std::optional<Milestone>& best = summary.run.state.best) {
+    Evaluation of_best = summary.evaluation;
+    of_best.model = best->measurement;
+    text += fmt::format("\n{} On the test:\n\n{}", describe_best(summary),
+                        aligned(metrics_table(of_best)));
   }
+  if (!summary.tables.empty()) text += '\n' + aligned(counts_table(summary.tables));
   return text;
 }
 
@@ -80,6 +152,20 @@ std::string to_text(std::string_view heading, const model::Recommendation& recom
                         width, recommendation.scores[place]);
   }
   return text;
+}
+
+std::string to_text(std::string_view heading, const Ranking& ranking) {
+  std::vector<size_t> order(ranking.items.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t item) { return merit_of(ranking, item); });
+  Table rows{{std::string(heading)}};
+  for (const std::string& column : ranking.columns) rows[0].push_back(printable(column));
+  for (const size_t item : order) {
+    Row& row = rows.emplace_back(Row{fmt::format("{:4}. {}", rows.size(), ranking.items[item])});
+    for (const float score : ranking.scores_of(item)) row.push_back(cell_of(score));
+  }
+  return aligned(rows);
 }
 
 }  // namespace hastu::train

@@ -4,39 +4,37 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
-#include "core/error.h"
+#include "train/advice.h"
 #include "train/json.h"
+#include "train/protocol_text.h"
 #include "train/report.h"
+#include "train/schedule.h"
+#include "train/shuffle.h"
+#include "train/text.h"
 
 namespace hastu::train {
 namespace {
 
 // Steps are queued in bursts, and the host waits for the device only between them.
 constexpr double kBurstSeconds = 0.1;
-constexpr double kFirstCheckpointSeconds = 1;
-constexpr size_t kProbedUsers = 64;
 
-bool all_finite(const model::NamedArrays& arrays) {
-  return std::ranges::all_of(arrays, [](const auto& entry) {
-    return std::ranges::all_of(entry.second.values,
-                               [](float value) { return std::isfinite(value); });
-  });
-}
-
-bool is_multiple(int epoch, int interval) {
-  return interval > 0 && epoch % interval == 0;
+bool all_finite(const model::Checkpoint& checkpoint) {
+  const auto finite = [](const std::vector<float>& values) {
+    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  };
+  const auto array_is_finite = [&](const auto& entry) { return finite(entry.second.values); };
+  return std::ranges::all_of(checkpoint.weights, array_is_finite) &&
+         std::ranges::all_of(checkpoint.optimizer.second_moments, array_is_finite) &&
+         std::ranges::all_of(checkpoint.tables,
+                             [&](const auto& entry) { return finite(entry.second.rows); });
 }
 
 Split split_for_training(const Run& run) {
-  Split split = leave_last_out(run.log, run.config.model.max_history);
-  if (split.train.empty()) {
-    throw InputError(fmt::format(
-        "nothing to train on: none of the log's {} users has the 3 events that training needs; "
-        "check the columns with `hastu data stats`",
-        run.log.user_count()));
-  }
+  Split split = split_of(run.log, run.config);
+  check_split(split, run.log, run.config);
   return split;
 }
 
@@ -55,58 +53,71 @@ class Trainer {
         folder_(folder),
         bar_(bar),
         split_(split_for_training(run)),
-        evaluation_(evaluate_baseline(run.log, split_, config_)),
+        schedule_(config_, state_, std::ssize(split_.train)),
+        baseline_(evaluate_baseline(run.log, split_, config_)),
         model_(device, config_.model, model::Use::kTraining),
-        events_(device, run.log.items, run.log.times),
+        events_(device, run.log),
         learner_(model_, events_, step_for(config_.step, split_)),
-        retriever_(model_) {
-    if (run.checkpoint.weights.empty()) return;
-    if (state_.current.windows >= std::ssize(split_.train)) {
-      throw InputError("the checkpoint is damaged: its position is past the end of an epoch");
-    }
-    model_.import_weights(std::exchange(run.checkpoint.weights, {}));
-    learner_.import_state(std::exchange(run.checkpoint.optimizer, {}));
-    saved_position_ = state_.position();
+        evaluator_(model_, config_, run.log, events_) {
+    if (!run.checkpoint.weights.empty()) restore(run.checkpoint);
   }
 
   TrainingResult train(const std::function<bool()>& should_stop) {
-    introduce();
-    starting_epochs_ = epochs_done();
+    bar_.note(describe(run_.log, split_, config_));
+    bar_.note(fmt::format("training {} parameters on {}", model_.parameter_count(),
+                          model_.device().description()));
+    starting_step_ = state_.steps;
     since_start_.restart();
     since_save_.restart();
 
-    if (!finished()) advance();  // an old run is kept until the new one has shown that it can step
+    // A kill may have come between a checkpoint and its second name.
+    if (stored_step_ && state_.at_best()) folder_.keep_as_best();
+    // An old run is kept until the new one has shown that it can step.
+    if (!schedule_.finished()) advance();
     folder_.begin_training();
-    if (!saved_position_.empty()) folder_.restart_epoch_log(state_);
-    while (!finished()) {
+    if (stored_step_) folder_.restart_logs(state_);
+    while (!schedule_.finished()) {
       if (should_stop()) return save();
-      if (checkpoint_due()) save();
+      if (schedule_.save_due(since_start_.seconds(), since_save_.seconds())) save();
       advance();
     }
-    if (!state_.finished.back().test) {  // it was resumed with no epochs left to do
+    if (!state_.latest || state_.latest->step != state_.steps) {  // resumed with no steps to take
       evaluate();
-      folder_.restart_epoch_log(state_);
+      folder_.restart_logs(state_);
     }
     return save();
   }
 
  private:
-  bool finished() const { return state_.epochs() >= config_.epochs; }
-
-  void introduce() {
-    bar_.note(fmt::format(
-        "{} events, {} items; {} users to train on, {} to test, {} dropped for having one event",
-        run_.log.event_count(), run_.log.item_count(), split_.train.size(), split_.test.size(),
-        split_.dropped_users));
-    if (!run_.log.has_times()) bar_.note("the log has no times, so the model has no time bias");
-    bar_.note(fmt::format("training {} parameters on {}", model_.parameter_count(),
-                          model_.device().description()));
+  void restore(model::Checkpoint& checkpoint) {
+    if (state_.current.windows >= std::ssize(split_.train)) {
+      throw InputError("the checkpoint is damaged: its position is past the end of an epoch");
+    }
+    try {
+      model_.import_weights(std::exchange(checkpoint.weights, {}));
+      model_.import_tables(std::exchange(checkpoint.tables, {}));
+      learner_.import_state(std::exchange(checkpoint.optimizer, {}));
+    } catch (const InputError& error) {
+      throw InputError(
+          fmt::format("the checkpoint does not fit these settings and this log: {}", error.what()));
+    }
+    if (!checkpoint.log_fingerprint.empty()) note_stored();
   }
 
   void advance() {
     if (learner_.steps_left() == 0) begin_epoch();
     run_burst();
-    if (learner_.steps_left() == 0) finish_epoch();
+    if (learner_.steps_left() == 0) {
+      state_.current.tables = table_counts();
+      state_.finished.push_back(std::exchange(state_.current, {}));
+    }
+    const bool evaluates = schedule_.evaluation_due();
+    if (evaluates) evaluate();
+    if (schedule_.counts_in_steps() && (evaluates || schedule_.log_due())) {
+      bar_.note(describe(state_.current_interval, config_));
+      state_.intervals.push_back(std::exchange(state_.current_interval, {}));
+    }
+    folder_.extend_logs(state_);
     show_progress();
   }
 
@@ -117,114 +128,126 @@ class Trainer {
         config_.shuffle ? shuffled(split_.train, config_.model.seed, state_.epochs())
                         : split_.train;
     learner_.begin_epoch(state_.epochs(), std::span(order).subspan(state_.current.windows));
-    state_.current.train_seconds += watch.seconds();
-    at_begin_ = state_.current;
+    progress_ = {};
+    add_work({.step = state_.steps, .train_seconds = watch.seconds()});
   }
 
   void run_burst() {
     const Stopwatch watch;
-    const int64_t steps = std::min(steps_per_burst_, learner_.steps_left());
+    const int64_t steps =
+        std::min({steps_per_burst_, learner_.steps_left(), schedule_.free_steps()});
     for (int64_t step = 0; step < steps; ++step) learner_.queue_step();
-    const model::Progress progress = learner_.progress();
+    const model::Progress before = std::exchange(progress_, learner_.progress());
     const double seconds = watch.seconds();
-    if (progress.diverged_at) {
-      diverged(fmt::format("the loss is not finite at step {}", *progress.diverged_at));
+    if (progress_.diverged_at) {
+      diverged(fmt::format("the loss is not finite at step {}", *progress_.diverged_at));
     }
 
-    EpochRecord& epoch = state_.current;
-    const int64_t windows =
-        std::min(steps * config_.step.batch_size, std::ssize(split_.train) - epoch.windows);
-    epoch.windows += windows;
-    epoch.tokens = at_begin_.tokens + progress.tokens;
-    epoch.loss_sum = at_begin_.loss_sum + progress.loss_sum;
-    epoch.train_seconds += seconds;
+    const int64_t windows = std::min(steps * config_.step.batch_size,
+                                     std::ssize(split_.train) - state_.current.windows);
+    state_.steps += steps;
+    add_work({.step = state_.steps,
+              .windows = windows,
+              .tokens = progress_.tokens - before.tokens,
+              .loss_sum = progress_.loss_sum - before.loss_sum,
+              .train_seconds = seconds});
 
     const double full_steps = static_cast<double>(windows) / config_.step.batch_size;
     steps_per_burst_ = std::max<int64_t>(1, std::llround(kBurstSeconds * full_steps / seconds));
   }
 
-  void finish_epoch() {
-    state_.finished.push_back(std::exchange(state_.current, {}));
-    if (finished() || is_multiple(state_.epochs(), config_.epochs_between_evaluations)) evaluate();
-    folder_.extend_epoch_log(state_);
+  void add_work(const Record& work) {
+    state_.current.add_work(work);
+    if (schedule_.counts_in_steps()) state_.current_interval.add_work(work);
   }
 
   void evaluate() {
     const Stopwatch watch;
-    EpochRecord& epoch = state_.finished.back();
-    epoch.test = metrics_of(retriever_.target_ranks(events_, split_.test, config_.removed),
-                            evaluation_.protocol.users);
-    epoch.eval_seconds = watch.seconds();
+    const Measurement measurement = evaluator_.measure(split_);
+    const double seconds = watch.seconds();
+    state_.add_evaluation(measurement, seconds, config_.stopping_metric);
+    if (state_.current_interval.windows > 0) {
+      state_.current_interval.measurement = measurement;
+      state_.current_interval.eval_seconds += seconds;
+    }
   }
 
-  double epochs_done() const {
-    return state_.epochs() +
-           static_cast<double>(state_.current.windows) / static_cast<double>(split_.train.size());
+  // Warns, once, of each table that has overflowed.
+  TableCounts table_counts() {
+    TableCounts tables = model_.table_counts();
+    for (const auto& [name, counts] : tables) {
+      if (counts.overflowed > 0 && warned_tables_.insert(name).second) {
+        bar_.note(overflow_warning(name, counts));
+      }
+    }
+    return tables;
   }
 
   void show_progress() {
-    const bool mid_epoch = state_.current.windows > 0;
-    const EpochRecord& epoch = mid_epoch ? state_.current : state_.finished.back();
-    const std::optional<Metrics> test = state_.latest_test();
-    const double seconds_an_epoch = since_start_.seconds() / (epochs_done() - starting_epochs_);
-    bar_.show({.epoch = state_.epochs() + (mid_epoch ? 1 : 0),
-               .epochs = config_.epochs,
-               .fraction = epochs_done() / config_.epochs,
+    const Record& epoch = state_.current.windows > 0 ? state_.current : state_.finished.back();
+    const auto steps = static_cast<double>(state_.steps);
+    const auto last_step = static_cast<double>(schedule_.last_step());
+    const double seconds_a_step =
+        since_start_.seconds() / static_cast<double>(state_.steps - starting_step_);
+    bar_.show({.epoch = state_.epochs_begun(),
+               .epochs = schedule_.epochs(),
+               .fraction = steps / last_step,
                .loss = epoch.loss(),
-               .tokens_per_second = static_cast<double>(epoch.tokens) / epoch.train_seconds,
-               .seconds_left = (config_.epochs - epochs_done()) * seconds_an_epoch,
-               .ndcg_at_10 = test ? std::optional(test->ndcg[0]) : std::nullopt});
-  }
-
-  // The first epoch is saved, and the interval doubles from a second up to the configured one, so
-  // that a young run cannot lose most of its work either.
-  bool checkpoint_due() const {
-    const bool epoch_ended = state_.current.windows == 0;
-    if (epoch_ended && (state_.epochs() == 1 ||
-                        is_multiple(state_.epochs(), config_.epochs_between_checkpoints))) {
-      return true;
-    }
-    const double early_interval = std::max(kFirstCheckpointSeconds, since_start_.seconds() / 2);
-    return since_save_.seconds() >=
-           std::min<double>(early_interval, config_.seconds_between_checkpoints);
-  }
-
-  // No loss has tested the latest update yet, and finite weights can still overflow in use. With
-  // nothing removed, only a score that is not a number gives a miss.
-  bool scores_are_numbers() {
-    const auto probed = std::span(split_.test).first(std::min(kProbedUsers, split_.test.size()));
-    return std::ranges::count(retriever_.target_ranks(events_, probed, model::Removed::kNothing),
-                              model::kMissed) == 0;
+               .tokens_per_second = epoch.tokens_per_second(),
+               .seconds_left = (last_step - steps) * seconds_a_step,
+               .unit = unit_of_work(config_),
+               .metric = state_.latest ? headline(state_.latest->measurement, config_) : ""});
   }
 
   TrainingResult save() {
+    // A benchmark's tables can have tens of GB, and nothing in them is worth keeping.
+    if (!config_.dataset.benchmark || schedule_.checkpoint_asked_for()) store_model();
+
+    Summary summary{.run = run_,
+                    .evaluation = baseline_,
+                    .last_step = schedule_.last_step(),
+                    .finished = schedule_.finished(),
+                    .stopped_early = schedule_.stopped_early(),
+                    .tables = table_counts(),
+                    .parameters = model_.parameter_count(),
+                    .device = model_.device().description(),
+                    .device_memory_bytes = model_.device().used_bytes()};
+    if (state_.latest) summary.evaluation.model = state_.latest->measurement;
+    const std::string json = metrics_json(summary);
+    folder_.save_reports(state_, json, report_html(folder_.path().string(), summary));
+    since_save_.restart();
+    return {.finished = summary.finished,
+            .stored = stored_step_ == state_.steps,
+            .text = to_text(summary),
+            .metrics_json = json};
+  }
+
+  void store_model() {
     model::Checkpoint checkpoint{.weights = model_.export_weights(),
+                                 .tables = model_.export_tables(),
                                  .optimizer = learner_.export_state()};
-    if (!all_finite(checkpoint.weights) || !all_finite(checkpoint.optimizer.second_moments) ||
-        !scores_are_numbers()) {
+    // No loss has tested the latest update yet, and finite weights can still overflow in use.
+    if (!all_finite(checkpoint) || !evaluator_.gives_numbers(split_.test.windows)) {
       diverged(fmt::format("the weights, gradients or scores are not finite after step {}",
-                           checkpoint.optimizer.steps));
+                           state_.steps));
     }
     folder_.save(run_, std::move(checkpoint));
-    saved_position_ = state_.position();
+    if (state_.at_best()) folder_.keep_as_best();
+    note_stored();
+  }
 
-    evaluation_.model = state_.latest_test();
-    const std::string json = metrics_json(run_, evaluation_, model_);
-    folder_.save_reports(json, report_html(folder_.path().string(), run_, evaluation_, model_));
-    since_save_.restart();
-    return {finished(), evaluation_, json};
+  void note_stored() {
+    stored_step_ = state_.steps;
+    stored_position_ = state_.position();
   }
 
   [[noreturn]] void diverged(const std::string& symptom) const {
-    const std::string kept =
-        saved_position_.empty()
-            ? "No checkpoint had been written yet"
-            : fmt::format("{} keeps the last good checkpoint, from {}; --resume takes a new rate",
-                          folder_.path().string(), saved_position_);
-    throw Error(
-        fmt::format("training diverged: {}. Lower OptimizerArgs.learning_rate (now {}), or raise "
-                    "RetrievalArgs.temperature (now {}). {}",
-                    symptom, config_.step.learning_rate, config_.model.temperature, kept));
+    throw divergence(
+        symptom, config_,
+        stored_step_
+            ? fmt::format("{} keeps the last good checkpoint, from {}; --resume takes a new rate",
+                          folder_.path().string(), stored_position_)
+            : "No checkpoint had been written yet");
   }
 
   const Run& run_;
@@ -234,18 +257,21 @@ class Trainer {
   ProgressBar& bar_;
 
   const Split split_;
-  Evaluation evaluation_;
+  const Schedule schedule_;
+  const Evaluation baseline_;
   model::Model model_;
   const model::Events events_;
   model::Learner learner_;
-  model::Retriever retriever_;
+  Evaluator evaluator_;
 
-  EpochRecord at_begin_;  // what the learner's progress adds to
+  model::Progress progress_;  // the learner's, after the latest burst
   int64_t steps_per_burst_ = 1;
-  double starting_epochs_ = 0;
+  int64_t starting_step_ = 0;
   Stopwatch since_start_;
   Stopwatch since_save_;
-  std::string saved_position_;  // of the checkpoint in the folder, if there is one
+  std::optional<int64_t> stored_step_;  // of this run's checkpoint in the folder, if it has one
+  std::string stored_position_;
+  std::set<std::string> warned_tables_;
 };
 
 }  // namespace
@@ -255,16 +281,7 @@ TrainingResult train(const Device& device, Run& run, RunFolder& folder, Progress
   try {
     return Trainer(device, run, folder, bar).train(should_stop);
   } catch (const OutOfMemory& error) {
-    const Config& config = run.config;
-    throw OutOfMemory(fmt::format(
-        "{}. Lower TrainerArgs.train_batch_size (now {}), DatasetArgs.max_sequence_length ({}), "
-        "NetworkArgs.hidden_size ({}), NetworkArgs.num_layers ({}) or "
-        "NetworkArgs.num_attention_heads ({}) with --set{}",
-        error.what(), config.step.batch_size, config.model.max_history, config.model.width,
-        config.model.layers, config.model.heads,
-        config.step.loss == model::Loss::kFullSoftmax
-            ? ", or use RetrievalArgs.loss=sampled_softmax"
-            : ""));
+    throw with_advice(error, run.config);
   }
 }
 

@@ -155,7 +155,7 @@ TEST_F(Train, ALogWithoutTimesTrainsWithoutTimeBias) {
 }
 
 TEST_F(Train, EveryCommandsHelpHasAnExample) {
-  for (const std::string command : {"train", "eval", "recommend"}) {
+  for (const std::string command : {"train", "eval", "recommend", "rank"}) {
     EXPECT_THAT(output_of(command + " --help"), HasSubstr("\n  hastu " + command));
   }
 }

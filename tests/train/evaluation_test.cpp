@@ -6,75 +6,43 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/random.h"
 #include "data/log.h"
 #include "data/synthetic.h"
-#include "support/fixtures.h"
+#include "train/ranking_metrics.h"
+#include "train/retrieval_metrics.h"
+#include "train/training_fixture.h"
 
 namespace hastu::train {
 namespace {
 
 using ::testing::ElementsAre;
 
-// One user a string, one item a letter.
-data::Interactions log_of(const std::vector<std::string>& histories) {
-  data::Interactions log;
-  for (const std::string& history : histories) {
-    log.user_ids.add(std::to_string(log.user_count()));
-    for (const char& item : history) log.items.push_back(log.item_ids.add({&item, 1}));
-    log.offsets.push_back(std::ssize(log.items));
-  }
-  return log;
-}
-
-// "inputs>target" for each window.
-std::vector<std::string> spell(const std::vector<model::Window>& windows,
-                               const data::Interactions& log) {
-  std::vector<std::string> texts;
-  for (const model::Window& window : windows) {
-    std::string& text = texts.emplace_back();
-    for (int32_t event = 0; event <= window.length; ++event) {
-      if (event == window.length) text += '>';
-      text += log.item_ids[log.items[window.first + event]];
-    }
-  }
-  return texts;
-}
-
-TEST(Split, HoldsOutTheLastEventAndCountsShortUsers) {
-  const data::Interactions log = log_of({"12345", "6", "78", "abcdefgh"});
-  const Split split = leave_last_out(log, 4);
-  EXPECT_THAT(spell(split.train, log), ElementsAre("123>4", "cdef>g"));
-  EXPECT_THAT(spell(split.test, log), ElementsAre("1234>5", "7>8", "defg>h"));
-  EXPECT_EQ(split.dropped_users, 1);
-}
-
-TEST(Split, EachEpochHasAPermutationOfItsOwn) {
-  const data::Interactions log = data::synthetic_log({.users = 50});
-  const std::vector<model::Window> windows = leave_last_out(log, 4).train;
-  const auto order = [&](uint64_t seed, int epoch) {
-    return spell(shuffled(windows, seed, epoch), log);
-  };
-  EXPECT_TRUE(std::ranges::is_permutation(order(1, 0), spell(windows, log)));
-  EXPECT_EQ(order(1, 3), order(1, 3));
-  EXPECT_NE(order(1, 3), order(1, 4));
-  EXPECT_NE(order(1, 3), order(2, 3));
-}
-
 TEST(Metrics, FollowTheirDefinitions) {
-  const Metrics metrics = metrics_of(std::array{1, 10, 11, 201, model::kMissed}, 8);
-  EXPECT_THAT(metrics.hit_rate, ElementsAre(2.0 / 8, 3.0 / 8, 3.0 / 8));
-  EXPECT_DOUBLE_EQ(metrics.ndcg[0], (1 + 1 / std::log2(11.0)) / 8);
+  const Metrics metrics =
+      metrics_of(std::array{1, 10, 11, 201, model::kMissed}, 8,
+                 cutoffs_of(config_with({"RetrievalArgs.eval_metrics=['HR@1']"})));
+  EXPECT_EQ(metrics.at.at(1).hit_rate, 1.0 / 8);
+  EXPECT_EQ(metrics.at.at(10).hit_rate, 2.0 / 8);
+  EXPECT_EQ(metrics.at.at(200).hit_rate, 3.0 / 8);
+  EXPECT_DOUBLE_EQ(metrics.at.at(10).ndcg, (1 + 1 / std::log2(11.0)) / 8);
   EXPECT_DOUBLE_EQ(metrics.mrr, (1 + 1.0 / 10 + 1.0 / 11 + 1.0 / 201) / 8);
 }
 
 TEST(MostPopular, FollowsTheSeenItemPolicyAndIgnoresTargets) {
   const data::Interactions log = log_of({"aaac", "bbc", "dc", "aba"});  // a 4, b 3, d 1, c 0
-  const Split split = leave_last_out(log, 10);
-  EXPECT_THAT(most_popular_ranks(log, split.test, model::Removed::kNothing),
-              ElementsAre(4, 4, 4, 1));
-  EXPECT_THAT(most_popular_ranks(log, split.test, model::Removed::kInputItems),
+  const Split split = split_of(log, {});
+  EXPECT_THAT(most_popular_ranks(log, split, model::Removed::kNothing), ElementsAre(4, 4, 4, 1));
+  EXPECT_THAT(most_popular_ranks(log, split, model::Removed::kInputItems),
               ElementsAre(3, 3, 3, model::kMissed));
   EXPECT_EQ(evaluate_baseline(log, split, {}).protocol.repeated_targets, 1);
+}
+
+TEST(MostPopular, RemovesOnlyWhatCameBeforeEachTarget) {
+  const data::Interactions log = log_of({"aaabbc", "cdbda"});
+  const Split split = split_of(log, config_with({"DatasetArgs.split=by_users"}));
+  EXPECT_THAT(most_popular_ranks(log, split, model::Removed::kInputItems),
+              ElementsAre(3, 2, model::kMissed, 1));
 }
 
 // The expected values come from a separate implementation. It orders equally popular items in
@@ -87,33 +55,102 @@ TEST(MostPopular, MatchesKnownValuesOnPublicLogs) {
     const auto path = test::test_data(file);
     if (!path) GTEST_SKIP() << "HASTU_TEST_DATA is not set";
     const data::Interactions log = data::read_log(*path).interactions;
-    const Metrics metrics = evaluate_baseline(log, leave_last_out(log, 200), {}).most_popular;
-    EXPECT_NEAR(metrics.hit_rate[0], hit_rate, 2e-4) << file;
-    EXPECT_NEAR(metrics.ndcg[0], ndcg, 2e-4) << file;
+    const Metrics metrics = evaluate_baseline(log, split_of(log, {}), {}).baseline;
+    EXPECT_NEAR(metrics.at.at(10).hit_rate, hit_rate, 2e-4) << file;
+    EXPECT_NEAR(metrics.at.at(10).ndcg, ndcg, 2e-4) << file;
   }
+}
+
+TEST(Auc, IsTheShareOfPairsInOrder) {
+  EXPECT_EQ(exact_auc({0.9, 0.2}, {0.8, 0.1}), 0.75);
+  const RandomKey key(1);
+  std::vector<double> positives(70), negatives(90);
+  for (size_t index = 0; index < positives.size(); ++index) positives[index] = key.below(index, 12);
+  for (size_t index = 0; index < negatives.size(); ++index)
+    negatives[index] = key.below(99 + index, 9);
+  double wins = 0;
+  for (const double positive : positives) {
+    for (const double negative : negatives)
+      wins += positive > negative ? 1 : positive == negative ? 0.5 : 0;
+  }
+  EXPECT_DOUBLE_EQ(*exact_auc(positives, negatives), wins / (70 * 90));
+}
+
+TEST(Auc, ConstantOrNanScoresEarnNothing) {
+  EXPECT_EQ(exact_auc({3, 3}, {3, 3, 3}), 0.5);
+  EXPECT_EQ(exact_auc({NAN, NAN}, {NAN}), 0);
+  EXPECT_EQ(exact_auc({1, 1}, {NAN, 0}), 0.5);
+  EXPECT_EQ(exact_auc({NAN, 1}, {0, 0}), 0.5);
+}
+
+TEST(Auc, IsUndefinedForATaskWithOneClass) {
+  const model::RankingHead head{.widths = {2}, .tasks = 2};
+  // As probabilities, the first task's scores would both round to 1.
+  const Metrics metrics = metrics_of(head, std::array{60.0F, 0.0F, 50.0F, 0.0F}, std::array{3, 2});
+  EXPECT_THAT(metrics.auc, ElementsAre(1.0, std::nullopt));
+  EXPECT_EQ(metrics.value_of({Metric::Kind::kAuc}), 1.0);
+  EXPECT_DOUBLE_EQ(*metrics.log_loss[0], 25);
+  EXPECT_DOUBLE_EQ(*metrics.log_loss[1], std::log(2.0));
+}
+
+TEST(Auc, OfClassesIsTheMeanOfOneAgainstTheRestOnTheSoftmax) {
+  const model::RankingHead head{.widths = {3}, .tasks = 1};
+  const std::array probabilities{0.7F, 0.2F, 0.1F, 0.2F, 0.5F, 0.3F, 0.3F, 0.1F, 0.6F};
+  std::vector<float> logits(9);
+  for (size_t index = 0; index < 9; ++index) {  // a row's shift changes no softmax
+    logits[index] = std::log(probabilities[index]) + (index >= 6 ? 5.0F : 0.0F);
+  }
+  const Metrics metrics = metrics_of(head, logits, std::array{0, 1, 1});
+  EXPECT_THAT(metrics.auc, ElementsAre((1 + 0.5) / 2));  // class 2 never occurs
+  EXPECT_NEAR(*metrics.log_loss[0], -std::log(0.7 * 0.5 * 0.1) / 3, 1e-6);
+  EXPECT_LT(test::max_difference(probabilities_of(head, logits),
+                                 {probabilities.begin(), probabilities.end()}),
+            1e-6);
+  EXPECT_THROW(metrics_of(head, logits, std::array{0, 1, 3}), InputError);
+}
+
+TEST(MeanBaseline, ReadsTrainingLabelsAlone) {
+  const auto baseline_of = [](const std::vector<std::string>& histories) {
+    const train::Run run = ranking_run({"DatasetArgs.max_num_candidates=2"}, log_of(histories));
+    return evaluate_baseline(run.log, split_of(run.log, run.config), run.config).baseline;
+  };
+  EXPECT_THAT(baseline_of({"AbXy", "AbXy"}).auc, ElementsAre(0.5));  // x and y are only held out
+  EXPECT_THAT(baseline_of({"AbAb", "AbAb"}).auc, ElementsAre(1.0));  // by the item
+  EXPECT_THAT(baseline_of({"ABXY", "cdxy"}).auc, ElementsAre(1.0));  // by the user
+  // The mean of a is (2 + 5 * 0.5) / (2 + 5), and those of the users are 0.5.
+  EXPECT_DOUBLE_EQ(*baseline_of({"AbAb", "AbAb"}).log_loss[0], -std::log(4.5 / 7));
 }
 
 using Evaluate = test::OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Evaluate, test::kEachDevice, test::path_name);
 
+void fill_weights(model::Model& model, float constant) {
+  model::NamedArrays weights = model.export_weights();
+  for (auto& [name, array] : weights) std::ranges::fill(array.values, constant);
+  model.import_weights(weights);
+}
+
 TEST_P(Evaluate, ConstantOrNanScoresEarnNothing) {
   const data::Interactions log = data::synthetic_log({.users = 100, .mean_length = 10});
-  const Config config = fit_to_log({}, log.item_count(), true);
-  model::Model model(device(), config.model, model::Use::kInference);
+  const Config config = fit_to_log({}, log);
+  model::Model retrieving(device(), config.model, model::Use::kInference);
+  const train::Run run = ranking_run();
+  model::Model ranking(device(), run.config.model, model::Use::kInference);
   for (const float constant : {0.0F, NAN}) {
-    model::NamedArrays weights = model.export_weights();
-    for (auto& [name, array] : weights) std::ranges::fill(array.values, constant);
-    model.import_weights(weights);
-    EXPECT_EQ(evaluate(model, config, log).model->hit_rate[1], 0) << constant;
+    fill_weights(retrieving, constant);
+    EXPECT_EQ(evaluate(retrieving, config, log).model->test.at.at(50).hit_rate, 0) << constant;
+    fill_weights(ranking, constant);
+    const double auc = std::isnan(constant) ? 0 : 0.5;
+    EXPECT_THAT(evaluate(ranking, run.config, run.log).model->test.auc, ElementsAre(auc, auc));
   }
 }
 
 TEST_P(Evaluate, AnotherLogIsMatchedByIdAndItsUnknownItemsAreCounted) {
   const data::Interactions own = log_of({"abcd", "dcba"});
-  const Config config = fit_to_log({}, own.item_count(), false);
+  const Config config = fit_to_log({}, own);
   const model::Model model(device(), config.model, model::Use::kInference);
   const auto evaluate_on = [&](const std::vector<std::string>& histories) {
-    return evaluate_on_other_log(model, config, own.item_ids, log_of(histories));
+    return evaluate_on_other_log(model, config, own, log_of(histories));
   };
   EXPECT_EQ(evaluate_on({"dxcba", "abycd"}).model, evaluate(model, config, own).model);
 
@@ -121,7 +158,7 @@ TEST_P(Evaluate, AnotherLogIsMatchedByIdAndItsUnknownItemsAreCounted) {
   EXPECT_EQ(evaluation.protocol.users, 3);
   EXPECT_EQ(evaluation.protocol.dropped_users, 2);
   EXPECT_THAT(*evaluation.protocol.unknown, ::testing::FieldsAre(2, 4, 2));
-  EXPECT_DOUBLE_EQ(evaluation.model->hit_rate[0], 1.0 / 3);
+  EXPECT_DOUBLE_EQ(evaluation.model->test.at.at(10).hit_rate, 1.0 / 3);
   EXPECT_THROW(evaluate_on({"xyz"}), InputError);
 }
 

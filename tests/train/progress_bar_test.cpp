@@ -7,12 +7,12 @@
 namespace hastu::train {
 namespace {
 
-constexpr ProgressState kState{.epoch = 7,
-                               .epochs = 20,
-                               .fraction = 0.5,
-                               .loss = 3.14159,
-                               .tokens_per_second = 1.23e6,
-                               .seconds_left = 3725};
+const ProgressState kState{.epoch = 7,
+                           .epochs = 20,
+                           .fraction = 0.5,
+                           .loss = 3.14159,
+                           .tokens_per_second = 1.23e6,
+                           .seconds_left = 3725};
 
 TEST(ProgressBar, OffATerminalItPrintsOccasionalPlainLines) {
   std::ostringstream out;

@@ -2,12 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include <sstream>
+#include <algorithm>
 
 #include "core/error.h"
-#include "core/safetensors.h"
-#include "data/synthetic.h"
-#include "support/fixtures.h"
+#include "train/training_fixture.h"
 
 namespace hastu::train {
 namespace {
@@ -16,69 +14,19 @@ namespace fs = std::filesystem;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
-using IfOccupied = RunFolder::IfOccupied;
-using Overrides = std::vector<std::string>;
-
-bool never() {
-  return false;
-}
-bool at_once() {
-  return true;
-}
-
-class Training : public ::testing::Test {
- protected:
-  static train::Run small_run(const Overrides& overrides = {}) {
-    const Config config{.model = {.max_history = 20, .width = 16, .head_dim = 16},
-                        .step = {.batch_size = 16, .negatives = 8},
-                        .epochs = 3};
-    return new_run(configure(config, read_bindings({}, overrides)),
-                   data::synthetic_log({.users = 70, .items = 100, .mean_length = 12}), {});
-  }
-
-  TrainingResult train_in(const std::string& name, train::Run run, bool (*should_stop)() = never,
-                          IfOccupied if_occupied = IfOccupied::kResume) {
-    std::ostringstream notes;
-    ProgressBar bar(notes, std::nullopt);
-    RunFolder folder(scratch_ / name, if_occupied);
-    return train(Device::cpu(), run, folder, bar, should_stop);
-  }
-
-  train::Run load(const std::string& name, const Overrides& overrides = {}) {
-    train::Run run = load_run(scratch_ / name);
-    reconfigure(run, read_bindings({}, overrides));
-    return run;
-  }
-
-  void expect_same_model(const std::string& name, const std::string& other) {
-    const train::Run a = load(name);
-    const train::Run b = load(other);
-    ASSERT_FALSE(a.checkpoint.weights.empty());
-    for (const auto& [key, array] : a.checkpoint.weights) {
-      EXPECT_TRUE(array.values == b.checkpoint.weights.at(key).values) << key;
-    }
-    EXPECT_EQ(a.state.latest_test(), b.state.latest_test());
-    EXPECT_EQ(a.state.finished.back().tokens, b.state.finished.back().tokens);
-    EXPECT_EQ(a.state.finished.back().loss(), b.state.finished.back().loss());
-  }
-
-  test::ScratchFolder scratch_;
-};
 
 TEST_F(Training, StoppingAfterEveryStepChangesNothing) {
   train_in("unbroken", small_run());
-  int sittings = 1;
-  for (bool finished = train_in("broken", small_run(), at_once).finished; !finished; ++sittings) {
-    finished = train_in("broken", load("broken"), at_once).finished;
-  }
-  EXPECT_EQ(sittings, 3 * 5);
+  EXPECT_EQ(train_step_by_step("broken", small_run()), 3 * 5);
+  EXPECT_EQ(latest_test("unbroken"), latest_test("broken"));
   expect_same_model("unbroken", "broken");
 }
 
 TEST_F(Training, EvaluationsAndCheckpointsChangeNothing) {
   train_in("often", small_run({"TrainerArgs.ckpt_save_interval_seconds=0"}));
   train_in("seldom", small_run({"TrainerArgs.eval_interval_epochs=0"}));
-  EXPECT_FALSE(load("seldom").state.finished[1].test);
+  EXPECT_FALSE(load("seldom").state.finished[1].measurement);
+  EXPECT_EQ(latest_test("often"), latest_test("seldom"));
   expect_same_model("often", "seldom");
 }
 
@@ -99,7 +47,8 @@ TEST_F(Training, ResumingNamesWhatDiffers) {
   check_same_log(load("run"), log, "same.csv");
   ++log.times.back();
   EXPECT_THAT([&] { check_same_log(load("run"), log, "edited.csv"); },
-              ThrowsMessage<InputError>(AllOf(HasSubstr("edited.csv"), HasSubstr("times"))));
+              ThrowsMessage<InputError>(
+                  AllOf(HasSubstr("edited.csv"), HasSubstr("times"), HasSubstr("--from"))));
 }
 
 TEST_F(Training, DivergenceKeepsTheLastGoodCheckpoint) {
@@ -139,35 +88,99 @@ TEST_F(Training, TwoTrainersCannotShareAFolder) {
   EXPECT_TRUE(fs::exists(scratch_ / "run"));
 }
 
-TEST_F(Training, ADamagedNewerOrMismatchedFileIsNamed) {
-  train_in("run", small_run());
-  const fs::path path = scratch_ / "run/checkpoint.safetensors";
-  const SafetensorsFile good(path);
-  const std::string bytes = read_text(path, 1 << 24);
-  const auto refused_with = [&](const std::string& fault) {
-    EXPECT_THAT([&] { load("run"); }, ThrowsMessage<InputError>(AllOf(
-                                          HasSubstr("checkpoint.safetensors"), HasSubstr(fault))));
+TEST_F(Training, StepsSetTheIntervalsAndTheEnd) {
+  const Overrides steps{"TrainerArgs.log_interval=3", "TrainerArgs.eval_interval=4",
+                        "TrainerArgs.eval_interval_epochs=0"};
+  train_in("run", small_run(steps + Overrides{"TrainerArgs.max_train_iters=7"}));
+  const TrainerState state = load("run").state;
+  std::vector<std::pair<int64_t, bool>> intervals;
+  int64_t tokens = 0;
+  for (const Record& interval : state.intervals) {
+    intervals.emplace_back(interval.step, interval.measurement.has_value());
+    tokens += interval.tokens;
+  }
+  EXPECT_EQ(intervals, (decltype(intervals){{3, false}, {4, true}, {6, false}, {7, true}}));
+  EXPECT_EQ(tokens, state.finished[0].tokens + state.current.tokens);
+  EXPECT_EQ(state.position(), "step 7, in epoch 2");
+  EXPECT_THAT(notes_, HasSubstr("step 6  loss"));
+  EXPECT_EQ(std::ranges::count(read_text(scratch_ / "run/steps.jsonl", 1 << 20), '\n'), 4);
+
+  EXPECT_THROW(load("run", {"TrainerArgs.max_train_iters=6"}), InputError);
+  train_in("run", load("run", {"TrainerArgs.max_train_iters=15"}));
+  train_in("unbroken", small_run());
+  expect_same_model("run", "unbroken");
+}
+
+TEST_F(Training, AnEvaluationThatIsCutShortLeavesTrainingAlone) {
+  train_in("whole", ranking_run());
+  const TrainingResult cut =
+      train_in("cut", ranking_run({"TrainerArgs.eval_interval=1", "TrainerArgs.max_eval_iters=2",
+                                   "TrainerArgs.eval_batch_size=5"}));
+  EXPECT_THAT(cut.text, AllOf(HasSubstr("of 10 users"), HasSubstr("max_eval_iters")));
+  expect_same_model("whole", "cut");
+}
+
+TEST_F(Training, TheBatchSizeOfEvaluationChangesNoMetric) {
+  const Overrides all{"TrainerArgs.max_eval_iters=1000"};
+  train_in("small", ranking_run(all + Overrides{"TrainerArgs.eval_batch_size=1"}));
+  train_in("large", ranking_run(all + Overrides{"TrainerArgs.eval_batch_size=37"}));
+  EXPECT_EQ(latest_test("small"), latest_test("large"));
+  const train::Run run = load("small");
+  EXPECT_EQ(evaluate(*load_model(Device::cpu(), run), run.config, run.log).model->test,
+            latest_test("small"));
+}
+
+TEST_F(Training, AnEmptyPartOfTheSplitIsNamed) {
+  const auto expect_refused = [&](const std::string& fault, const Overrides& overrides) {
+    EXPECT_THAT([&] { train_in("run", small_run(overrides)); },
+                ThrowsMessage<InputError>(AllOf(HasSubstr(fault), HasSubstr("test_from"))));
   };
+  expect_refused("nothing to train on", {"DatasetArgs.split=by_time", "DatasetArgs.test_from=0"});
+  expect_refused("nothing to test",
+                 {"DatasetArgs.split=by_time", "DatasetArgs.test_from=9000000000"});
+}
 
-  write_atomically(path, bytes.substr(0, bytes.size() - 100));
-  refused_with("cut short");
+// With shuffled labels the validation figure soon stops rising.
+const Overrides kImpatient{"TrainerArgs.num_epochs=50", "TrainerArgs.early_stopping_patience=2",
+                           "DatasetArgs.shuffle_labels=True"};
 
-  std::string flipped = bytes;
-  flipped[flipped.size() / 2] ^= 1;
-  write_atomically(path, flipped);
-  refused_with("checksum");
+TEST_F(Training, StopsEarlyAndKeepsTheBestModel) {
+  const TrainingResult result = train_in("run", ranking_run(kImpatient));
+  EXPECT_TRUE(result.finished);
+  EXPECT_THAT(result.text, HasSubstr("stopped early"));
+  const TrainerState last = load("run").state;
+  ASSERT_EQ(last.epochs(), last.best->epoch + 2);
+  for (const Record& epoch : last.finished) {
+    EXPECT_LE(mean_of(epoch.measurement->validation->auc),
+              mean_of(last.best->measurement.validation->auc));
+  }
 
-  Metadata newer = good.metadata();
-  newer["version"] = "2";
-  write_safetensors(path, good.tensors(), newer);
-  refused_with("format version 2");
+  const train::Run best = load_run(scratch_ / "run");
+  EXPECT_TRUE(best.is_best);
+  EXPECT_EQ(best.state.steps, last.best->step);
+  EXPECT_EQ(evaluate(*load_model(Device::cpu(), best), best.config, best.log).model,
+            last.best->measurement);
 
-  write_safetensors(path, good.tensors());
-  refused_with("not a hastu-checkpoint");
+  train_in("run", load("run"));
+  EXPECT_EQ(load("run").state.steps, last.steps);
+  train_in("run", load("run", {"TrainerArgs.early_stopping_patience=3"}));
+  EXPECT_GT(load("run").state.steps, last.steps);
+}
 
-  write_atomically(path, bytes);
-  model::save_events(scratch_ / "run/events.safetensors", data::synthetic_log({.users = 70}));
-  refused_with("does not hold the events");
+TEST_F(Training, TheBestModelSurvivesStopsAndAKillBeforeItsSecondName) {
+  train_in("unbroken", ranking_run(kImpatient));
+  const int64_t best_step = load("unbroken").state.best->step;
+  for (bool finished = train_in("broken", ranking_run(kImpatient), at_once).finished; !finished;) {
+    if (load("broken").state.steps == best_step) fs::remove(scratch_ / "broken/best.safetensors");
+    finished = train_in("broken", load("broken"), at_once).finished;
+  }
+  expect_same_model("unbroken", "broken");
+  const train::Run best = load_run(scratch_ / "broken");
+  EXPECT_EQ(best.state.steps, best_step);
+  EXPECT_TRUE(best.checkpoint.tables == load_run(scratch_ / "unbroken").checkpoint.tables);
+
+  train_in("broken", ranking_run(), never, IfOccupied::kOverwrite);
+  EXPECT_FALSE(load_run(scratch_ / "broken").is_best);
 }
 
 }  // namespace

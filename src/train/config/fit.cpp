@@ -134,12 +134,4 @@ Config fit_to_log(Config config, const data::Interactions& log, const CarriedKey
   return config;
 }
 
-Config fit_to_log(Config config, int32_t items, bool has_times) {
-  data::Interactions log;
-  log.times.resize(has_times ? 1 : 0);
-  config = fit_to_log(config, log);
-  config.model.items = items;
-  return config;
-}
-
 }  // namespace hastu::train

@@ -1,0 +1,69 @@
+#include "train/advice.h"
+
+#include <fmt/format.h>
+
+namespace hastu::train {
+namespace {
+
+std::string what_to_change(const Split& split, const Config& config) {
+  switch (config.split.kind) {
+    case SplitKind::kLeaveLastOut:
+      break;
+    case SplitKind::kByTime:
+      return fmt::format(
+          "the test starts at {}; move DatasetArgs.test_from or validation_from, or change the "
+          "fractions",
+          *split.parts.test_from);
+    case SplitKind::kByRatio:
+    case SplitKind::kByUsers:
+      return fmt::format(
+          "a user needs {} events; change DatasetArgs.test_fraction or validation_fraction",
+          fewest_events(config));
+  }
+  const int64_t held_out = (fewest_events(config) - 1) * (config.split.validation ? 2 : 1);
+  const bool learns_from_one = config.model.ranking && config.loss_on_history;
+  return fmt::format("a user needs {} events for every part{}",
+                     held_out + (learns_from_one ? 1 : 2),
+                     config.model.ranking ? ", with this DatasetArgs.max_num_candidates" : "");
+}
+
+}  // namespace
+
+void check_split(const Split& split, const data::Interactions& log, const Config& config) {
+  const auto expect = [&](bool holds, const char* use) {
+    if (holds) return;
+    throw InputError(fmt::format(
+        "nothing to {} among the log's {} events of {} users: {}. Check the columns with "
+        "`hastu data stats`",
+        use, log.event_count(), log.user_count(), what_to_change(split, config)));
+  };
+  expect(!split.train.empty(), "train on");
+  expect(!split.test.windows.empty(), "test");
+  expect(!config.split.validation || !split.validation.windows.empty(), "validate on");
+}
+
+Error divergence(const std::string& symptom, const Config& config, const std::string& kept) {
+  const std::string temperature =
+      config.model.ranking
+          ? ""
+          : fmt::format(", or raise RetrievalArgs.temperature (now {})", config.model.temperature);
+  return Error(
+      fmt::format("training diverged: {}. Lower OptimizerArgs.learning_rate (now {}){}. {}",
+                  symptom, config.step.learning_rate, temperature, kept));
+}
+
+OutOfMemory with_advice(const OutOfMemory& error, const Config& config) {
+  const char* more = "";
+  if (config.step.loss == model::Loss::kFullSoftmax) {
+    more = ", or use RetrievalArgs.loss=sampled_softmax";
+  }
+  if (config.model.features) more = ", or a table's capacity or share of the GPU";
+  return OutOfMemory(fmt::format(
+      "{}. Lower TrainerArgs.train_batch_size (now {}), DatasetArgs.max_sequence_length ({}), "
+      "NetworkArgs.hidden_size ({}), NetworkArgs.num_layers ({}) or "
+      "NetworkArgs.num_attention_heads ({}) with --set{}",
+      error.what(), config.step.batch_size, config.model.max_history, config.model.width,
+      config.model.layers, config.model.heads, more));
+}
+
+}  // namespace hastu::train

@@ -1,0 +1,128 @@
+#include "train/other_log.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace hastu::train {
+namespace {
+
+constexpr int32_t kUnknown = -1;
+
+std::vector<int32_t> indices_in(const data::IdMap& catalogue, const data::Interactions& log) {
+  std::vector<int32_t> indices(log.item_count());
+  for (int32_t item = 0; item < log.item_count(); ++item) {
+    indices[item] = catalogue.find(log.item_ids[item]).value_or(kUnknown);
+  }
+  return indices;
+}
+
+std::string context_names(const data::Interactions& log) {
+  std::vector<std::string> names(log.contexts.size());
+  std::ranges::transform(log.contexts, names.begin(), &data::Feature::name);
+  return names.empty() ? "none" : fmt::format("{}", fmt::join(names, "+"));
+}
+
+data::Feature without_values(const data::Feature& feature) {
+  return {.name = feature.name, .ids = feature.ids};
+}
+
+}  // namespace
+
+bool reads_actions(const model::ModelConfig& config) {
+  return config.features && config.features->actions;
+}
+
+void check_columns(const model::ModelConfig& model, const data::Interactions& own,
+                   const data::Interactions& other) {
+  if (model.reads_times() && !other.has_times()) {
+    throw InputError(
+        "the model was trained with times, and this log has no times; name their column with "
+        "--columns time=NAME");
+  }
+  if (!model.features) return;
+  if (reads_actions(model) && !other.actions) {
+    throw InputError(
+        "the model was trained with actions, and this log has none; name their column with "
+        "--columns action=NAME");
+  }
+  if (context_names(own) != context_names(other)) {
+    throw InputError(
+        fmt::format("the model's contexts are {}, and this log's are {}; name their columns with "
+                    "--columns context=NAME+NAME",
+                    context_names(own), context_names(other)));
+  }
+  if (!model.ranking) return;
+  if (other.labels.empty() || other.tasks.size() != own.tasks.size()) {
+    throw InputError(
+        fmt::format("the model predicts {}, and this log has {} columns of labels; name them with "
+                    "--columns label=NAME",
+                    fmt::join(own.tasks, "+"), other.tasks.size()));
+  }
+  const model::RankingHead& head = *model.ranking;
+  const int64_t values = head.multi_class() ? head.widths.back() : int64_t{1} << head.tasks;
+  const int32_t highest = std::ranges::max(other.labels);
+  if (other.tasks.size() == 1 && highest >= values) {
+    throw InputError(fmt::format("this log's labels go up to {}, and the model's from 0 to {}",
+                                 highest, values - 1));
+  }
+}
+
+void extend_catalogue(const data::IdMap& catalogue, data::Interactions& log) {
+  data::IdMap extended = catalogue;
+  std::vector<int32_t> indices(log.item_count());
+  for (int32_t item = 0; item < log.item_count(); ++item) {
+    indices[item] = extended.add(log.item_ids[item]);
+  }
+  for (int32_t& item : log.items) item = indices[item];
+  log.item_ids = std::move(extended);
+}
+
+UnknownItems count_unknown(const data::IdMap& catalogue, const data::Interactions& log) {
+  const std::vector<int32_t> indices = indices_in(catalogue, log);
+  return {.items = std::ranges::count(indices, kUnknown),
+          .events = std::ranges::count_if(log.items,
+                                          [&](int32_t item) { return indices[item] == kUnknown; })};
+}
+
+KnownPart restrict_to(const data::IdMap& catalogue, const data::Interactions& log,
+                      const Parts& parts) {
+  const std::vector<int32_t> indices = indices_in(catalogue, log);
+  KnownPart part{.log = {.item_ids = catalogue},
+                 .parts = {.validation_from = parts.validation_from, .test_from = parts.test_from}};
+  data::Interactions& known = part.log;
+  if (log.actions) known.actions = without_values(*log.actions);
+  std::ranges::transform(log.contexts, std::back_inserter(known.contexts), without_values);
+
+  std::vector<int64_t> kept;  // of a user's events
+  for (int32_t user = 0; user < log.user_count(); ++user) {
+    kept.clear();
+    for (int64_t event = log.offsets[user]; event < log.offsets[user + 1]; ++event) {
+      if (indices[log.items[event]] == kUnknown) continue;
+      kept.push_back(event);
+      known.items.push_back(indices[log.items[event]]);
+      if (log.has_times()) known.times.push_back(log.times[event]);
+      if (log.actions) known.actions->values.push_back(log.actions->values[event]);
+    }
+    if (kept.empty()) continue;
+
+    const auto moved = [&](EventRange range) {
+      const auto place_of = [&](int64_t event) {
+        return known.offsets.back() + (std::ranges::lower_bound(kept, event) - kept.begin());
+      };
+      return EventRange{place_of(range.begin), place_of(range.end)};
+    };
+    const UserParts& own = parts.users[user];
+    part.parts.users.push_back({moved(own.train), moved(own.validation), moved(own.test)});
+    for (size_t context = 0; context < log.contexts.size(); ++context) {
+      known.contexts[context].values.push_back(log.contexts[context].values[user]);
+    }
+    known.user_ids.add(log.user_ids[user]);
+    known.offsets.push_back(std::ssize(known.items));
+  }
+  return part;
+}
+
+}  // namespace hastu::train
