@@ -30,6 +30,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Compilers.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Modules.cmake)
 
 # A module uses only those above it.
@@ -63,7 +64,8 @@ hastu_module(bench PUBLIC hastu_attention hastu_ops hastu_embedding)
 hastu_module(lab PUBLIC hastu_data hastu_bench hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.
-set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPTIONS -O0
+                                                                     SKIP_PRECOMPILE_HEADERS ON)
 hastu_command(PRIVATE hastu_train hastu_bench hastu_lab CLI11::CLI11)
 include(cmake/Parquet.cmake)
 

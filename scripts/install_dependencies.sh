@@ -12,6 +12,8 @@ readonly sass_requirements=('nvidia-cuda-cuobjdump>=13,<14' 'nvidia-cuda-nvdisas
 readonly compiler=${CXX:-c++}
 readonly test_requirements=('torch>=2.11,<2.12' 'nanobind>=2.7,<4' pytest safetensors numpy)
 readonly lint_requirements=('ruff>=0.17,<0.18' 'mypy>=2.5,<2.6')
+# From version 22 on, clang-tidy skips system headers, and is three times as fast as Debian's.
+readonly llvm_packages=(clang-tools=22 clang-22 llvm-openmp=22)
 missing=()
 requirements=()
 
@@ -90,6 +92,7 @@ wants_cutlass=false
 wants_cudnn=false
 wants_arrow=false
 wants_sass=false
+wants_llvm=false
 for purpose in "$@"; do
   case $purpose in
     cuda)
@@ -133,9 +136,15 @@ for purpose in "$@"; do
       requirements=("${test_requirements[@]}" "${lint_requirements[@]}")
       need_command git git
       need_command clang-format clang-format
-      need_command clang-tidy clang-tidy
       need_command shellcheck shellcheck
-      compgen -G '/usr/lib/llvm-*/lib/clang/*/include/omp.h' >/dev/null || missing+=(libomp-dev)
+      if [[ -x build/llvm/bin/clang-tidy ]]; then
+        :
+      elif has_command micromamba; then
+        wants_llvm=true
+      else
+        need_command clang-tidy clang-tidy
+        compgen -G '/usr/lib/llvm-*/lib/clang/*/include/omp.h' >/dev/null || missing+=(libomp-dev)
+      fi
       ;;
     cpu) ;;
     *) die "usage: $0 [cuda] [tests] [python] [parquet] [sass] [lint]" ;;
@@ -147,6 +156,10 @@ if ((${#missing[@]} > 0)); then install_packages "${missing[@]}"; fi
 if $wants_cutlass; then install_cutlass; fi
 if $wants_cudnn && ! install_into_deps "$cudnn_requirement"; then
   say "Going on without it: 'hastu lab ladder' will have no cuDNN to compare with."
+fi
+if $wants_llvm; then
+  say "Installing ${llvm_packages[*]} into build/llvm"
+  micromamba create --quiet --yes --prefix "$PWD/build/llvm" --channel conda-forge "${llvm_packages[@]}" >&2
 fi
 if $wants_arrow; then install_into_deps "$arrow_requirement"; fi
 if $wants_sass; then install_into_deps "${sass_requirements[@]}"; fi

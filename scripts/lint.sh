@@ -14,7 +14,7 @@ readonly python=$PWD/build/venv/bin/python
 "$python" -m ruff check
 "$python" -m mypy
 
-# clang-tidy 14 cannot parse CUDA, so .cu files rely on the compiler's warnings. Where there is a
+# clang-tidy does not parse CUDA 13, so .cu files rely on the compiler's warnings. Where there is a
 # toolkit, the CUDA configuration brings in the .cpp files that call it.
 options=(-DHASTU_CUDA=OFF)
 left_out=(':!*_cuda.cpp')
@@ -25,5 +25,7 @@ if [[ -z $(toolkit_problem) ]]; then
   left_out=()
 fi
 options+=(-DHASTU_PYTHON=ON "-DPython_EXECUTABLE=$python")
-cmake -S . -B build/lint -G Ninja --log-level=WARNING -DHASTU_STATIC=OFF "${options[@]}"
-files '*.cpp' "${left_out[@]}" | xargs -0 -n 1 -P "${JOBS:-$(nproc)}" clang-tidy -p build/lint --quiet
+cmake -S . -B build/lint -G Ninja --log-level=WARNING -DHASTU_STATIC=OFF \
+  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "${options[@]}"
+files '*.cpp' "${left_out[@]}" |
+  PATH=$PWD/build/llvm/bin:$PATH xargs -0 -n 1 -P "${JOBS:-$(nproc)}" clang-tidy -p build/lint --quiet

@@ -8,6 +8,10 @@ add_library(hastu_test_support STATIC ${support_sources})
 target_include_directories(hastu_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hastu_test_support PUBLIC hastu_core GTest::gmock GTest::gtest_main)
 target_compile_options(hastu_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # the programs need the flags of the library's header
+  target_compile_options(hastu_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fPIC>)
+endif()
+hastu_precompile(hastu_test_support gtest/gtest.h gmock/gmock.h)
 
 foreach(module core attention api ops embedding data model train serve bench lab cli)
   hastu_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${module})
@@ -16,6 +20,7 @@ foreach(module core attention api ops embedding data model train serve bench lab
   endif()
   add_executable(${module}_test ${sources})
   target_link_libraries(${module}_test PRIVATE hastu_test_support)
+  target_precompile_headers(${module}_test REUSE_FROM hastu_test_support)
   if(module STREQUAL "cli")
     add_dependencies(cli_test hastu)
   else()

@@ -67,8 +67,8 @@ struct SequenceLayout {
 
 // The square root of the minutes, for an event `seconds` before the latest of its history.
 HASTU_HOST_DEVICE int32_t age_bucket(int32_t seconds) {
-  return std::min(static_cast<int32_t>(sqrtf(static_cast<float>(std::max(seconds, 0) / 60))),
-                  kAgeBuckets - 1);
+  const int32_t minutes = std::max(seconds, 0) / 60;
+  return std::min(static_cast<int32_t>(sqrtf(static_cast<float>(minutes))), kAgeBuckets - 1);
 }
 
 // A model with dynamic tables has one list of keys for a batch, with a span for each table. This is
