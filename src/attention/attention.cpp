@@ -51,6 +51,13 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
   cpu::forward(problem, out);
 }
 
+bool can_undo_silu([[maybe_unused]] const Device& device, [[maybe_unused]] const Problem& problem) {
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) return gpu::can_undo_silu(device, problem);
+  }
+  return false;
+}
+
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients) {
   check_problem(device, problem);
   check_bias_gradient(problem, gradients);

@@ -86,6 +86,12 @@ struct Problem {
 // The limit that the benchmark sets, and the most that the trainer does.
 inline constexpr size_t kUsualScratchLimit = size_t{8} << 30;
 
+// What q, k or v is SiLU of. Its gradient is then written in place of theirs.
+struct Preactivation {
+  Tensor values;         // shaped like theirs, and finite in every row
+  Tensor bias_gradient;  // F32 [heads, head_dim], or absent. The sum over the rows is added to it.
+};
+
 struct Gradients {
   Tensor dout;        // given, shaped like q
   Tensor dq, dk, dv;  // overwritten
@@ -95,6 +101,7 @@ struct Gradients {
   // the bias is masked or unused.
   Tensor dense_bias;
   Tensor scratch;  // U8 [scratch_bytes()], aligned to 256; may be absent if that is 0
+  Preactivation before_q, before_k, before_v;  // only where can_undo_silu()
 };
 
 // A GPU works through a list of tiles, longest first, which plan() builds on the device in
@@ -112,6 +119,8 @@ size_t forward_scratch_bytes(const Device& device, const Problem& problem);
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
              const Tensor& out, const Tensor& scratch = {});
 
+// True on sm90 past head dimension 64, with no bias or key_intervals.
+bool can_undo_silu(const Device& device, const Problem& problem);
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients);
 void backward(const Device& device, const Problem& problem, const Tensor& schedule,
               const Gradients& gradients);

@@ -73,6 +73,19 @@ void check_rows(const Device& device, std::string_view name, const Tensor& rows,
           to_string(rows.shape()));
 }
 
+void check_preactivation(const Device& device, const Problem& problem, std::string_view name,
+                         const Preactivation& before, const Tensor& after) {
+  if (!before.values.present()) return;
+  require(can_undo_silu(device, problem), "these kernels cannot take {}", name);
+  check_rows(device, name, before.values, after.dtype(), after.shape());
+  const Tensor& sums = before.bias_gradient;
+  if (!sums.present()) return;
+  const int64_t strides[] = {0, sums.stride(0), sums.stride(1)};
+  check_rows(device, "a bias's gradient",
+             Tensor(sums.data(), sums.dtype(), {1, sums.size(0), sums.size(1)}, strides),
+             DType::kF32, {1, after.size(1), after.size(2)});
+}
+
 void check_mask(const Problem& problem) {
   const MaskRule& rule = problem.mask;
   const bool causal = rule.window_left < 0 && rule.window_right == 0;
@@ -256,6 +269,9 @@ void check_gradients(const Device& device, const Problem& problem, const Gradien
   check_table_gradient("the gradient of position_table", gradients.position_table,
                        problem.bias.position_table);
   check_table_gradient("the gradient of time_table", gradients.time_table, problem.bias.time_table);
+  check_preactivation(device, problem, "before_q", gradients.before_q, problem.q);
+  check_preactivation(device, problem, "before_k", gradients.before_k, problem.k);
+  check_preactivation(device, problem, "before_v", gradients.before_v, problem.v);
 }
 
 void check_bias_gradient(const Problem& problem, const Gradients& gradients) {

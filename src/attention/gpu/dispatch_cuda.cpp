@@ -96,6 +96,13 @@ ScaleTable scale_table(const Tensor& scale) {
   return {scale.data<float>(), stride(0), stride(1)};
 }
 
+SiluInput silu_input(const Preactivation& before) {
+  const auto& [values, bias] = before;
+  if (!values.present()) return {};
+  return {values.data(),    bias.data<float>(), values.stride(0),
+          values.stride(1), bias.stride(0),     static_cast<int>(values.size(2))};
+}
+
 // Whether its first output is a sum over silu(S), and not over dS.
 bool sums_values(Pass pass) {
   return has_forward_shape(pass) && pass != Pass::kStoredKeyGradient;
@@ -112,6 +119,9 @@ PassCall describe(const Problem& problem, const Tensor& schedule, Variant varian
     std::swap(query_side[0], query_side[1]);
     std::swap(key_side[0], key_side[1]);
   }
+  const Preactivation& before_first = rows_are_queries(variant.pass) ? gradients.before_q
+                                      : sums_values(variant.pass)    ? gradients.before_v
+                                                                     : gradients.before_k;
   return {.variant = variant,
           .params = {.list = tile_list(problem, schedule, variant.pass),
                      .heads = static_cast<int>(problem.q.size(1)),
@@ -125,7 +135,8 @@ PassCall describe(const Problem& problem, const Tensor& schedule, Variant varian
                      .output_scales = {sums_values(variant.pass) ? value_scale : score_scale,
                                        value_scale},
                      .input_heads = static_cast<int>(problem.q.size(1)),
-                     .splits = 1},
+                     .splits = 1,
+                     .before_outputs = {silu_input(before_first), silu_input(gradients.before_v)}},
           .resident = rows_are_queries(variant.pass) ? query_side : key_side,
           .streamed = rows_are_queries(variant.pass) ? key_side : query_side,
           .outputs = outputs,
@@ -212,6 +223,10 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
   }
   run(device, call);
   if (parts.present()) sum_splits(device, parts, out);
+}
+
+bool can_undo_silu(const Device& device, const Problem& problem) {
+  return variant_for(problem, Pass::kQueryGradient).can_undo_silu(device.kernel());
 }
 
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients) {

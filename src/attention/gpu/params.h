@@ -48,6 +48,14 @@ struct ScaleTable {
   }
 };
 
+// A Preactivation.
+struct SiluInput {
+  const void* values;
+  float* bias_gradient;
+  int64_t row_stride, head_stride, bias_stride;
+  int head_dim;
+};
+
 struct PassParams {
   TileList list;
   int heads;  // of the outputs
@@ -62,6 +70,7 @@ struct PassParams {
   float output_scales[2];
   int input_heads;  // fewer than `heads` if a paged pass is split: see splits.h
   int splits;
+  SiluInput before_outputs[2];
   // At this score tanh is exactly -1, so SiLU and its slope are exactly 0: one select masks a
   // score for the forward pass and for every gradient.
   float masked_score =

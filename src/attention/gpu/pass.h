@@ -88,6 +88,11 @@ struct Variant {
            (flavor == Flavor::kLong || flavor == Flavor::kShort) &&
            (pass == Pass::kQueryGradient || pass == Pass::kKeyValueGradient);
   }
+  // See sm90/undo_silu.cuh. Narrower heads have no registers to spare for it.
+  constexpr bool can_undo_silu(Kernel generation) const {
+    return generation == Kernel::kSm90 && flavor == Flavor::kLong && head_dim >= 128 &&
+           pass != Pass::kForward;
+  }
   constexpr bool exists(Kernel generation) const {
     if (joins_gradients(generation) && pass == Pass::kKeyValueGradient) return false;
     if (uses_store(pass)) return can_store_gradients(generation);

@@ -63,6 +63,7 @@ struct Config : Traits {
   static constexpr bool kResidentInRegisters = kTiling.resident_in_registers;
   static constexpr bool kOverlap = kTiling.overlap;
   static constexpr bool kTakeTurns = kTiling.take_turns;
+  static constexpr bool kCanUndoSilu = Traits::kVariant.can_undo_silu(Kernel::kSm90);
   // When both left operands have one shape, the SASS from CUDA 13.0 gives them the same registers,
   // though the resident one is needed again in the next step.
   static_assert(!kResidentInRegisters || kOverlap || kColumns != kHeadDim,

@@ -14,6 +14,7 @@
 #include "attention/sm90/config.cuh"
 #include "attention/sm90/fp8_weights.cuh"
 #include "attention/sm90/turns.cuh"
+#include "attention/sm90/undo_silu.cuh"
 
 namespace hastu::attention::sm90 {
 
@@ -286,10 +287,21 @@ class Warpgroup {
         cute::copy(store, mine.retile_S(rounded),
                    mine.partition_D(addressable(row_tile(output).output)));
       }
+      if constexpr (C::kCanUndoSilu) undo_silus();
       cute::tma_store_fence();
     }
     cutlass::arch::ClusterBarrier::arrive(&shared_.computed[slot_.index]);
     shared_.slots.release(slot_);
+  }
+
+  __device__ __forceinline__ void undo_silus() {
+#pragma unroll 1
+    for (int output = 0; output < C::kOutputs; ++output) {
+      const gpu::SiluInput& input = params_.before_outputs[output];
+      if (input.values == nullptr) continue;
+      undo_silu<C::kHeadDim>(input, job().tile.row_span(kPass), {warp_row(), job().tile.rows.end},
+                             job().head, addressable(row_tile(output).output), warp_row() - row());
+    }
   }
 
   __device__ __forceinline__ Stage take_stages() {

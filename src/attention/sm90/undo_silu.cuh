@@ -1,0 +1,63 @@
+// Carries a warp's 16 rows of dQ, dK or dV back through the SiLU that made Q, K or V, while they
+// are in shared memory on their way out. That saves a pass over all three.
+//
+// A lane holds eight columns, so a warp takes one or two rows at a time and sums down the columns,
+// for the bias, in its registers.
+#pragma once
+
+#include "attention/gpu/fragment.cuh"
+#include "attention/gpu/params.h"
+#include "core/silu.h"
+
+namespace hastu::attention::sm90 {
+
+// The warp has written its rows to `tile`, from `tile_row` on. They are `rows` of `span`.
+template <int kHeadDim, class Tile>
+__device__ __forceinline__ void undo_silu(const gpu::SiluInput& input, Span span, Interval rows,
+                                          int head, Tile tile, int tile_row) {
+  using Element = typename Tile::value_type;
+  constexpr int kColumns = 8;
+  using Packed = cutlass::Array<Element, kColumns>;
+  constexpr int kRowLanes = kHeadDim / kColumns;
+  constexpr int kRowsAtOnce = gpu::kWarpSize / kRowLanes;
+  constexpr int kTurns = gpu::kFragmentRows / kRowsAtOnce;
+  const int column = gpu::lane_index() % kRowLanes * kColumns;
+  const int row = gpu::lane_index() / kRowLanes;
+  const int real_rows = column < input.head_dim ? rows.end - rows.begin - row : 0;
+
+  const Element* first = static_cast<const Element*>(input.values) + head * input.head_stride +
+                         (int64_t{span.begin} + rows.begin + row) * input.row_stride + column;
+  uint4 inputs[kTurns];
+#pragma unroll
+  for (int turn = 0; turn < kTurns; ++turn) {
+    const auto* from =
+        reinterpret_cast<const uint4*>(first + turn * kRowsAtOnce * input.row_stride);
+    inputs[turn] = turn * kRowsAtOnce < real_rows ? __ldcs(from) : uint4{};
+  }
+  __syncwarp();
+
+  const auto widen = [](uint4 bits) {
+    return cutlass::NumericArrayConverter<float, Element, kColumns>()(
+        reinterpret_cast<const Packed&>(bits));
+  };
+  float sums[kColumns] = {};
+#pragma unroll
+  for (int turn = 0; turn < kTurns; ++turn) {
+    auto& stored = reinterpret_cast<uint4&>(tile(tile_row + row + turn * kRowsAtOnce, column));
+    auto flow = widen(turn * kRowsAtOnce < real_rows ? stored : uint4{});
+    const auto values = widen(inputs[turn]);
+#pragma unroll
+    for (int index = 0; index < kColumns; ++index) {
+      flow[index] *= Silu::of(values[index]).slope();
+      sums[index] += flow[index];
+    }
+    const Packed rounded = cutlass::NumericArrayConverter<Element, float, kColumns>()(flow);
+    stored = reinterpret_cast<const uint4&>(rounded);
+  }
+  if (input.bias_gradient == nullptr || real_rows <= 0) return;
+  auto* bias = reinterpret_cast<float4*>(input.bias_gradient + head * input.bias_stride + column);
+  atomicAdd(bias, {sums[0], sums[1], sums[2], sums[3]});
+  atomicAdd(bias + 1, {sums[4], sums[5], sums[6], sums[7]});
+}
+
+}  // namespace hastu::attention::sm90
