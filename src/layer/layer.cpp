@@ -104,13 +104,22 @@ class Operations {
     return used(planned).reshape({rows_, config_.heads, widths_.head});
   }
   Tensor part(const Tensor& uvqk, Part which) const {
-    if (config_.uvqk_order == UvqkOrder::kByPart) {
-      return used(uvqk).reshape({rows_, kParts, config_.heads, widths_.head}).select(1, which);
-    }
-    return used(uvqk).reshape({rows_, config_.heads, kParts, widths_.head}).select(2, which);
+    return part_of_rows(used(uvqk), rows_, which);
+  }
+
+  // A part of the sums before SiLU, and of the gradient of their bias.
+  attention::Preactivation before(Part which, const Tensor& bias_gradient) const {
+    if (!bias_gradient.present()) return {part(saved_.linear, which)};
+    return {part(saved_.linear, which), part_of_rows(bias_gradient, 1, which).select(0, 0)};
   }
 
  private:
+  Tensor part_of_rows(const Tensor& uvqk, int64_t rows, Part which) const {
+    if (config_.uvqk_order == UvqkOrder::kByPart) {
+      return uvqk.reshape({rows, kParts, config_.heads, widths_.head}).select(1, which);
+    }
+    return uvqk.reshape({rows, config_.heads, kParts, widths_.head}).select(2, which);
+  }
   Tensor real_rows() const { return batch_.offsets.slice(0, batch_.offsets.size(0) - 1, 1); }
 
   const Config& config_;
@@ -181,7 +190,8 @@ void forward(const Device& device, const ops::Gemm& gemm, const Call& call, cons
   ops::normed_linear_forward(device, gemm, layer.projection(), out);
 }
 
-// The projection fills in u's part of the fused gradient, and attention the other three.
+// The projection fills in u's part of the fused gradient, and attention the other three. Where
+// the kernels can, each also takes its part back through SiLU, which saves the largest pass of all.
 void backward(const Device& device, const ops::Gemm& gemm, const Call& call, const Scratch& scratch,
               const Gradients& gradients) {
   check_rows(device, call, "a layer's input", call.input);
@@ -193,6 +203,10 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
     ops::restore_activated(device, layer.expansion(), layer.used(call.activations.uvqk));
   }
   if (config.recompute_normed) ops::restore_normed(device, layer.expansion());
+  const bool undoes_silu = attention::can_undo_silu(device, layer.attention());
+  const auto before = [&](Part part) {
+    return undoes_silu ? layer.before(part, weights.uvqk_bias) : attention::Preactivation{};
+  };
 
   ops::normed_linear_backward(device, gemm, layer.projection(),
                               {.out = gradients.out,
@@ -200,7 +214,9 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
                                .norm = {.input = layer.as_heads(scratch.attended),
                                         .gate = layer.part(scratch.uvqk, kU),
                                         .weight = weights.output_norm_weight,
-                                        .bias = weights.output_norm_bias},
+                                        .bias = weights.output_norm_bias,
+                                        .before_gate = before(kU).values,
+                                        .gate_bias = before(kU).bias_gradient},
                                .weight = weights.projection_weight,
                                .bias = weights.projection_bias});
   attention::backward(device, layer.attention(), call.schedule,
@@ -210,7 +226,10 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
                        .dv = layer.part(scratch.uvqk, kV),
                        .position_table = weights.position_bias,
                        .time_table = weights.time_bias,
-                       .scratch = scratch.attention});
+                       .scratch = scratch.attention,
+                       .before_q = before(kQ),
+                       .before_k = before(kK),
+                       .before_v = before(kV)});
   ops::normed_linear_backward(
       device, gemm, layer.expansion(),
       {.out = layer.used(scratch.uvqk),
@@ -220,7 +239,8 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
                 .weight = weights.input_norm_weight,
                 .bias = weights.input_norm_bias},
        .weight = weights.uvqk_weight,
-       .bias = weights.uvqk_bias});
+       .bias = weights.uvqk_bias,
+       .silu_undone = undoes_silu});
 }
 
 }  // namespace hastu::layer

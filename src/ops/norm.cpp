@@ -171,6 +171,17 @@ void check_norm_gradients(const Device& device, const Norm& norm, const NormGrad
       throw InputError("a gate's gradient must have the strides of the gate");
     }
   }
+  if (!gradients.before_gate.present()) return;
+  if (gradients.before_gate.stride(0) != norm.gate.stride(0) ||
+      gradients.before_gate.stride(1) != norm.gate.stride(1)) {
+    throw InputError("what a gate is SiLU of must have the strides of the gate");
+  }
+  if (!device.is_cuda()) throw InputError("only a GPU takes a gate's gradient through its SiLU");
+  check_strided(device, "what a gate is SiLU of", gradients.before_gate, norm.gate.dtype(),
+                norm.gate.shape());
+  if (!gradients.gate_bias.present()) return;
+  check_strided(device, "the gradient of a gate's bias", gradients.gate_bias, DType::kF32,
+                {norm.input.size(1), norm.input.size(2)});
 }
 
 void norm_forward(const Device& device, const Norm& norm, const Tensor& out) {

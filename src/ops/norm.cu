@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
   }
 }
 
-template <class T>
+template <class T, bool kUndoesSilu>
 __global__ void __launch_bounds__(kMaxBlockThreads)
     norm_backward_kernel(const __grid_constant__ NormView<T> norm, int lanes, const T* dout) {
   await_previous_kernel();
@@ -43,9 +43,10 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
   for (; row - group.row < norm.rows; row += step) {
     const Loaded current = next;
     next = load(row + step);
-    lane.backward(row, current.row, current.dout, current.prior, sums);
+    lane.template backward<kUndoesSilu>(row, current.row, current.dout, current.prior, sums);
   }
   lane.add_parameter_gradients(sums);
+  if constexpr (kUndoesSilu) lane.add_gate_bias_gradient(sums);
 }
 
 template <class Kernel, class T>
@@ -69,7 +70,9 @@ void norm_forward(const Device& device, const Norm& norm, const Tensor& out) {
 void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
                    const NormGradients& gradients) {
   visit_element_type(dout.dtype(), [&]<class T>(T) {
-    launch_over_rows(device, "a norm's backward pass", norm_backward_kernel<T>,
+    launch_over_rows(device, "a norm's backward pass",
+                     gradients.before_gate.present() ? norm_backward_kernel<T, true>
+                                                     : norm_backward_kernel<T, false>,
                      NormView<T>(norm, gradients), dout);
   });
 }

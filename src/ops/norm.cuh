@@ -3,6 +3,7 @@
 // rows on their way.
 #pragma once
 
+#include "core/silu.h"
 #include "ops/norm.h"
 #include "ops/row_group.cuh"
 
@@ -16,7 +17,7 @@ template <class T>
 struct NormView {
   explicit NormView(const Norm& norm, const NormGradients& gradients = {})
       : input(norm.input.data<T>()),
-        gate(norm.gate.data<T>()),
+        gate((gradients.before_gate.present() ? gradients.before_gate : norm.gate).data<T>()),
         weight(norm.weight.data<float>()),
         bias(norm.bias.data<float>()),
         real_rows(norm.real_rows.data<int32_t>()),
@@ -26,10 +27,12 @@ struct NormView {
         dgate(gradients.gate.data<T>()),
         dweight(gradients.weight.data<float>()),
         dbias(gradients.bias.data<float>()),
+        dgate_bias(gradients.gate_bias.data<float>()),
         dropout(norm.dropout),
         rows(norm.rows()),
         gate_row_stride(norm.gate.stride(0)),
         gate_segment_stride(norm.gate.stride(1)),
+        gate_bias_stride(gradients.gate_bias.stride(0)),
         width(norm.width()),
         segment_width(norm.segment_width),
         stored_segment_width(static_cast<int>(norm.input.size(2))),
@@ -42,9 +45,9 @@ struct NormView {
   float2* statistics;  // mean, 1 / deviation
   const T* prior;
   T *dinput, *dgate;
-  float *dweight, *dbias;
+  float *dweight, *dbias, *dgate_bias;
   Dropout dropout;
-  int64_t rows, gate_row_stride, gate_segment_stride;
+  int64_t rows, gate_row_stride, gate_segment_stride, gate_bias_stride;
   int width, segment_width, stored_segment_width;
   float share;  // of one column in a mean
   float epsilon;
@@ -58,7 +61,7 @@ struct NormRow {
 };
 
 struct NormSums {
-  LaneValues weight{}, bias{};
+  LaneValues weight{}, bias{}, gate_bias{};
 };
 
 template <class T>
@@ -137,7 +140,9 @@ class NormLane {
     return is_real(row) ? pack<T>(values) : PackedLane{};
   }
 
-  // Stores the gradients of the input and the gate, and adds the row to `sums`.
+  // Stores the gradients of the input and the gate, and adds the row to `sums`. With kUndoesSilu,
+  // what was loaded as the gate is NormGradients::before_gate.
+  template <bool kUndoesSilu = false>
   __device__ __forceinline__ void backward(int64_t row, NormRow loaded, PackedLane dout,
                                            PackedLane prior, NormSums& sums) const {
     if (!is_real(row)) {
@@ -150,8 +155,16 @@ class NormLane {
     if (norm_.gate != nullptr) {
       LaneValues dgate = affine(standard);
       multiply(dgate, flow);
+      LaneValues gate = unpack<T>(loaded.gate);
+#pragma unroll
+      for (int index = 0; kUndoesSilu && index < kLaneColumns; ++index) {
+        const Silu silu = Silu::of(gate[index]);
+        gate[index] = silu.value;
+        dgate[index] *= silu.slope();
+        sums.gate_bias[index] += dgate[index];
+      }
       if (holds(row)) store_lane(norm_.dgate + gate_index(row), pack<T>(dgate));
-      multiply(flow, unpack<T>(loaded.gate));
+      multiply(flow, gate);
     }
 
     // Normalising removes what lies along the constant row (x) and along the row itself (y).
@@ -182,6 +195,15 @@ class NormLane {
     }
     group_.add_column_sums(sums.weight, norm_.dweight, norm_.width);
     group_.add_column_sums(sums.bias, norm_.dbias, norm_.width);
+  }
+
+  __device__ __forceinline__ void add_gate_bias_gradient(const NormSums& sums) const {
+    if (norm_.dgate_bias == nullptr) return;
+    group_.add_column_sums(sums.gate_bias, norm_.width, [&](int column) {
+      const int segment = column / norm_.stored_segment_width;
+      return norm_.dgate_bias + column +
+             segment * (norm_.gate_bias_stride - norm_.stored_segment_width);
+    });
   }
 
  private:

@@ -36,6 +36,11 @@ struct NormGradients {
   Tensor addend;  // to add to `input`, such as a residual's gradient, or absent; it may be `input`
   Tensor gate;    // with the strides of the gate
   Tensor weight, bias;  // added to
+
+  // Only on a GPU: what the gate is SiLU of, with its strides, or absent. `gate` then gets this
+  // one's gradient, whose sum over the rows is added to `gate_bias`, if that is present: F32
+  // [segments, stored segment width], with any stride between segments.
+  Tensor before_gate, gate_bias;
 };
 
 void check_norm(const Device& device, const Norm& norm);

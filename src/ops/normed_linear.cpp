@@ -4,12 +4,19 @@
 #include "core/portable.h"
 #include "ops/activation.h"
 #include "ops/checks.h"
+#include "ops/silu_gemm.h"
 
 namespace hastu::ops {
 namespace {
 
 bool is_single_kernel(const NormedLinear& map) {
   return runs_as_single_kernel(map.norm.input.dtype(), map.norm.width(), map.outputs());
+}
+
+// With less than a tile for each SM, cuBLASLt's smaller tiles gain more than the extra pass costs.
+[[maybe_unused]] bool fuses_silu(const Device& device, const NormedLinear& map) {
+  return map.activated && device.is_cuda() && device.kernel() == Kernel::kSm90 &&
+         map.linear.elements() >= int64_t{128} * 128 * device.gpu().multiprocessors;
 }
 
 // `out` is the output or its gradient.
@@ -36,6 +43,12 @@ void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedL
   }
 
   norm_forward(device, map.norm, map.normed);
+  if constexpr (kWithSm90) {
+    if (fuses_silu(device, map)) {
+      check_dense(device, "a linear map's sums", map.linear, out.dtype(), out.shape());
+      return sm90::silu_gemm(device, {map.normed, map.weight, map.bias, map.linear, out});
+    }
+  }
   gemm({.a = map.normed,
         .b = map.weight,
         .out = map.activated ? map.linear : out,
@@ -69,10 +82,12 @@ void normed_linear_backward(const Device& device, const Gemm& gemm, const Normed
     if (is_single_kernel(map)) return gpu::normed_linear_backward(device, map, gradients);
   }
 
-  activation_backward(device, {.gradient = gradients.out,
-                               .input = map.activated ? map.linear : Tensor(),
-                               .bias_gradient = gradients.bias,
-                               .real_rows = map.norm.real_rows});
+  if (!gradients.silu_undone) {
+    activation_backward(device, {.gradient = gradients.out,
+                                 .input = map.activated ? map.linear : Tensor(),
+                                 .bias_gradient = gradients.bias,
+                                 .real_rows = map.norm.real_rows});
+  }
   // The padding rows of `normed` are zero, so those of the gradient count for nothing.
   gemm({.a = map.normed,
         .transpose_a = true,

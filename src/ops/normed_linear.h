@@ -2,7 +2,8 @@
 //
 //   out = norm(input) weight + bias + addend        or        out = silu(norm(input) weight + bias)
 //
-// In general that is a pass of norm.h, a GEMM and a pass of activation.h. A narrow map on a GPU
+// In general that is a pass of norm.h, a GEMM and a pass of activation.h; on Hopper the last two
+// of a large forward pass are one (silu_gemm.h). A narrow map on a GPU
 // would spend its time starting kernels, so there each direction is one kernel (normed_linear.cu).
 #pragma once
 
@@ -34,6 +35,8 @@ struct NormedLinearGradients {
   Tensor normed;  // scratch, shaped like the map's own and needed when that is
   NormGradients norm;
   Tensor weight, bias;  // F32, added to
+  // Not for a single kernel: `out` has already passed through SiLU, and been added to `bias`.
+  bool silu_undone = false;
 };
 
 inline constexpr int kSingleKernelInputs = 64;

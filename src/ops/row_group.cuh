@@ -127,7 +127,12 @@ struct RowGroup {
   // column and block.
   __device__ __forceinline__ void add_column_sums(const LaneValues& sums, float* totals,
                                                   int width) const {
-    __shared__ float4 staged[kMaxBlockThreads * kLaneColumns / 4];
+    add_column_sums(sums, width, [totals](int index) { return totals + index; });
+  }
+  template <class TotalOf>
+  __device__ __forceinline__ void add_column_sums(const LaneValues& sums, int width,
+                                                  TotalOf total_of) const {
+    float4* staged = staging();
     __syncthreads();  // the last call's readers are done
     staged[2 * threadIdx.x] = {sums[0], sums[1], sums[2], sums[3]};
     staged[2 * threadIdx.x + 1] = {sums[4], sums[5], sums[6], sums[7]};
@@ -137,8 +142,13 @@ struct RowGroup {
       float total = 0;
 #pragma unroll 8
       for (int line = 0; line < rows; ++line) total += matrix[line * lanes * kLaneColumns + index];
-      atomicAdd(totals + index, total);
+      atomicAdd(total_of(index), total);
     }
+  }
+
+  __device__ __forceinline__ static float4* staging() {
+    __shared__ float4 staged[kMaxBlockThreads * kLaneColumns / 4];
+    return staged;
   }
 
   int lanes;   // in a group

@@ -171,8 +171,9 @@ INSTANTIATE_TEST_SUITE_P(, GpuLayer, ::testing::Values("sm80", "sm90"), path_nam
 
 // Two layers round to bf16 some thirty times in a row, each time by about 2^-9 of a value.
 TEST_P(GpuLayer, MatchesTheCpu) {
-  for (const LayerConfig& config : {papers(50, 1, 50), papers(50, 2, 25), papers(100, 3, 20),
-                                    nvidias(32, 1, 16), nvidias(520, 4, 128)}) {
+  for (const LayerConfig& config :
+       {papers(50, 1, 50), papers(50, 2, 25), papers(100, 3, 20), nvidias(32, 1, 16),
+        nvidias(520, 4, 128), nvidias(136, 3, 100), nvidias(64, 6, 256), nvidias(200, 2, 200)}) {
     SCOPED_TRACE(::testing::Message()
                  << config.width << " wide, " << config.heads << " x " << config.head_dim);
     const HostLayerBatch batch = random_batch(config, {kLongest, 0, 1, 65, 90});

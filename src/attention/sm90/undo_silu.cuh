@@ -13,8 +13,8 @@ namespace hastu::attention::sm90 {
 
 // The warp has written its rows to `tile`, from `tile_row` on. They are `rows` of `span`.
 template <int kHeadDim, class Tile>
-__device__ __forceinline__ void undo_silu(const gpu::SiluInput& input, Span span, Interval rows,
-                                          int head, Tile tile, int tile_row) {
+__device__ __forceinline__ void undo_silu(const gpu::SiluInput& input, gpu::Span span,
+                                          Interval rows, int head, Tile tile, int tile_row) {
   using Element = typename Tile::value_type;
   constexpr int kColumns = 8;
   using Packed = cutlass::Array<Element, kColumns>;
