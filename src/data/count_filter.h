@@ -1,7 +1,7 @@
 // Leaves rare users and items out of a log.
 #pragma once
 
-#include "data/event_list.h"
+#include "data/event_store.h"
 #include "data/read_options.h"
 
 namespace hastu::data {

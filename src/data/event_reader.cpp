@@ -126,7 +126,7 @@ bool EventReader::add_rows(Rows& rows, const FileReport& file) {
   }
   check_matches_first(file);
   for (; !row.empty(); row = rows.next()) add_row(rows, row, file.layout);
-  reading_.events.end_file();
+  if (request_.set != nullptr) reading_.events.end_file();
   reading_.files.push_back(file);
   return true;
 }

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "data/event_list.h"
+#include "data/event_store.h"
 #include "data/feature_columns.h"
 #include "data/log.h"
 #include "data/user_table.h"

@@ -15,9 +15,9 @@ class IdMap {
  public:
   // The index of `id`, which is size() if it is new.
   int32_t add(std::string_view id);
+  // The same for each in turn, but faster, since their cache misses overlap.
+  void add_all(std::span<const std::string_view> ids, std::span<int32_t> indices);
   std::optional<int32_t> find(std::string_view id) const;
-  // Starts loading what adding or finding `ids` will read. It changes no result.
-  void prefetch(std::span<const std::string_view> ids) const;
 
   int32_t size() const { return static_cast<int32_t>(starts_.size() - 1); }
   // The view lasts until the next add().
@@ -31,15 +31,20 @@ class IdMap {
 
  private:
   static constexpr int32_t kEmpty = -1;
-  // An ID of up to 8 bytes is its own key, so most look-ups touch one cache line.
+  // An ID of up to 8 bytes is its own key, so most look-ups touch one cache line. A longer one's
+  // key is its start in text_ above a part of its hash, so that it takes only one more.
   struct Slot {
     uint64_t key = 0;
     uint32_t length = 0;
     int32_t index = kEmpty;
   };
 
-  size_t home_of(uint64_t key) const;                       // the first slot to try
-  size_t slot_of(std::string_view id, uint64_t key) const;  // where it is, or would go
+  // `digest` is a short ID's bytes, or a long one's hash.
+  int32_t add(std::string_view id, uint64_t digest);
+  size_t home_of(uint64_t digest) const;  // the first slot to try
+  // The first slot from `position` on that is empty or, for all that it shows, holds the ID.
+  size_t candidate(size_t position, size_t length, uint64_t digest) const;
+  size_t slot_of(std::string_view id, uint64_t digest) const;  // where it is, or would go
   void grow();
 
   std::string text_;                                 // all IDs, end to end

@@ -1,7 +1,7 @@
 // The reader's stages, in order: LogPaths (files), LogFile (text), Sample and Layout (how it is
-// arranged), RowReader (fields), EventReader and TimeColumn (events), and EventList (histories).
-// ParquetRows and SequenceRows give the sample and the fields of their formats. Labels, actions and
-// contexts are chosen as FeatureColumns, and read by FeatureValues.
+// arranged), RowReader (fields), EventReader and TimeColumn (events), EventList and EventStore
+// (histories). ParquetRows and SequenceRows give the sample and the fields of their formats.
+// Labels, actions and contexts are chosen as FeatureColumns, and read by FeatureValues.
 #include "data/log.h"
 
 #include <fmt/format.h>
@@ -14,6 +14,7 @@
 #include "data/id_notes.h"
 #include "data/set_files.h"
 #include "data/text.h"
+#include "data/time_order.h"
 
 namespace hastu::data {
 namespace {
@@ -119,7 +120,7 @@ void describe_features(Log& log) {
 }
 
 // Orders and chooses the users as NVIDIA does.
-void group_as_set(Log& log, Extras& extras, EventList events, const LogPaths& paths,
+void group_as_set(Log& log, Extras& extras, EventStore events, const LogPaths& paths,
                   const NamedSet& set) {
   std::vector<std::string> files(paths.files.begin(), paths.files.end());
   if (paths.user_file) files.push_back(*paths.user_file);
@@ -187,9 +188,9 @@ Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& o
   describe_files(log, reading, found, options.ties);
   Extras extras;
   if (set != nullptr) {
-    group_as_set(log, extras, std::move(reading.events), found, *set);
+    group_as_set(log, extras, std::move(reading.events).finish(), found, *set);
   } else {
-    log.interactions = std::move(reading.events).group_by_user(extras);
+    log.interactions = std::move(reading.events).finish().group_by_user(extras);
   }
   const Layout& layout = reading.files.front().layout;
   if (!layout.time) log.interactions.times = std::vector<int64_t>();

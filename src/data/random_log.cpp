@@ -38,10 +38,7 @@ Feature draw(const RandomFeature& spec, int64_t count, RandomKey key) {
       const int64_t id = sample(key.child(first + index));
       ids[index] = {text, std::to_chars(text, text + digits[index].size(), id).ptr};
     }
-    feature.ids.prefetch(std::span(ids).first(size));
-    for (int64_t index = 0; index < size; ++index) {
-      feature.values[first + index] = feature.ids.add(ids[index]);
-    }
+    feature.ids.add_all(std::span(ids).first(size), std::span(feature.values).subspan(first));
   }
   return feature;
 }

@@ -113,7 +113,7 @@ Interactions synthetic_log(const SyntheticOptions& options) {
     events.add(user, item, time, {});
   });
   Extras none;
-  return std::move(events).group_by_user(none);
+  return std::move(events).finish().group_by_user(none);
 }
 
 void write_synthetic_log(std::ostream& out, const SyntheticOptions& options) {

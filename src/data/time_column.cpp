@@ -42,16 +42,15 @@ TimeForm form_of(int64_t magnitude) {
   return static_cast<TimeForm>(index);
 }
 
-// Nearly every time in a log is plain digits, too few to overflow.
-std::optional<Time> parse_digits(std::string_view text) {
-  if (text.empty() || text.size() > std::numeric_limits<int64_t>::digits10) return std::nullopt;
+// Nearly every time in a log is plain digits, too few to overflow. Anything else gives -1.
+int64_t parse_digits(std::string_view text) {
+  if (text.empty() || text.size() > std::numeric_limits<int64_t>::digits10) return -1;
   int64_t whole = 0;
   for (const char c : text) {
-    if (!is_digit(c)) return std::nullopt;
+    if (!is_digit(c)) return -1;
     whole = 10 * whole + (c - '0');
   }
-  const TimeForm form = form_of(whole);
-  return Time{form, whole * facts_of(form).ticks_per_unit};
+  return whole;
 }
 
 // Whole and decimal numbers are read exactly.
@@ -193,8 +192,7 @@ std::optional<Time> parse_time(std::string_view text) {
 }
 
 std::optional<Time> TimeColumn::read(std::string_view text) const {
-  std::optional<Time> time = parse_digits(text);
-  if (!time) time = parse_time(text);
+  const std::optional<Time> time = parse_time(text);
   if (!time) return read_date(text);
   const bool is_day_number = format_ == TimeFormat::kSpreadsheet && time->form != TimeForm::kDate;
   return is_day_number ? from_day_number(*time) : time;
@@ -226,6 +224,12 @@ bool TimeColumn::narrow_order(const Date& date, std::string_view text) {
 }
 
 std::optional<int64_t> TimeColumn::add(std::string_view text) {
+  // Once the column is known to hold Unix times, there is nothing to learn from one more.
+  const bool is_known = !all_packed_dates_ && !all_small_ && !all_rounded_;
+  if (const int64_t whole = parse_digits(text); whole >= 0 && is_known && form_ == form_of(whole)) {
+    return whole * facts_of(form_of(whole)).ticks_per_unit;
+  }
+
   const std::optional<Time> time = read(text);
   if (!time) return std::nullopt;
   const bool is_date = time->form >= TimeForm::kDate;

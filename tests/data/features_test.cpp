@@ -145,6 +145,21 @@ TEST_F(Features, StayWithTheirEventsThroughFilesTiesAndFilters) {
   }
 }
 
+TEST_F(Features, StayWithTheirEventsInALogOfManyBatches) {
+  constexpr int kUsers = 20'000;
+  constexpr int kRows = 4 * kUsers;
+  std::string text = "user,item,y\n";
+  for (int row = 0; row < kRows; ++row)
+    text += fmt::format("{},a long name {},{}\n", row % kUsers, row, row);
+  const Interactions log = read(text, {.columns = "label=y,action=none"}).interactions;
+  ASSERT_EQ(log.event_count(), kRows);
+  for (int event = 0; event < kRows; ++event) {
+    ASSERT_EQ(log.labels[event], event / 4 + event % 4 * kUsers);
+    ASSERT_EQ(log.item_ids[log.items[event]], fmt::format("a long name {}", log.labels[event]));
+  }
+  EXPECT_THAT(refusal(text + "1,2\n"), HasSubstr("log:80002: the row has 2 fields"));
+}
+
 TEST_F(Features, FilesMustHaveTheSame) {
   write("logs/a", "user,item,rating\n1,a,4\n");
   write("logs/b", "user,item\n1,a\n");

@@ -149,6 +149,14 @@ TEST(IdMap, NumbersIdsInOrderOfAppearance) {
   }
   EXPECT_EQ(ids.find("1"), std::nullopt);
   EXPECT_EQ(ids.find(""), std::nullopt);
+
+  std::vector<std::string_view> twice(2 * size_t{20'000});
+  for (int row = 0; row < std::ssize(twice); ++row) twice[row] = ids[row / 2];
+  std::vector<int32_t> indices(twice.size());
+  IdMap again;
+  again.add_all(twice, indices);
+  EXPECT_EQ(again, ids);
+  for (int row = 0; row < std::ssize(twice); ++row) ASSERT_EQ(indices[row], row / 2);
 }
 
 TEST(Synthetic, DependsOnItsOptionsAlone) {
