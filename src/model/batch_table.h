@@ -30,6 +30,7 @@ class BatchTable {
   // Memory for a batch's keys, laid out as the calls below expect.
   ops::BatchKeys allocate_keys(Arena& arena) const;
   const std::vector<ops::ContextPlace>& context_places() const { return places_; }
+  int32_t first_slot(int table) const { return spans_[table].first_slot; }
   int32_t key_slots() const { return key_slots_; }
 
   void prefetch(const ops::BatchKeys& keys, BatchShape shape) const;

@@ -166,4 +166,8 @@ void LayerStack::backward(const LayerBatch& batch, const Tensor& input,
   }
 }
 
+layer::Call LayerStack::call(int index, const LayerBatch& batch, const Tensor& input) const {
+  return plan_->call(index, batch, input);
+}
+
 }  // namespace hastu::model

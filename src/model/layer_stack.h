@@ -77,6 +77,9 @@ class LayerStack {
   // with zeros in the padding rows, and adds to the parameters' gradients.
   void backward(const LayerBatch& batch, const Tensor& input, const Tensor& gradient) const;
 
+  // What forward() gives layer `index`, for a caller that runs the layers itself.
+  layer::Call call(int index, const LayerBatch& batch, const Tensor& input) const;
+
  private:
   struct Plan;
   std::shared_ptr<const Plan> plan_;

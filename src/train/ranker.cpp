@@ -73,6 +73,8 @@ class Query {
   std::vector<model::Window> windows_;
 };
 
+}  // namespace
+
 std::vector<std::string> column_names(const model::RankingHead& head,
                                       const data::Interactions& log) {
   std::vector<std::string> names = task_names(head, log);
@@ -83,8 +85,6 @@ std::vector<std::string> column_names(const model::RankingHead& head,
   }
   return names;
 }
-
-}  // namespace
 
 Ranking rank_candidates(const model::Model& model, const data::Interactions& log, int32_t user,
                         const std::vector<std::string>& candidates) {

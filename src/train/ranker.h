@@ -22,6 +22,9 @@ struct Ranking {
   }
 };
 
+std::vector<std::string> column_names(const model::RankingHead& head,
+                                      const data::Interactions& log);
+
 // Each candidate is scored as the event after the user's last, held-out ones included. Beyond
 // rounding, the other candidates change nothing.
 Ranking rank_candidates(const model::Model& model, const data::Interactions& log, int32_t user,

@@ -43,18 +43,23 @@ void append(const fs::path& path, const std::string& lines) {
 
 }  // namespace
 
+std::array<fs::path, 2> model_files(const fs::path& folder, Stored which) {
+  const bool best = which == Stored::kBest && fs::exists(folder / kBest);
+  return {folder / (best ? kBest : kCheckpoint), folder / kEvents};
+}
+
 Run load_run(const fs::path& folder, Stored which) {
   if (!fs::is_directory(folder)) {
     throw InputError(
         fmt::format("{} is not a folder; give the --out folder of `hastu train`", folder.string()));
   }
-  const bool best = which == Stored::kBest && fs::exists(folder / kBest);
-  const fs::path path = folder / (best ? kBest : kCheckpoint);
+  const std::array files = model_files(folder, which);
+  const fs::path& path = files[0];
   if (!fs::exists(path)) {
     throw InputError(
         fmt::format("{} holds no trained run: it has no {}", folder.string(), kCheckpoint));
   }
-  auto [checkpoint, log] = model::load_checkpoint(path, folder / kEvents);
+  auto [checkpoint, log] = model::load_checkpoint(path, files[1]);
   TrainerState state =
       parse_trainer_state(checkpoint.trainer_state, checkpoint.optimizer.steps, path.string());
   const std::vector<gin::Binding> bindings =
@@ -69,7 +74,7 @@ Run load_run(const fs::path& folder, Stored which) {
           .log = std::move(log),
           .state = std::move(state),
           .checkpoint = std::move(checkpoint),
-          .is_best = best};
+          .is_best = path.filename() == kBest};
 }
 
 RunFolder::RunFolder(fs::path path, IfOccupied if_occupied)

@@ -3,6 +3,7 @@
 // that works.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -17,6 +18,10 @@ enum class Stored { kBest, kLast };
 
 // Needs no lock, and may be called while the run is being trained. Throws InputError.
 Run load_run(const std::filesystem::path& folder, Stored which = Stored::kBest);
+
+// The checkpoint and the events that it would read.
+std::array<std::filesystem::path, 2> model_files(const std::filesystem::path& folder,
+                                                 Stored which = Stored::kBest);
 
 // A folder that this process alone may train in.
 class RunFolder {
