@@ -60,7 +60,7 @@ hastu_module(data PUBLIC hastu_core
 hastu_module(model PUBLIC hastu_layer hastu_embedding hastu_data)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)
-hastu_module(bench PUBLIC hastu_attention hastu_ops hastu_embedding)
+hastu_module(bench PUBLIC hastu_train PRIVATE ${HASTU_CUBLAS} ${HASTU_CUPTI})
 hastu_module(lab PUBLIC hastu_data hastu_bench hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.
@@ -69,11 +69,9 @@ set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPT
 hastu_command(PRIVATE hastu_train hastu_bench hastu_lab CLI11::CLI11)
 include(cmake/Parquet.cmake)
 
-# The standard benchmark shapes are built in, as a string literal.
-file(READ bench/shapes.json shapes)
-file(CONFIGURE OUTPUT generated/standard_shapes.inc CONTENT "R\"(@shapes@)\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS bench/shapes.json)
-target_include_directories(hastu_bench PRIVATE ${PROJECT_BINARY_DIR}/generated)
+# The benchmarks' standard inputs are built in, as string literals.
+hastu_embed(hastu_bench bench/shapes.json standard_shapes.inc)
+hastu_embed(hastu_bench bench/train.gin train_workload.inc)
 
 if(HASTU_TESTS)
   enable_testing()

@@ -76,6 +76,14 @@ if(HASTU_CUDA)
   target_include_directories(hastu_cutlass SYSTEM INTERFACE ${CUTLASS_INCLUDE_DIR})
   set(HASTU_CUTLASS hastu_cutlass)
 
+  # Optional, and loaded at run time: it breaks a benchmark's step down by kernel.
+  add_library(hastu_cupti INTERFACE)
+  set(HASTU_CUPTI hastu_cupti)
+  if(EXISTS ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
+    target_include_directories(hastu_cupti SYSTEM INTERFACE
+                               ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
+  endif()
+
   # Optional, and loaded at run time: only the lab's ladder is timed beside it.
   find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   find_path(CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend.h

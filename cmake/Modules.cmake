@@ -49,3 +49,11 @@ function(hastu_command)
   target_compile_options(hastu PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   hastu_precompile(hastu CLI/CLI.hpp)
 endfunction()
+
+# Builds a text file in: `target` can include `name`, which is the text as a string literal.
+function(hastu_embed target file name)
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT generated/${name} CONTENT "R\"text(@text@)text\"" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endfunction()

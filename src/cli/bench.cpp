@@ -89,6 +89,7 @@ void add_bench(CLI::App& app) {
   options->dtype.add_to(command, {"bf16", "fp16", "e4m3"});
   command.callback([options] { run_attention(*options); });
   add_bench_embedding(bench);
+  add_bench_train(bench);
 }
 
 }  // namespace hastu::cli

@@ -12,6 +12,7 @@ void add_recommend(CLI::App& app);
 void add_rank(CLI::App& app);
 void add_attend(CLI::App& app);
 void add_bench(CLI::App& app);
+void add_bench_train(CLI::App& bench);
 void add_data(CLI::App& app);
 void add_data_fetch(CLI::App& parent);
 void add_lab(CLI::App& app);

@@ -1,0 +1,73 @@
+#include "bench/train_timing.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "core/error.h"
+#include "model/learner.h"
+#include "train/advice.h"
+
+namespace hastu::bench {
+namespace {
+
+void queue_all(model::Learner& learner) {
+  while (learner.steps_left() > 0) learner.queue_step();
+}
+
+// Steps after a divergence skip their updates, and would be timed too fast.
+double checked_loss(const model::Learner& learner) {
+  const model::Progress progress = learner.progress();
+  if (progress.diverged_at) {
+    throw Error(fmt::format("the loss is not finite at step {}", *progress.diverged_at));
+  }
+  return progress.loss_sum / static_cast<double>(progress.tokens);
+}
+
+TrainTiming measure(const Device& device, const Workload& work) {
+  const model::ModelConfig& network = work.config.model;
+  model::Model model(device, network, model::Use::kTraining);
+  const model::Events events(device, work.log);
+  model::Learner learner(model, events, work.config.step);
+
+  TrainTiming timing{.step_flops = training_flops(network, work.windows) / work.steps()};
+  for (const model::Window& window : work.windows) timing.step_tokens += tokens_in(network, window);
+  timing.step_tokens /= work.steps();
+
+  learner.begin_epoch(0, work.windows);
+  queue_all(learner);
+  timing.first_loss = checked_loss(learner);
+
+  learner.begin_epoch(1, work.windows);
+  device.synchronize();
+  const auto start = std::chrono::steady_clock::now();
+  queue_all(learner);
+  device.synchronize();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  timing.step_seconds = elapsed.count() / work.steps();
+  timing.memory_bytes = device.used_bytes();
+  timing.loss = checked_loss(learner);
+
+  KernelTrace trace{.why_empty = "the CPU runs no kernels"};
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) {
+      learner.begin_epoch(2, work.windows);
+      trace = trace_kernels(device, [&] { queue_all(learner); });
+    }
+  }
+  timing.why_no_breakdown = trace.why_empty;
+  if (!trace.runs.empty()) timing.breakdown = break_down(std::move(trace.runs), work.steps());
+  return timing;
+}
+
+}  // namespace
+
+TrainTiming time_training(const Device& device, const Workload& work) {
+  try {
+    return measure(device, work);
+  } catch (const OutOfMemory& error) {
+    throw train::with_advice(error, work.config);
+  }
+}
+
+}  // namespace hastu::bench

@@ -1,0 +1,88 @@
+#include "bench/train_workload.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "train/advice.h"
+#include "train/dataset.h"
+#include "train/shuffle.h"
+#include "train/split.h"
+
+namespace hastu::bench {
+namespace {
+
+constexpr std::string_view kFixed =
+#include "train_workload.inc"
+    ;
+
+constexpr std::string_view kZipfChanges = R"(
+events/FeatureArgs.max_sequence_length = 4096
+events/FeatureArgs.is_jagged = True
+)";
+
+}  // namespace
+
+train::Config workload_config(const std::string& name, const std::vector<std::string>& overrides) {
+  if (name != "fixed" && name != "zipf") {
+    std::error_code unreadable;
+    if (!std::filesystem::exists(name, unreadable)) {
+      throw InputError(fmt::format("'{}' is no file, and the workloads are fixed and zipf", name));
+    }
+    return train::configure({}, train::read_bindings(name, overrides));
+  }
+  std::vector<gin::Binding> bindings =
+      gin::parse(fmt::format("{}{}", kFixed, name == "zipf" ? kZipfChanges : ""), name);
+  std::ranges::move(train::read_bindings({}, overrides), std::back_inserter(bindings));
+  return train::configure({}, bindings);
+}
+
+Workload synthetic_workload(train::Config config, int steps) {
+  config.dataset.benchmark->batches = steps;
+  config.split = {};  // the one by users would draw more of them
+  Workload work{.log = train::benchmark_log(config)};
+  work.config = train::fit_to_log(std::move(config), work.log);
+
+  train::Parts parts{.users = std::vector<train::UserParts>(work.log.user_count())};
+  for (int32_t user = 0; user < work.log.user_count(); ++user) {
+    parts.users[user].train = {work.log.offsets[user], work.log.offsets[user + 1]};
+  }
+  work.windows = train::split_of(work.log, work.config, std::move(parts)).train;
+  return work;
+}
+
+Workload log_workload(const train::Config& config, data::Interactions log, int steps) {
+  Workload work{.config = train::fit_to_log(config, log), .log = std::move(log)};
+  const train::Split split = train::split_of(work.log, work.config);
+  train::check_split(split, work.log, work.config);
+  work.windows = train::shuffled(split.train, config.model.seed, 0);
+
+  int& batch = work.config.step.batch_size;
+  batch = static_cast<int>(std::min<int64_t>(batch, std::ssize(work.windows)));
+  work.windows.resize(static_cast<size_t>(std::min(steps, work.steps())) * batch);
+  return work;
+}
+
+int tokens_in(const model::ModelConfig& config, const model::Window& window) {
+  return config.context_tokens() + window.length * config.tokens_per_event() + window.candidates;
+}
+
+double training_flops(const model::ModelConfig& config, std::span<const model::Window> windows) {
+  const double width = config.width;
+  const double inner = static_cast<double>(config.heads) * config.head_dim;
+  double flops = 0;
+  for (const model::Window& window : windows) {
+    const double tokens = tokens_in(config, window);
+    const double history = window.length * config.tokens_per_event();
+    const double pairs =
+        tokens * (config.context_tokens() + history) - history * history / 2 + window.candidates;
+    const double attention = 3.5 * 4 * inner * pairs;
+    const double products = 3 * 2 * tokens * width * (4 * inner + inner);
+    const double gate_and_residual = tokens * (2 * inner + config.heads * width);
+    flops += attention + products + gate_and_residual;
+  }
+  return flops * config.layers;
+}
+
+}  // namespace hastu::bench

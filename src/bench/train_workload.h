@@ -1,0 +1,36 @@
+// What `hastu bench train` runs, and how much work that is.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/interactions.h"
+#include "model/events.h"
+#include "train/config.h"
+
+namespace hastu::bench {
+
+// `name` is "fixed" or "zipf", which are NVIDIA's workloads, or else a config's path.
+train::Config workload_config(const std::string& name, const std::vector<std::string>& overrides);
+
+struct Workload {
+  train::Config config;  // fitted to the log
+  data::Interactions log;
+  std::vector<model::Window> windows;  // of whole batches
+
+  int steps() const { return static_cast<int>(windows.size()) / config.step.batch_size; }
+};
+
+// Draws `steps` batches of the config's benchmark data, and holds nothing out.
+Workload synthetic_workload(train::Config config, int steps);
+// The first batches of an epoch, `steps` at most.
+Workload log_workload(const train::Config& config, data::Interactions log, int steps);
+
+int tokens_in(const model::ModelConfig& config, const model::Window& window);
+
+// Of the layers, forward and backward, as NVIDIA's benchmark counts them. Recomputation, padding,
+// the MLPs and the loss count for nothing.
+double training_flops(const model::ModelConfig& config, std::span<const model::Window> windows);
+
+}  // namespace hastu::bench
