@@ -9,7 +9,7 @@ namespace hastu::data {
 namespace {
 
 constexpr size_t kUsersPerBucket = 1 << 14;
-constexpr size_t kEventsPerChunk = 1024;
+constexpr size_t kEventsPerChunk = 4096;
 
 }  // namespace
 
