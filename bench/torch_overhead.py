@@ -1,5 +1,7 @@
 """Times hstu_attn_varlen_func on one token, which leaves the host's share of a call."""
 
+import argparse
+import json
 import timeit
 
 import torch
@@ -10,6 +12,10 @@ CALLS = 200
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+
     device = "cuda" if torch.cuda.is_available() else "cpu"
     dtype = torch.bfloat16 if device == "cuda" else torch.float32
     q, k, v, dout = torch.randn(4, 1, 1, 64, device=device, dtype=dtype)
@@ -19,6 +25,7 @@ def main() -> None:
     def forward() -> torch.Tensor:
         return hastu.hstu_attn_varlen_func(q, k, v, offsets, offsets, 1, 1, window_size=(-1, 0))
 
+    results = []
     for name, grad, call in [
         ("forward under no_grad", False, forward),
         ("forward", True, forward),
@@ -27,7 +34,9 @@ def main() -> None:
     ]:
         with torch.set_grad_enabled(grad):
             seconds = min(timeit.repeat(call, number=CALLS, repeat=15)) / CALLS
-        print(f"{name:24} {seconds * 1e6:6.1f} us on {device}")
+        results.append({"name": name, "us": seconds * 1e6, "device": device})
+    lines = ("{name:24} {us:6.1f} us on {device}".format(**result) for result in results)
+    print(json.dumps(results, indent=2) if options.json else "\n".join(lines))
 
 
 if __name__ == "__main__":
