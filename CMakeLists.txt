@@ -61,17 +61,19 @@ hastu_module(model PUBLIC hastu_layer hastu_embedding hastu_data)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)
 hastu_module(bench PUBLIC hastu_train PRIVATE ${HASTU_CUBLAS} ${HASTU_CUPTI})
+hastu_module(serve PUBLIC hastu_train PRIVATE hastu_api hastu_bench ${HASTU_HTTP})
 hastu_module(lab PUBLIC hastu_data hastu_bench hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.
 set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPTIONS -O0
                                                                      SKIP_PRECOMPILE_HEADERS ON)
-hastu_command(PRIVATE hastu_train hastu_bench hastu_lab CLI11::CLI11)
+hastu_command(PRIVATE hastu_serve hastu_bench hastu_lab CLI11::CLI11)
 include(cmake/Parquet.cmake)
 
-# The benchmarks' standard inputs are built in, as string literals.
+# The benchmarks' standard inputs and the server's description are built in, as string literals.
 hastu_embed(hastu_bench bench/shapes.json standard_shapes.inc)
 hastu_embed(hastu_bench bench/train.gin train_workload.inc)
+hastu_embed(hastu_serve docs/openapi.json openapi.inc)
 
 if(HASTU_TESTS)
   enable_testing()

@@ -40,6 +40,7 @@ if(HASTU_COMMAND)
   find_package(LibArchive 3.4 REQUIRED)
   find_package(ZLIB REQUIRED)
   hastu_archive_libraries(HASTU_LOG_LIBRARIES)
+  hastu_http_libraries(HASTU_HTTP)
 
   # For `hastu data fetch`. libcurl is optional, and loaded at run time.
   if(HASTU_STATIC)

@@ -6,6 +6,10 @@ include(GNUInstallDirs)
 add_library(hastu_library SHARED $<TARGET_OBJECTS:hastu_api>)
 add_library(hastu::hastu ALIAS hastu_library)
 target_link_libraries(hastu_library PRIVATE hastu_attention)
+if(HASTU_COMMAND)  # the engine reads runs as it does
+  target_sources(hastu_library PRIVATE ${PROJECT_SOURCE_DIR}/src/serve/library.cpp)
+  target_link_libraries(hastu_library PRIVATE hastu_serve)
+endif()
 target_include_directories(hastu_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(hastu_library INTERFACE cxx_std_17)
@@ -15,7 +19,7 @@ set_target_properties(hastu_library PROPERTIES
 
 # Everything else, the CUDA runtime included, is hidden and so cannot clash with a caller's.
 file(CONFIGURE OUTPUT exports.map
-     CONTENT "{ global: extern \"C++\" { hastu::attention_*; }; local: *; };\n")
+     CONTENT "{ global: extern \"C++\" { hastu::attention_*; hastu::Engine::*; }; local: *; };\n")
 target_link_options(hastu_library PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hastu)

@@ -1,5 +1,5 @@
-# Prefers static archives for the libraries that a GPU machine may lack: libgomp, libarchive and its
-# compressors. Where an archive is not installed, the shared library serves.
+# Prefers static archives for the libraries that a GPU machine may lack: libgomp, libevent, libarchive
+# and its compressors. Where an archive is not installed, the shared library serves.
 
 include(CheckCXXSourceCompiles)
 
@@ -45,6 +45,18 @@ function(hastu_archive_libraries result)
     unset(HASTU_STATIC_ARCHIVE_LINKS CACHE)
     message(STATUS "Linking the shared libarchive: a static one or its compressors are missing")
   endif()
+endfunction()
+
+# Sets `result` to libevent, with its HTTP server.
+function(hastu_http_libraries result)
+  find_path(LIBEVENT_INCLUDE_DIR event2/http.h REQUIRED)
+  add_library(hastu_libevent INTERFACE)
+  target_include_directories(hastu_libevent SYSTEM INTERFACE ${LIBEVENT_INCLUDE_DIR})
+  foreach(name event_extra event_core)
+    find_library(LIBEVENT_${name} NAMES lib${name}.a ${name} REQUIRED)
+    target_link_libraries(hastu_libevent INTERFACE ${LIBEVENT_${name}})
+  endforeach()
+  set(${result} hastu_libevent PARENT_SCOPE)
 endfunction()
 
 # Distributions ship fmt only as a shared library, and as headers it adds seconds to every file that

@@ -13,8 +13,15 @@ if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # the programs need the flags of the l
 endif()
 hastu_precompile(hastu_test_support gtest/gtest.h gmock/gmock.h)
 
+# The model's small logs and recipes, which serving is checked on too.
+set(model_rigs model/feature_rig.cpp model/retrieval_rig.cpp)
+list(TRANSFORM model_rigs PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+add_library(hastu_model_rigs STATIC ${model_rigs})
+target_link_libraries(hastu_model_rigs PUBLIC hastu_test_support hastu_model)
+
 foreach(module core attention api ops embedding data model train serve bench lab cli)
   hastu_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${module})
+  list(REMOVE_ITEM sources ${model_rigs})
   if(NOT sources)
     continue()
   endif()
@@ -32,6 +39,27 @@ endforeach()
 # Attention's tests spend their time making inputs and judging results.
 set_source_files_properties(attention/batch.cpp attention/oracle.cpp attention/reference.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
+
+target_link_libraries(model_test PRIVATE hastu_model_rigs)
+target_link_libraries(serve_test PRIVATE hastu_model_rigs)
+target_link_libraries(cli_test PRIVATE hastu::hastu)
+
+# The tests of many threads again, under ThreadSanitizer. Only the code that threads share is
+# compiled for it, and OpenMP, which it does not understand, gets one thread.
+if(NOT HASTU_SANITIZE AND NOT HASTU_CUDA)
+  set(shared engine.cpp users.cpp histories.cpp cache/page_cache.cpp http/api.cpp http/metrics.cpp
+             http/server.cpp)
+  list(TRANSFORM shared PREPEND ${PROJECT_SOURCE_DIR}/src/serve/)
+  add_executable(serve_tsan_test serve/threads_test.cpp serve/rig.cpp ${shared})
+  target_include_directories(serve_tsan_test PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  target_compile_options(serve_tsan_test PRIVATE -fsanitize=thread -g1)
+  target_link_options(serve_tsan_test PRIVATE -fsanitize=thread)
+  target_link_libraries(serve_tsan_test PRIVATE hastu_model_rigs hastu_serve ${HASTU_HTTP})
+  # GCC 12's runtime cannot start where the kernel scatters addresses widely.
+  add_test(NAME ThreadSanitizer COMMAND sh -c [[exec $(setarch -R echo setarch -R) "$0"]]
+                                        $<TARGET_FILE:serve_tsan_test>)
+  set_tests_properties(ThreadSanitizer PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+endif()
 
 # The tests of the readers pack their own archives, and fetch them if there is a libcurl.
 target_link_libraries(data_test PRIVATE LibArchive::LibArchive hastu_fetch_libraries)

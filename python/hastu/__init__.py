@@ -5,6 +5,7 @@ from hastu._attention import hstu_attn_fp8_func, hstu_attn_qkvpacked_func, hstu_
 from hastu._attention_module import FusedHSTUAttention, create_hstu_attention
 from hastu._backend import KernelBackend, check_a100_gpu, set_kernel, set_scratch_limit
 from hastu._embedding import DynamicEmbedding
+from hastu._engine import Engine
 from hastu._layer import FusedHSTULayerFunction, fused_hstu_op
 from hastu._layer_module import HSTULayer
 from hastu._passes import varlen_bwd, varlen_fwd
@@ -14,6 +15,7 @@ __version__: str = _native.version
 
 __all__ = [
     "DynamicEmbedding",
+    "Engine",
     "FusedHSTUAttention",
     "FusedHSTULayerFunction",
     "HSTULayer",

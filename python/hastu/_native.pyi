@@ -42,3 +42,51 @@ class Table:
 class DumpChain:
     def dump(self, table: Table, path: str | PathLike[str], incremental: bool, /) -> None: ...
     def load(self, table: Table, paths: list[str | PathLike[str]], /) -> None: ...
+
+# These are there only in a build with the engine.
+class History:
+    def __init__(
+        self, items: list[str], times: list[int], actions: list[str], contexts: dict[str, str], /
+    ) -> None: ...
+
+class Request:
+    def __init__(
+        self,
+        user: str | None,
+        history: History,
+        query_time: int | None,
+        top: int,
+        exclude: list[str],
+        include_seen: bool,
+        candidates: list[str],
+    ) -> None: ...
+
+class Answer:
+    items: list[str]
+    scores: list[float]
+    outputs: list[str]
+    unknown_items: list[str]
+    unknown_features: list[str]
+
+class EngineOptions:
+    def __init__(
+        self,
+        device: str,
+        state_folder: str,
+        cache_bytes: int | None,
+        host_cache_bytes: int | None,
+        page_size: int,
+        event_bytes: int,
+        max_batch: int,
+        max_wait_microseconds: int,
+        max_queue: int,
+        reload_milliseconds: int,
+    ) -> None: ...
+
+class Engine:
+    def __init__(self, run: str, options: EngineOptions, /) -> None: ...
+    def recommend(self, request: Request, /) -> Answer: ...
+    def rank(self, request: Request, /) -> Answer: ...
+    def add_events(self, user: str, events: History, /) -> Answer: ...
+    def erase_user(self, user: str, /) -> None: ...
+    def reload(self) -> None: ...

@@ -70,6 +70,8 @@ void add_bench(CLI::App& app) {
   bench.require_subcommand(1);
   bench.footer("Example:\n  hastu bench attention --only full_1k_d64,short_200_d64");
 
+  add_bench_serve(bench);
+
   const auto options = std::make_shared<AttentionOptions>();
   CLI::App& command =
       *bench.add_subcommand("attention", "Time and check attention, forward and backward");

@@ -19,4 +19,7 @@ NB_MODULE(_native, module) {
   python::bind_attention(module);
   python::bind_layer(module);
   python::bind_embedding(module);
+#ifdef HASTU_WITH_ENGINE
+  python::bind_engine(module);
+#endif
 }

@@ -41,6 +41,11 @@ void Process::send(int signal) const {
   if (id_ != 0) kill(id_, signal);
 }
 
+std::string Process::output() const {
+  return std::filesystem::exists(streams_ / "out") ? read_text(streams_ / "out", kMaxFileBytes)
+                                                   : "";
+}
+
 Outcome Process::wait() {
   int status = 0;
   waitpid(std::exchange(id_, 0), &status, 0);

@@ -26,6 +26,7 @@ class Process {
   ~Process();
 
   void send(int signal) const;
+  std::string output() const;  // so far
   Outcome wait();
 
  private:

@@ -1,0 +1,176 @@
+"""The serving engine. docs/serving.md describes its behaviour."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+
+from hastu import _native
+
+Id = str | int
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The fields of `hastu serve`'s answers."""
+
+    items: list[str]
+    scores: list[float] | list[list[float]]
+    outputs: list[str]
+    unknown_items: list[str]
+    unknown_features: list[str]
+
+
+def _id(name: str, value: object) -> str:
+    if isinstance(value, str | Integral) and not isinstance(value, bool):
+        return str(value)
+    raise TypeError(f"{name} takes IDs as strings or whole numbers, got {value!r}")
+
+
+def _ids(name: str, values: Iterable[Id] | None) -> list[str]:
+    if isinstance(values, str):
+        raise TypeError(f"{name} takes a list of IDs, got the string {values!r}")
+    return [] if values is None else [_id(name, value) for value in values]
+
+
+def _history(
+    items: list[str],
+    times: Iterable[int] | None,
+    actions: Iterable[Id] | None,
+    contexts: Mapping[str, Id] | None,
+) -> "_native.History":
+    return _native.History(
+        items,
+        [] if times is None else list(times),
+        _ids("actions", actions),
+        {column: _id("contexts", value) for column, value in (contexts or {}).items()},
+    )
+
+
+def _user(user: Id | None, history: object) -> str | None:
+    if (user is None) == (history is None):
+        raise ValueError("give one of 'user' and 'history'")
+    return None if user is None else _id("user", user)
+
+
+def _answer(native: "_native.Answer") -> Answer:
+    flat, width = native.scores, len(native.outputs)
+    scores: list[float] | list[list[float]] = flat
+    if width > 0:
+        scores = [flat[first : first + width] for first in range(0, len(flat), width)]
+    return Answer(native.items, scores, native.outputs, native.unknown_items, native.unknown_features)
+
+
+class Engine:
+    """Answers requests with a run of `hastu train`, and caches users' keys and values.
+
+    Any thread may call it, and calls that overlap share a batch. A wrong argument raises a
+    ValueError or a TypeError, and an unknown user a LookupError.
+    """
+
+    def __init__(
+        self,
+        run: str | os.PathLike[str],
+        *,
+        device: str = "cuda",
+        state_folder: str | os.PathLike[str] = "",
+        cache_bytes: int | None = None,
+        host_cache_bytes: int | None = None,
+        page_size: int = 32,
+        event_bytes: int = 4 << 30,
+        max_batch: int = 128,
+        max_wait_microseconds: int = 0,
+        max_queue: int = 4096,
+        reload_milliseconds: int = 1000,
+    ) -> None:
+        if not hasattr(_native, "Engine"):
+            raise RuntimeError(
+                "this hastu was installed without its command and engine; run `hastu` to see why"
+            )
+        options = _native.EngineOptions(
+            device,
+            os.fspath(state_folder),
+            cache_bytes,
+            host_cache_bytes,
+            page_size,
+            event_bytes,
+            max_batch,
+            max_wait_microseconds,
+            max_queue,
+            reload_milliseconds,
+        )
+        self._engine: _native.Engine | None = _native.Engine(os.fspath(run), options)
+
+    def recommend(
+        self,
+        *,
+        user: Id | None = None,
+        history: Iterable[Id] | None = None,
+        times: Iterable[int] | None = None,
+        actions: Iterable[Id] | None = None,
+        contexts: Mapping[str, Id] | None = None,
+        query_time: int | None = None,
+        top: int = 10,
+        exclude: Iterable[Id] | None = None,
+        include_seen: bool = False,
+    ) -> Answer:
+        """The best next items for a user, or for a history that is given oldest first."""
+        events = _history(_ids("history", history), times, actions, contexts)
+        request = _native.Request(
+            _user(user, history), events, query_time, top, _ids("exclude", exclude), include_seen, []
+        )
+        return _answer(self._open().recommend(request))
+
+    def rank(
+        self,
+        *,
+        candidates: Iterable[Id],
+        user: Id | None = None,
+        history: Iterable[Id] | None = None,
+        times: Iterable[int] | None = None,
+        actions: Iterable[Id] | None = None,
+        contexts: Mapping[str, Id] | None = None,
+        query_time: int | None = None,
+    ) -> Answer:
+        """The candidates' scores, in their order."""
+        events = _history(_ids("history", history), times, actions, contexts)
+        request = _native.Request(
+            _user(user, history), events, query_time, 0, [], False, _ids("candidates", candidates)
+        )
+        return _answer(self._open().rank(request))
+
+    def add_events(
+        self,
+        user: Id,
+        items: Iterable[Id],
+        *,
+        times: Iterable[int] | None = None,
+        actions: Iterable[Id] | None = None,
+        contexts: Mapping[str, Id] | None = None,
+    ) -> Answer:
+        """Adds to a user's history. The answer has only what is unknown."""
+        events = _history(_ids("items", items), times, actions, contexts)
+        return _answer(self._open().add_events(_id("user", user), events))
+
+    def erase_user(self, user: Id) -> None:
+        self._open().erase_user(_id("user", user))
+
+    def reload(self) -> None:
+        """Takes up the run's checkpoint now. If this raises, the old model goes on serving."""
+        self._open().reload()
+
+    def close(self) -> None:
+        """Frees its memory and its state folder, once the calls under way have returned."""
+        self._engine = None
+
+    def __enter__(self) -> "Engine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self) -> "_native.Engine":
+        engine = self._engine
+        if engine is None:
+            raise RuntimeError("the engine is closed")
+        return engine

@@ -1,0 +1,151 @@
+// hastu serve: a run behind HTTP. And hastu bench serve, the time of its engine.
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <thread>
+
+#include "cli/commands.h"
+#include "cli/device_options.h"
+#include "core/files.h"
+#include "serve/benchmark.h"
+#include "serve/http/api.h"
+#include "serve/served_model.h"
+#include "train/stop_signals.h"
+
+namespace hastu::cli {
+namespace {
+
+constexpr size_t kMostTokenBytes = 4096;
+constexpr size_t kMebibyte = 1 << 20;
+
+struct Arguments {
+  std::string run;
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  std::optional<std::string> token_file;
+  std::optional<int> threads;
+  std::optional<double> cache_mib, host_cache_mib;
+  size_t events_mib = EngineOptions().event_bytes / kMebibyte;
+  EngineOptions options;
+  DeviceOptions device;
+};
+
+std::string token_of(const Arguments& arguments) {
+  if (!arguments.token_file) {
+    const char* token = std::getenv("HASTU_TOKEN");
+    return token != nullptr ? token : "";
+  }
+  std::string token = read_text(*arguments.token_file, kMostTokenBytes);
+  token.erase(token.find_last_not_of(" \t\r\n") + 1);
+  if (token.empty()) throw InputError(*arguments.token_file + " holds no token");
+  return token;
+}
+
+EngineOptions options_of(const Arguments& arguments) {
+  EngineOptions options = arguments.options;
+  if (arguments.cache_mib) options.cache_bytes = *arguments.cache_mib * kMebibyte;
+  if (arguments.host_cache_mib) options.host_cache_bytes = *arguments.host_cache_mib * kMebibyte;
+  options.event_bytes = arguments.events_mib * kMebibyte;
+  return options;
+}
+
+void run_serve(const Arguments& arguments) {
+  const serve::Address address(arguments.host, arguments.port);
+  const std::string token = token_of(arguments);
+  serve::check_token(address, token);
+  const Device device = arguments.device.open();
+  serve::Engine engine(device, serve::run_source(arguments.run), options_of(arguments),
+                       [](const std::string& notice) { std::cerr << notice + '\n'; });
+  serve::Api api(engine, token);
+
+  train::catch_stop_signals();
+  const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  const serve::HttpServer server(address, arguments.threads.value_or(std::clamp(cores / 3, 1, 8)),
+                                 api.handler());
+  std::cerr << "serving " + engine.status().origin + " on " + device.description() + '\n';
+  if (!engine.durable()) std::cerr << "posted events are lost when it stops; --state keeps them\n";
+  std::cout << "listening on " << server.address().url() << std::endl;
+  while (!train::stop_requested()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  std::cerr << "stopping, once the requests under way are answered\n";
+}
+
+}  // namespace
+
+void add_serve(CLI::App& app) {
+  const auto arguments = std::make_shared<Arguments>();
+  EngineOptions& options = arguments->options;
+  CLI::App& command = *app.add_subcommand("serve", "Answer HTTP requests with a saved model");
+  command.footer(
+      "Example:\n"
+      "  hastu serve runs/first --port 8080\n"
+      R"(  curl localhost:8080/v1/recommend -d '{"user": "42", "top": 5}')");
+  const auto add = [&](const char* name, auto& value, const char* help) {
+    return command.add_option(name, value, help)->capture_default_str();
+  };
+  const CLI::Validator size = CLI::Range(0.0, 1e9).description("");
+  command.add_option("run", arguments->run, "The folder that `hastu train` wrote")
+      ->type_name("RUN")
+      ->required();
+  add("--host", arguments->host, "The address to listen on; any but loopback needs a token");
+  add("--port", arguments->port, "The port, or 0 for any that is free");
+  command
+      .add_option("--token-file", arguments->token_file,
+                  "Holds the bearer token that requests must have (default: $HASTU_TOKEN)")
+      ->type_name("FILE");
+  command.add_option("--state", options.state_folder, "Where posted events outlive the server")
+      ->type_name("FOLDER");
+  add("--events-mib", arguments->events_mib, "Memory for posted events")->check(size);
+  command
+      .add_option("--cache-mib", arguments->cache_mib,
+                  "Memory for keys and values (default: by the run and the free memory)")
+      ->check(size);
+  command
+      .add_option("--host-cache-mib", arguments->host_cache_mib,
+                  "Host memory for those that are evicted (default: likewise)")
+      ->check(size);
+  add("--page-size", options.page_size, "Tokens in a page of the cache: a multiple of 32");
+  add("--max-batch", options.max_batch, "Requests in a batch");
+  add("--max-wait-us", options.max_wait_microseconds,
+      "How long a request may be held back to fill its batch");
+  add("--max-queue", options.max_queue, "Requests that may wait; more get status 503");
+  add("--reload-ms", options.reload_milliseconds,
+      "The time between looks for a new checkpoint, or 0 for never");
+  command.add_option("--threads", arguments->threads, "For connections (default: by the cores)")
+      ->check(CLI::Range(1, 256).description(""));
+  arguments->device.add_to(command);
+  command.callback([arguments] { run_serve(*arguments); });
+}
+
+void add_bench_serve(CLI::App& bench) {
+  struct Options {
+    serve::BenchmarkShape shape;
+    bool json = false;
+    DeviceOptions device;
+  };
+  const auto options = std::make_shared<Options>();
+  serve::BenchmarkShape& shape = options->shape;
+  CLI::App& command =
+      *bench.add_subcommand("serve", "Time a ranking batch with and without the cache");
+  command.footer("Example:\n  hastu bench serve --history 1024 --cached 1000 --batch 1,4,16");
+  const auto add = [&](const char* name, auto& value, const char* help, int most, int least = 1) {
+    return command.add_option(name, value, help)
+        ->check(CLI::Range(least, most).description(""))
+        ->capture_default_str();
+  };
+  add("--layers", shape.layers, "Layers of the model, whose weights are random", 256);
+  add("--width", shape.width, "Its width", 1 << 14);
+  add("--heads", shape.heads, "Its heads", 256);
+  add("--head-dim", shape.head_dim, "Their dimension", 1 << 12);
+  add("--history", shape.history, "Tokens in a history", 1 << 17);
+  add("--cached", shape.cached, "How many of them are in the cache", 1 << 17, 0);
+  add("--candidates", shape.candidates, "Candidates in a request", serve::kMaxCandidates);
+  add("--page-size", shape.page_size, "Tokens in a page of the cache", 1 << 10);
+  add("--batch", shape.batches, "Requests in a batch", 1 << 10)->type_name("N,...")->delimiter(',');
+  command.add_flag("--json", options->json, "Print the results as JSON");
+  options->device.add_to(command);
+  command.callback([options] {
+    serve::run_benchmark(options->device.open(), options->shape, options->json, std::cout);
+  });
+}
+
+}  // namespace hastu::cli

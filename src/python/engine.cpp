@@ -1,0 +1,47 @@
+// hastu::Engine, for python/hastu/_engine.py. Only a build with the command has it.
+#include "hastu/engine.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/bindings.h"
+
+namespace hastu::python {
+
+namespace nb = nanobind;
+
+void bind_engine(nb::module_& module) {
+  using Ids = std::vector<std::string>;
+  using Text = std::string;
+  using Bytes = std::optional<size_t>;
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;  // so that threads share a batch
+
+  nb::class_<History>(module, "History")
+      .def(nb::init<Ids, std::vector<int64_t>, Ids, std::map<Text, Text>>());
+  nb::class_<Request>(module, "Request")
+      .def(nb::init<std::optional<Text>, History, std::optional<int64_t>, int, Ids, bool, Ids>(),
+           nb::arg("user").none(), nb::arg("history"), nb::arg("query_time").none(), nb::arg("top"),
+           nb::arg("exclude"), nb::arg("include_seen"), nb::arg("candidates"));
+  nb::class_<Answer>(module, "Answer")
+      .def_ro("items", &Answer::items)
+      .def_ro("scores", &Answer::scores)
+      .def_ro("outputs", &Answer::outputs)
+      .def_ro("unknown_items", &Answer::unknown_items)
+      .def_ro("unknown_features", &Answer::unknown_features);
+  nb::class_<EngineOptions>(module, "EngineOptions")
+      .def(nb::init<Text, Text, Bytes, Bytes, int, size_t, int, int, int, int>(), nb::arg("device"),
+           nb::arg("state_folder"), nb::arg("cache_bytes").none(), nb::arg("host_cache_bytes").none(),
+           nb::arg("page_size"), nb::arg("event_bytes"), nb::arg("max_batch"),
+           nb::arg("max_wait_microseconds"), nb::arg("max_queue"), nb::arg("reload_milliseconds"));
+  nb::class_<Engine>(module, "Engine")
+      .def(nb::init<const Text&, const EngineOptions&>(), Unlocked())
+      .def("recommend", &Engine::recommend, Unlocked())
+      .def("rank", &Engine::rank, Unlocked())
+      .def("add_events", &Engine::add_events, Unlocked())
+      .def("erase_user", &Engine::erase_user, Unlocked())
+      .def("reload", &Engine::reload, Unlocked());
+}
+
+}  // namespace hastu::python

@@ -1,0 +1,204 @@
+#include "serve/benchmark.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+#include <ostream>
+
+#include "bench/ceilings.h"
+#include "core/error.h"
+#include "serve/json.h"
+#include "serve/pass/predictor.h"
+
+namespace hastu::serve {
+namespace {
+
+constexpr int kItems = 10'000;
+constexpr int kActions = 16;
+constexpr int kWarmUps = 3;
+constexpr size_t kMostTimings = 100;
+constexpr double kMostSeconds = 2;        // after which no more timings are started
+constexpr double kMostDifference = 0.05;  // of the largest logit: bf16's rounding, layer on layer
+
+struct Result {
+  int batch;
+  double cached_ms, uncached_ms, floor_ms;
+  double difference;
+};
+
+void check(const BenchmarkShape& shape) {
+  if (shape.cached < 0 || shape.cached > shape.history) {
+    throw InputError(fmt::format("--cached must be from 0 to --history, which is {}; got {}",
+                                 shape.history, shape.cached));
+  }
+}
+
+embedding::Snapshot random_table(int keys, int width) {
+  embedding::Snapshot table{.keys = std::vector<int64_t>(keys),
+                            .rows = std::vector<float>(size_t{1} * keys * width)};
+  std::iota(table.keys.begin(), table.keys.end(), 0);
+  for (size_t index = 0; index < table.rows.size(); ++index) {
+    table.rows[index] = 0.1F * (RandomKey(keys).uniform(index) - 0.5F);
+  }
+  return table;
+}
+
+model::ModelConfig config_of(const BenchmarkShape& shape) {
+  return {
+      .max_history = ceil_div(shape.history, 2),
+      .positions = 8192,
+      .width = shape.width,
+      .layers = shape.layers,
+      .heads = shape.heads,
+      .head_dim = shape.head_dim,
+      .variant = model::Variant::kNvidia,
+      .position_bias = false,
+      .time_bias = model::TimeBias::kNone,
+      .norm_epsilon = 1e-5F,
+      .features = model::Features{.items = {"items", {.capacity = kItems}},
+                                  .actions = {{"actions", {.capacity = kActions}}}},
+      .ranking = model::RankingHead{.widths = {128, 10, 1}, .max_candidates = shape.candidates}};
+}
+
+std::vector<Query> queries_for(const BenchmarkShape& shape, int batch) {
+  std::vector<Query> queries(batch);
+  for (int user = 0; user < batch; ++user) {
+    const RandomKey key = RandomKey(batch).child(user);
+    Query& query = queries[user];
+    query.history = {.owner = std::to_string(user), .tokens = std::vector<Token>(shape.history)};
+    for (int token = 0; token < shape.history; ++token) {
+      query.history.tokens[token].key = key.below(token, token % 2 == 0 ? kItems : kActions);
+    }
+    query.candidates.resize(shape.candidates);
+    for (int index = 0; index < shape.candidates; ++index) {
+      query.candidates[index] = key.below(shape.history + index, kItems);
+    }
+  }
+  return queries;
+}
+
+// Before each run the token after the first `cached` is changed, which makes the rest stale.
+double median_ms(Predictor& predictor, std::vector<Query>& queries, size_t cached) {
+  predictor.run(queries);
+  std::vector<double> seconds;
+  for (int run = 0;
+       seconds.size() < kMostTimings && std::reduce(seconds.begin(), seconds.end()) < kMostSeconds;
+       ++run) {
+    for (Query& query : queries) {
+      if (cached < query.history.tokens.size()) query.history.tokens[cached].key ^= 1;
+    }
+    predictor.cache().take_totals();
+    const auto start = std::chrono::steady_clock::now();
+    predictor.run(queries);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    if (run >= kWarmUps || elapsed.count() > kMostSeconds / 10) seconds.push_back(elapsed.count());
+    if (const size_t reused = predictor.cache().take_totals().reused_tokens;
+        reused != cached * queries.size()) {
+      throw Error(fmt::format("the cache gave {} tokens, not {}", reused, cached * queries.size()));
+    }
+  }
+  std::ranges::sort(seconds);
+  return 1e3 * seconds[seconds.size() / 2];
+}
+
+// Between the logits of a run that reuses `cached` tokens and one that reuses none.
+double relative_difference(Predictor& predictor, std::vector<Query>& queries, size_t cached) {
+  for (Query& query : queries) {
+    if (cached < query.history.tokens.size()) query.history.tokens[cached].key ^= 1;
+  }
+  const std::vector<Scores> from_cache = predictor.run(queries);
+  predictor.cache().clear();
+  const std::vector<Scores> afresh = predictor.run(queries);
+  double largest = 0;
+  double difference = 0;
+  for (size_t query = 0; query < queries.size(); ++query) {
+    for (size_t index = 0; index < afresh[query].values.size(); ++index) {
+      const double value = afresh[query].values[index];
+      const double gap = std::abs(value - from_cache[query].values[index]);
+      largest = std::max(largest, std::abs(value));
+      difference = std::isnan(gap) ? INFINITY : std::max(difference, gap);
+    }
+  }
+  return difference / largest;
+}
+
+// Of the layers, with the cache: their products, and reading their weights and the cache once.
+bench::Work work_of(const BenchmarkShape& shape, int batch, size_t element_bytes) {
+  const double inner = 1.0 * shape.heads * shape.head_dim;
+  const double weights = 5 * inner * shape.width;
+  const double fresh = shape.history - shape.cached;
+  const double pairs =
+      fresh * (shape.cached + (fresh + 1) / 2) + shape.candidates * (shape.history + 1.0);
+  return {.flops =
+              shape.layers * batch * (2 * weights * (fresh + shape.candidates) + 4 * inner * pairs),
+          .bytes = shape.layers * static_cast<double>(element_bytes) *
+                   (weights + 2 * inner * shape.history * batch),
+          .tanhs = shape.layers * batch * shape.heads * pairs};
+}
+
+std::string json_of(const Device& device, const BenchmarkShape& shape, const Result& result) {
+  return fmt::format(
+      R"({{"device":{},"layers":{},"width":{},"heads":{},"head_dim":{},"history":{},"cached":{},)"
+      R"("candidates":{},"batch":{},"cached_ms":{:.4f},"uncached_ms":{:.4f},"floor_ms":{:.4f},)"
+      R"("difference":{:.3g}}})",
+      serve::quoted(device.description()), shape.layers, shape.width, shape.heads, shape.head_dim,
+      shape.history, shape.cached, shape.candidates, result.batch, result.cached_ms,
+      result.uncached_ms, result.floor_ms, result.difference);
+}
+
+std::string heading_for(const Device& device, const BenchmarkShape& shape) {
+  return fmt::format(
+      "{}, random weights: {} layers, width {}, {} heads of {}\n"
+      "{} history tokens, of which {} are cached, and {} candidates\n\n"
+      "batch   cached ms  uncached ms     floor ms   difference\n",
+      device.description(), shape.layers, shape.width, shape.heads, shape.head_dim, shape.history,
+      shape.cached, shape.candidates);
+}
+
+}  // namespace
+
+void run_benchmark(const Device& device, const BenchmarkShape& shape, bool json,
+                   std::ostream& out) {
+  check(shape);
+  model::Model model(device, config_of(shape), model::Use::kInference);
+  model.import_tables({{"items", random_table(kItems, shape.width)},
+                       {"actions", random_table(kActions, shape.width)}});
+  data::Interactions log{.actions = data::Feature{}};
+  for (int action = 0; action < kActions; ++action) log.actions->ids.add(std::to_string(action));
+
+  const int largest = std::ranges::max(shape.batches);
+  const size_t page = page_bytes(model, shape.page_size);
+  const size_t bytes = page * largest * ceil_div(shape.history + 1, shape.page_size);
+  Predictor predictor(model, log, std::make_shared<const PageMemory>(device, bytes, 0),
+                      shape.page_size, largest);
+  const bench::Ceilings ceilings = bench::measure_ceilings(device);
+
+  if (!json) out << heading_for(device, shape);
+  std::vector<std::string> records;
+  bool agree = true;
+  for (const int batch : shape.batches) {
+    std::vector<Query> queries = queries_for(shape, batch);
+    const Result result{.batch = batch,
+                        .cached_ms = median_ms(predictor, queries, shape.cached),
+                        .uncached_ms = median_ms(predictor, queries, 0),
+                        .floor_ms = 1e3 * ceilings.floor_seconds(work_of(
+                                              shape, batch, size_of(model.activation_type()))),
+                        .difference = relative_difference(predictor, queries, shape.cached)};
+    agree = agree && result.difference <= kMostDifference;
+    if (json) {
+      records.push_back(json_of(device, shape, result));
+    } else {
+      out << fmt::format("{:5} {:11.3f} {:12.3f} {:12.3f} {:12.2g}\n", batch, result.cached_ms,
+                         result.uncached_ms, result.floor_ms, result.difference)
+          << std::flush;
+    }
+  }
+  if (json) out << fmt::format("[{}]\n", fmt::join(records, ",\n "));
+  if (!agree) throw Error("the cache changed the logits by more than rounding can");
+}
+
+}  // namespace hastu::serve

@@ -1,0 +1,29 @@
+// `hastu bench serve`: the time of a ranking batch, with a synthetic model of random weights.
+#pragma once
+
+#include <iosfwd>
+#include <vector>
+
+#include "core/device.h"
+
+namespace hastu::serve {
+
+// The defaults are NVIDIA's inference shape. Lengths are in tokens: an event is an item and an
+// action.
+struct BenchmarkShape {
+  int layers = 8;
+  int width = 1024;
+  int heads = 4;
+  int head_dim = 256;
+  int history = 4096;
+  int cached = 3968;
+  int candidates = 256;
+  int page_size = 32;
+  std::vector<int> batches{1, 8};
+};
+
+// A time runs on the host's clock, from tokens in the host's memory to logits there. Throws an
+// Error if the cached scores are not those computed without the cache.
+void run_benchmark(const Device& device, const BenchmarkShape& shape, bool json, std::ostream& out);
+
+}  // namespace hastu::serve

@@ -1,0 +1,177 @@
+#include "serve/http/api.h"
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "serve/json.h"
+
+namespace hastu::serve {
+namespace {
+
+constexpr std::string_view kOpenApi =
+#include "openapi.inc"
+    ;
+
+constexpr std::string_view kHealth = "/healthz";
+constexpr std::string_view kMetrics = "/metrics";
+constexpr std::string_view kUsers = "/v1/users/";
+
+// Its time does not tell where the two differ.
+bool is_token(std::string_view authorization, std::string_view token) {
+  constexpr std::string_view kScheme = "Bearer ";
+  if (authorization.size() != kScheme.size() + token.size() ||
+      ::strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) != 0) {
+    return false;
+  }
+  int differences = 0;
+  for (size_t index = 0; index < token.size(); ++index) {
+    differences |= authorization[kScheme.size() + index] ^ token[index];
+  }
+  return differences == 0;
+}
+
+HttpResponse failure(int status, std::string_view message, std::string_view field = {}) {
+  return {.status = status, .body = error_json(message, field)};
+}
+
+HttpResponse failure(int status, std::string_view message, const char* header, const char* value) {
+  return {.status = status, .body = error_json(message), .headers = {{header, value}}};
+}
+
+HttpResponse failure(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Refusal& refusal) {
+    using Kind = Refusal::Kind;
+    const Kind kind = refusal.kind();
+    if (kind == Kind::kBusy) return failure(503, refusal.what(), "Retry-After", "1");
+    const int status = kind == Kind::kUnknownUser ? 404 : kind == Kind::kFull ? 507 : 400;
+    return failure(status, refusal.what(), refusal.field());
+  } catch (const std::exception& other) {
+    return failure(500, other.what());
+  }
+}
+
+// What is kept of a request for its answer.
+struct Asked {
+  Action action;
+  std::optional<std::string> user;
+  size_t events;
+  bool durable;
+
+  HttpResponse response_to(const Outcome& outcome) const {
+    if (outcome.error) return failure(outcome.error);
+    if (action == Action::kAddEvents)
+      return {.body = added_json(*user, events, durable, outcome.answer)};
+    if (action == Action::kEraseUser) return {.body = erased_json(*user, durable)};
+    return {.body = scores_json(user, outcome.answer)};
+  }
+};
+
+}  // namespace
+
+struct Api::Route {
+  std::string_view path;
+  const char* method;
+  std::optional<Action> action;  // none for a page
+};
+
+void check_token(const Address& address, const std::string& token) {
+  if (token.empty() && !address.is_loopback()) {
+    throw InputError(fmt::format(
+        "other machines could reach {}, so it needs a token: give --token-file, or set HASTU_TOKEN",
+        address.url()));
+  }
+  if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
+    throw InputError("the token must be one word of printable ASCII, for a header to carry it");
+  }
+}
+
+Handler Api::handler() {
+  return [this](const HttpRequest& request, const Respond& send) {
+    using Clock = std::chrono::steady_clock;
+    const Route* route = route_for(request.path);
+    const Respond respond = [this, send, route,
+                             start = Clock::now()](std::function<HttpResponse()> make) {
+      send([this, route, start, make = std::move(make)] {
+        HttpResponse response = make();
+        metrics_.record(route != nullptr ? route->path : "other", response.status,
+                        std::chrono::duration<double>(Clock::now() - start).count());
+        return response;
+      });
+    };
+    if (std::optional<HttpResponse> refusal = refusal_of(request, route)) {
+      respond([response = std::move(*refusal)] { return response; });
+    } else if (route->action) {
+      submit(*route, request, respond);
+    } else {
+      respond([this, route] { return page(*route); });
+    }
+  };
+}
+
+const Api::Route* Api::route_for(std::string_view path) {
+  static constexpr std::array<Route, 7> kRoutes{{{"/v1/recommend", "POST", Action::kRecommend},
+                                                 {"/v1/rank", "POST", Action::kRank},
+                                                 {"/v1/events", "POST", Action::kAddEvents},
+                                                 {kUsers, "DELETE", Action::kEraseUser},
+                                                 {kHealth, "GET"},
+                                                 {kMetrics, "GET"},
+                                                 {"/openapi.json", "GET"}}};
+  const auto found =
+      std::ranges::find(kRoutes, path.starts_with(kUsers) ? kUsers : path, &Route::path);
+  return found == kRoutes.end() ? nullptr : &*found;
+}
+
+std::optional<HttpResponse> Api::refusal_of(const HttpRequest& request, const Route* route) const {
+  if (request.path != kHealth) {
+    if (!token_.empty() && !is_token(request.authorization, token_)) {
+      return failure(401, "send the server's token as 'Authorization: Bearer TOKEN'",
+                     "WWW-Authenticate", "Bearer");
+    }
+    // Any web page that the operator opens can make the browser post to loopback.
+    if (token_.empty() && !request.origin.empty()) {
+      return failure(403, "a server without a token takes no requests from web pages");
+    }
+  }
+  if (route == nullptr) return failure(404, "there is no such route; /openapi.json lists them");
+  if ((request.method == "HEAD" ? "GET" : request.method) != route->method) {
+    return failure(405, fmt::format("this route takes {}", route->method), "Allow", route->method);
+  }
+  if (request.body.size() > kMaxBodyBytes) {
+    return failure(413, fmt::format("the body has {} bytes, and the limit is {}",
+                                    request.body.size(), kMaxBodyBytes));
+  }
+  return {};
+}
+
+HttpResponse Api::page(const Route& route) const {
+  const EngineStatus status = engine_.status();
+  if (route.path == kHealth) return {.body = health_json(status)};
+  if (route.path == kMetrics) {
+    return {.body = metrics_.text(status),
+            .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  }
+  return {.body = std::string(kOpenApi)};
+}
+
+void Api::submit(const Route& route, const HttpRequest& request, const Respond& respond) {
+  const Action action = *route.action;
+  Request parsed;
+  try {
+    parsed = action == Action::kEraseUser
+                 ? Request{.user = std::string(request.path.substr(kUsers.size()))}
+                 : parse_request(action, request.body);
+  } catch (const std::exception&) {
+    return respond([error = std::current_exception()] { return failure(error); });
+  }
+  const Asked asked{action, parsed.user, parsed.history.items.size(), engine_.durable()};
+  engine_.submit(action, std::move(parsed), [asked, respond](Outcome outcome) {
+    respond([asked, outcome = std::move(outcome)] { return asked.response_to(outcome); });
+  });
+}
+
+}  // namespace hastu::serve

@@ -1,0 +1,37 @@
+// The routes of docs/openapi.json, between an HttpServer and an Engine.
+#pragma once
+
+#include <string>
+
+#include "serve/engine.h"
+#include "serve/http/metrics.h"
+#include "serve/http/server.h"
+
+namespace hastu::serve {
+
+inline constexpr size_t kMaxBodyBytes = 1 << 20;
+
+// Throws InputError unless `token`, which is empty for none, is enough to listen on `address` with.
+void check_token(const Address& address, const std::string& token);
+
+class Api {
+ public:
+  // `engine` must outlive it, and it the server that it handles requests for.
+  Api(Engine& engine, std::string token) : engine_(engine), token_(std::move(token)) {}
+
+  Handler handler();
+
+ private:
+  struct Route;
+
+  static const Route* route_for(std::string_view path);
+  std::optional<HttpResponse> refusal_of(const HttpRequest& request, const Route* route) const;
+  HttpResponse page(const Route& route) const;
+  void submit(const Route& route, const HttpRequest& request, const Respond& respond);
+
+  Engine& engine_;
+  std::string token_;
+  Metrics metrics_;
+};
+
+}  // namespace hastu::serve

@@ -1,0 +1,34 @@
+// Counts of requests, and with the engine's the text that Prometheus reads.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "serve/engine_status.h"
+
+namespace hastu::serve {
+
+// For any thread.
+class Metrics {
+ public:
+  // `route` must outlive it, and be one of a few.
+  void record(std::string_view route, int status, double seconds);
+  std::string text(const EngineStatus& engine) const;
+
+ private:
+  static constexpr std::array kBounds{0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01,
+                                      0.025,   0.05,   0.1,   0.25,   1.0,   5.0};
+  struct Route {
+    std::map<int, int64_t> by_status;
+    std::array<int64_t, kBounds.size() + 1> by_duration{};
+    double seconds = 0;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::string_view, Route> routes_;
+};
+
+}  // namespace hastu::serve

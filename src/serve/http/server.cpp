@@ -1,0 +1,227 @@
+#include "serve/http/server.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <sys/eventfd.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <unordered_set>
+
+#include "core/error.h"
+#include "core/files.h"
+
+namespace hastu::serve {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kIdleSeconds = 120;
+constexpr int kMaxHeaderBytes = 16 << 10;
+constexpr timeval kTick{.tv_sec = 0, .tv_usec = 100'000};
+constexpr auto kLongestDrain = std::chrono::seconds(10);  // for clients that are slow
+
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+template <class T>
+T* made(T* pointer) {
+  if (pointer == nullptr) throw Error("cannot set up the HTTP server: out of memory or of files");
+  return pointer;
+}
+
+std::string_view method_of(const evhttp_request* request) {
+  switch (evhttp_request_get_command(request)) {
+    case EVHTTP_REQ_GET:
+      return "GET";
+    case EVHTTP_REQ_HEAD:
+      return "HEAD";
+    case EVHTTP_REQ_POST:
+      return "POST";
+    case EVHTTP_REQ_DELETE:
+      return "DELETE";
+    default:
+      return "other";
+  }
+}
+
+std::string path_of(const evhttp_request* request) {
+  const char* encoded = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+  size_t length = 0;
+  const Owned<void> path(evhttp_uridecode(encoded != nullptr ? encoded : "", 0, &length),
+                         std::free);
+  return {static_cast<const char*>(path.get()), length};
+}
+
+std::string_view header_of(evhttp_request* request, const char* name) {
+  const char* value = evhttp_find_header(evhttp_request_get_input_headers(request), name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+// All but post() runs on the loop's own thread, so libevent needs no locks.
+class HttpServer::Loop {
+ public:
+  Loop(const Address& address, Handler handler) : handler_(std::move(handler)) {
+    evhttp* http = http_.get();
+    evhttp_set_timeout(http, kIdleSeconds);
+    evhttp_set_max_headers_size(http, kMaxHeaderBytes);
+    evhttp_set_max_body_size(http, kMostBytesRead);
+    evhttp_set_allowed_methods(http, UINT16_MAX);
+    evhttp_set_bevcb(http, new_stream, nullptr);
+    evhttp_set_gencb(
+        http, [](evhttp_request* request, void*) { current->handle(request); }, nullptr);
+    socket_ = made(evhttp_accept_socket_with_handle(http, address.listen()));
+    // With no descriptor left, accepting would fail without end. The next tick tries again.
+    evconnlistener_set_error_cb(listener(),
+                                [](evconnlistener* full, void*) { evconnlistener_disable(full); });
+    if (doorbell_.get() < 0 || event_add(rung_.get(), nullptr) != 0) made<event>(nullptr);
+    event_add(ticked_.get(), &kTick);
+    thread_ = std::jthread([this] {
+      current = this;
+      event_base_dispatch(base_.get());
+    });
+  }
+  ~Loop() { drain(); }
+
+  void drain() {
+    post([this] {
+      if (socket_ == nullptr) return;
+      evhttp_del_accept_socket(http_.get(), std::exchange(socket_, nullptr));
+      deadline_ = Clock::now() + kLongestDrain;
+      heard_ = true;
+    });
+  }
+
+ private:
+  // libevent's callbacks find their loop here.
+  static inline thread_local Loop* current = nullptr;
+
+  // A connection is busy from a request's first byte, of which only its stream gets to hear.
+  static bufferevent* new_stream(event_base* base, void*) {
+    bufferevent* stream = bufferevent_socket_new(base, -1, 0);
+    if (stream != nullptr) evbuffer_add_cb(bufferevent_get_input(stream), on_input, stream);
+    return stream;
+  }
+  static void on_input(evbuffer*, const evbuffer_cb_info* change, void* stream) {
+    if (change->n_added == 0) return;
+    void* connection = nullptr;
+    bufferevent_getcb(static_cast<bufferevent*>(stream), nullptr, nullptr, nullptr, &connection);
+    current->mark_busy(static_cast<evhttp_connection*>(connection));
+  }
+  static void on_close(evhttp_connection* connection, void* loop) {
+    static_cast<Loop*>(loop)->busy_.erase(connection);
+  }
+  static void on_sent(evhttp_request* request, void* loop) {
+    on_close(evhttp_request_get_connection(request), loop);
+  }
+
+  void mark_busy(evhttp_connection* connection) {
+    heard_ = true;
+    if (busy_.insert(connection).second) evhttp_connection_set_closecb(connection, on_close, this);
+  }
+
+  evconnlistener* listener() const { return evhttp_bound_socket_get_listener(socket_); }
+
+  void post(std::function<void()> task) {
+    const std::scoped_lock lock(mutex_);
+    if (tasks_.empty()) eventfd_write(doorbell_.get(), 1);
+    tasks_.push_back(std::move(task));
+  }
+
+  void run_tasks() {
+    eventfd_t rings = 0;
+    eventfd_read(doorbell_.get(), &rings);
+    std::vector<std::function<void()>> tasks;
+    {
+      const std::scoped_lock lock(mutex_);
+      tasks.swap(tasks_);
+    }
+    for (const std::function<void()>& task : tasks) task();
+  }
+
+  void tick() {
+    if (socket_ != nullptr) {
+      evconnlistener_enable(listener());
+      return;
+    }
+    const bool quiet = !std::exchange(heard_, false) && busy_.empty();
+    if (unanswered_ == 0 && (quiet || Clock::now() > deadline_)) event_base_loopbreak(base_.get());
+  }
+
+  void handle(evhttp_request* request) {
+    mark_busy(evhttp_request_get_connection(request));
+    ++unanswered_;
+    evbuffer* body = evhttp_request_get_input_buffer(request);
+    const std::string path = path_of(request);
+    handler_({.method = method_of(request),
+              .path = path,
+              .authorization = header_of(request, "Authorization"),
+              .origin = header_of(request, "Origin"),
+              .body = {reinterpret_cast<const char*>(evbuffer_pullup(body, -1)),
+                       evbuffer_get_length(body)}},
+             [this, request](std::function<HttpResponse()> make) {
+               post([this, request, make = std::move(make)] { send(request, make()); });
+             });
+  }
+
+  // A request outlives its connection until it is answered, which frees it.
+  void send(evhttp_request* request, const HttpResponse& response) {
+    --unanswered_;
+    evkeyvalq* headers = evhttp_request_get_output_headers(request);
+    evhttp_add_header(headers, "Content-Type", response.content_type);
+    for (const auto& [name, value] : response.headers) evhttp_add_header(headers, name, value);
+    if (socket_ == nullptr) evhttp_add_header(headers, "Connection", "close");
+    if (method_of(request) != "HEAD") {
+      evbuffer_add(evhttp_request_get_output_buffer(request), response.body.data(),
+                   response.body.size());
+    }
+    evhttp_request_set_on_complete_cb(request, on_sent, this);
+    evhttp_send_reply(request, response.status, nullptr, nullptr);
+  }
+
+  template <void (Loop::*kMethod)()>
+  Owned<event> new_event(int descriptor, short kind) {
+    const auto call = [](evutil_socket_t, short, void*) { (current->*kMethod)(); };
+    return {made(event_new(base_.get(), descriptor, kind | EV_PERSIST, call, nullptr)), event_free};
+  }
+
+  Handler handler_;
+  std::unordered_set<evhttp_connection*> busy_;
+  int64_t unanswered_ = 0;
+  bool heard_ = false;  // from a client, since the last tick
+  Clock::time_point deadline_;
+
+  std::mutex mutex_;
+  std::vector<std::function<void()>> tasks_;
+  FileDescriptor doorbell_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+
+  Owned<event_base> base_{made(event_base_new()), event_base_free};
+  Owned<event> rung_ = new_event<&Loop::run_tasks>(doorbell_.get(), EV_READ);
+  Owned<event> ticked_ = new_event<&Loop::tick>(-1, 0);
+  Owned<evhttp> http_{made(evhttp_new(base_.get())), evhttp_free};
+  evhttp_bound_socket* socket_ = nullptr;  // null while draining
+  std::jthread thread_;
+};
+
+HttpServer::HttpServer(const Address& address, int threads, const Handler& handler)
+    : address_(address.reserved()) {
+  std::signal(SIGPIPE, SIG_IGN);  // a client may leave before its answer
+  loops_.reserve(threads);
+  for (int index = 0; index < threads; ++index) {
+    loops_.push_back(std::make_unique<Loop>(address_, handler));
+  }
+}
+
+HttpServer::~HttpServer() {
+  for (const std::unique_ptr<Loop>& loop : loops_) loop->drain();
+}
+
+}  // namespace hastu::serve

@@ -1,0 +1,54 @@
+// An HTTP/1.1 server on libevent, which knows nothing of what it serves. Each thread has a loop and
+// its own connections, and never waits for an answer.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "serve/http/listener.h"
+
+namespace hastu::serve {
+
+// The views last for the handler's call. A header that is absent is empty.
+struct HttpRequest {
+  std::string_view method;
+  std::string_view path;  // decoded, without the query
+  std::string_view authorization, origin;
+  std::string_view body;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string body;
+  const char* content_type = "application/json";
+  std::vector<std::pair<const char*, const char*>> headers;
+};
+
+// To be called once, from any thread. The response is then made on the connection's thread.
+using Respond = std::function<void(std::function<HttpResponse()>)>;
+using Handler = std::function<void(const HttpRequest&, const Respond&)>;
+
+class HttpServer {
+ public:
+  // A longer body is refused unread, and its connection closed.
+  static constexpr size_t kMostBytesRead = 8 << 20;
+
+  // It is listening once this returns. Neither the handler nor a response's maker may throw.
+  HttpServer(const Address& address, int threads, const Handler& handler);
+  // Takes no more connections, and waits until every request that has begun is answered.
+  ~HttpServer();
+
+  const Address& address() const { return address_; }
+
+ private:
+  class Loop;
+
+  Address address_;
+  std::vector<std::unique_ptr<Loop>> loops_;
+};
+
+}  // namespace hastu::serve

@@ -1,0 +1,199 @@
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "cli/command.h"
+#include "hastu/engine.h"
+#include "support/http_client.h"
+
+namespace hastu::test {
+namespace {
+
+using nlohmann::json;
+using ::testing::HasSubstr;
+
+template <class Condition>
+bool eventually(Condition holds) {
+  for (int tries = 0; tries < 6000; ++tries) {
+    if (holds()) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return false;
+}
+
+bool same_scores(const json& a, const json& b) {
+  if (a["user"] != b["user"] || a["items"] != b["items"]) return false;
+  const auto values_of = [](const json& answer) {
+    std::vector<float> values;
+    for (const json& entry : answer["scores"]) {
+      for (const json& value : entry) values.push_back(value);  // a number is its own one entry
+    }
+    return values;
+  };
+  return max_difference(values_of(a), values_of(b)) < 1e-4;
+}
+
+class Serve : public Command {
+ protected:
+  void train(const std::string& options = "--epochs 1") {
+    output_of("train --data log.csv --out run --device cpu " + options + kSmall);
+  }
+  void start(const std::string& options = "") {
+    server_.emplace(folder_ / "", "serve run --device cpu --port 0 --cache-mib 4 " + options);
+    const std::string prefix = "listening on http://127.0.0.1:";
+    ASSERT_TRUE(eventually([&] { return server_->output().ends_with('\n'); }));
+    ASSERT_THAT(server_->output(), ::testing::StartsWith(prefix));
+    port_ = std::stoi(server_->output().substr(prefix.size()));
+  }
+  json post(const std::string& path, const json& body) const {
+    const Reply reply = Connection(port_).post(path, body.dump());
+    EXPECT_EQ(reply.status, 200) << reply.body;
+    return json::parse(reply.body);
+  }
+  json recommend(const json& body) const { return post("/v1/recommend", body); }
+  json command(const std::string& options) const {
+    return json_of("recommend run --device cpu " + options);
+  }
+
+  std::optional<Process> server_;
+  int port_ = 0;
+};
+
+TEST_F(Serve, AnswersAsTheCommandDoesAndStopsOnSigterm) {
+  train();
+  folder_.write("token", "s3cret\n");
+  start("--token-file token");
+  EXPECT_EQ(Connection(port_).ask("GET", "/openapi.json").status, 401);
+  const Reply document =
+      Connection(port_).ask("GET", "/openapi.json", "", "Authorization: Bearer s3cret\r\n");
+  EXPECT_EQ(json::parse(document.body)["paths"].size(), 7U);
+
+  start();
+  const json best = recommend({{"user", "7"}, {"top", 5}});
+  EXPECT_TRUE(same_scores(best, command("--user 7 --top 5"))) << best;
+  const std::string first = best["items"][0];
+  const std::string second = best["items"][1];
+  EXPECT_TRUE(same_scores(recommend({{"history", json::array({first, second})}}),
+                          command("--history " + first + "," + second)));
+  server_->send(SIGTERM);
+  EXPECT_EQ(server_->wait().status, 0);
+
+  expect_failure("serve nowhere --device cpu --port 0", 2, "nowhere is not a folder");
+  expect_failure("serve run --device cpu --port 0 --page-size 48", 2, "page size");
+}
+
+TEST_F(Serve, RanksAsTheCommandDoes) {
+  std::string log = "user_id,item_id,timestamp,click,rating\n";
+  for (int event = 0; event < 400; ++event) {
+    log += std::to_string(event % 20) + ',' + std::to_string(event % 23) + ',' +
+           std::to_string(event) + ',' + std::to_string(event % 7 % 2) + ',' +
+           std::to_string(event % 3) + '\n';
+  }
+  folder_.write("clicks.csv", log);
+  output_of(
+      "train --data clicks.csv --columns label=click,action=rating --out run --device cpu --epochs "
+      "1"
+      " --set RankingArgs.prediction_head_arch=[8,1] --set NetworkArgs.hidden_size=16 --set "
+      "NetworkArgs.kv_channels=16");
+  start();
+  const json ranked = post("/v1/rank", {{"user", 3}, {"candidates", {"5", "x", "9"}}});
+  EXPECT_TRUE(same_scores(ranked, json_of("rank run --device cpu --user 3 --candidates 5,x,9")))
+      << ranked;
+  EXPECT_EQ(ranked["unknown_items"], json::array({"x"}));
+}
+
+// The kill comes in the middle of a stream of events, so one may be stored and not yet answered.
+TEST_F(Serve, KeepsEveryAnsweredEventThroughAKill) {
+  train();
+  start("--state state");
+  const json items = recommend({{"user", "1"}, {"top", 7}})["items"];
+  EXPECT_EQ(Connection(port_).ask("DELETE", "/v1/users/2").status, 200);
+  json history = json::array();
+  json times = json::array();
+  std::atomic<int> answered = 0;
+  {
+    Connection connection(port_);
+    const std::jthread killer([&] {
+      eventually([&] { return answered > 30; });
+      server_->send(SIGKILL);
+    });
+    for (int status = 200; status == 200; answered += status == 200 ? 1 : 0) {
+      history.push_back(items[history.size() % items.size()]);
+      times.push_back(1000 * history.size());
+      const json event{{"user", "new"},
+                       {"items", json::array({history.back()})},
+                       {"times", json::array({times.back()})}};
+      status = connection.post("/v1/events", event.dump()).status;
+    }
+  }
+  EXPECT_EQ(server_->wait().status, 128 + SIGKILL);
+
+  start("--state state");
+  EXPECT_EQ(Connection(port_).post("/v1/recommend", R"({"user": "2"})").status, 404);
+  json stored = recommend({{"user", "new"}});
+  stored["user"] = nullptr;
+  const bool has_last = same_scores(stored, recommend({{"history", history}, {"times", times}}));
+  history.erase(answered);
+  times.erase(answered);
+  EXPECT_NE(has_last, same_scores(stored, recommend({{"history", history}, {"times", times}})));
+}
+
+TEST_F(Serve, TakesUpANewCheckpointAndOutlivesABrokenOne) {
+  train();
+  const json before = command("--user 7");
+  start("--reload-ms 10");
+  const auto reloads = [&](const std::string& result) {
+    return Connection(port_).ask("GET", "/metrics").body.find("{result=\"" + result + "\"} 0") ==
+           std::string::npos;
+  };
+  std::vector<json> seen;
+  {
+    const std::jthread client([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        seen.push_back(recommend({{"user", "7"}}));
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+    });
+    train("--epochs 2 --resume");
+    EXPECT_TRUE(eventually([&] { return reloads("served"); }));
+  }
+  const json after = command("--user 7");
+  EXPECT_FALSE(same_scores(before, after));
+  EXPECT_TRUE(eventually([&] { return same_scores(recommend({{"user", "7"}}), after); }));
+  for (const json& answer : seen)
+    EXPECT_TRUE(same_scores(answer, before) || same_scores(answer, after));
+
+  folder_.write("run/checkpoint.safetensors", read("run/checkpoint.safetensors").substr(0, 5000));
+  EXPECT_TRUE(eventually([&] { return reloads("refused"); }));
+  EXPECT_TRUE(same_scores(recommend({{"user", "7"}}), after));
+  server_->send(SIGINT);
+  EXPECT_THAT(server_->wait().err, HasSubstr("keeping the old model"));
+}
+
+TEST_F(Serve, IsInTheLibraryToo) {
+  train();
+  Engine engine(folder_ / "run", {.device = "cpu", .cache_bytes = 1 << 20});
+  const Answer answer = engine.recommend({.user = "7", .top = 5});
+  EXPECT_TRUE(same_scores({{"user", "7"}, {"items", answer.items}, {"scores", answer.scores}},
+                          command("--user 7 --top 5")));
+  engine.erase_user("7");
+  EXPECT_THROW(engine.recommend({.user = "7"}), std::out_of_range);
+  EXPECT_THROW(engine.rank({.user = "8"}), std::invalid_argument);
+  EXPECT_THROW(Engine(folder_ / "run", {.device = "tpu"}), std::invalid_argument);
+}
+
+TEST_F(Serve, BenchmarksAnyShape) {
+  const std::string shape =
+      "bench serve --device cpu --layers 1 --width 16 --heads 2 --head-dim 8 --candidates 3 "
+      "--history 301";
+  const json results = json_of(shape + " --cached 290 --batch 1,3");
+  ASSERT_EQ(results.size(), 2U);
+  EXPECT_EQ(results[1]["batch"], 3);
+  EXPECT_LT(results[1]["floor_ms"], results[1]["cached_ms"]);
+  EXPECT_LT(results[1]["cached_ms"], results[1]["uncached_ms"]);
+  EXPECT_LT(results[1]["difference"], 1e-4);
+  expect_failure(shape, 2, "--cached must be from 0 to --history");
+}
+
+}  // namespace
+}  // namespace hastu::test

@@ -1,0 +1,298 @@
+// Users, what is unknown, the journal, the queue and reloads.
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <cmath>
+#include <csignal>
+#include <fstream>
+
+#include "serve/rig.h"
+#include "support/fixtures.h"
+
+namespace hastu::test {
+namespace {
+
+using serve::Action;
+using serve::Refusal;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::ThrowsMessage;
+
+History joined(History first, const History& second) {
+  first.items.insert(first.items.end(), second.items.begin(), second.items.end());
+  first.times.insert(first.times.end(), second.times.begin(), second.times.end());
+  return first;
+}
+
+class Serving : public ::testing::Test {
+ protected:
+  void use(const char* recipe) {
+    engine_.reset();
+    rig_.emplace(Device::cpu(), serving_recipe(recipe));
+    options_ = rig_->options();
+    restart();
+  }
+  void restart() {
+    engine_.reset();
+    engine_.emplace(Device::cpu(), rig_->source(), options_);
+  }
+  void use_state() {
+    use("own_event");
+    options_.state_folder = folder_ / "state";
+    restart();
+  }
+
+  Answer add(const std::string& user, const History& events) {
+    return engine_->call(Action::kAddEvents, {.user = user, .history = events});
+  }
+  void erase(const std::string& user) { engine_->call(Action::kEraseUser, {.user = user}); }
+  ::testing::AssertionResult has(const std::string& user, const History& history) {
+    return rig_->agree(engine_->call(rig_->action(), rig_->request(user)), rig_->expected(history));
+  }
+  // "FIELD: MESSAGE"
+  std::string refusal(Action action, const Request& request,
+                      Refusal::Kind kind = Refusal::Kind::kInvalid) {
+    try {
+      engine_->call(action, request);
+    } catch (const Refusal& refused) {
+      EXPECT_EQ(refused.kind(), kind) << refused.what();
+      return refused.field() + ": " + refused.what();
+    }
+    return "accepted";
+  }
+  void expect_unknown(const std::string& user) {
+    EXPECT_THAT(refusal(Action::kRecommend, {.user = user}, Refusal::Kind::kUnknownUser),
+                HasSubstr("user: user '" + user + "' is unknown"));
+  }
+  std::filesystem::path journal() const { return folder_ / "state/journal"; }
+
+  ScratchFolder folder_;
+  std::optional<Rig> rig_;
+  EngineOptions options_;
+  std::optional<serve::Engine> engine_;
+};
+
+TEST_F(Serving, AddsToTheLogsUsersAndErasesThem) {
+  use("own_event");
+  const History events = rig_->history(1, 5);
+  add("user1", events);
+  add("user1", part_of(rig_->logged(1), 19, 21));  // the log has these already
+  EXPECT_TRUE(has("user1", joined(rig_->logged(1), events)));
+
+  erase("user1");
+  EXPECT_EQ(engine_->status().pages.device_pages_used, 0);
+  expect_unknown("user1");
+  EXPECT_THAT(refusal(Action::kEraseUser, {.user = "user1"}, Refusal::Kind::kUnknownUser),
+              HasSubstr("unknown"));
+  add("user1", events);
+  EXPECT_TRUE(has("user1", events));
+}
+
+TEST_F(Serving, PutsAnEventWithoutATimeLast) {
+  use("own_event");
+  History history = rig_->history(1, 5);
+  history.times.back() = 90'000'000'000;
+  add("new", history);
+  add("new", {.items = {"item7"}});
+  EXPECT_TRUE(has("new", joined(history, {{"item7"}, {history.times.back()}})));
+}
+
+TEST_F(Serving, LeavesOutSeenExcludedAndUnknownItems) {
+  use("unbiased");
+  const Answer answer = engine_->call(
+      Action::kRecommend,
+      {.history = {{"item1", "what", "item2", "what"}}, .top = 1000, .exclude = {"item3", "who"}});
+  EXPECT_THAT(answer.unknown_items, ElementsAre("what", "who"));
+  EXPECT_EQ(answer.items.size(), 45U - 3);
+  const Answer all = rig_->expected({{"item1", "item2"}});
+  for (size_t place = 0, kept = 0; place < all.items.size(); ++place) {
+    if (all.items[place] == "item1" || all.items[place] == "item2" || all.items[place] == "item3")
+      continue;
+    EXPECT_NEAR(answer.scores[kept++], all.scores[place], 1e-5);
+  }
+
+  const Answer ranked = engine_->call(
+      Action::kRank, {.history = {{"item1", "item2"}}, .candidates = {"who", all.items[0]}});
+  EXPECT_THAT(ranked.scores, ElementsAre(0, ::testing::FloatNear(all.scores[0], 1e-5)));
+  EXPECT_THAT(ranked.unknown_items, ElementsAre("who"));
+
+  EXPECT_THAT(add("new", {{"what"}}).unknown_items, ElementsAre("what"));
+  EXPECT_THAT(refusal(Action::kRecommend, {.user = "new"}, Refusal::Kind::kUnknownUser),
+              HasSubstr("no item"));
+  EXPECT_THAT(refusal(Action::kRecommend, {.history = {{"what"}}}), HasSubstr("history: "));
+}
+
+TEST_F(Serving, ReadsWhatARankingModelDoesNotKnowAsZeros) {
+  use("causal");
+  History history = rig_->history(1, 6);
+  history.items[2] = "what";
+  history.contexts["age"] = "ancient";
+  const Answer answer = engine_->call(Action::kRank, rig_->request(history));
+  EXPECT_TRUE(rig_->agree(answer, rig_->expected(history)));
+  EXPECT_THAT(answer.unknown_items, ElementsAre("what", "no such item"));
+  EXPECT_THAT(answer.unknown_features, ElementsAre("age"));
+  EXPECT_THAT(answer.outputs, ElementsAre("click", "like", "share"));
+
+  EXPECT_THAT(add("new", {{"item1"}}).unknown_features, ElementsAre("action"));
+  EXPECT_THAT(engine_->call(Action::kRank, rig_->request("new")).unknown_features,
+              ElementsAre("city", "age", "birthplace", "action"));
+  use("bare");
+  EXPECT_EQ(engine_->call(Action::kRank, rig_->request(History{})).scores.size(), 7U);
+}
+
+TEST_F(Serving, RefusesWhatTheModelCannotUse) {
+  use("causal");
+  const auto rank = [&](const History& history) {
+    return refusal(Action::kRank, rig_->request(history));
+  };
+  EXPECT_THAT(refusal(Action::kRecommend, {.user = "user1"}), HasSubstr("ranking model"));
+  EXPECT_THAT(rank({{"item1"}, {5}}), HasSubstr("times: 'times' would have no effect"));
+  EXPECT_THAT(rank({.items = {"item1"}, .actions = {"wink"}}),
+              HasSubstr("actions: 'actions' has 'wink'"));
+  EXPECT_THAT(rank({.contexts = {{"hat", "red"}}}), HasSubstr("contexts: 'contexts' has 'hat'"));
+  EXPECT_THAT(rank({std::vector<std::string>(32769, "a")}),
+              HasSubstr("history: 'history' has 32769 entries"));
+  Request request{.user = "user1", .candidates = std::vector<std::string>(4096, "item1")};
+  EXPECT_EQ(refusal(Action::kRank, request), "accepted");
+  request.candidates.emplace_back("item2");
+  EXPECT_THAT(refusal(Action::kRank, request),
+              HasSubstr("candidates: 'candidates' has 4097 entries"));
+}
+
+TEST_F(Serving, ReadsTheQueryTimeOfANextEventModel) {
+  use("next_event");
+  const History history = rig_->history(1, 20);
+  Request request = rig_->request(history);
+  request.query_time = history.times.back() + 50'000'000;
+  EXPECT_FALSE(rig_->agree(engine_->call(Action::kRecommend, request), rig_->expected(history)));
+  EXPECT_TRUE(rig_->agree(engine_->call(Action::kRecommend, rig_->request(history)),
+                          rig_->expected(history)));
+  EXPECT_EQ(engine_->status().totals.reused_tokens, 19);
+  use("own_event");
+  EXPECT_THAT(refusal(Action::kRecommend, request), HasSubstr("query_time: "));
+}
+
+TEST_F(Serving, KeepsChangesThroughARestartOnlyWithAStateFolder) {
+  use_state();
+  const History events = rig_->history(1, 9);
+  add("user0", part_of(events, 0, 4));
+  add("user0", part_of(events, 4, 9));
+  add("secret", events);
+  erase("secret");
+  erase("user1");
+  add("user2", events);
+  erase("user2");
+  add("user2", events);
+  EXPECT_THAT([&] { serve::Engine(Device::cpu(), rig_->source(), options_); },
+              ThrowsMessage<InputError>(HasSubstr("another hastu is using")));
+  for (int restarts = 0; restarts < 2; ++restarts) {
+    restart();
+    EXPECT_TRUE(has("user0", joined(rig_->logged(0), events)));
+    EXPECT_TRUE(has("user2", events));
+    expect_unknown("secret");
+    expect_unknown("user1");
+    EXPECT_THAT(read_text(journal(), 1 << 20), Not(HasSubstr("secret")));
+  }
+  use("own_event");
+  EXPECT_TRUE(has("user1", rig_->logged(1)));
+}
+
+TEST_F(Serving, DropsATornLineAndRefusesADamagedOne) {
+  use_state();
+  const History events = rig_->history(1, 2);
+  add("new", part_of(events, 0, 1));
+  engine_.reset();
+  std::ofstream(journal(), std::ios::app)
+      << R"(add {"items":["item1","item2","item3","item4","item5","item6","it)";
+  restart();
+  add("new", part_of(events, 1, 2));
+  restart();
+  EXPECT_TRUE(has("new", events));
+
+  engine_.reset();
+  std::ofstream(journal(), std::ios::app) << "add {\"items\":\n";
+  EXPECT_THAT([&] { restart(); }, ThrowsMessage<InputError>(HasSubstr("journal:4: ")));
+  std::ofstream(journal()) << "hastu-journal 2\n";
+  EXPECT_THAT([&] { restart(); },
+              ThrowsMessage<InputError>(HasSubstr("another format or version")));
+}
+
+TEST_F(Serving, ChangesNothingWhenTheDiskIsFull) {
+  use_state();
+  const History events = rig_->history(1, 60);
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{.rlim_cur = 500, .rlim_max = usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const std::vector<serve::Outcome> outcomes =
+      together(*engine_, {{Action::kAddEvents, {.user = "new", .history = events}},
+                          {Action::kAddEvents, {.user = "new", .history = part_of(events, 0, 2)}}});
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_TRUE(outcomes[0].error);
+  EXPECT_TRUE(has("new", part_of(events, 0, 2)));
+  restart();
+  EXPECT_TRUE(has("new", part_of(events, 0, 2)));
+}
+
+TEST_F(Serving, BoundsTheEventsAndTheJournal) {
+  use_state();
+  options_.event_bytes = 200'000;
+  restart();
+  const History events = rig_->history(1, 1000);
+  for (int round = 0; round < 40; ++round) {
+    add("new", events);
+    EXPECT_THAT(
+        refusal(Action::kAddEvents, {.user = "other", .history = events}, Refusal::Kind::kFull),
+        HasSubstr("limit"));
+    erase("new");
+  }
+  EXPECT_EQ(engine_->status().event_bytes, 0);
+  add("new", events);
+  EXPECT_LT(std::filesystem::file_size(journal()), 300'000U);
+  restart();
+  EXPECT_TRUE(has("new", events));
+}
+
+TEST_F(Serving, HoldsARequestBackOnlyUntilItsBatchIsFullOrItsTimeIsUp) {
+  using Clock = std::chrono::steady_clock;
+  use("own_event");
+  options_.max_wait_microseconds = 30'000;
+  restart();
+  Clock::time_point start = Clock::now();
+  EXPECT_TRUE(has("user0", rig_->logged(0)));
+  EXPECT_GE(Clock::now() - start, std::chrono::milliseconds(30));
+
+  options_.max_wait_microseconds = 10'000'000;
+  options_.max_batch = 2;
+  restart();
+  start = Clock::now();
+  engine_->submit(Action::kRecommend, {.user = "user1"}, [](const serve::Outcome&) {});
+  EXPECT_TRUE(has("user0", rig_->logged(0)));
+  EXPECT_LT(Clock::now() - start, std::chrono::seconds(9));
+  EXPECT_EQ(engine_->status().totals.passes, 1);
+}
+
+TEST_F(Serving, KeepsTheOldModelIfTheNewOneIsBroken) {
+  use("own_event");
+  const Rig not_numbers(Device::cpu(), rig_->config(), NAN);
+  const Rig overflowing(Device::cpu(), rig_->config(), 1e30F);
+  const Rig* current = &*rig_;
+  engine_.emplace(
+      Device::cpu(),
+      serve::Source{[&](const Device& device) { return current->source().load(device); },
+                    rig_->source().version},
+      options_);
+  for (const Rig* broken : {&not_numbers, &overflowing}) {
+    EXPECT_TRUE(has("user2", rig_->logged(2)));
+    current = broken;
+    EXPECT_THAT([&] { engine_->reload(); }, ThrowsMessage<Error>(HasSubstr("numbers")));
+  }
+  EXPECT_TRUE(has("user2", rig_->logged(2)));
+  EXPECT_EQ(engine_->status().failed_reloads, 2);
+}
+
+}  // namespace
+}  // namespace hastu::test
