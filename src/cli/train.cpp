@@ -56,9 +56,7 @@ Bindings bindings_of(const Arguments& arguments) {
   return bindings;
 }
 
-// The folders that `config` names stand in for --out and --from.
-void take_folders_from(const train::Config& config, Arguments& arguments) {
-  if (arguments.from.empty()) arguments.from = config.load_folder;
+void take_out_from(const train::Config& config, Arguments& arguments) {
   if (arguments.out.empty()) arguments.out = config.save_folder;
   if (!arguments.out.empty()) return;
   if (config.dataset.name.empty() && !config.dataset.benchmark) {
@@ -108,7 +106,8 @@ train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindin
                      " itself; give another --out");
   }
   train::Run earlier = train::load_run(arguments.from);
-  const train::Config config = train::configure(earlier.config, bindings);
+  train::Config config = train::configure(earlier.config, bindings);
+  config.load_folder = earlier.config.load_folder = arguments.from;
   data::ReadOptions options = earlier.state.read_options;
   if (config.dataset.columns != earlier.config.dataset.columns) {
     options.columns = config.dataset.columns;
@@ -144,21 +143,24 @@ train::Run resume(const Arguments& arguments, const Bindings& bindings) {
   return run;
 }
 
-train::Run prepare(const Arguments& arguments, const Bindings& bindings,
-                   const train::RunFolder& folder) {
+train::Run prepare(Arguments arguments, const Bindings& bindings, const train::RunFolder& folder) {
   if (arguments.resume && folder.has_checkpoint()) return resume(arguments, bindings);
   if (arguments.resume) std::cerr << arguments.out << " has no checkpoint yet: starting over\n";
-  return arguments.from.empty() ? start(arguments, train::configure({}, bindings))
-                                : go_on_from_earlier(arguments, bindings);
+  if (arguments.from.empty()) {
+    const train::Config config = train::configure({}, bindings);
+    if (config.load_folder.empty()) return start(arguments, config);
+    arguments.from = config.load_folder;
+  }
+  return go_on_from_earlier(arguments, bindings);
 }
 
 void run_train(Arguments arguments) {
   take_config_from_data(arguments);
   const Bindings bindings = bindings_of(arguments);
-  // Settings for a stored run need make sense only on top of its own.
+  // Without a config, --set may make sense only on top of a stored run's settings.
   const bool adds_to_a_run = arguments.config.empty() && !arguments.out.empty() &&
                              (arguments.resume || !arguments.from.empty());
-  if (!adds_to_a_run) take_folders_from(train::configure({}, bindings), arguments);
+  if (!adds_to_a_run) take_out_from(train::configure({}, bindings), arguments);
   const Device device = arguments.device.open();
   train::RunFolder folder(arguments.out, arguments.if_occupied());
   train::Run run = prepare(arguments, bindings, folder);
@@ -173,7 +175,7 @@ void run_train(Arguments arguments) {
                           : ", without the model: one of synthetic data is stored only at "
                             "TrainerArgs.ckpt_save_interval"));
   if (!result.finished) {
-    bar.note(result.stored ? "stopped early; --resume goes on from there" : "stopped early");
+    bar.note(result.stored ? "interrupted; --resume goes on from there" : "interrupted");
     train::exit_by_caught_signal();
   }
   std::cout << (arguments.json ? result.metrics_json + '\n' : result.text);

@@ -115,7 +115,7 @@ TEST_F(Rank, GoesOnFromARunWithNewUsersAndItems) {
   EXPECT_TRUE(ranked["unknown_items"].empty());
   EXPECT_GT(ranked["scores"][1][0], ranked["scores"][2][0]);
 
-  EXPECT_EQ(json_of("train ranking.gin --device cpu --data newer.csv --out same --epochs 2 "
+  EXPECT_EQ(json_of("train --device cpu --data newer.csv --out same --resume --epochs 2 "
                     "--set TrainerArgs.ckpt_load_dir=run")["test"],
             next["test"]);
 }
