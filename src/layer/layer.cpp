@@ -285,47 +285,4 @@ void forward(const Device& device, const ops::Gemm& gemm, const Call& call, cons
   ops::normed_linear_forward(device, gemm, layer.projection(), out);
 }
 
-attention::Problem attention_problem(const Call& call, const Cache& cache) {
-  attention::Problem problem = attention_problem(call);
-  problem.key_offsets = cache.key_offsets;
-  problem.max_query_length = std::min<int>(problem.max_query_length, call.input.size(0));
-  if (!cache.gathered.present()) {
-    problem.cache = cache.paged;
-    return problem;
-  }
-  problem.k = cache.gathered.select(0, 0);
-  problem.v = cache.gathered.select(0, 1);
-  if (problem.bias.key_times.present()) problem.bias.key_times = call.batch.key_times;
-  return problem;
-}
-
-void forward(const Device& device, const ops::Gemm& gemm, const Call& call, const Cache& cache,
-             const Tensor& out) {
-  check_rows(device, call, "a layer's input", call.input);
-  const Config& config = call.config;
-  if (config.uvqk_order != UvqkOrder::kByHead) {
-    throw InputError("a layer with a cache needs its UVQK weights head by head");
-  }
-  const Operations layer(call);
-  const Tensor matrix = layer.used(call.activations.uvqk);
-  const Tensor uvqk = matrix.reshape({matrix.size(0), config.heads, kParts, Widths(config).head});
-
-  ops::NormedLinear expansion = layer.expansion();
-  expansion.activated = !expands_in_steps(config);  // or else storing does it
-  ops::normed_linear_forward(device, gemm, expansion, matrix);
-  store_in_pages(device, {uvqk, !expansion.activated, cache.slots, cache.paged.pages});
-  if (cache.gathered.present()) {
-    gather_pages(device, {.cache = cache.paged,
-                          .uvqk = uvqk,
-                          .query_offsets = call.batch.offsets,
-                          .key_offsets = cache.key_offsets,
-                          .targets = call.batch.targets,
-                          .max_keys = config.max_length,
-                          .packed = cache.gathered});
-  }
-  attention::forward(device, attention_problem(call, cache), call.schedule,
-                     layer.as_heads(call.activations.attended), cache.scratch);
-  ops::normed_linear_forward(device, gemm, layer.projection(), out);
-}
-
 }  // namespace hastu::layer
