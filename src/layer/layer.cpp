@@ -2,6 +2,10 @@
 //
 //   x --[expansion: norm, W_uvqk, SiLU]--> uvqk --[attention]--> attended
 //   attended, u --[projection: norm, gate, dropout, W_projection, + x]--> y
+//
+// When the heads are split, each rank computes a term of y, and on the way back one of x's
+// gradient. What does not come from a head, the residual and the projection's bias, is in the first
+// term.
 
 #include "layer/layer.h"
 
@@ -25,7 +29,7 @@ bool expands_in_steps(const Config& config) {
 
 bool projects_in_steps(const Config& config) {
   const Widths widths(config);
-  return !ops::runs_as_single_kernel(config.dtype, widths.inner, widths.model);
+  return config.parts > 1 || !ops::runs_as_single_kernel(config.dtype, widths.inner, widths.model);
 }
 
 // The arguments of a call's three operations, and the views of its rows that they are made of.
@@ -37,6 +41,7 @@ class Operations {
         batch_(call.batch),
         saved_(call.activations),
         input_(call.input),
+        add_up_(call.add_up),
         widths_(call.config),
         rows_(call.input.size(0)) {}
 
@@ -85,14 +90,16 @@ class Operations {
                      .bias = weights_.output_norm_bias,
                      .gate = part(saved_.uvqk, kU),
                      .dropout = ops::Dropout(config_.dropout, used(batch_.dropout_keys),
-                                             config_.dropout_stream),
-                     .statistics = saved_.output_statistics.rows(2 * rows_)},
+                                             config_.dropout_stream, config_.part * widths_.inner),
+                     .statistics = saved_.output_statistics.rows(2 * rows_),
+                     .split = split()},
             .weight = weights_.projection_weight,
-            .bias = weights_.projection_bias,
-            .addend = config_.residual ? input_ : Tensor(),
+            .bias = once(weights_.projection_bias),
+            .addend = config_.residual ? once(input_) : Tensor(),
             .normed = used(saved_.gated)};
   }
 
+  Tensor once(const Tensor& term) const { return config_.part == 0 ? term : Tensor(); }
   Tensor used(const Tensor& planned) const {
     return planned.present() ? planned.rows(rows_) : planned;
   }
@@ -119,6 +126,10 @@ class Operations {
     }
     return uvqk.reshape({rows, config_.heads, kParts, widths_.head}).select(2, which);
   }
+  ops::NormSplit split() const {
+    if (config_.parts == 1) return {};
+    return {config_.parts, saved_.split_sums.rows(2 * rows_), add_up_};
+  }
   Tensor real_rows() const { return batch_.offsets.slice(0, batch_.offsets.size(0) - 1, 1); }
 
   const Config& config_;
@@ -126,6 +137,7 @@ class Operations {
   const Batch& batch_;
   const Activations& saved_;
   const Tensor& input_;
+  const std::function<void(const Tensor&)>& add_up_;
   Widths widths_;
   int64_t rows_;
 };
@@ -165,6 +177,7 @@ Activations::Activations(const Config& config, int64_t rows, const Allocate& las
   attended = matrix(widths.inner);
   output_statistics = lasting(DType::kF32, {2 * rows});
   if (projects_in_steps(config)) gated = matrix(widths.inner);
+  if (config.parts > 1) split_sums = lasting(DType::kF32, {2 * rows});
 }
 
 Scratch::Scratch(const Config& config, int64_t rows, const Allocate& allocate) {
@@ -187,6 +200,7 @@ void forward(const Device& device, const ops::Gemm& gemm, const Call& call, cons
   ops::normed_linear_forward(device, gemm, layer.expansion(), layer.used(saved.uvqk));
   attention::forward(device, layer.attention(), call.schedule, layer.as_heads(saved.attended));
   ops::normed_linear_forward(device, gemm, layer.projection(), out);
+  if (call.config.parts > 1) call.add_up(out);
 }
 
 // The projection fills in u's part of the fused gradient, and attention the other three. Where
@@ -217,7 +231,7 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
                                         .before_gate = before(kU).values,
                                         .gate_bias = before(kU).bias_gradient},
                                .weight = weights.projection_weight,
-                               .bias = weights.projection_bias});
+                               .bias = layer.once(weights.projection_bias)});
   attention::backward(device, layer.attention(), call.schedule,
                       {.dout = layer.as_heads(scratch.attended),
                        .dq = layer.part(scratch.uvqk, kQ),
@@ -234,12 +248,14 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
       {.out = layer.used(scratch.uvqk),
        .normed = layer.used(scratch.normed),
        .norm = {.input = layer.as_one_segment(gradients.input),
-                .addend = config.residual ? layer.as_one_segment(gradients.out) : Tensor(),
+                .addend =
+                    config.residual ? layer.once(layer.as_one_segment(gradients.out)) : Tensor(),
                 .weight = weights.input_norm_weight,
                 .bias = weights.input_norm_bias},
        .weight = weights.uvqk_weight,
        .bias = weights.uvqk_bias,
        .silu_undone = undoes_silu});
+  if (config.parts > 1) call.add_up(gradients.input);
 }
 
 attention::Problem attention_problem(const Call& call, const Cache& cache) {

@@ -45,6 +45,12 @@ struct Config {
   // To save memory, the backward pass can make norm(x), or u, v, q and k, again.
   bool recompute_normed = false;
   bool recompute_uvqk = false;
+
+  // With the heads split among ranks, `heads` counts this rank's, and its weights are theirs alone.
+  // Inputs, outputs and their gradients are whole on every rank. The gradient of a parameter that
+  // belongs to no head is the sum of what the ranks get.
+  int part = 0;
+  int parts = 1;
 };
 
 // Widths as they are stored.
@@ -83,6 +89,7 @@ struct Activations {
 
   // `normed`, `linear` and `gated` are absent where ops/normed_linear.h does not need them.
   Tensor input_statistics, normed, linear, uvqk, attended, output_statistics, gated;
+  Tensor split_sums;  // only of a split layer
 };
 
 // Gradients on their way through the layer, for up to `rows` rows.
@@ -102,6 +109,8 @@ struct Call {
   Tensor input;  // [rows, model]
   Activations activations;
   Tensor schedule;  // attention::plan() has filled it for attention_problem()
+  // Only for a split layer: replaces a tensor by its sum over the parts.
+  std::function<void(const Tensor&)> add_up;
 };
 
 struct Gradients {

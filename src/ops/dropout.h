@@ -20,8 +20,9 @@ class Dropout {
 
   Dropout() = default;  // drops nothing
   // `keys` is I64 [tokens] in the device's memory and holds RandomKeys; if it is absent, nothing
-  // is dropped. `rate` is in [0, 1), and is rounded to a multiple of 2^-16.
-  Dropout(float rate, const Tensor& keys, uint32_t stream);
+  // is dropped. `rate` is in [0, 1), and is rounded to a multiple of 2^-16. For a part of a
+  // row, `first_column` is where it starts in the whole: a multiple of kColumns.
+  Dropout(float rate, const Tensor& keys, uint32_t stream, int first_column = 0);
 
   HASTU_HOST_DEVICE bool active() const { return keys_ != nullptr; }
 

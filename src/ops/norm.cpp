@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 #include <vector>
 
 #include "core/error.h"
 #include "core/portable.h"
 #include "ops/checks.h"
+#include "ops/row_math.h"
 #include "ops/row_pieces.h"
 
 namespace hastu::ops {
@@ -17,7 +20,7 @@ namespace {
 // What the CPU loops need of each stored column. All three are zero in the padding.
 struct Columns {
   explicit Columns(const Norm& norm)
-      : share(1.0F / static_cast<float>(norm.input.size(1) * norm.segment_width)),
+      : share(1.0F / static_cast<float>(norm.real_columns())),
         real(norm.width()),
         weight(norm.width()),
         bias(norm.width()) {
@@ -50,7 +53,16 @@ void visit_row(const Tensor& strided, int64_t row, Visitor visit) {
   }
 }
 
-void forward_row(const Norm& norm, const Columns& columns, int64_t row, float* out) {
+struct Moments {
+  float mean, variance;
+};
+
+Moments moments_of(const Norm& norm, const Columns& columns, int64_t row) {
+  if (norm.is_split()) {
+    const float* sums = norm.split.sums.data<float>() + 2 * row;
+    const float mean = sums[0] * columns.share;
+    return {mean, std::max(sums[1] * columns.share - mean * mean, 0.0F)};
+  }
   const int width = norm.width();
   const float* input = norm.input.data<float>() + row * width;
   float sum = 0;
@@ -63,7 +75,27 @@ void forward_row(const Norm& norm, const Columns& columns, int64_t row, float* o
     const float centred = (input[column] - mean) * columns.real[column];
     squares += centred * centred;
   }
-  const float scale = 1 / std::sqrt(squares * columns.share + norm.epsilon);
+  return {mean, squares * columns.share};
+}
+
+// Leaves the sum of each whole row, and that of its squares, in the split's sums.
+void add_up_rows(const Norm& norm) {
+  const int width = norm.width();
+#pragma omp parallel for if (norm.rows() > 256)
+  for (int64_t row = 0; row < norm.rows(); ++row) {
+    const float* input = norm.input.data<float>() + row * width;
+    norm.split.sums.data<float>()[2 * row] = std::reduce(input, input + width);
+    norm.split.sums.data<float>()[2 * row + 1] = dot(input, input, width);
+  }
+  norm.split.add_up(norm.split.sums);
+}
+
+void forward_row(const Norm& norm, const Columns& columns, int64_t row, float* out) {
+  const int width = norm.width();
+  const float* input = norm.input.data<float>() + row * width;
+  const Moments moments = moments_of(norm, columns, row);
+  const float mean = moments.mean;
+  const float scale = 1 / std::sqrt(moments.variance + norm.epsilon);
   norm.statistics.data<float>()[2 * row] = mean;
   norm.statistics.data<float>()[2 * row + 1] = scale;
 
@@ -111,6 +143,10 @@ void backward_row(const Norm& norm, const Columns& columns, const NormGradients&
     along_constant += flow[column];
     along_row += flow[column] * standard(column);
   }
+  if (norm.is_split()) {  // remove_along_rows() finishes the work
+    norm.split.sums.data<float>()[2 * row] = std::exchange(along_constant, 0);
+    norm.split.sums.data<float>()[2 * row + 1] = std::exchange(along_row, 0);
+  }
   float* result = gradients.input.data<float>() + row * width;
   if (!gradients.addend.present()) {
     std::fill_n(result, width, 0.0F);
@@ -121,6 +157,23 @@ void backward_row(const Norm& norm, const Columns& columns, const NormGradients&
   for (int column = 0; column < width; ++column) {
     const float removed = (along_constant + along_row * standard(column)) * columns.share;
     result[column] += (flow[column] - removed) * scale * columns.real[column];
+  }
+}
+
+void remove_along_rows(const Norm& norm, const Columns& columns, int64_t rows, float* gradient) {
+  norm.split.add_up(norm.split.sums);
+  const int width = norm.width();
+#pragma omp parallel for if (rows > 256)
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* input = norm.input.data<float>() + row * width;
+    const float* along = norm.split.sums.data<float>() + 2 * row;
+    const float mean = norm.statistics.data<float>()[2 * row];
+    const float scale = norm.statistics.data<float>()[2 * row + 1];
+#pragma omp simd
+    for (int column = 0; column < width; ++column) {
+      const float removed = (along[0] + along[1] * (input[column] - mean) * scale) * columns.share;
+      gradient[row * width + column] -= removed * scale * columns.real[column];
+    }
   }
 }
 
@@ -144,6 +197,9 @@ void check_norm(const Device& device, const Norm& norm) {
   check_dense(device, "a norm's input", input, activation_type_for(device, input), input.shape());
   check_dense(device, "a norm's statistics", norm.statistics, DType::kF32, {2 * norm.rows()});
   check_real_rows(norm.real_rows);
+  if (norm.is_split()) {
+    check_dense(device, "a split norm's sums", norm.split.sums, DType::kF32, {2 * norm.rows()});
+  }
   if (norm.weight.present() || norm.bias.present()) {
     check_dense(device, "a norm's weight", norm.weight, DType::kF32, {norm.width()});
     check_dense(device, "a norm's bias", norm.bias, DType::kF32, {norm.width()});
@@ -189,9 +245,11 @@ void norm_forward(const Device& device, const Norm& norm, const Tensor& out) {
   const int width = norm.width();
   check_dense(device, "a norm's output", out, norm.input.dtype(), {norm.rows(), width});
   if constexpr (kWithCuda) {
+    if (device.is_cuda() && norm.is_split()) return gpu::split_norm_forward(device, norm, out);
     if (device.is_cuda()) return gpu::norm_forward(device, norm, out);
   }
 
+  if (norm.is_split()) add_up_rows(norm);
   const Columns columns(norm);
   const int real_rows = *norm.real_rows.data<int32_t>();
 #pragma omp parallel for schedule(dynamic, 256) if (norm.rows() > 256)
@@ -211,6 +269,9 @@ void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
   const int width = norm.width();
   check_dense(device, "a norm's output gradient", dout, norm.input.dtype(), {norm.rows(), width});
   if constexpr (kWithCuda) {
+    if (device.is_cuda() && norm.is_split()) {
+      return gpu::split_norm_backward(device, norm, dout, gradients);
+    }
     if (device.is_cuda()) return gpu::norm_backward(device, norm, dout, gradients);
   }
 
@@ -224,6 +285,7 @@ void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
           backward_row(norm, columns, gradients, row, flow.data(), piece_sums);
         }
       });
+  if (norm.is_split()) remove_along_rows(norm, columns, real_rows, gradients.input.data<float>());
   add_to(gradients.weight, sums.data());
   add_to(gradients.bias, sums.data() + width);
   for (int64_t row = real_rows; row < norm.rows(); ++row) {

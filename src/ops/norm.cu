@@ -49,21 +49,11 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
   if constexpr (kUndoesSilu) lane.add_gate_bias_gradient(sums);
 }
 
-template <class Kernel, class T>
-void launch_over_rows(const Device& device, const char* name, Kernel kernel,
-                      const NormView<T>& norm, const Tensor& matrix) {
-  const int lanes = lanes_for(norm.width);
-  const int threads = std::max(lanes, 256);
-  const auto blocks = std::min<int64_t>(ceil_div(norm.rows, threads / lanes),
-                                        resident_blocks(device, kernel, threads));
-  launch(device, name, kernel, {dim3(blocks), dim3(threads)}, norm, lanes, matrix.data<T>());
-}
-
 }  // namespace
 
 void norm_forward(const Device& device, const Norm& norm, const Tensor& out) {
   visit_element_type(out.dtype(), [&]<class T>(T) {
-    launch_over_rows(device, "a norm", norm_forward_kernel<T>, NormView<T>(norm), out);
+    launch_over_rows(device, "a norm", norm_forward_kernel<T>, NormView<T>(norm), out.data<T>());
   });
 }
 
@@ -73,7 +63,7 @@ void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
     launch_over_rows(device, "a norm's backward pass",
                      gradients.before_gate.present() ? norm_backward_kernel<T, true>
                                                      : norm_backward_kernel<T, false>,
-                     NormView<T>(norm, gradients), dout);
+                     NormView<T>(norm, gradients), dout.data<T>());
   });
 }
 

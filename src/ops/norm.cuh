@@ -36,7 +36,7 @@ struct NormView {
         width(norm.width()),
         segment_width(norm.segment_width),
         stored_segment_width(static_cast<int>(norm.input.size(2))),
-        share(1.0F / static_cast<float>(norm.input.size(1) * norm.segment_width)),
+        share(1.0F / static_cast<float>(norm.real_columns())),
         epsilon(norm.epsilon) {}
 
   const T *input, *gate;
@@ -118,6 +118,11 @@ class NormLane {
   // Finds a row's statistics, and saves them. One pass is enough: the input has 8 or 11 bits of
   // precision, and the sums have 24.
   __device__ __forceinline__ void measure(int64_t row, NormRow& loaded) const {
+    settle(row, loaded, sums_of(loaded));
+  }
+
+  // Of the values (x) and of their squares (y).
+  __device__ __forceinline__ float2 sums_of(const NormRow& loaded) const {
     const LaneValues input = unpack<T>(loaded.input);
     float2 sums{};
 #pragma unroll
@@ -125,7 +130,10 @@ class NormLane {
       sums.x += input[index];
       sums.y += input[index] * input[index];
     }
-    sums = group_.row_sum(sums);
+    return group_.row_sum(sums);
+  }
+
+  __device__ __forceinline__ void settle(int64_t row, NormRow& loaded, float2 sums) const {
     // Not fused into later sums, so that what is computed again from the saved mean is the same.
     const float mean = __fmul_rn(sums.x, norm_.share);
     const float variance = fmaxf(sums.y * norm_.share - mean * mean, 0);
@@ -141,10 +149,11 @@ class NormLane {
   }
 
   // Stores the gradients of the input and the gate, and adds the row to `sums`. With kUndoesSilu,
-  // what was loaded as the gate is NormGradients::before_gate.
-  template <bool kUndoesSilu = false>
-  __device__ __forceinline__ void backward(int64_t row, NormRow loaded, PackedLane dout,
-                                           PackedLane prior, NormSums& sums) const {
+  // what was loaded as the gate is NormGradients::before_gate. Of a split row it returns this
+  // part's two sums instead of removing them, which is left to remove().
+  template <bool kUndoesSilu = false, bool kSplit = false>
+  __device__ __forceinline__ float2 backward(int64_t row, NormRow loaded, PackedLane dout,
+                                             PackedLane prior, NormSums& sums) const {
     if (!is_real(row)) {
       loaded = {};
       dout = prior = {};
@@ -181,8 +190,22 @@ class NormLane {
     LaneValues result = unpack<T>(prior);
 #pragma unroll
     for (int index = 0; index < kLaneColumns; ++index) {
-      const float removed = (along.x + along.y * standard[index]) * norm_.share;
+      const float removed = kSplit ? 0 : (along.x + along.y * standard[index]) * norm_.share;
       if (index < real_columns_) result[index] += (flow[index] - removed) * loaded.statistics.y;
+    }
+    store_to(norm_.dinput, row, pack<T>(result));
+    return along;
+  }
+
+  __device__ __forceinline__ void remove(int64_t row, float2 along) const {
+    if (!is_real(row)) return;
+    const NormRow loaded{.input = load_from(norm_.input, row), .statistics = norm_.statistics[row]};
+    const LaneValues standard = standardized(loaded);
+    LaneValues result = unpack<T>(load_from(norm_.dinput, row));
+#pragma unroll
+    for (int index = 0; index < kLaneColumns; ++index) {
+      const float removed = (along.x + along.y * standard[index]) * norm_.share;
+      if (index < real_columns_) result[index] -= removed * loaded.statistics.y;
     }
     store_to(norm_.dinput, row, pack<T>(result));
   }
@@ -244,5 +267,16 @@ class NormLane {
   int64_t gate_offset_;
   LaneValues weight_, bias_;  // zero in the padding
 };
+
+// For a kernel that takes the norm, the lanes of a row and `arguments`, and loops over the rows.
+template <class Kernel, class T, class... Arguments>
+void launch_over_rows(const Device& device, const char* name, Kernel kernel,
+                      const NormView<T>& norm, Arguments... arguments) {
+  const int lanes = lanes_for(norm.width);
+  const int threads = std::max(lanes, 256);
+  const auto blocks = std::min<int64_t>(ceil_div(norm.rows, threads / lanes),
+                                        resident_blocks(device, kernel, threads));
+  launch(device, name, kernel, {dim3(blocks), dim3(threads)}, norm, lanes, arguments...);
+}
 
 }  // namespace hastu::ops::gpu

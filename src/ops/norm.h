@@ -7,6 +7,8 @@
 // every result are zero, whatever the padding rows of the arguments hold.
 #pragma once
 
+#include <functional>
+
 #include "core/device.h"
 #include "core/tensor.h"
 #include "ops/dropout.h"
@@ -15,6 +17,14 @@ namespace hastu::ops {
 
 // A GPU block holds a whole row in its registers.
 inline constexpr int kMaxGpuNormWidth = 4096;
+
+// For rows whose segments are shared out equally among ranks. Each way, all that the ranks need of
+// one another is two sums along each row.
+struct NormSplit {
+  int parts = 1;
+  Tensor sums;                                // scratch: F32 [2 * rows]
+  std::function<void(const Tensor&)> add_up;  // replaces a tensor by its sum over the ranks
+};
 
 // Unless noted, tensors are dense and of one type: F32 on the CPU, BF16 or F16 on a GPU.
 struct Norm {
@@ -26,7 +36,10 @@ struct Norm {
   Tensor gate;          // shaped like `input`, with any strides; or absent
   Dropout dropout;
   Tensor statistics;  // F32 [2 * rows]: forward leaves each mean and 1 / deviation for backward
+  NormSplit split;
 
+  bool is_split() const { return split.parts > 1; }
+  int64_t real_columns() const { return split.parts * input.size(1) * segment_width; }
   int64_t rows() const { return input.size(0); }
   int width() const { return static_cast<int>(input.size(1) * input.size(2)); }
 };
@@ -55,6 +68,9 @@ namespace gpu {
 void norm_forward(const Device& device, const Norm& norm, const Tensor& out);
 void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
                    const NormGradients& gradients);
+void split_norm_forward(const Device& device, const Norm& norm, const Tensor& out);
+void split_norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
+                         const NormGradients& gradients);
 }  // namespace gpu
 
 }  // namespace hastu::ops

@@ -10,7 +10,8 @@ namespace hastu::ops {
 namespace {
 
 bool is_single_kernel(const NormedLinear& map) {
-  return runs_as_single_kernel(map.norm.input.dtype(), map.norm.width(), map.outputs());
+  return !map.norm.is_split() &&
+         runs_as_single_kernel(map.norm.input.dtype(), map.norm.width(), map.outputs());
 }
 
 // With less than a tile for each SM, cuBLASLt's smaller tiles gain more than the extra pass costs.

@@ -42,7 +42,7 @@ struct NormedLinearGradients {
 inline constexpr int kSingleKernelInputs = 64;
 inline constexpr int kSingleKernelOutputs = 256;
 
-// Only a GPU works in a 16-bit type.
+// Only a GPU works in a 16-bit type. A split norm never runs so.
 inline bool runs_as_single_kernel(DType dtype, int inputs, int outputs) {
   return dtype != DType::kF32 && inputs <= kSingleKernelInputs && outputs <= kSingleKernelOutputs;
 }
