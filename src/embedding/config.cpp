@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "core/error.h"
@@ -9,6 +10,7 @@
 namespace hastu::embedding {
 namespace {
 
+constexpr int64_t kLeastDefaultCounters = 1 << 16;
 constexpr int kMaxWidth = 1 << 20;
 constexpr int64_t kMaxCapacity = 2'000'000'000;  // slots are 32-bit
 
@@ -33,6 +35,10 @@ Optimizer optimizer_named(std::string_view name) {
   if (name == "adam") return Optimizer::kAdam;
   require(name == "rowwise_adagrad", "optimizer", "sgd, adam or rowwise_adagrad", name);
   return Optimizer::kRowwiseAdagrad;
+}
+
+int64_t counter_capacity_of(const TableConfig& config) {
+  return config.counter_capacity.value_or(std::max(config.capacity, kLeastDefaultCounters));
 }
 
 void validate(const TableConfig& config) {

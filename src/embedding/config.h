@@ -39,6 +39,8 @@ struct TableConfig {
   std::optional<int64_t> gpu_bytes;
 };
 
+int64_t counter_capacity_of(const TableConfig& config);
+
 // Throws an InputError that names the field and its value.
 void validate(const TableConfig& config);
 

@@ -34,8 +34,9 @@ size_t lay_out([[maybe_unused]] const Device& device, uintptr_t address, const T
   };
   take(batch.state, 1);
   take(batch.keys, keys);
-  for (int32_t** list : {&batch.numbers, &batch.occurrences, &batch.slots, &batch.first_list,
-                         &batch.second_list, &batch.third_list, &batch.fourth_list}) {
+  for (int32_t** list :
+       {&batch.numbers, &batch.occurrences, &batch.slots, &batch.repeat_sums, &batch.first_list,
+        &batch.second_list, &batch.third_list, &batch.fourth_list}) {
     take(*list, keys);
   }
   take(batch.cells, size_t{2} * keys);
@@ -68,6 +69,14 @@ Found::Found(Arena& arena, const TableConfig& config, int64_t most_keys)
 
 const int32_t* Found::numbers() const {
   return batch_->numbers;
+}
+
+const int64_t* Found::distinct_keys() const {
+  return batch_->keys;
+}
+
+const int32_t* Found::occurrences() const {
+  return batch_->occurrences;
 }
 
 const int32_t* Found::distinct_count() const {

@@ -13,8 +13,6 @@
 namespace hastu::embedding {
 namespace {
 
-constexpr int64_t kLeastDefaultCounters = 1 << 16;
-
 template <class T>
 void allocate(Arena& arena, T*& list, int64_t count) {
   list = arena.zeros(DType::kU8, {count, sizeof(T)}).template data<T>();
@@ -106,8 +104,7 @@ Storage::Storage(const Device& on, const TableConfig& table_config, int64_t near
   allocate(arena, view.state, 1);
   view.directory = make_directory(arena, config.capacity, config.eviction);
   if (has_counters()) {
-    const int64_t usual = std::max(config.capacity, kLeastDefaultCounters);
-    view.counters = make_directory(arena, config.counter_capacity.value_or(usual), Eviction::kLru);
+    view.counters = make_directory(arena, counter_capacity_of(config), Eviction::kLru);
   }
   clear();
   device.synchronize();

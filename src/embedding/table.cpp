@@ -32,7 +32,8 @@ KeyList list_of(const Keys& keys, int32_t most) {
   if (values.size(0) > most) {
     throw InputError(fmt::format("there is room for {} keys, got {}", most, values.size(0)));
   }
-  return {values.data<int64_t>(), keys.count, static_cast<int32_t>(values.size(0))};
+  return {values.data<int64_t>(), keys.count, static_cast<int32_t>(values.size(0)), keys.repeats,
+          keys.most_occurrences};
 }
 
 void copy_moves(const Device& device, const Storage& storage, bool only_outdated, Share share) {
@@ -78,6 +79,7 @@ void Table::find(const Keys& keys, Access access, Found& found) {
   batch.origin = storage_->identity;
   batch.size = list.most;
   batch.counted = keys.count != nullptr;
+  batch.uses = keys.repeats != nullptr ? batch.repeat_sums : batch.occurrences;
   batch.training = access == Access::kTraining;
 
   if (!batch.training) {

@@ -27,6 +27,11 @@ enum class Access { kTraining, kEvaluation };
 struct Keys {
   Tensor values;                   // I64 [count or more], in the device's memory
   const int32_t* count = nullptr;  // there too; null if all of `values` count
+
+  // For keys that were de-duplicated elsewhere: how many occurrences each stands for, in the
+  // device's memory, and a bound on their sum.
+  const int32_t* repeats = nullptr;
+  int64_t most_occurrences = 0;
 };
 
 // What find() makes of one batch of keys, and the memory for doing so. Copies share both.
@@ -40,6 +45,8 @@ class Found {
   // Distinct keys are numbered from 0 in the order of their first occurrence.
   const int32_t* numbers() const;         // [keys]: the number of each key
   const int32_t* distinct_count() const;  // [1]
+  const int64_t* distinct_keys() const;   // these two by number
+  const int32_t* occurrences() const;
 
  private:
   friend class Table;

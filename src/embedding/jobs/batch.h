@@ -13,6 +13,12 @@ struct KeyList {
   const int64_t* values;
   const int32_t* count;
   int32_t most;
+  const int32_t* repeats;
+  int64_t most_occurrences;
+
+  HASTU_HOST_DEVICE int64_t occurrence_bound() const {
+    return repeats == nullptr ? size() : most_occurrences;
+  }
 
   HASTU_HOST_DEVICE int32_t size() const {
     return count == nullptr ? most : lesser(greater(*count, 0), most);
@@ -39,6 +45,8 @@ struct Batch {
   int64_t* keys;     // this and the next two by number
   int32_t* occurrences;
   int32_t* slots;  // kNone for a key without a row
+  int32_t* uses;   // what counts towards a key's scores: `occurrences`, or else `repeat_sums`
+  int32_t* repeat_sums;
 
   // Scratch. Each list holds `most_keys`.
   int32_t* cells;  // twice that
@@ -49,7 +57,7 @@ struct Batch {
   std::byte* sort_memory;
 };
 
-// Fills in the batch's numbers, keys and occurrences, and returns the count of distinct keys.
+// Fills in the batch's numbers, keys, occurrences and uses, and returns the count of distinct keys.
 //
 // A cell of the open-addressed scratch table holds the earliest position of one key, so the outcome
 // does not depend on which thread comes first.
@@ -94,6 +102,12 @@ HASTU_HOST_DEVICE int32_t number_keys(Team& team, const KeyList& list, const Bat
         return number;
       },
       batch.occurrences);
+  if (list.repeats != nullptr) {
+    team.for_each(distinct, [&](int32_t number) { batch.uses[number] = 0; });
+    team.for_each(count, [&](int32_t position) {
+      atomic::add(batch.uses[batch.numbers[position]], list.repeats[position]);
+    });
+  }
   return distinct;
 }
 

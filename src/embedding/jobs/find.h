@@ -33,10 +33,10 @@ struct FindForTraining {
   template <class Team>
   HASTU_HOST_DEVICE void operator()(Team& team) const {
     const int32_t distinct = number_keys(team, keys, batch);
-    const ScoreBounds bounds{table.state->frequency_bound + keys.size(), table.state->batches + 1};
+    const ScoreBounds bounds{table.state->frequency_bound + keys.occurrence_bound(),
+                             table.state->batches + 1};
     team.for_each(distinct, [&](int32_t number) {
-      batch.slots[number] =
-          table.directory.use(batch.keys[number], batch.occurrences[number], bounds.now);
+      batch.slots[number] = table.directory.use(batch.keys[number], batch.uses[number], bounds.now);
     });
     team.once([&] {
       table.state->batches = bounds.now;
@@ -74,7 +74,7 @@ struct FindForTraining {
   }
   HASTU_HOST_DEVICE int64_t seen(int32_t number) const {
     return has_counter(number) ? table.counters.frequencies[counter_slots()[number]]
-                               : batch.occurrences[number];
+                               : batch.uses[number];
   }
 
   // Counts the absent keys, and lists those that have reached the threshold.
@@ -84,7 +84,7 @@ struct FindForTraining {
     team.for_each(count, [&](int32_t index) {
       const int32_t number = absent[index];
       counter_slots()[number] =
-          table.counters.use(batch.keys[number], batch.occurrences[number], bounds.now);
+          table.counters.use(batch.keys[number], batch.uses[number], bounds.now);
     });
     int32_t* const uncounted = admitted;
     int32_t uncounted_count = team.select(
@@ -93,7 +93,7 @@ struct FindForTraining {
     insert(team, table.counters, uncounted, uncounted_count, count - uncounted_count, bounds,
            [&](int32_t number, int32_t slot) {
              counter_slots()[number] = slot;
-             table.counters.frequencies[slot] = batch.occurrences[number];
+             table.counters.frequencies[slot] = batch.uses[number];
            });
     return team.select(
         count, [&](int32_t index) { return seen(absent[index]) >= table.admission_threshold; },

@@ -107,12 +107,16 @@ HASTU_HOST_DEVICE int32_t lower_to(int32_t& target, int32_t value) {
 #endif
 }
 
-HASTU_HOST_DEVICE int32_t increment(int32_t& target) {
+HASTU_HOST_DEVICE int32_t add(int32_t& target, int32_t value) {
 #ifdef __CUDA_ARCH__
-  return atomicAdd(&target, 1);
+  return atomicAdd(&target, value);
 #else
-  return target++;
+  return std::exchange(target, target + value);
 #endif
+}
+
+HASTU_HOST_DEVICE int32_t increment(int32_t& target) {
+  return add(target, 1);
 }
 
 }  // namespace atomic
