@@ -57,7 +57,8 @@ endif()
 
 hastu_module(data PUBLIC hastu_core
                   PRIVATE ${HASTU_LOG_LIBRARIES} hastu_fetch_libraries ${CMAKE_DL_LIBS})
-hastu_module(model PUBLIC hastu_layer hastu_embedding hastu_data)
+hastu_module(parallel PUBLIC hastu_embedding PRIVATE ${HASTU_NCCL} ${CMAKE_DL_LIBS})
+hastu_module(model PUBLIC hastu_layer hastu_parallel hastu_data)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)
 hastu_module(bench PUBLIC hastu_train PRIVATE ${HASTU_CUBLAS} ${HASTU_CUPTI})
@@ -69,6 +70,7 @@ set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPT
                                                                      SKIP_PRECOMPILE_HEADERS ON)
 hastu_command(PRIVATE hastu_serve hastu_bench hastu_lab CLI11::CLI11)
 include(cmake/Parquet.cmake)
+include(cmake/Mpi.cmake)
 
 # The benchmarks' standard inputs and the server's description are built in, as string literals.
 hastu_embed(hastu_bench bench/shapes.json standard_shapes.inc)

@@ -6,11 +6,12 @@
 #   make cuda    build/cuda/hastu, for both devices; HASTU_ARCHS=80 makes it A100-only
 #   make gpu-suite  run every GPU test and benchmark into build/gpu-suite.json; ARGS adds options
 #   make parquet install Apache Arrow, with which later builds read Parquet logs
+#   make mpi     install Open MPI unless there is an MPI, with which later builds train on many ranks
 #   make clean   remove build/
 #
 # JOBS=N sets how many compilers run at once, and CMAKE_ARGS passes more options to CMake.
 
-.PHONY: cpu cuda parquet demo test gpu-suite clean
+.PHONY: cpu cuda parquet mpi demo test gpu-suite clean
 .NOTPARALLEL:
 
 cpu:
@@ -21,6 +22,9 @@ cuda:
 
 parquet:
 	@scripts/install_dependencies.sh parquet
+
+mpi:
+	@scripts/install_dependencies.sh mpi
 
 demo:
 	@scripts/demo.sh

@@ -85,6 +85,17 @@ if(HASTU_CUDA)
                                ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
   endif()
 
+  # Optional, and loaded at run time, by a job on several GPUs.
+  find_path(NCCL_INCLUDE_DIR nccl.h
+            HINTS ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_SOURCE_DIR}/build/deps/nvidia/nccl/include)
+  if(NCCL_INCLUDE_DIR)
+    add_library(hastu_nccl INTERFACE)
+    target_include_directories(hastu_nccl SYSTEM INTERFACE ${NCCL_INCLUDE_DIR})
+    target_compile_definitions(hastu_nccl INTERFACE
+                               HASTU_NCCL_LIBRARY_DIR="${NCCL_INCLUDE_DIR}/../lib")
+    set(HASTU_NCCL hastu_nccl)
+  endif()
+
   # Optional, and loaded at run time: only the lab's ladder is timed beside it.
   find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   find_path(CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend.h

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Installs what is missing, and does nothing if nothing is.
-# usage: install_dependencies.sh [cuda] [tests] [python] [parquet] [sass] [lint]
+# usage: install_dependencies.sh [cuda] [tests] [python] [parquet] [mpi] [sass] [lint]
 # The CPU build's needs are always met.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
 readonly cutlass_requirement='nvidia-cutlass>=4.2,<4.3'
 readonly cudnn_requirement='nvidia-cudnn-frontend>=1.18,<1.19'
+readonly nccl_versions='>=2.20,<3'
 readonly arrow_requirement='pyarrow>=27,<28'
 readonly sass_requirements=('nvidia-cuda-cuobjdump>=13,<14' 'nvidia-cuda-nvdisasm>=13,<14')
 readonly compiler=${CXX:-c++}
@@ -33,6 +34,27 @@ lacks_cutlass() {
 lacks_cudnn_frontend() {
   [[ ! -f build/deps/include/cudnn_frontend.h ]] &&
     "$(find_nvcc)" -x c++ -E -include cudnn.h /dev/null &>/dev/null
+}
+
+# Any MPI serves. Debian's package that has mpirun also has mpicxx, but not the headers.
+install_mpi() {
+  if mpicxx -x c++ -E -include mpi.h /dev/null &>/dev/null; then return; fi
+  if [[ $(readlink -f "$(command -v mpirun)") == *hydra* ]]; then
+    install_packages libmpich-dev
+  else
+    install_packages libopenmpi-dev openmpi-bin
+  fi
+}
+
+lacks_nccl() {
+  [[ ! -f build/deps/nvidia/nccl/include/nccl.h ]] &&
+    ! "$(find_nvcc)" -x c++ -E -include nccl.h /dev/null &>/dev/null
+}
+
+install_nccl() {
+  local major
+  major=$("$(find_nvcc)" --version | sed -n 's/.*release \([0-9]*\).*/\1/p')
+  install_into_deps "nvidia-nccl-cu$major$nccl_versions"
 }
 
 install_packages() {
@@ -91,6 +113,8 @@ if has_command apt-get; then need_header libcurl4-openssl-dev curl/curl.h; fi # 
 
 wants_cutlass=false
 wants_cudnn=false
+wants_nccl=false
+wants_mpi=false
 wants_arrow=false
 wants_sass=false
 wants_llvm=false
@@ -111,10 +135,15 @@ for purpose in "$@"; do
         wants_cudnn=true
         need_pip
       fi
+      if lacks_nccl; then
+        wants_nccl=true
+        need_pip
+      fi
       ;;
     tests)
       need_header libgtest-dev gtest/gtest.h
       need_header libgmock-dev gmock/gmock.h
+      if has_command apt-get; then wants_mpi=true; fi
       ;;
     python)
       headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null) || true
@@ -127,6 +156,7 @@ for purpose in "$@"; do
         need_pip
       fi
       ;;
+    mpi) install_mpi ;;
     sass) # not every toolkit has the tools that read machine code
       if ! (PATH=$(sass_path) && has_command cuobjdump && has_command nvdisasm); then
         wants_sass=true
@@ -148,12 +178,15 @@ for purpose in "$@"; do
       fi
       ;;
     cpu) ;;
-    *) die "usage: $0 [cuda] [tests] [python] [parquet] [sass] [lint]" ;;
+    *) die "usage: $0 [cuda] [tests] [python] [parquet] [mpi] [sass] [lint]" ;;
   esac
 done
 
 if ((${#requirements[@]} > 0)) && ! has_modules python3 ensurepip; then missing+=(python3-venv); fi
 if ((${#missing[@]} > 0)); then install_packages "${missing[@]}"; fi
+if $wants_mpi && ! (install_mpi); then
+  say "Going on without MPI: the tests on several ranks will be skipped."
+fi
 if $wants_cutlass; then install_cutlass; fi
 if $wants_cudnn && ! install_into_deps "$cudnn_requirement"; then
   say "Going on without it: 'hastu lab ladder' will have no cuDNN to compare with."
@@ -161,6 +194,9 @@ fi
 if $wants_llvm; then
   say "Installing ${llvm_packages[*]} into build/llvm"
   micromamba create --quiet --yes --prefix "$PWD/build/llvm" --channel conda-forge "${llvm_packages[@]}" >&2
+fi
+if $wants_nccl && ! install_nccl; then
+  say "Going on without it: this build will not train on several GPUs."
 fi
 if $wants_arrow; then install_into_deps "$arrow_requirement"; fi
 if $wants_sass; then install_into_deps "${sass_requirements[@]}"; fi

@@ -19,7 +19,7 @@ list(TRANSFORM model_rigs PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_library(hastu_model_rigs STATIC ${model_rigs})
 target_link_libraries(hastu_model_rigs PUBLIC hastu_test_support hastu_model)
 
-foreach(module core attention api ops embedding data model train serve bench lab cli)
+foreach(module core attention api ops embedding parallel data model train serve bench lab cli)
   hastu_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${module})
   list(REMOVE_ITEM sources ${model_rigs})
   if(NOT sources)
@@ -33,7 +33,7 @@ foreach(module core attention api ops embedding data model train serve bench lab
   else()
     target_link_libraries(${module}_test PRIVATE hastu_${module})
   endif()
-  gtest_discover_tests(${module}_test DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(${module}_test DISCOVERY_MODE PRE_TEST TEST_FILTER -OnRanks*)
 endforeach()
 
 # Attention's tests spend their time making inputs and judging results.
@@ -69,6 +69,24 @@ target_compile_definitions(lab_test PRIVATE HASTU_SOURCE_DIR="${PROJECT_SOURCE_D
 target_compile_definitions(train_test PRIVATE HASTU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(cli_test PRIVATE HASTU_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                             HASTU_BINARY="$<TARGET_FILE:hastu>")
+
+# The tests that need several ranks run in one launch. Without MPI they are skipped.
+target_link_libraries(parallel_test PRIVATE hastu_model_rigs)
+if(TARGET hastu_mpi)
+  # Open MPI needs leave to run as root and on few cores, and no MPI frees all of its memory.
+  set(launcher env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+               OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+               OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks=0 HASTU_MPI_PLUGIN=$<TARGET_FILE:hastu_mpi>
+               ${MPIEXEC_EXECUTABLE} -n)
+  add_dependencies(parallel_test hastu_mpi)
+  add_test(NAME OnRanks COMMAND ${launcher} 4 $<TARGET_FILE:parallel_test> --gtest_filter=OnRanks*)
+  list(JOIN launcher " " launcher)
+  set_source_files_properties(cli/mpirun_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                              "HASTU_LAUNCHER=\"${launcher}\"")
+else()
+  add_test(NAME OnRanks COMMAND false)
+  set_tests_properties(OnRanks PROPERTIES SKIP_RETURN_CODE 1)
+endif()
 
 add_executable(attention_example ${PROJECT_SOURCE_DIR}/examples/attention/main.cpp)
 target_link_libraries(attention_example PRIVATE hastu::hastu hastu_options)

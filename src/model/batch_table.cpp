@@ -31,7 +31,11 @@ BatchTable::BatchTable(Arena& arena, const Model& model, BatchShape limits, Use 
   context_rows_ = config.context_tokens() * limits.sequences;
   found_.reserve(model.table_count());
   const auto add_table = [&](int slots) {
-    found_.emplace_back(arena, model.table(static_cast<int>(found_.size())).config(), slots);
+    embedding::Table& table = model.table(static_cast<int>(found_.size()));
+    found_.emplace_back(arena, table.config(), slots);
+    if (model.mesh() != nullptr) {
+      sharded_.emplace_back(arena, *model.mesh(), table, slots, padded(table.config().width));
+    }
     spans_.push_back({key_slots_, std::min(key_slots_, context_rows_), found_.back().numbers()});
     key_slots_ += slots;
   };
@@ -107,12 +111,14 @@ void BatchTable::prefetch(const ops::BatchKeys& keys, BatchShape shape) const {
 
 // Rows past a table's distinct keys keep old values, which nothing reads but the MLPs.
 void BatchTable::look_up(const ops::BatchKeys& keys, BatchShape shape) {
-  const bool training = use_ == Use::kTraining;
   for (int table = 0; table < model_.table_count(); ++table) {
-    model_.table(table).find(
-        keys_of(table, keys, shape),
-        training ? embedding::Access::kTraining : embedding::Access::kEvaluation, found_[table]);
-    model_.table(table).read_distinct(found_[table], rows_of(table, shape, &Part::values));
+    const Tensor values = rows_of(table, shape, &Part::values);
+    if (sharded_.empty()) {
+      model_.table(table).find(keys_of(table, keys, shape), access(), found_[table]);
+      model_.table(table).read_distinct(found_[table], values);
+    } else {
+      sharded_[table].look_up(keys_of(table, keys, shape), access(), found_[table], values);
+    }
   }
   for (const Part* part : {&contexts_, &events_}) {
     if (!part->lift) continue;
@@ -120,7 +126,19 @@ void BatchTable::look_up(const ops::BatchKeys& keys, BatchShape shape) {
     ops::convert(model_.device(), part->values.rows(count), part->lift->input(count));
     part->lift->forward(values_.slice(0, part->first_row, count));
   }
-  if (training) model_.device().zero(rows(shape).gradient);
+  if (use_ == Use::kTraining) model_.device().zero(rows(shape).gradient);
+}
+
+embedding::Access BatchTable::access() const {
+  return use_ == Use::kTraining ? embedding::Access::kTraining : embedding::Access::kEvaluation;
+}
+
+void BatchTable::stand_by() {
+  for (parallel::ShardedLookup& lookup : sharded_) lookup.stand_by(access());
+}
+
+void BatchTable::stand_by_for_update(const ops::UpdateControl* control) {
+  for (parallel::ShardedLookup& lookup : sharded_) lookup.update({}, control);
 }
 
 Parameter BatchTable::rows(BatchShape shape) const {
@@ -158,10 +176,14 @@ void BatchTable::backward(BatchShape shape, int32_t* overflowed) const {
   }
 }
 
-void BatchTable::update(BatchShape shape, const ops::UpdateControl* control) const {
+void BatchTable::update(BatchShape shape, const ops::UpdateControl* control) {
   for (int table = 0; table < model_.table_count(); ++table) {
-    model_.table(table).update_distinct(found_[table], rows_of(table, shape, &Part::gradient),
-                                        control);
+    const Tensor gradient = rows_of(table, shape, &Part::gradient);
+    if (sharded_.empty()) {
+      model_.table(table).update_distinct(found_[table], gradient, control);
+    } else {
+      sharded_[table].update(gradient, control);
+    }
   }
 }
 

@@ -5,7 +5,8 @@
 //                                                                                items
 //
 // So each key is looked up and lifted once, however often it occurs, and the rest of the model
-// works as it does on a dense item table. No call allocates device memory or waits for the device.
+// works as it does on a dense item table. No call allocates device memory or waits for the device,
+// unless the tables are sharded.
 #pragma once
 
 #include <optional>
@@ -13,6 +14,7 @@
 
 #include "model/batch_shape.h"
 #include "model/model.h"
+#include "parallel/sharded_lookup.h"
 
 namespace hastu::model {
 
@@ -36,6 +38,11 @@ class BatchTable {
   void prefetch(const ops::BatchKeys& keys, BatchShape shape) const;
   void look_up(const ops::BatchKeys& keys, BatchShape shape);
 
+  // On a mesh, for a replica that has no batch while others have: in place of look_up() and
+  // update().
+  void stand_by();
+  void stand_by_for_update(const ops::UpdateControl* control);
+
   // These follow look_up() with the same shape.
 
   // F32 [rows, padded(width)]; there is no working copy. In training the gradient starts as zero.
@@ -49,7 +56,7 @@ class BatchTable {
   // Takes the gradient of rows() back through the MLPs. With `overflowed`, sets it if the result is
   // not finite.
   void backward(BatchShape shape, int32_t* overflowed) const;
-  void update(BatchShape shape, const ops::UpdateControl* control) const;
+  void update(BatchShape shape, const ops::UpdateControl* control);
 
  private:
   // The contexts' rows, or the actions' and items', as wide as their tables.
@@ -59,6 +66,7 @@ class BatchTable {
     std::optional<Mlp> lift;
   };
 
+  embedding::Access access() const;
   Part make_part(Arena& arena, int64_t first_row, int64_t rows, const MlpConfig& lift) const;
   int64_t rows_of(const Part& part, BatchShape shape) const;
   embedding::Keys keys_of(int table, const ops::BatchKeys& keys, BatchShape shape) const;
@@ -71,6 +79,7 @@ class BatchTable {
   std::vector<ops::ContextPlace> places_;
   std::vector<ops::NumberedSpan> spans_;
   std::vector<embedding::Found> found_;
+  std::vector<parallel::ShardedLookup> sharded_;  // on a mesh, one a table
   int32_t context_rows_ = 0;
   int32_t key_slots_ = 0;
   Tensor device_places_, device_spans_;

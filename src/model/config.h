@@ -28,6 +28,7 @@ enum class Precision { kBfloat16, kFloat16 };
 struct NamedTable {
   std::string name;
   embedding::TableConfig config;  // the model sets `width` and `seed`
+  bool holds_every_key = false;   // that can come; then so do its shards
 };
 
 // NVIDIA's inputs. A sequence is its contexts, then each event's item and action, then the

@@ -16,7 +16,9 @@ std::optional<BatchTable> table_for(Arena& arena, const Model& model, BatchShape
   return std::make_optional<BatchTable>(arena, model, limits, use);
 }
 
-bool has_rows_on_host(const Model& model) {
+// A shard learns which keys it is asked for only in the step itself.
+bool prefetches_rows(const Model& model) {
+  if (model.mesh() != nullptr) return false;
   for (int table = 0; table < model.table_count(); ++table) {
     if (model.table(table).config().gpu_bytes) return model.device().is_cuda();
   }
@@ -67,7 +69,7 @@ Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use)
                .sequences = limits.sequences,
                .sequence_length = config_.max_tokens(),
                .backward = use == Use::kTraining}) {
-  if (use == Use::kTraining && has_rows_on_host(model)) later_batch_ = allocate_batch(arena);
+  if (use == Use::kTraining && prefetches_rows(model)) later_batch_ = allocate_batch(arena);
 }
 
 ops::Batch Encoder::allocate_batch(Arena& arena) const {
@@ -163,15 +165,24 @@ Parameter Encoder::item_rows(BatchShape shape) const {
   return table_ ? table_->item_rows(shape) : model_.item_table();
 }
 
-void Encoder::backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed) const {
-  layers_.backward(layer_batch(shape), input_.rows(shape.rows), gradient);
+void Encoder::backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed,
+                       const LayerStack::AfterLayer& after_layer) const {
+  layers_.backward(layer_batch(shape), input_.rows(shape.rows), gradient, after_layer);
   ops::embed_backward(model_.device(), embedding(shape), gradient,
                       tables(shape, &Parameter::gradient));
   if (table_) table_->backward(shape, overflowed);
 }
 
-void Encoder::update_tables(BatchShape shape, const ops::UpdateControl* control) const {
+void Encoder::update_tables(BatchShape shape, const ops::UpdateControl* control) {
   if (table_) table_->update(shape, control);
+}
+
+void Encoder::stand_by() {
+  if (table_) table_->stand_by();
+}
+
+void Encoder::stand_by_for_update(const ops::UpdateControl* control) {
+  if (table_) table_->stand_by_for_update(control);
 }
 
 ops::Embedding Encoder::embedding(BatchShape shape) const {

@@ -43,8 +43,14 @@ class Encoder {
 
   // Adds to the parameters' gradients, and spoils `gradient`, which is the output's. With
   // `overflowed`, sets it if a dynamic table's gradient is not finite.
-  void backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed) const;
-  void update_tables(BatchShape shape, const ops::UpdateControl* control) const;
+  void backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed,
+                const LayerStack::AfterLayer& after_layer = {}) const;
+  void update_tables(BatchShape shape, const ops::UpdateControl* control);
+
+  // On a mesh, for a replica that has no batch while others have: in place of forward() and of
+  // update_tables(), since its shards of the tables still serve them.
+  void stand_by();
+  void stand_by_for_update(const ops::UpdateControl* control);
 
  private:
   ops::Batch allocate_batch(Arena& arena) const;

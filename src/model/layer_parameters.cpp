@@ -22,6 +22,8 @@ void check(const LayerConfig& config) {
   require_size("the number of heads", config.heads);
   require_size("the head dimension", config.head_dim);
   require_size("heads times the head dimension", int64_t{config.heads} * config.head_dim);
+  require(config.heads % config.parts == 0, "the tensor parallel size", "a divisor of the heads",
+          fmt::format("{} for {}", config.parts, config.heads));
   require(config.norm_epsilon > 0, "the norms' epsilon", "positive", config.norm_epsilon);
   require(config.dropout >= 0 && config.dropout < 1, "a layer's dropout", "at least 0 and under 1",
           config.dropout);
@@ -45,16 +47,24 @@ std::vector<ParameterSpec> parameters_of_one(const LayerConfig& config) {
                                ? Initializer{Initializer::Kind::kNormal, *config.uvqk_deviation}
                                : xavier(width, 4 * inner);
 
-  std::vector<ParameterSpec> specs{{"uvqk.weight",
-                                    {width, heads, 4, head_dim},
-                                    {padded(width), heads, 4, padded(head_dim)},
-                                    uvqk},
-                                   {"projection.weight",
-                                    {heads, head_dim, width},
-                                    {heads, padded(head_dim), padded(width)},
-                                    xavier(inner, width)}};
+  const int own = heads / config.parts;
+  const auto of_heads = [&](int dim, ParameterSpec spec) {
+    spec.heads_at = dim;
+    spec.first_head = config.part * own;
+    return spec;
+  };
+
+  std::vector<ParameterSpec> specs{of_heads(1, {"uvqk.weight",
+                                                {width, heads, 4, head_dim},
+                                                {padded(width), own, 4, padded(head_dim)},
+                                                uvqk}),
+                                   of_heads(0, {"projection.weight",
+                                                {heads, head_dim, width},
+                                                {own, padded(head_dim), padded(width)},
+                                                xavier(inner, width)})};
   if (config.uvqk_bias) {
-    specs.push_back({"uvqk.bias", {heads, 4, head_dim}, {heads, 4, padded(head_dim)}, zeros});
+    specs.push_back(
+        of_heads(0, {"uvqk.bias", {heads, 4, head_dim}, {own, 4, padded(head_dim)}, zeros}));
   }
   if (config.projection_bias) {
     const Initializer bias{Initializer::Kind::kUniform, 1 / std::sqrt(static_cast<float>(inner))};
@@ -63,8 +73,10 @@ std::vector<ParameterSpec> parameters_of_one(const LayerConfig& config) {
   if (config.learned_norms) {
     specs.push_back({"input_norm.weight", {width}, {padded(width)}, ones});
     specs.push_back({"input_norm.bias", {width}, {padded(width)}, zeros});
-    specs.push_back({"output_norm.weight", {heads, head_dim}, {heads, padded(head_dim)}, ones});
-    specs.push_back({"output_norm.bias", {heads, head_dim}, {heads, padded(head_dim)}, zeros});
+    specs.push_back(
+        of_heads(0, {"output_norm.weight", {heads, head_dim}, {own, padded(head_dim)}, ones}));
+    specs.push_back(
+        of_heads(0, {"output_norm.bias", {heads, head_dim}, {own, padded(head_dim)}, zeros}));
   }
   if (config.position_entries > 0) {
     specs.push_back({"position_bias", {config.position_entries}, {}, table});

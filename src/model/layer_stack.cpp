@@ -11,7 +11,7 @@ layer::Config config_of(DType dtype, const LayerConfig& config, const LayerLimit
                         int index) {
   return {.dtype = dtype,
           .width = config.width,
-          .heads = config.heads,
+          .heads = config.heads / config.parts,
           .head_dim = config.head_dim,
           .residual = config.residual,
           .norm_epsilon = config.norm_epsilon,
@@ -22,7 +22,9 @@ layer::Config config_of(DType dtype, const LayerConfig& config, const LayerLimit
           .alpha = config.alpha,
           .divisor = config.divisor,
           .recompute_normed = config.recompute_normed,
-          .recompute_uvqk = config.recompute_uvqk};
+          .recompute_uvqk = config.recompute_uvqk,
+          .part = config.part,
+          .parts = config.parts};
 }
 
 // Views of layer `index`'s parameters: the `linear` copy of the linear maps', and the `other` copy
@@ -62,6 +64,7 @@ struct LayerStack::Plan {
   Device device;
   ops::Gemm gemm;
   LayerLimits limits;
+  std::function<void(const Tensor&)> add_up;
   std::vector<PlannedLayer> layers;
   layer::Scratch scratch;
   Tensor schedule;
@@ -87,7 +90,8 @@ struct LayerStack::Plan {
             .batch = batch,
             .input = index == 0 ? input : layers[index - 1].output.rows(input.size(0)),
             .activations = planned.activations,
-            .schedule = schedule};
+            .schedule = schedule,
+            .add_up = add_up};
   }
 };
 
@@ -98,7 +102,7 @@ LayerStack::LayerStack(Arena& arena, ops::Gemm gemm, const Parameters& parameter
     return arena.zeros(dtype, shape);
   };
   std::vector<Tensor> temporaries;  // what the backward pass makes again, the layers share
-  Plan plan{device, std::move(gemm), limits};
+  Plan plan{device, std::move(gemm), limits, config.add_up};
   for (int index = 0; index < config.layers; ++index) {
     size_t taken = 0;
     const layer::Allocate temporary = [&](DType dtype, const Shape& shape) {
@@ -155,14 +159,15 @@ Tensor LayerStack::forward(const LayerBatch& batch, const Tensor& input) const {
   return output;
 }
 
-void LayerStack::backward(const LayerBatch& batch, const Tensor& input,
-                          const Tensor& gradient) const {
+void LayerStack::backward(const LayerBatch& batch, const Tensor& input, const Tensor& gradient,
+                          const AfterLayer& after_layer) const {
   const Plan& plan = *plan_;
   if (!plan.limits.backward) throw Error("these layers were planned without a backward pass");
   plan.check(batch, input);
   for (size_t index = plan.layers.size(); index-- > 0;) {
     layer::backward(plan.device, plan.gemm, plan.call(index, batch, input), plan.scratch,
                     {.out = gradient, .input = gradient, .weights = plan.layers[index].gradients});
+    if (after_layer) after_layer(static_cast<int>(index));
   }
 }
 

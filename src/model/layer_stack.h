@@ -39,6 +39,11 @@ struct LayerConfig {
 
   bool recompute_normed = false;  // see layer::Config
   bool recompute_uvqk = false;
+
+  // For heads that are split among ranks: see layer::Config and layer::Call. `heads` counts all.
+  int part = 0;
+  int parts = 1;
+  std::function<void(const Tensor&)> add_up;
 };
 
 // The parameters of all layers, named "layers.0.uvqk.weight" and so on. Throws an InputError for a
@@ -74,8 +79,11 @@ class LayerStack {
   Tensor forward(const LayerBatch& batch, const Tensor& input) const;
 
   // Follows forward() with the same arguments. Turns `gradient` from the output's into the input's,
-  // with zeros in the padding rows, and adds to the parameters' gradients.
-  void backward(const LayerBatch& batch, const Tensor& input, const Tensor& gradient) const;
+  // with zeros in the padding rows, and adds to the parameters' gradients. `after_layer`, if given,
+  // is called as soon as each layer's are queued, the last layer first.
+  using AfterLayer = std::function<void(int layer)>;
+  void backward(const LayerBatch& batch, const Tensor& input, const Tensor& gradient,
+                const AfterLayer& after_layer = {}) const;
 
   // What forward() gives layer `index`, for a caller that runs the layers itself.
   layer::Call call(int index, const LayerBatch& batch, const Tensor& input) const;

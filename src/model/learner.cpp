@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "model/shares.h"
 #include "ops/floating.h"
 
 namespace hastu::model {
@@ -31,15 +32,20 @@ BatchShape checked_limits(const Model& model, const Events& events, const StepCo
   if (network.ranking) events.check_labels(*network.ranking);
 
   constexpr int64_t kMostRows = 1 << 29;
-  const int64_t rows = int64_t{config.batch_size} * network.max_tokens();
+  const int replicas = model.mesh() != nullptr ? model.mesh()->replicas.size() : 1;
+  const auto [sequences, rows] = room_for(network, config.batch_size, replicas);
   if (rows > kMostRows) {
     throw OutOfMemory(fmt::format("a batch of {} windows of {} tokens has more than {} tokens",
                                   config.batch_size, network.max_tokens(), kMostRows));
   }
-  const int predictions =
+  const int64_t each =
       network.max_history + (network.ranking ? network.ranking->max_candidates : 0);
-  return events.shape_for(
-      network, {config.batch_size, static_cast<int>(rows), config.batch_size * predictions});
+  if (config.batch_size * each > INT32_MAX) {
+    throw InputError(fmt::format("a batch of {} windows can have more than {} predictions",
+                                 config.batch_size, INT32_MAX));
+  }
+  return events.shape_for(network, {static_cast<int>(sequences), static_cast<int>(rows),
+                                    static_cast<int>(std::min(rows, sequences * each))});
 }
 
 bool scales_loss(const Model& model) {
@@ -69,6 +75,7 @@ Learner::Learner(Model& model, const Events& events, const StepConfig& config)
       second_moment_(arena_.zeros(DType::kF32, first_moment_.shape())),
       state_(allocate_structs<ops::StepState>(arena_, 1)),
       epoch_arena_(model.device()) {
+  if (model.mesh() != nullptr) sums_.emplace(model);
   write_state({}, 0);
   set_learning_rate(config.learning_rate);
 }
@@ -76,35 +83,41 @@ Learner::Learner(Model& model, const Events& events, const StepConfig& config)
 void Learner::begin_epoch(int64_t epoch, std::span<const Window> windows) {
   const Device& device = model_.device();
   std::vector<ops::PlacedWindow> placed;
-  std::vector<ops::Totals> batches;
+  std::vector<Share> shares;
+  std::vector<int32_t> predictions;
   placed.reserve(windows.size());
   while (!windows.empty()) {
-    const size_t count = std::min<size_t>(config_.batch_size, windows.size());
-    batches.push_back(encoder_.place(events_, windows.first(count), placed));
-    windows = windows.subspan(count);
+    const auto batch = windows.first(std::min<size_t>(config_.batch_size, windows.size()));
+    windows = windows.subspan(batch.size());
+    const std::vector<Window> own = own_share(model_, batch, encoder_.limits());
+    shares.push_back({.first = std::ssize(placed), .windows = std::ssize(own)});
+    shares.back().totals = encoder_.place(events_, own, placed);
+    predictions.push_back(predictions_of(batch));
   }
-  if (!device_windows_.present() || device_windows_.size(0) < std::ssize(placed)) {
+  if (!device_windows_.present() || device_windows_.size(0) < std::ssize(placed) ||
+      device_predictions_.size(0) < std::ssize(predictions)) {
     Arena larger(device);
-    device_windows_ = allocate_structs<ops::PlacedWindow>(larger, std::ssize(placed));
-    device.synchronize();  // queued steps still read the old list
+    const Tensor more_windows = allocate_structs<ops::PlacedWindow>(larger, std::ssize(placed));
+    device_predictions_ = larger.zeros(DType::kI32, {std::ssize(predictions)});
+    device_windows_ = more_windows;
+    device.synchronize();  // queued steps still read the old lists
     epoch_arena_ = std::move(larger);
   }
-  window_count_ = std::ssize(placed);
-  batches_ = std::move(batches);
+  shares_ = std::move(shares);
+  predictions_ = std::move(predictions);
   next_step_ = 0;
   epoch_key_ = random_key(model_.config(), Draws::kTrainingSteps).child(epoch);
   device.fill_bytes(&state()->tally, 0, sizeof(ops::LossTally));
-  upload(device, placed, device_windows_.rows(window_count_));
+  upload(device, placed, device_windows_.rows(std::ssize(placed)));
+  if (sums_) upload(device, predictions_, device_predictions_.rows(std::ssize(predictions_)));
 }
 
 int64_t Learner::steps_left() const {
-  return static_cast<int64_t>(batches_.size() - next_step_);
+  return static_cast<int64_t>(shares_.size() - next_step_);
 }
 
 Tensor Learner::windows_of_step(size_t step) const {
-  const int64_t first = static_cast<int64_t>(step) * config_.batch_size;
-  return device_windows_.slice(0, first,
-                               std::min<int64_t>(config_.batch_size, window_count_ - first));
+  return device_windows_.slice(0, shares_[step].first, shares_[step].windows);
 }
 
 BatchShape Learner::shape_of(ops::Totals totals) const {
@@ -121,8 +134,12 @@ BatchShape Learner::shape_of(ops::Totals totals) const {
 
 int64_t Learner::queue_step() {
   if (steps_left() == 0) throw Error("the epoch has no step left");
+  if (sums_) {
+    step_on_mesh(next_step_);
+    return predictions_[next_step_++];
+  }
   const Device& device = model_.device();
-  const ops::Totals totals = batches_[next_step_];
+  const ops::Totals totals = shares_[next_step_].totals;
   const BatchShape shape = shape_of(totals);
 
   // Loading stays outside the graph, as the one part whose arguments differ from step to step.
@@ -141,19 +158,60 @@ int64_t Learner::queue_step() {
 
 void Learner::step(BatchShape shape) {
   const Device& device = model_.device();
-  const Parameter& all = model_.parameters().flat();
-  int32_t* overflowed = scales_loss(model_) ? &state()->scale.overflowed : nullptr;
+  const int32_t* predictions = encoder_.batch().prediction_count;
+  backpropagate(shape, predictions);
+  if (int32_t* flag = overflow_flag()) {
+    ops::flag_non_finite(device, model_.parameters().flat().gradient, flag);
+  }
+  ops::record_step(device, losses_.rows(shape.predictions), predictions, state());
+  encoder_.update_tables(shape, &state()->control);
+  update_weights();
+}
+
+// Each replica divides its losses by the predictions of the whole batch, so the sum of their
+// gradients is that of one process. A replica with no windows adds zeros. There is no graph, since
+// the ranks' shapes differ and they could not capture their collectives together.
+void Learner::step_on_mesh(size_t step) {
+  const Device& device = model_.device();
+  const int32_t* predictions = device_predictions_.data<int32_t>() + step;
+  const bool idle = shares_[step].windows == 0;
+  const BatchShape shape = shape_of(shares_[step].totals);
+  device.zero(losses_);
+  if (idle) {
+    encoder_.stand_by();
+    for (int layer = model_.config().layers; layer-- > 0;) sums_->start_layer(layer);
+  } else {
+    encoder_.load(events_, windows_of_step(step), epoch_key_, shape);
+    backpropagate(shape, predictions);
+  }
+  sums_->finish(losses_, overflow_flag());
+  ops::record_step(device, losses_, predictions, state());
+  if (idle) {
+    encoder_.stand_by_for_update(&state()->control);
+  } else {
+    encoder_.update_tables(shape, &state()->control);
+  }
+  update_weights();
+}
+
+int32_t* Learner::overflow_flag() const {
+  return scales_loss(model_) ? &state()->scale.overflowed : nullptr;
+}
+
+void Learner::backpropagate(BatchShape shape, const int32_t* prediction_count) {
   const Predictions predictions{.outputs = encoder_.forward(shape),
-                                .loss_scale = &state()->scale.value,
+                                .mean = {prediction_count, &state()->scale.value},
                                 .losses = losses_.rows(shape.predictions),
                                 .output_gradient = output_gradient_.rows(shape.rows)};
   objective_(shape, predictions);
-  encoder_.backward(shape, predictions.output_gradient, overflowed);
-  if (overflowed != nullptr) ops::flag_non_finite(device, all.gradient, overflowed);
-  ops::record_step(device, predictions.losses, encoder_.batch().prediction_count, state());
+  encoder_.backward(shape, predictions.output_gradient, overflow_flag(), [&](int layer) {
+    if (sums_) sums_->start_layer(layer);
+  });
+}
 
-  encoder_.update_tables(shape, &state()->control);
-  ops::adamw(device,
+void Learner::update_weights() {
+  const Parameter& all = model_.parameters().flat();
+  ops::adamw(model_.device(),
              {.beta1 = config_.beta1,
               .beta2 = config_.beta2,
               .epsilon = config_.epsilon,
@@ -199,8 +257,8 @@ OptimizerState Learner::export_state() const {
   return {.steps = now.steps,
           .loss_scale = now.scale.adapts ? now.scale.value : 0,
           .steps_at_scale = now.scale.good_steps,
-          .first_moments = model_.parameters().export_arrays(first_moment_),
-          .second_moments = model_.parameters().export_arrays(second_moment_)};
+          .first_moments = model_.export_arrays(first_moment_),
+          .second_moments = model_.export_arrays(second_moment_)};
 }
 
 void Learner::import_state(const OptimizerState& saved) {

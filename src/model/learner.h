@@ -14,6 +14,7 @@
 
 #include "model/encoder.h"
 #include "model/events.h"
+#include "model/gradient_sums.h"
 #include "model/model.h"
 #include "model/objective.h"
 #include "ops/adamw.h"
@@ -44,7 +45,7 @@ class Learner {
   Learner& operator=(const Learner&) = delete;
 
   // Batches are consecutive runs of `windows`; the last may be short. To go on from the middle of
-  // an epoch, pass the windows that were left.
+  // an epoch, pass the windows that were left. On a mesh, the replicas share out each batch.
   void begin_epoch(int64_t epoch, std::span<const Window> windows);
   int64_t steps_left() const;
   // Does not wait for a GPU. Returns the batch's count of predictions.
@@ -57,9 +58,20 @@ class Learner {
   void import_state(const OptimizerState& saved);
 
  private:
+  // This rank's windows of a batch.
+  struct Share {
+    int64_t first = 0;
+    int64_t windows = 0;
+    ops::Totals totals;
+  };
+
   Tensor windows_of_step(size_t step) const;
   BatchShape shape_of(ops::Totals totals) const;
   void step(BatchShape shape);  // on the batch that the encoder holds
+  void step_on_mesh(size_t step);
+  void backpropagate(BatchShape shape, const int32_t* prediction_count);
+  void update_weights();
+  int32_t* overflow_flag() const;  // null unless the loss is scaled
   ops::StepState* state() const { return state_.data<ops::StepState>(); }
   ops::StepState read_state() const;
   void write_state(const OptimizerState& saved, float learning_rate) const;
@@ -73,12 +85,13 @@ class Learner {
   Tensor losses_, output_gradient_;
   Tensor first_moment_, second_moment_, state_;
   std::map<BatchShape, std::function<void()>> graphs_;
+  std::optional<GradientSums> sums_;  // on a mesh
 
   RandomKey epoch_key_;
-  int64_t window_count_ = 0;
-  std::vector<ops::Totals> batches_;
+  std::vector<Share> shares_;
+  std::vector<int32_t> predictions_;  // of each whole batch
   Arena epoch_arena_;
-  Tensor device_windows_;
+  Tensor device_windows_, device_predictions_;
   size_t next_step_ = 0;
 };
 

@@ -7,6 +7,8 @@
 
 #include "core/error.h"
 #include "ops/softmax_loss.h"
+#include "parallel/mesh.h"
+#include "parallel/shards.h"
 
 namespace hastu::model {
 namespace {
@@ -26,8 +28,9 @@ Initializer uniform_by(int rows) {
 
 }  // namespace
 
-Model::Model(const Device& device, const ModelConfig& config, Use use)
+Model::Model(const Device& device, const ModelConfig& config, Use use, const parallel::Mesh* mesh)
     : config_(checked(config)),
+      mesh_(mesh),
       arena_(device),
       parameters_(arena_, parameter_specs(), use,
                   config.precision == Precision::kFloat16 ? DType::kF16 : DType::kBF16),
@@ -76,11 +79,26 @@ void Model::add_table(const NamedTable& named, int width, Use use) {
   table.width = width > 0 ? width : config_.width;
   table.seed = key_for_name(random_key(config_, Draws::kInitialValues), named.name).bits(0);
   if (use == Use::kInference) table.optimizer = embedding::Optimizer::kSgd;  // which has no state
+  if (mesh_ != nullptr) {
+    table = parallel::shard_config(table, named.holds_every_key, mesh_->world.rank(),
+                                   mesh_->world.size());
+  }
   tables_.push_back({named.name, std::make_unique<embedding::Table>(device(), table)});
 }
 
 NamedArrays Model::export_weights() const {
-  return parameters_.export_arrays(parameters_.flat().master);
+  return export_arrays(parameters_.flat().master);
+}
+
+NamedArrays Model::export_arrays(const Tensor& buffer) const {
+  NamedArrays arrays = parameters_.export_arrays(buffer);
+  if (mesh_ == nullptr) return arrays;
+  for (const ParameterSpec& spec : parameters_.specs()) {
+    if (!spec.heads_at) continue;
+    mesh_->parts.host().start_sum({arrays.at(spec.name).values.data(), DType::kF32, spec.shape});
+  }
+  mesh_->parts.host().finish();
+  return arrays;
 }
 
 void Model::import_weights(const NamedArrays& weights) {
@@ -89,7 +107,10 @@ void Model::import_weights(const NamedArrays& weights) {
 
 std::map<std::string, embedding::Snapshot> Model::export_tables() const {
   std::map<std::string, embedding::Snapshot> snapshots;
-  for (const auto& [name, table] : tables_) snapshots[name] = table->export_snapshot();
+  for (const auto& [name, table] : tables_) {
+    embedding::Snapshot& snapshot = snapshots[name] = table->export_snapshot();
+    if (mesh_ != nullptr) snapshot = parallel::gather_shards(mesh_->world, std::move(snapshot));
+  }
   return snapshots;
 }
 
@@ -101,13 +122,21 @@ void Model::import_tables(const std::map<std::string, embedding::Snapshot>& tabl
   }
   for (const auto& [name, table] : tables_) {
     if (!tables.contains(name)) throw InputError(fmt::format("got no table '{}'", name));
-    table->import_snapshot(tables.at(name));
+    if (mesh_ == nullptr) {
+      table->import_snapshot(tables.at(name));
+    } else {
+      table->import_snapshot(parallel::shard_of(tables.at(name), table->config(),
+                                                mesh_->world.rank(), mesh_->world.size()));
+    }
   }
 }
 
 std::map<std::string, embedding::Counts> Model::table_counts() const {
   std::map<std::string, embedding::Counts> counts;
-  for (const auto& [name, table] : tables_) counts[name] = table->counts();
+  for (const auto& [name, table] : tables_) {
+    counts[name] = table->counts();
+    if (mesh_ != nullptr) counts[name] = parallel::total_counts(mesh_->world, counts[name]);
+  }
   return counts;
 }
 
@@ -165,6 +194,11 @@ LayerConfig Model::layer_config() const {
     layers.projection_bias = false;
     layers.uvqk_deviation = std::nullopt;
     layers.alpha = 1 / std::sqrt(static_cast<float>(config_.head_dim));
+  }
+  if (mesh_ != nullptr) {
+    layers.part = mesh_->parts.rank();
+    layers.parts = mesh_->parts.size();
+    layers.add_up = [&parts = mesh_->parts.device()](const Tensor& terms) { parts.sum(terms); };
   }
   return layers;
 }

@@ -15,6 +15,10 @@
 #include "model/parameters.h"
 #include "ops/batch.h"
 
+namespace hastu::parallel {
+struct Mesh;
+}
+
 namespace hastu::model {
 
 // The seed gives an independent key to each use of random numbers.
@@ -26,17 +30,27 @@ inline RandomKey random_key(const ModelConfig& config, Draws draws) {
 class Model {
  public:
   // Draws the initial values. Throws InputError for an impossible config, and OutOfMemory.
-  Model(const Device& device, const ModelConfig& config, Use use);
+  //
+  // With a mesh, which must outlive it, this is one rank's part of the model. Every rank then makes
+  // the same calls, to it and to what is built from it, with the same arguments, and gets the
+  // results of the whole model.
+  Model(const Device& device, const ModelConfig& config, Use use,
+        const parallel::Mesh* mesh = nullptr);
 
   const Device& device() const { return arena_.device(); }
   const ModelConfig& config() const { return config_; }
+  const parallel::Mesh* mesh() const { return mesh_; }
   int64_t parameter_count() const { return parameters_.count(); }  // without the dynamic tables
 
   NamedArrays export_weights() const;
   // Throws InputError, naming the tensor, if one is missing or has another shape.
   void import_weights(const NamedArrays& weights);
 
-  // The dynamic tables, by name. Importing needs every table, and no other.
+  // Of any buffer that is laid out as the weights are.
+  NamedArrays export_arrays(const Tensor& buffer) const;
+
+  // The dynamic tables, by name. Importing needs every table, and no other. On a mesh, only the
+  // first rank's exports have keys.
   std::map<std::string, embedding::Snapshot> export_tables() const;
   void import_tables(const std::map<std::string, embedding::Snapshot>& tables);
   std::map<std::string, embedding::Counts> table_counts() const;
@@ -69,6 +83,7 @@ class Model {
   void add_table(const NamedTable& named, int width, Use use);
 
   ModelConfig config_;
+  const parallel::Mesh* mesh_;
   Arena arena_;
   Parameters parameters_;
   ops::Gemm gemm_;

@@ -38,7 +38,7 @@ class ItemObjective {
     const ops::LossProblem problem{.users = users_.rows(shape.predictions),
                                    .catalogue = catalogue_,
                                    .targets = batch.targets,
-                                   .mean = {batch.prediction_count, predictions.loss_scale},
+                                   .mean = predictions.mean,
                                    .keys = batch.prediction_keys,
                                    .temperature = model_.config().temperature,
                                    .losses = predictions.losses,
@@ -90,7 +90,7 @@ class LabelObjective {
                      .outputs = config.widths.back(),
                      .multi_class = config.multi_class(),
                      .labels = batch_.targets,
-                     .mean = {batch_.prediction_count, predictions.loss_scale},
+                     .mean = predictions.mean,
                      .losses = predictions.losses.data<float>()},
                     shape.predictions);
     head_.backward(logits, input_gradient);

@@ -5,14 +5,15 @@
 #include <functional>
 
 #include "model/encoder.h"
+#include "ops/loss_mean.h"
 
 namespace hastu::model {
 
 struct Predictions {
-  Tensor outputs;           // the encoder's
-  const float* loss_scale;  // in the device's memory
-  Tensor losses;            // F32 [predictions], overwritten
-  Tensor output_gradient;   // overwritten
+  Tensor outputs;  // the encoder's
+  ops::LossMean mean;
+  Tensor losses;           // F32 [predictions], overwritten
+  Tensor output_gradient;  // overwritten
 };
 
 // It also adds to the gradients of what it reads: the head, or the encoder's item rows.

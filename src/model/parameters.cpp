@@ -20,7 +20,7 @@ int64_t count_of(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
 
-// Calls visit(unpadded index, stored index, length) for each run of the last dimension.
+// Calls visit(unpadded index, stored index, length) for each stored run of the last dimension.
 template <class Visitor>
 void visit_runs(const ParameterSpec& spec, Visitor visit) {
   const int64_t length = spec.shape.back();
@@ -30,12 +30,15 @@ void visit_runs(const ParameterSpec& spec, Visitor visit) {
     int64_t stored = 0;
     int64_t stride = spec.stored_shape.back();
     int64_t rest = run;
+    bool held = true;
     for (int dim = static_cast<int>(spec.shape.size()) - 2; dim >= 0; --dim) {
-      stored += rest % spec.shape[dim] * stride;
+      const int64_t index = rest % spec.shape[dim] - (dim == spec.heads_at ? spec.first_head : 0);
+      held = held && index >= 0 && index < spec.stored_shape[dim];
+      stored += index * stride;
       rest /= spec.shape[dim];
       stride *= spec.stored_shape[dim];
     }
-    visit(run * length, stored, length);
+    if (held) visit(run * length, stored, length);
   }
 }
 
@@ -64,7 +67,9 @@ float draw(Initializer initializer, RandomKey key) {
 
 void check(const ParameterSpec& spec) {
   const auto fits = [](int64_t size, int64_t stored) { return 1 <= size && size <= stored; };
-  if (spec.shape.empty() || !std::ranges::equal(spec.shape, spec.stored_shape, fits)) {
+  Shape held = spec.shape;
+  if (spec.heads_at) held[*spec.heads_at] = spec.stored_shape[*spec.heads_at];
+  if (held.empty() || !std::ranges::equal(held, spec.stored_shape, fits)) {
     throw InputError(fmt::format("parameter {} of shape {} cannot be stored as {}", spec.name,
                                  to_string(spec.shape), to_string(spec.stored_shape)));
   }
@@ -101,6 +106,10 @@ int64_t Parameters::count() const {
   int64_t total = 0;
   for (const ParameterSpec& spec : specs_) total += count_of(spec.shape);
   return total;
+}
+
+Tensor Parameters::gradients(size_t first, size_t count) const {
+  return flat_.gradient.slice(0, offsets_[first], offsets_[first + count] - offsets_[first]);
 }
 
 Parameter Parameters::find(const std::string& name) const {

@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,6 +45,11 @@ struct ParameterSpec {
   Shape shape;
   Shape stored_shape;  // of the same rank, and no smaller in any dimension; empty if unpadded
   Initializer initializer;
+
+  // Of a parameter that belongs to the heads, which are dimension `heads_at`, not the last. When
+  // they are split among ranks, `shape` has them all and `stored_shape` this rank's.
+  std::optional<int> heads_at;
+  int first_head = 0;
 };
 
 // Dense views of the stored shape, aligned to 256 bytes. All are absent for an absent parameter.
@@ -78,9 +84,10 @@ class Parameters {
   const std::vector<ParameterSpec>& specs() const { return specs_; }
   int64_t count() const;  // of values, without padding
 
-  const Parameter& flat() const { return flat_; }  // all of them, as vectors
-  Parameter find(const std::string& name) const;   // absent if there is none
-  Parameter at(const std::string& name) const;     // throws if there is none
+  const Parameter& flat() const { return flat_; }      // all of them, as vectors
+  Tensor gradients(size_t first, size_t count) const;  // of a run of specs(), as one vector
+  Parameter find(const std::string& name) const;       // absent if there is none
+  Parameter at(const std::string& name) const;         // throws if there is none
 
   // The functions below wait for the device.
 
@@ -89,7 +96,8 @@ class Parameters {
 
   // `buffer` is any F32 vector with the layout of flat(): the master values, the gradients, an
   // optimiser's moments. Importing needs every parameter, in its shape, and no other. Importing
-  // the master values sets the working copy too.
+  // the master values sets the working copy too. Other ranks' heads are exported as zeros, and are
+  // not imported.
   NamedArrays export_arrays(const Tensor& buffer) const;
   void import_arrays(const NamedArrays& arrays, const Tensor& buffer) const;
 

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "core/error.h"
+#include "model/shares.h"
 #include "ops/l2_norm.h"
 
 namespace hastu::model {
@@ -56,6 +57,7 @@ std::vector<int32_t> Retriever::target_ranks(const Events& events, std::span<con
   const Device& device = model_.device();
   events.check_catalogue(catalogue_.size());
   catalogue_.refresh();
+  windows = own_run(model_, windows);
   std::vector<ops::ItemRun> runs;
   for (const Window& window : windows) {
     for (int32_t read = std::max(window.unscored, 0); read < window.length; ++read) {
@@ -68,7 +70,7 @@ std::vector<int32_t> Retriever::target_ranks(const Events& events, std::span<con
     const auto found = download<int32_t>(device, ranks_.rows(scores.size(0)));
     ranks.insert(ranks.end(), found.begin(), found.end());
   });
-  return ranks;
+  return joined_runs(model_, std::move(ranks));
 }
 
 std::vector<Recommendation> Retriever::recommend(std::span<const Query> queries, int count) {

@@ -1,6 +1,7 @@
 #include "model/scorer.h"
 
 #include "core/error.h"
+#include "model/shares.h"
 #include "ops/l2_norm.h"
 
 namespace hastu::model {
@@ -26,7 +27,7 @@ std::vector<float> Scorer::logits(const Events& events, std::span<const Window> 
   const Device& device = model_.device();
   const int outputs = model_.config().ranking->widths.back();
   std::vector<float> all;
-  reader_.read(events, windows, [&](const WindowReader::Encoded& encoded) {
+  reader_.read(events, own_run(model_, windows), [&](const WindowReader::Encoded& encoded) {
     const Tensor logits = logits_.rows(encoded.predictions);
     ops::l2_normalize(device, encoded.outputs, head_.input(encoded.predictions),
                       encoded.batch.predicting_rows);
@@ -36,7 +37,7 @@ std::vector<float> Scorer::logits(const Events& events, std::span<const Window> 
       all.insert(all.end(), row, row + outputs);
     }
   });
-  return all;
+  return joined_runs(model_, std::move(all));
 }
 
 }  // namespace hastu::model

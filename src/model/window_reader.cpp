@@ -45,8 +45,17 @@ size_t WindowReader::fitting_count(std::span<const Window> windows) const {
   return most;
 }
 
+// How many more batches than this one the busiest replica has.
+int64_t WindowReader::idle_turns(std::span<const Window> windows) const {
+  if (model_.mesh() == nullptr) return 0;
+  int64_t batches = 0;
+  for (; !windows.empty(); ++batches) windows = windows.subspan(fitting_count(windows));
+  return std::ranges::max(model_.mesh()->replicas.host().join(std::vector{batches})) - batches;
+}
+
 void WindowReader::read(const Events& events, std::span<const Window> windows,
                         const std::function<void(const Encoded&)>& visit) {
+  const int64_t idle = idle_turns(windows);
   std::vector<ops::PlacedWindow> placed;
   while (!windows.empty()) {
     const std::span<const Window> batch = windows.first(fitting_count(windows));
@@ -59,6 +68,7 @@ void WindowReader::read(const Events& events, std::span<const Window> windows,
     encoder_.load(events, windows_.rows(shape.sequences), RandomKey(), shape);
     visit({batch, shape.predictions, encoder_.forward(shape), encoder_.batch()});
   }
+  for (int64_t turn = 0; turn < idle; ++turn) encoder_.stand_by();
 }
 
 }  // namespace hastu::model

@@ -22,12 +22,14 @@ class WindowReader {
 
   BatchShape limits() const { return encoder_.limits(); }
 
-  // Visits consecutive batches, each as large as the limits allow.
+  // Visits consecutive batches, each as large as the limits allow. On a mesh, each replica may
+  // bring windows of its own.
   void read(const Events& events, std::span<const Window> windows,
             const std::function<void(const Encoded&)>& visit);
 
  private:
   size_t fitting_count(std::span<const Window> windows) const;
+  int64_t idle_turns(std::span<const Window> windows) const;
 
   const Model& model_;
   Encoder encoder_;

@@ -183,7 +183,9 @@ void fit_tables(Config& config, const data::Interactions& log, const CarriedKeys
     const int narrow = is_context ? features.context_width : features.item_width;
     model::NamedTable table{args.name, table_of(config, args, columns[index],
                                                 narrow > 0 ? narrow : config.model.width)};
-    table.config.capacity = std::min(table.config.capacity, possible_keys(args, columns, carried));
+    const int64_t keys = possible_keys(args, columns, carried);
+    table.holds_every_key = keys <= table.config.capacity;
+    table.config.capacity = std::min(table.config.capacity, keys);
     if (is_context) {
       std::vector<model::NamedTable>& tables = features.context_tables;
       if (is_new) tables.push_back(table);

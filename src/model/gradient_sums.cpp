@@ -1,0 +1,50 @@
+#include "model/gradient_sums.h"
+
+#include "ops/floating.h"
+#include "parallel/mesh.h"
+
+namespace hastu::model {
+
+// The layers' parameters come first.
+GradientSums::GradientSums(const Model& model) : model_(model), layers_(model.config().layers) {
+  const Parameters& parameters = model.parameters();
+  const std::vector<ParameterSpec>& specs = parameters.specs();
+  const size_t in_layers = layer_parameters(model.layer_config()).size();
+  const size_t each = in_layers / layers_.size();
+  for (size_t layer = 0; layer < layers_.size(); ++layer) {
+    layers_[layer] = parameters.gradients(layer * each, each);
+  }
+  for (size_t first = 0, end = 0; first < in_layers; first = ++end) {
+    while (end < in_layers && !specs[end].heads_at) ++end;
+    if (end > first) shared_by_heads_.push_back(parameters.gradients(first, end - first));
+  }
+  outside_ = parameters.gradients(in_layers, specs.size() - in_layers);
+}
+
+void GradientSums::start_layer(int layer) const {
+  model_.mesh()->replicas.device().start_sum(layers_[layer]);
+}
+
+void GradientSums::finish(const Tensor& losses, int32_t* overflowed) const {
+  const Device& device = model_.device();
+  parallel::Communicator& replicas = model_.mesh()->replicas.device();
+  parallel::Communicator& parts = model_.mesh()->parts.device();
+  replicas.start_sum(outside_);
+  replicas.sum(losses);
+  if (parts.size() > 1) {
+    for (const Tensor& gradients : shared_by_heads_) parts.start_sum(gradients);
+    for (const Tensor& alike : {outside_, losses}) {
+      if (parts.rank() > 0) device.zero(alike);
+      parts.start_sum(alike);
+    }
+    parts.finish();
+  }
+
+  if (overflowed == nullptr) return;
+  ops::flag_non_finite(device, model_.parameters().flat().gradient, overflowed);
+  const Tensor flag(overflowed, DType::kI32, {1});
+  replicas.sum(flag);
+  if (parts.size() > 1) parts.sum(flag);
+}
+
+}  // namespace hastu::model

@@ -1,0 +1,43 @@
+// Collective operations among a group of ranks. Every rank of the group makes the same calls in the
+// same order. Memory is that of the communicator's device, and on a GPU a call is queued like any
+// operation, though a graph cannot capture it.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace hastu::parallel {
+
+using Parcels = std::vector<std::span<std::byte>>;  // one for each rank
+
+class Communicator {
+ public:
+  Communicator(int rank, int size) : rank_(rank), size_(size) {}
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  virtual ~Communicator() = default;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  // Replaces a dense tensor by its sum over the ranks, with the same bits on each. That goes on
+  // beside later work, which must leave the tensor alone until finish().
+  virtual void start_sum(const Tensor& values) = 0;
+  virtual void finish() = 0;  // all that was started
+
+  void sum(const Tensor& values) {
+    start_sum(values);
+    finish();
+  }
+
+  // All to all: this rank's out[r] becomes rank r's in[rank()], which must be as long.
+  virtual void exchange(const Parcels& out, const Parcels& in) = 0;
+
+ private:
+  int rank_, size_;
+};
+
+}  // namespace hastu::parallel

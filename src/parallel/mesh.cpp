@@ -1,0 +1,40 @@
+#include "parallel/mesh.h"
+
+#include <fmt/format.h>
+
+#include "core/error.h"
+#include "core/portable.h"
+#include "parallel/gpu.h"
+
+namespace hastu::parallel {
+namespace {
+
+HostCommunicator& divisible(HostCommunicator& all, int parts) {
+  if (parts < 1 || all.size() % parts != 0) {
+    throw InputError(fmt::format("a tensor parallel size of {} does not divide the {} ranks", parts,
+                                 all.size()));
+  }
+  return all;
+}
+
+Axis axis_of(std::unique_ptr<HostCommunicator> host, const Device& device,
+             Collectives collectives) {
+  std::unique_ptr<Communicator> gpu;
+  if (device.is_cuda() && collectives == Collectives::kMpi)
+    gpu = staged_communicator(*host, device);
+  if constexpr (kWithCuda) {
+    if (device.is_cuda() && !gpu) gpu = nccl_communicator(*host, device);
+  }
+  return {std::move(host), std::move(gpu)};
+}
+
+}  // namespace
+
+// Nothing is summed over a single part, so that needs no NCCL.
+Mesh::Mesh(HostCommunicator& all, const Device& device, int part_count, Collectives collectives)
+    : world(divisible(all, part_count)),
+      replicas(axis_of(all.split(all.rank() % part_count), device, collectives)),
+      parts(axis_of(all.split(all.rank() / part_count), device,
+                    part_count > 1 ? collectives : Collectives::kMpi)) {}
+
+}  // namespace hastu::parallel

@@ -1,0 +1,46 @@
+// How a job's ranks divide a model's work. With 6 ranks and 2 parts:
+//
+//                part 0   part 1
+//   replica 0    rank 0   rank 1     A replica takes a share of each batch.
+//   replica 1    rank 2   rank 3     Its parts each compute some of the heads.
+//   replica 2    rank 4   rank 5     Every rank holds a shard of each dynamic table.
+//
+// The parts of a replica talk the most, so they are neighbours, which launchers put on one machine.
+#pragma once
+
+#include <memory>
+
+#include "core/device.h"
+#include "parallel/host_communicator.h"
+
+namespace hastu::parallel {
+
+// What carries the traffic of GPUs. That of CPUs is always MPI's.
+enum class Collectives { kNccl, kMpi };
+
+// The ranks in this one's row or column.
+class Axis {
+ public:
+  Axis(std::unique_ptr<HostCommunicator> host, std::unique_ptr<Communicator> gpu)
+      : host_(std::move(host)), gpu_(std::move(gpu)) {}
+
+  int rank() const { return host_->rank(); }
+  int size() const { return host_->size(); }
+  HostCommunicator& host() const { return *host_; }
+  Communicator& device() const { return gpu_ ? *gpu_ : *host_; }  // for the model's memory
+
+ private:
+  std::unique_ptr<HostCommunicator> host_;
+  std::unique_ptr<Communicator> gpu_;
+};
+
+struct Mesh {
+  // Every rank makes it at once. Throws InputError unless `part_count` divides the ranks.
+  Mesh(HostCommunicator& all, const Device& device, int part_count, Collectives collectives);
+
+  HostCommunicator& world;
+  Axis replicas;  // data parallelism: the ranks that compute the same heads
+  Axis parts;     // tensor parallelism: the ranks that have the same windows
+};
+
+}  // namespace hastu::parallel

@@ -1,0 +1,97 @@
+#include "parallel/watchdog.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "mpi/plugin.h"
+
+namespace hastu::parallel {
+namespace {
+
+using namespace std::chrono_literals;
+using Answer = Watchdog::Answer;
+
+constexpr auto kNap = 50ms;
+constexpr auto kTimeToAnswer = 2s;
+constexpr int kRollCall = 100;  // the other words are Answers
+
+}  // namespace
+
+Watchdog::Watchdog(std::unique_ptr<mpi::Group> ranks, double timeout_seconds, Alarm alarm)
+    : ranks_(std::move(ranks)),
+      timeout_(timeout_seconds),
+      alarm_(std::move(alarm)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+Watchdog::~Watchdog() = default;
+
+std::shared_ptr<Watchdog::Probe> Watchdog::watch(Probe probe) {
+  auto kept = std::make_shared<Probe>(std::move(probe));
+  const std::lock_guard lock(probes_mutex_);
+  probes_.push_back(kept);
+  return kept;
+}
+
+bool Watchdog::waiting() {
+  const std::lock_guard lock(probes_mutex_);
+  return waits_ > 0 || std::ranges::any_of(probes_, [](const std::weak_ptr<Probe>& weak) {
+           const std::shared_ptr<Probe> probe = weak.lock();
+           return probe && (*probe)();
+         });
+}
+
+void Watchdog::run(const std::stop_token& stop) {
+  std::vector<Answer> answers;  // empty unless this rank is calling the roll
+  Clock::time_point called_at, quiet_until;
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(kNap)) {
+    const Clock::time_point now = Clock::now();
+    while (const std::optional<mpi::Signal> signal = ranks_->take_signal()) {
+      if (signal->word != kRollCall) {
+        if (!answers.empty()) answers[signal->rank] = static_cast<Answer>(signal->word);
+        continue;
+      }
+      const Answer own = waiting() ? Answer::kWaiting : Answer::kBusy;
+      ranks_->send_signal({signal->rank, static_cast<int>(own)});
+      // One report is enough: the earliest caller's, or the lowest one's.
+      if (answers.empty() || signal->rank < ranks_->rank()) {
+        answers.clear();
+        quiet_until = now + 2 * kTimeToAnswer;
+      }
+    }
+
+    if (now < quiet_until || now - last_call_.load() < timeout_ || !waiting()) {
+      answers.clear();
+    } else if (answers.empty()) {
+      called_at = now;
+      answers.assign(ranks_->size(), Answer::kNone);
+      for (int other = 0; other < ranks_->size(); ++other) ranks_->send_signal({other, kRollCall});
+    } else if (now - called_at > kTimeToAnswer || std::ranges::count(answers, Answer::kNone) == 0) {
+      return alarm_(answers);
+    }
+  }
+}
+
+std::string culprits_of(const std::vector<Answer>& answers, const std::vector<std::string>& hosts) {
+  constexpr size_t kMostNamed = 8;
+  std::vector<std::string> clauses;
+  size_t unnamed = 0;
+  for (const Answer kind : {Answer::kNone, Answer::kBusy}) {
+    for (size_t rank = 0; rank < answers.size(); ++rank) {
+      if (answers[rank] != kind) continue;
+      if (clauses.size() == kMostNamed) {
+        ++unnamed;
+        continue;
+      }
+      clauses.push_back(fmt::format(
+          "rank {}{} {}", rank, hosts.empty() ? "" : " on " + hosts[rank],
+          kind == Answer::kNone ? "does not answer" : "is still busy with work of its own"));
+    }
+  }
+  if (clauses.empty()) return "all ranks are waiting, so a GPU or the network has failed";
+  if (unnamed > 0) clauses.push_back(fmt::format("{} more ranks are late", unnamed));
+  return fmt::format("{}", fmt::join(clauses, "; "));
+}
+
+}  // namespace hastu::parallel

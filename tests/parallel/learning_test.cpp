@@ -1,0 +1,262 @@
+// Models on several ranks against the same in one process, which each rank also runs.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "core/error.h"
+#include "model/feature_rig.h"
+#include "model/retrieval_rig.h"
+#include "model/scorer.h"
+#include "parallel/ranks.h"
+
+namespace hastu::test {
+namespace {
+
+using model::ModelConfig;
+using model::NamedArrays;
+using model::Window;
+using parallel::Collectives;
+
+struct Shape {
+  int ranks, parts;
+};
+constexpr Shape kShapes[] = {{2, 1}, {2, 2}, {4, 1}, {4, 2}, {4, 4}};
+
+// In batches of 6, the last has one window, which leaves all but one replica idle.
+const data::Interactions& log() {
+  static const data::Interactions made = featured_log(
+      45, {9, 3, 40, 2, 5, 7, 1, 1, 22, 4, 6, 2, 13, 3, 3, 8, 2, 30, 5, 5, 1, 11, 2, 6, 17});
+  return made;
+}
+
+// Both devices' ways of running a layer, both blocks, and every kind of table and of loss.
+std::map<std::string, ModelConfig> recipes() {
+  std::map<std::string, ModelConfig> featured = feature_recipes();
+  ModelConfig dense = smooth_config();
+  dense.items = log().item_count();
+  ModelConfig wide = featured.at("bare");
+  wide.head_dim = 128;
+
+  ModelConfig counted = featured.at("candidates");
+  counted.ranking->activation = model::Activation::kGelu;
+  counted.features->items.config.optimizer = embedding::Optimizer::kAdam;
+  counted.features->items.config.admission_threshold = 4;
+  counted.features->actions->config.optimizer = embedding::Optimizer::kRowwiseAdagrad;
+
+  std::map<std::string, ModelConfig> all{{"retrieval", dense},
+                                         {"candidates", counted},
+                                         {"classes", featured.at("classes")},
+                                         {"wide", wide}};
+  for (auto& [name, config] : all) config.heads = 4;
+  return all;
+}
+
+std::vector<Window> windows_for(const ModelConfig& config) {
+  ModelConfig featured = config;
+  if (!config.features) featured.features.emplace();
+  return whole_windows(log(), featured);
+}
+
+// A retrieval model's ranks, or a ranking model's logits.
+std::vector<float> predictions_of(const Session& session, std::span<const Window> windows) {
+  if (session.model.config().ranking) {
+    return model::Scorer(session.model).logits(session.events, windows);
+  }
+  const std::vector<int32_t> ranks =
+      model::Retriever(session.model, log())
+          .target_ranks(session.events, windows, model::Removed::kNothing);
+  return {ranks.begin(), ranks.end()};
+}
+
+// All but the values, which are rounded differently.
+std::map<std::string, embedding::Snapshot> bookkeeping_of(const model::Model& model) {
+  std::map<std::string, embedding::Snapshot> tables = model.export_tables();
+  for (auto& [name, table] : tables) {
+    table.rows = table.first_moments = table.second_moments = table.square_sums = {};
+  }
+  return tables;
+}
+
+struct Result {
+  std::vector<float> losses;
+  NamedArrays weights;
+  std::map<std::string, embedding::Snapshot> bookkeeping;
+  model::OptimizerState optimizer;
+};
+
+Result train(Session& session, int first_epoch, int epochs) {
+  std::vector<float> losses;
+  for (int epoch = first_epoch; epoch < first_epoch + epochs; ++epoch) {
+    std::ranges::copy(session.epoch(epoch, windows_for(session.model.config())),
+                      std::back_inserter(losses));
+  }
+  return {losses, all_weights(session.model), bookkeeping_of(session.model),
+          session.learner.export_state()};
+}
+
+// A few roundings of fp32 a step, which Adam's division makes larger where a gradient is small.
+constexpr double kLossError = 5e-6;
+constexpr double kWeightError = 1e-4;  // relative, for each parameter
+
+void expect_same(const Result& found, const Result& expected, bool with_tables) {
+  EXPECT_LE(max_difference(found.losses, expected.losses), kLossError);
+  expect_near(found.optimizer.first_moments, expected.optimizer.first_moments, 10 * kWeightError);
+  EXPECT_EQ(found.optimizer.steps, expected.optimizer.steps);
+  if (!with_tables) return;
+  ASSERT_EQ(found.bookkeeping, expected.bookkeeping);
+  expect_near(found.weights, expected.weights, kWeightError);
+}
+
+const model::StepConfig kSteps{.batch_size = 6, .negatives = 8, .learning_rate = 2e-3F};
+
+using OnRanksTraining = OnRanks;
+INSTANTIATE_TEST_SUITE_P(OnRanks, OnRanksTraining, ::testing::Values("cpu"), path_name);
+
+TEST_P(OnRanksTraining, FiftyStepsMatchOneProcess) {
+  for (const auto& [name, config] : recipes()) {
+    if (name == "wide") continue;  // which differs only on a GPU
+    Session alone(device(), config, kSteps, log());
+    const Result expected = train(alone, 0, 10);
+    ASSERT_EQ(expected.losses.size(), 50U);
+    for (const auto [ranks, parts] : kShapes) {
+      if (ranks > all_ranks().size()) continue;
+      SCOPED_TRACE(fmt::format("{} on {} ranks in {} parts", name, ranks, parts));
+      const Layout layout(device(), ranks, parts);
+      Session shared(device(), config, kSteps, log(), &layout.mesh);
+      const Result found = train(shared, 0, 10);
+      expect_same(found, expected, layout.is_first());
+
+      // Every rank has the first one's bits.
+      for (const auto& [parameter, array] : shared.model.export_weights()) {
+        const std::vector<float> all = layout.world->join(array.values);
+        EXPECT_TRUE(std::equal(array.values.begin(), array.values.end(), all.begin())) << parameter;
+      }
+    }
+  }
+}
+
+TEST_P(OnRanksTraining, NegativesFromTheBatchAreThoseOfAReplica) {
+  const ModelConfig config = feature_recipes().at("lifted retrieval");
+  Session alone(device(), config, kSteps, log());
+  const Result expected = train(alone, 0, 10);
+
+  const Layout one_replica(device(), 2, 2);
+  Session split(device(), config, kSteps, log(), &one_replica.mesh);
+  expect_same(train(split, 0, 10), expected, one_replica.is_first());
+
+  const Layout two_replicas(device(), 2, 1);
+  Session shared(device(), config, kSteps, log(), &two_replicas.mesh);
+  const Result found = train(shared, 0, 10);
+  EXPECT_LT(found.losses[45], found.losses[0]);
+  if (two_replicas.is_first()) {
+    EXPECT_EQ(found.bookkeeping, expected.bookkeeping);
+  }
+}
+
+// One window leaves all but one replica with no batch, and their shards still have to answer.
+TEST_P(OnRanksTraining, EveryRankGetsAllPredictions) {
+  std::map<std::string, ModelConfig> all = recipes();
+  all["dynamic retrieval"] = feature_recipes().at("lifted retrieval");
+  for (const auto& [name, config] : all) {
+    Session alone(device(), config, kSteps, log());
+    train(alone, 0, 1);
+    const Layout layout(device(), 4, name == "classes" || name == "retrieval" ? 2 : 1);
+    Session shared(device(), config, kSteps, log(), &layout.mesh);
+    shared.model.import_weights(alone.model.export_weights());
+    shared.model.import_tables(alone.model.export_tables());
+    const std::vector<Window> windows = windows_for(config);
+    for (const size_t count : {windows.size(), size_t{1}, size_t{0}}) {
+      const auto some = std::span(windows).first(count);
+      EXPECT_LE(max_difference(predictions_of(shared, some), predictions_of(alone, some)), 1e-5)
+          << name << ", " << count;
+    }
+  }
+}
+
+TEST_P(OnRanksTraining, AnOverflowOnOneRankSkipsTheStepOnAll) {
+  ModelConfig config = recipes().at("candidates");
+  config.precision = model::Precision::kFloat16;
+  const Layout layout(device(), 4, 2);
+  Session shared(device(), config, kSteps, log(), &layout.mesh);
+  const NamedArrays before = shared.model.export_weights();
+  if (layout.world->rank() == 1) {  // a head that the first part does not have
+    const Tensor gradient = shared.model.parameters().at("layers.0.uvqk.weight").gradient;
+    *gradient.data<float>() = INFINITY;
+  }
+  const std::vector<Window> windows = windows_for(config);
+  shared.epoch(0, std::span(windows).first(6));
+  const model::OptimizerState state = shared.learner.export_state();
+  EXPECT_EQ(state.steps, 0);
+  EXPECT_EQ(state.loss_scale, ops::LossScale::kInitial / 2);
+  expect_near(shared.model.export_weights(), before, 0);
+}
+
+TEST_P(OnRanksTraining, ImpossibleLayoutsAreRefused) {
+  using ::testing::HasSubstr;
+  using ::testing::ThrowsMessage;
+  EXPECT_THAT([&] { const Layout layout(device(), 2, 3); },
+              ThrowsMessage<InputError>(HasSubstr("size of 3 does not divide the 2 ranks")));
+  const Layout layout(device(), 2, 2);
+  ModelConfig config = smooth_config();
+  config.heads = 3;
+  EXPECT_THAT(
+      [&] { const model::Model model(device(), config, model::Use::kTraining, &layout.mesh); },
+      ThrowsMessage<InputError>(HasSubstr("a divisor of the heads, got 2 for 3")));
+}
+
+// The sharded GPU code against the unsharded, by the gradients of one batch and of one window.
+class OnRanksGradients : public OnRanks {
+ protected:
+  // SGD at a rate of 1 moves each weight by its gradient.
+  NamedArrays gradients_of(const ModelConfig& config, size_t count, const parallel::Mesh* mesh) {
+    Session session(device(), config,
+                    {.batch_size = 25,
+                     .negatives = 8,
+                     .optimizer = model::DenseOptimizer::kSgd,
+                     .learning_rate = 0},
+                    log(), mesh);
+    session.model.import_weights(lively_weights(config));
+    const std::vector<Window> windows = windows_for(config);
+    session.epoch(0, windows);  // gives every key its row
+    const NamedArrays before = all_weights(session.model);
+    session.learner.set_learning_rate(1);
+    session.epoch(1, std::span(windows).last(count));
+    NamedArrays moves = all_weights(session.model);
+    for (auto& [name, move] : moves) {
+      std::ranges::transform(move.values, before.at(name).values, move.values.begin(),
+                             std::minus());
+    }
+    return moves;
+  }
+
+  void expect_gradients(const Layout& layout, double error) {
+    for (auto& [name, config] : recipes()) {
+      SCOPED_TRACE(fmt::format("{} on {} ranks in {} parts", name, layout.world->size(),
+                               layout.mesh.parts.size()));
+      if (name == "candidates") config.features = feature_recipes().at(name).features;  // SGD
+      for (const size_t count : {25, 1}) {
+        const NamedArrays found = gradients_of(config, count, &layout.mesh);
+        if (layout.is_first()) expect_near(found, gradients_of(config, count, nullptr), error);
+      }
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(OnRanks, OnRanksGradients, kEachDevice, path_name);
+
+// bf16 has 8 bits, and split heads round each rank's term before the sum.
+TEST_P(OnRanksGradients, RanksThatShareADeviceMatchOneProcess) {
+  for (const auto [ranks, parts] : {Shape{2, 1}, Shape{2, 2}, Shape{4, 2}}) {
+    if (ranks > all_ranks().size()) continue;
+    expect_gradients(Layout(device(), ranks, parts), device().is_cuda() ? 0.05 : 1e-3);
+  }
+}
+
+TEST_P(OnRanksGradients, NcclOnOneRankMatchesNone) {
+  if (!device().is_cuda()) GTEST_SKIP() << "NCCL is for GPUs";
+  const Layout layout(device(), 1, 1, Collectives::kNccl);
+  expect_gradients(layout, 0.01);
+}
+
+}  // namespace
+}  // namespace hastu::test

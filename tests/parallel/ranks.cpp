@@ -1,0 +1,61 @@
+#include "parallel/ranks.h"
+
+#include <optional>
+
+#include "parallel/job.h"
+
+namespace hastu::test {
+namespace {
+
+constexpr double kTimeoutSeconds = 120;
+
+std::optional<parallel::Job> job;
+
+class Launch : public ::testing::Environment {
+  void SetUp() override {
+    if (parallel::launched_ranks() == 1) return;
+    job.emplace(kTimeoutSeconds);
+    job->share_cores();
+  }
+  void TearDown() override {
+    if (job) job->finish();
+  }
+};
+const auto* const launch = ::testing::AddGlobalTestEnvironment(new Launch);
+
+}  // namespace
+
+void OnRanks::SetUp() {
+  if (!job) GTEST_SKIP() << "needs mpirun -n 4";
+  OnDevice::SetUp();
+}
+
+parallel::HostCommunicator& all_ranks() {
+  return job->world();
+}
+
+Layout::Layout(const Device& device, int ranks, int parts, parallel::Collectives collectives)
+    : world(all_ranks().split(all_ranks().rank() / ranks)),
+      mesh(*world, device, parts, collectives) {}
+
+Session::Session(const Device& device, const model::ModelConfig& config,
+                 const model::StepConfig& steps, const data::Interactions& log,
+                 const parallel::Mesh* mesh)
+    : model(device, config, model::Use::kTraining, mesh),
+      events(device, log),
+      learner(model, events, steps) {}
+
+std::vector<float> Session::epoch(int64_t number, std::span<const model::Window> windows) {
+  learner.begin_epoch(number, windows);
+  std::vector<float> losses(learner.steps_left());
+  double before = 0;
+  for (float& loss : losses) {
+    const auto predictions = static_cast<double>(learner.queue_step());
+    const double after = learner.progress().loss_sum;
+    loss = static_cast<float>((after - before) / predictions);
+    before = after;
+  }
+  return losses;
+}
+
+}  // namespace hastu::test
