@@ -103,6 +103,8 @@ struct Config {
   DatasetConfig dataset;
   SplitConfig split;
   bool shuffle = true;
+  bool train_on_older_events = false;  // than a user's latest window has
+  int decay_epochs = 0;                // the last ones, over which the learning rate falls
   bool loss_on_history = true;  // in ranking; without candidates there is nothing else to train on
 
   // Training ends at the first of these limits: see last_step().

@@ -94,7 +94,7 @@ std::string describe(const data::Interactions& log, const Split& split, const Co
       config.split.validation ? fmt::format(", {} to validate on", split.validation.users) : "";
   std::string text = fmt::format(
       "{} events, {} items; {} users to train on{}, {} to test, {} dropped for too few events",
-      log.event_count(), log.item_count(), split.train.size(), validated, split.test.users,
+      log.event_count(), log.item_count(), split.trained_users, validated, split.test.users,
       split.dropped_users);
   if (!log.has_times() && !config.model.features) {
     text += "\nthe log has no times, so the model has no time bias";

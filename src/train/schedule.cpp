@@ -25,6 +25,12 @@ bool Schedule::stopped_early() const {
   return state_.steps < last_step_ && state_.out_of_patience(config_.patience);
 }
 
+float Schedule::learning_rate() const {
+  const auto left = static_cast<float>(epochs() - state_.epochs());
+  return config_.step.learning_rate *
+         std::min(left / static_cast<float>(config_.decay_epochs + 1), 1.0F);
+}
+
 int64_t Schedule::free_steps() const {
   int64_t steps = last_step_ - state_.steps;
   for (const int interval : {config_.steps_between_logs, config_.steps_between_evaluations,

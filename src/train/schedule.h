@@ -17,6 +17,8 @@ class Schedule {
   bool stopped_early() const;
   bool finished() const { return state_.steps >= last_step_ || stopped_early(); }
 
+  float learning_rate() const;  // of the epoch under way
+
   // The steps that may be taken before something can be due, other than the end of an epoch.
   int64_t free_steps() const;
 

@@ -14,7 +14,26 @@ class UserWindows {
   UserWindows(const data::Interactions& log, int32_t user, const Config& config)
       : config_(config), user_(user), begin_(log.offsets[user]) {}
 
-  std::optional<Window> for_training(EventRange events) const {
+  // Latest first. No event is predicted twice.
+  std::vector<Window> for_training(EventRange events) const {
+    std::vector<Window> windows;
+    while (const std::optional<Window> window = latest_for_training(events)) {
+      windows.push_back(*window);
+      if (!config_.train_on_older_events) break;
+      events.end = window->first + window->unscored + (config_.model.ranking ? 0 : 1);
+    }
+    return windows;
+  }
+
+  std::vector<Window> for_evaluation(EventRange events) const {
+    if (!config_.model.ranking) return in_history({events.begin - 1, events.end - 1});
+    return max_candidates() == 0 ? in_history(events) : as_candidates(events);
+  }
+
+ private:
+  int64_t max_candidates() const { return config_.model.ranking->max_candidates; }
+
+  std::optional<Window> latest_for_training(EventRange events) const {
     if (!config_.model.ranking) {
       return events.size() < 2 ? std::nullopt : std::optional(history_before(events.end - 1));
     }
@@ -26,14 +45,6 @@ class UserWindows {
     window.unscored = window.length;
     return candidates == 0 ? std::nullopt : std::optional(window);
   }
-
-  std::vector<Window> for_evaluation(EventRange events) const {
-    if (!config_.model.ranking) return in_history({events.begin - 1, events.end - 1});
-    return max_candidates() == 0 ? in_history(events) : as_candidates(events);
-  }
-
- private:
-  int64_t max_candidates() const { return config_.model.ranking->max_candidates; }
 
   Window history_before(int64_t end) const {
     const auto length =
@@ -92,11 +103,12 @@ Split split_of(const data::Interactions& log, const Config& config, Parts parts)
   for (int32_t user = 0; user < log.user_count(); ++user) {
     const UserParts& own = split.parts.users[user];
     const UserWindows windows(log, user, config);
-    const std::optional<Window> train = windows.for_training(own.train);
+    const std::vector<Window> train = windows.for_training(own.train);
     std::vector<Window> validation = windows.for_evaluation(own.validation);
     std::vector<Window> test = windows.for_evaluation(own.test);
-    if (!train && validation.empty() && test.empty()) ++split.dropped_users;
-    if (train) split.train.push_back(*train);
+    if (train.empty() && validation.empty() && test.empty()) ++split.dropped_users;
+    split.trained_users += train.empty() ? 0 : 1;
+    split.train.insert(split.train.end(), train.begin(), train.end());
     add_user(std::move(validation), config, split.validation);
     add_user(std::move(test), config, split.test);
   }

@@ -43,8 +43,9 @@ struct HeldOut {
 
 struct Split {
   Parts parts;
-  std::vector<model::Window> train;  // one a user at most, of the latest training events
+  std::vector<model::Window> train;  // one a user at most, unless train_on_older_events
   HeldOut validation, test;
+  int64_t trained_users = 0;
   int64_t dropped_users = 0;  // who are too short to have any window
 };
 

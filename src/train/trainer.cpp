@@ -128,6 +128,7 @@ class Trainer {
         config_.shuffle ? shuffled(split_.train, config_.model.seed, state_.epochs())
                         : split_.train;
     learner_.begin_epoch(state_.epochs(), std::span(order).subspan(state_.current.windows));
+    learner_.set_learning_rate(schedule_.learning_rate());
     progress_ = {};
     add_work({.step = state_.steps, .train_seconds = watch.seconds()});
   }

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "data/synthetic.h"
+#include "train/schedule.h"
 #include "train/shuffle.h"
 #include "train/training_fixture.h"
 
@@ -60,6 +61,25 @@ TEST(Split, TrainsOnOneToThreeSelectsOnFourAndReportsFive) {
   EXPECT_THAT(spelt.train(), ElementsAre("|12>3"));
   EXPECT_THAT(spelt.validation(), ElementsAre("12|3>4"));
   EXPECT_THAT(spelt.test(), ElementsAre("123|4>5", "|7>8"));
+}
+
+TEST(Split, OlderEventsArePredictedOnceEach) {
+  const Overrides older{"DatasetArgs.train_on_older_events=True"};
+  const data::Interactions log = log_of({"abcdefghijk"});
+  EXPECT_THAT(Spelt(log, kFour + older).train(), ElementsAre("|fghi>j", "|bcde>f", "|a>b"));
+  EXPECT_THAT(Spelt(log, kRanking + older).train(), ElementsAre("|defg+hi", "|a+bc"));
+  EXPECT_THAT(Spelt(log, kRanking + older + Overrides{"RankingArgs.loss_on_history=False"}).train(),
+              ElementsAre("defg|+hi", "bcde|+fg", "abc|+de", "a|+bc"));
+}
+
+TEST(Schedule, TheRateFallsOverTheLastEpochs) {
+  const Config config{.step = {.learning_rate = 4}, .decay_epochs = 3, .epochs = 5};
+  TrainerState state;
+  const Schedule schedule(config, state, 1000);
+  for (const float rate : {4, 4, 3, 2, 1}) {
+    EXPECT_EQ(schedule.learning_rate(), rate);
+    state.finished.emplace_back();
+  }
 }
 
 TEST(Split, RankingHoldsOutTheLastCandidates) {

@@ -125,6 +125,7 @@ Keys dataset_keys(Config& config) {
           .unused(synthetic)
           .unused_if(retrieves, "a retrieval model has no candidates"),
       flag("DatasetArgs.shuffle", config.shuffle),
+      flag("DatasetArgs.train_on_older_events", config.train_on_older_events),
       flag("DatasetArgs.shuffle_labels", dataset.shuffle_labels)
           .unused_if(retrieves, "a retrieval model reads no labels"),
   };

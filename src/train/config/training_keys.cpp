@@ -100,6 +100,7 @@ Keys optimizer_keys(Config& config) {
       choice("OptimizerArgs.optimizer_str", step.optimizer, {R"("adam")", R"("sgd")"},
              {DenseOptimizer::kAdam, DenseOptimizer::kSgd}),
       real("OptimizerArgs.learning_rate", step.learning_rate, kNonNegative).changeable(),
+      integer("OptimizerArgs.decay_epochs", config.decay_epochs, 0, kMaxEpochs).changeable(),
       real("OptimizerArgs.adam_beta1", step.beta1, kFraction).unused(no_adam),
       real("OptimizerArgs.adam_beta2", step.beta2, kFraction).unused(no_adam),
       real("OptimizerArgs.adam_eps", step.epsilon, kPositive).unused(no_adam),
