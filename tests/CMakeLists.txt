@@ -38,7 +38,7 @@ endforeach()
 
 # Attention's tests spend their time making inputs and judging results.
 set_source_files_properties(attention/batch.cpp attention/oracle.cpp attention/reference.cpp
-                            PROPERTIES COMPILE_OPTIONS -O2)
+                            PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 target_link_libraries(model_test PRIVATE hastu_model_rigs)
 target_link_libraries(serve_test PRIVATE hastu_model_rigs)

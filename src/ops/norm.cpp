@@ -232,7 +232,9 @@ void check_norm_gradients(const Device& device, const Norm& norm, const NormGrad
       gradients.before_gate.stride(1) != norm.gate.stride(1)) {
     throw InputError("what a gate is SiLU of must have the strides of the gate");
   }
-  if (!device.is_cuda()) throw InputError("only a GPU takes a gate's gradient through its SiLU");
+  if (!device.is_cuda() || gradients.addend.present()) {
+    throw InputError("a gate's gradient goes through its SiLU only on a GPU, and with no addend");
+  }
   check_strided(device, "what a gate is SiLU of", gradients.before_gate, norm.gate.dtype(),
                 norm.gate.shape());
   if (!gradients.gate_bias.present()) return;

@@ -34,7 +34,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
     PackedLane dout, prior;
   };
   const auto load = [&](int64_t row) {
-    return Loaded{lane.load_with_statistics(row), lane.load_from(dout, row), lane.load_prior(row)};
+    return Loaded{lane.load_with_statistics(row), lane.load_from(dout, row),
+                  kUndoesSilu ? PackedLane{} : lane.load_prior(row)};
   };
   const int step = gridDim.x * group.rows;
   int64_t row = blockIdx.x * group.rows + group.row;

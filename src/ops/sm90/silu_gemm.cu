@@ -20,8 +20,6 @@ struct Recipe {
   // Of the rounded value, so that SiLU of the stored `linear` gives the same bits again.
   template <class Floats>
   struct RoundedSilu {
-    static constexpr bool kIsHeavy = true;
-
     __device__ Floats operator()(const Floats& sums) const {
       constexpr int kCount = Floats::kElements;
       Floats values = cutlass::NumericArrayConverter<float, Element, kCount>()(
