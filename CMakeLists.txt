@@ -42,6 +42,7 @@ hastu_module(embedding PUBLIC hastu_core)
 # Without fused multiply-adds, a table's rows are the same on both devices, bit for bit.
 target_compile_options(hastu_embedding PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>
                                                $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
+set_target_properties(hastu_embedding PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 hastu_module(api PUBLIC hastu_attention)
 hastu_module(layer PUBLIC hastu_attention hastu_ops)
 

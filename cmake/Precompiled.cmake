@@ -5,7 +5,8 @@ if(CCACHE)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
-# hastu_precompile(target <more headers>). Targets with the same flags may REUSE_FROM it.
+# hastu_precompile(target <more headers>). Targets may REUSE_FROM it only if they have the same
+# optimisation flags, which GCC stores in it and does not check.
 function(hastu_precompile target)
   foreach(header algorithm array chrono cmath filesystem fstream functional iostream map memory
                  numeric optional span string vector fmt/format.h ${ARGN})
