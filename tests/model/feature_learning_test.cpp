@@ -11,6 +11,20 @@ namespace {
 
 using namespace test;
 
+// Keeps an MLP's first activations clear of ReLU's kink, where neither two precisions nor two steps
+// agree. The next bias takes the shift out again, or it would drown the inputs.
+void avoid_kinks(NamedArrays& weights, const std::string& mlp) {
+  if (!weights.contains(mlp + ".1.bias")) return;
+  const std::vector<float>& matrix = weights.at(mlp + ".1.weight").values;
+  std::vector<float>& next = weights.at(mlp + ".1.bias").values;
+  std::vector<float>& bias = weights.at(mlp + ".0.bias").values;
+  for (float& value : bias) value = std::copysign(1.25F, value);
+  std::ranges::fill(next, 0.0F);
+  for (size_t at = 0; at < matrix.size(); ++at) {
+    next[at % next.size()] -= std::max(bias[at / next.size()], 0.0F) * matrix[at];
+  }
+}
+
 // Steps of SGD at rate 1, which move each weight by its gradient.
 class Probe {
  public:
@@ -23,11 +37,7 @@ class Probe {
                  log) {
     enliven(training.model, log);
     weights = all_weights(training.model);
-    // Each ReLU is kept clear of its kink, where neither two precisions nor two steps agree.
-    for (auto& [name, array] : weights) {
-      if (!name.ends_with("mlp.0.bias") && !(name == "head.0.bias" && array.shape[0] > 1)) continue;
-      for (float& bias : array.values) bias = std::copysign(1.25F, bias);
-    }
+    for (const char* mlp : {"item_mlp", "context_mlp", "head"}) avoid_kinks(weights, mlp);
   }
 
   double loss_at(const NamedArrays& at, std::span<const Window> windows) {

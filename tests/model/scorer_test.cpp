@@ -60,10 +60,12 @@ TEST_P(Scoring, NoLabelReachesItsOwnScore) {
       action = (action + 1) % log.actions->ids.size();
       const std::vector<float> after = logits(model, changed, windows);
       const auto unchanged = std::ranges::mismatch(before, after).in1 - before.begin();
-      // A history event's action reaches the very next prediction, and a candidate's none.
-      EXPECT_EQ(unchanged / outputs, event < windows[0].length ? event - windows[0].unscored + 1
-                                                               : std::ssize(before) / outputs)
-          << recipe << ", event " << event;
+      // A history event's action may reach the next prediction, and a candidate's none.
+      const int64_t shielded = event < windows[0].length ? event - windows[0].unscored + 1
+                                                         : std::ssize(before) / outputs;
+      EXPECT_GE(unchanged / outputs, shielded) << recipe << ", event " << event;
+      if (device().is_cuda()) continue;  // where bf16 can round one action's effect away
+      EXPECT_EQ(unchanged / outputs, shielded) << recipe << ", event " << event;
     }
   }
 }
