@@ -58,7 +58,9 @@ def _answer(native: "_native.Answer") -> Answer:
     scores: list[float] | list[list[float]] = flat
     if width > 0:
         scores = [flat[first : first + width] for first in range(0, len(flat), width)]
-    return Answer(native.items, scores, native.outputs, native.unknown_items, native.unknown_features)
+    return Answer(
+        native.items, scores, native.outputs, native.unknown_items, native.unknown_features
+    )
 
 
 class Engine:
@@ -117,7 +119,13 @@ class Engine:
         """The best next items for a user, or for a history that is given oldest first."""
         events = _history(_ids("history", history), times, actions, contexts)
         request = _native.Request(
-            _user(user, history), events, query_time, top, _ids("exclude", exclude), include_seen, []
+            _user(user, history),
+            events,
+            query_time,
+            top,
+            _ids("exclude", exclude),
+            include_seen,
+            [],
         )
         return _answer(self._open().recommend(request))
 

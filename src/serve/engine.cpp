@@ -81,6 +81,7 @@ class Engine::Batch {
                                     outcome.answer);
       });
     }
+    if (!queries_.empty()) engine_.failing_ = failure != nullptr;
     engine_.publish_status();
     for (auto& [job, outcome] : jobs_) job.done(std::move(outcome));
     jobs_.clear();
@@ -199,6 +200,7 @@ void Engine::swap_in(std::unique_ptr<ServedModel>& model) {
   if (model_) model_->predictor().cache().clear();  // the trial writes over its pages
   model->try_out();
   model_.swap(model);
+  failing_ = false;
   publish_status();
   const std::scoped_lock lock(status_mutex_);
   status_.origin = model_->trained().origin;
@@ -209,6 +211,7 @@ void Engine::publish_status() {
   PageCache& cache = model_->predictor().cache();
   const std::scoped_lock lock(status_mutex_);
   status_.totals += cache.take_totals();
+  status_.failing = failing_;
   status_.pages = cache.page_use();
   status_.event_bytes = static_cast<int64_t>(users_->bytes());
 }

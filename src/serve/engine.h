@@ -76,6 +76,7 @@ class Engine {
   // The worker's.
   std::unique_ptr<Users> users_;
   std::unique_ptr<ServedModel> model_;
+  bool failing_ = false;
 
   std::mutex reloading_;
   std::string version_;  // the last that was tried

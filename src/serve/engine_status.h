@@ -34,7 +34,8 @@ struct PageUse {
 struct EngineStatus {
   std::string origin;  // of the model
   bool ranks = false;
-  Totals totals;  // since it started, whatever models it has had
+  bool failing = false;  // the latest batch did, as all do once a GPU has met an error
+  Totals totals;         // since it started, whatever models it has had
   PageUse pages;
   int64_t queued = 0;
   int64_t event_bytes = 0;

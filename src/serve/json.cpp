@@ -206,8 +206,9 @@ std::string erased_json(const std::string& user, bool durable) {
 }
 
 std::string health_json(const EngineStatus& status) {
-  return fmt::format("{{\"status\":\"ok\",\"kind\":\"{}\",\"model\":{}}}\n",
-                     status.ranks ? "ranking" : "retrieval", dump(status.origin));
+  return fmt::format("{{\"status\":\"{}\",\"kind\":\"{}\",\"model\":{}}}\n",
+                     status.failing ? "failing" : "ok", status.ranks ? "ranking" : "retrieval",
+                     dump(status.origin));
 }
 
 std::string error_json(std::string_view message, std::string_view field) {

@@ -41,8 +41,11 @@ class Serve : public Command {
   void start(const std::string& options = "") {
     server_.emplace(folder_ / "", "serve run --device cpu --port 0 --cache-mib 4 " + options);
     const std::string prefix = "listening on http://127.0.0.1:";
-    ASSERT_TRUE(eventually([&] { return server_->output().ends_with('\n'); }));
-    ASSERT_THAT(server_->output(), ::testing::StartsWith(prefix));
+    eventually([&] { return server_->output().ends_with('\n'); });
+    if (!server_->output().starts_with(prefix)) {
+      server_->send(SIGKILL);
+      throw std::runtime_error("the server did not start: " + server_->wait().err);
+    }
     port_ = std::stoi(server_->output().substr(prefix.size()));
   }
   json post(const std::string& path, const json& body) const {
@@ -84,7 +87,7 @@ TEST_F(Serve, AnswersAsTheCommandDoesAndStopsOnSigterm) {
 
 TEST_F(Serve, RanksAsTheCommandDoes) {
   std::string log = "user_id,item_id,timestamp,click,rating\n";
-  for (int event = 0; event < 400; ++event) {
+  for (int event = 0; event < 800; ++event) {
     log += std::to_string(event % 20) + ',' + std::to_string(event % 23) + ',' +
            std::to_string(event) + ',' + std::to_string(event % 7 % 2) + ',' +
            std::to_string(event % 3) + '\n';

@@ -20,7 +20,7 @@ class Http : public ::testing::Test {
   void start(const std::string& token = "", int max_queue = 100) {
     EngineOptions options = rig_.options();
     options.max_queue = max_queue;
-    engine_.emplace(Device::cpu(), rig_.source(), options);
+    engine_.emplace(Device::cpu(), source_, options);
     api_.emplace(*engine_, token);
     server_.emplace(serve::Address("127.0.0.1", 0), 2, api_->handler());
     port_ = server_->address().port();
@@ -31,6 +31,7 @@ class Http : public ::testing::Test {
   }
 
   Rig rig_{Device::cpu(), serving_recipe("own_event")};
+  serve::Source source_ = rig_.source();
   std::optional<serve::Engine> engine_;
   std::optional<serve::Api> api_;
   std::optional<serve::HttpServer> server_;
@@ -158,6 +159,21 @@ TEST_F(Http, AnswersWhatHasBegunBeforeItStops) {
   EXPECT_EQ(client_->receive().status, 200);
   slow.send(request.substr(30));
   EXPECT_EQ(slow.receive().status, 200);
+}
+
+// The log has an item that the model lacks, so a search for all of them fails within its pass.
+TEST_F(Http, IsUnhealthyAfterAFailedPassAndTrustsNothingThatItStored) {
+  source_.load = [this](const Device& device) {
+    serve::Trained trained = rig_.source().load(device);
+    trained.log.item_ids.add("one more");
+    return trained;
+  };
+  start();
+  EXPECT_EQ(client_->post(kRecommend, R"({"user": "user1", "top": 46})").status, 500);
+  EXPECT_EQ(client_->ask("GET", "/healthz").status, 503);
+  EXPECT_EQ(client_->post(kRecommend, kUser).status, 200);
+  EXPECT_EQ(client_->ask("GET", "/healthz").status, 200);
+  EXPECT_EQ(engine_->status().totals.reused_tokens, 0);
 }
 
 TEST_F(Http, AsksForItsTokenOnAllButHealth) {

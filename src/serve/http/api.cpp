@@ -150,7 +150,7 @@ std::optional<HttpResponse> Api::refusal_of(const HttpRequest& request, const Ro
 
 HttpResponse Api::page(const Route& route) const {
   const EngineStatus status = engine_.status();
-  if (route.path == kHealth) return {.body = health_json(status)};
+  if (route.path == kHealth) return {status.failing ? 503 : 200, health_json(status)};
   if (route.path == kMetrics) {
     return {.body = metrics_.text(status),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
