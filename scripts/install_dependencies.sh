@@ -115,6 +115,7 @@ wants_cutlass=false
 wants_cudnn=false
 wants_nccl=false
 wants_mpi=false
+if has_command mpirun && has_command apt-get; then wants_mpi=true; fi # it may lack the headers
 wants_arrow=false
 wants_sass=false
 wants_llvm=false
@@ -185,7 +186,7 @@ done
 if ((${#requirements[@]} > 0)) && ! has_modules python3 ensurepip; then missing+=(python3-venv); fi
 if ((${#missing[@]} > 0)); then install_packages "${missing[@]}"; fi
 if $wants_mpi && ! (install_mpi); then
-  say "Going on without MPI: the tests on several ranks will be skipped."
+  say "Going on without MPI: this build will train, and be tested, in one process alone."
 fi
 if $wants_cutlass; then install_cutlass; fi
 if $wants_cudnn && ! install_into_deps "$cudnn_requirement"; then

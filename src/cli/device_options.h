@@ -20,9 +20,11 @@ class DeviceOptions {
         ->check(CLI::IsMember({"sm80", "sm80-small", "sm90"}));
   }
 
+  bool is_cuda() const { return device_ == "cuda"; }
+
   // Call it first, so that a missing GPU stops the command before any work.
   Device open() const {
-    if (device_ == "cpu") {
+    if (!is_cuda()) {
       if (!kernel_.empty()) throw InputError("--kernel " + kernel_ + " needs --device cuda");
       return Device::cpu();
     }

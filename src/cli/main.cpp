@@ -1,17 +1,16 @@
 // The hastu command: parses the line, runs one command, and turns failures into exit statuses.
 #include <algorithm>
 #include <iostream>
-#include <new>
 
 #include "cli/commands.h"
-#include "core/error.h"
+#include "cli/failure.h"
 
 namespace {
 
-constexpr int kFailure = 1;
-constexpr int kBadInput = 2;
+using hastu::cli::kBadInput;
+using hastu::cli::kFailure;
 
-int report(const char* message, int status) {
+int report(const std::string& message, int status) {
   std::cerr << "hastu: " << message << '\n';
   return status;
 }
@@ -48,11 +47,8 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return run(argc, argv);
-  } catch (const hastu::InputError& error) {
-    return report(error.what(), kBadInput);
-  } catch (const std::bad_alloc&) {
-    return report("out of host memory", kFailure);
   } catch (const std::exception& error) {
-    return report(error.what(), kFailure);
+    const hastu::cli::Failure failure = hastu::cli::failure_of(error);
+    return report(failure.message, failure.status);
   }
 }

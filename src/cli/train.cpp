@@ -4,8 +4,10 @@
 #include "cli/commands.h"
 #include "cli/device_options.h"
 #include "cli/log_options.h"
+#include "cli/rank_options.h"
 #include "data/named_sets.h"
 #include "train/dataset.h"
+#include "train/ranks.h"
 #include "train/stop_signals.h"
 #include "train/trainer.h"
 
@@ -31,6 +33,7 @@ struct Arguments {
   LogOptions log;
   std::string a_log_option;  // the name of one that was given
   DeviceOptions device;
+  RankOptions ranks;
 
   IfOccupied if_occupied() const {
     if (resume) return IfOccupied::kResume;
@@ -99,14 +102,15 @@ train::Run start(const Arguments& arguments, const train::Config& config) {
   return train::new_run(config, std::move(log), options);
 }
 
-train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindings) {
+train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindings, int ranks) {
   std::error_code absent;
   if (fs::equivalent(arguments.from, arguments.out, absent)) {
     throw InputError("the run to go on from is in " + arguments.out +
                      " itself; give another --out");
   }
   train::Run earlier = train::load_run(arguments.from);
-  train::Config config = train::configure(earlier.config, bindings);
+  train::Config config =
+      train::configure(earlier.config, train::for_stored_run(bindings, earlier.config, ranks));
   config.load_folder = earlier.config.load_folder = arguments.from;
   data::ReadOptions options = earlier.state.read_options;
   if (config.dataset.columns != earlier.config.dataset.columns) {
@@ -125,9 +129,10 @@ train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindin
   return run;
 }
 
-train::Run resume(const Arguments& arguments, const Bindings& bindings) {
+train::Run resume(const Arguments& arguments, const Bindings& bindings, int ranks) {
   train::Run run = train::load_run(arguments.out, train::Stored::kLast);
-  const std::vector<std::string> changes = train::reconfigure(run, bindings);
+  const std::vector<std::string> changes =
+      train::reconfigure(run, train::for_stored_run(bindings, run.config, ranks));
   if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
     if (!run.config.dataset.benchmark && arguments.data.empty() &&
         run.config.dataset.name.empty() && run.config.dataset.path.empty()) {
@@ -143,18 +148,22 @@ train::Run resume(const Arguments& arguments, const Bindings& bindings) {
   return run;
 }
 
-train::Run prepare(Arguments arguments, const Bindings& bindings, const train::RunFolder& folder) {
-  if (arguments.resume && folder.has_checkpoint()) return resume(arguments, bindings);
+train::Run prepare(Arguments arguments, const Bindings& bindings, const train::RunFolder& folder,
+                   int ranks) {
+  if (arguments.resume && folder.has_checkpoint()) return resume(arguments, bindings, ranks);
   if (arguments.resume) std::cerr << arguments.out << " has no checkpoint yet: starting over\n";
   if (arguments.from.empty()) {
-    const train::Config config = train::configure({}, bindings);
+    const train::Config config = train::configure({}, train::for_new_run(bindings, ranks));
     if (config.load_folder.empty()) return start(arguments, config);
     arguments.from = config.load_folder;
   }
-  return go_on_from_earlier(arguments, bindings);
+  return go_on_from_earlier(arguments, bindings, ranks);
 }
 
-void run_train(Arguments arguments) {
+// `job` is null in a lone process. Returns false if the run was asked to stop.
+bool run_train(Arguments arguments, const parallel::Job* job) {
+  const int ranks = job != nullptr ? job->world().size() : 1;
+  const bool is_first = job == nullptr || job->world().rank() == 0;
   take_config_from_data(arguments);
   const Bindings bindings = bindings_of(arguments);
   // Without a config, --set may make sense only on top of a stored run's settings.
@@ -162,23 +171,31 @@ void run_train(Arguments arguments) {
                              (arguments.resume || !arguments.from.empty());
   if (!adds_to_a_run) take_out_from(train::configure({}, bindings), arguments);
   const Device device = arguments.device.open();
-  train::RunFolder folder(arguments.out, arguments.if_occupied());
-  train::Run run = prepare(arguments, bindings, folder);
+  train::RunFolder folder = is_first ? train::RunFolder(arguments.out, arguments.if_occupied())
+                                     : train::RunFolder::of_another_rank(arguments.out);
+  if (job != nullptr) job->world().barrier();  // the folder is the job's before any rank reads it
+  train::Run run = prepare(arguments, bindings, folder, ranks);
+  run.config.ranks = ranks;
+  std::optional<parallel::Mesh> mesh;
+  if (job != nullptr) {
+    mesh.emplace(train::mesh_for(run, job->world(), device, arguments.ranks.collectives()));
+  }
   for (const train::Note& note : train::notes_on(run.config)) std::cerr << note.sentence() << '\n';
 
   train::catch_stop_signals();
   train::ProgressBar bar = train::ProgressBar::on_stderr();
   const train::TrainingResult result =
-      train::train(device, run, folder, bar, train::stop_requested);
+      train::train(device, run, folder, bar, train::stop_requested, mesh ? &*mesh : nullptr);
   bar.note("saved " + arguments.out + " at " + run.state.position() +
            (result.stored ? ""
                           : ", without the model: one of synthetic data is stored only at "
                             "TrainerArgs.ckpt_save_interval"));
   if (!result.finished) {
     bar.note(result.stored ? "interrupted; --resume goes on from there" : "interrupted");
-    train::exit_by_caught_signal();
+    return false;
   }
-  std::cout << (arguments.json ? result.metrics_json + '\n' : result.text);
+  if (is_first) std::cout << (arguments.json ? result.metrics_json + '\n' : result.text);
+  return true;
 }
 
 }  // namespace
@@ -192,7 +209,8 @@ void add_train(CLI::App& app) {
       "  hastu train configs/ml-1m.gin --data ratings.dat --out runs/deep "
       "--set NetworkArgs.num_layers=4\n"
       "  hastu train --out runs/first --resume --epochs 40 --device cpu\n"
-      "  hastu train --from runs/first --data newer.csv --out runs/second --epochs 2");
+      "  hastu train --from runs/first --data newer.csv --out runs/second --epochs 2\n"
+      "  mpirun -n 8 hastu train configs/ml-1m-large.gin --data ratings.dat --out runs/large");
   CLI::Option* config =
       command.add_option("config", arguments->config, "Settings (default: see docs/configs.md)")
           ->type_name("CONFIG.gin");
@@ -224,11 +242,15 @@ void add_train(CLI::App& app) {
   // They apply to a config's data set too.
   for (CLI::Option* option : log_options) option->remove_needs(data);
   arguments->device.add_to(command);
+  arguments->ranks.add_to(command);
   command.callback([arguments, log_options] {
     for (const CLI::Option* option : log_options) {
       if (option->count() > 0) arguments->a_log_option = option->get_name();
     }
-    run_train(*arguments);
+    bool finished = false;
+    arguments->ranks.run(arguments->device,
+                         [&](const parallel::Job* job) { finished = run_train(*arguments, job); });
+    if (!finished && train::stop_requested()) train::exit_by_caught_signal();
   });
 }
 

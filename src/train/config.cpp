@@ -40,6 +40,10 @@ std::string Metric::name() const {
   return fmt::format("{}@{}", kind == Kind::kHitRate ? "HR" : "NDCG", cutoff);
 }
 
+bool Config::has_nvidia_defaults() const {
+  return !dataset.name.empty() || is_bound(*this, "BenchmarkDatasetArgs.");
+}
+
 int64_t Config::last_step(int64_t steps_an_epoch) const {
   if (!max_steps) return steps_an_epoch * std::max(epochs, 1);
   if (epochs > 0) return std::min<int64_t>(*max_steps, steps_an_epoch * epochs);
@@ -51,7 +55,8 @@ int64_t Config::last_step(int64_t steps_an_epoch) const {
 
 std::optional<int64_t> Config::max_eval_windows() const {
   if (!max_eval_batches) return std::nullopt;
-  return int64_t{*max_eval_batches} * eval_batch_size.value_or(step.batch_size);
+  return int64_t{*max_eval_batches} * eval_batch_size.value_or(step.batch_size) *
+         batch_size_multiple;
 }
 
 std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,

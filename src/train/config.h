@@ -132,9 +132,13 @@ struct Config {
   std::string save_folder;  // the run's, unless --out names one; may be empty
   std::string load_folder;  // a run whose weights to start from, or empty
   int tensor_parallel_size = 1;
+  int batch_size_multiple = 1;  // a step takes so many times step.batch_size windows
+  int ranks = 1;                // that are running now; no key sets it
 
   Given given;
 
+  bool has_nvidia_defaults() const;
+  int64_t whole_batch() const { return int64_t{step.batch_size} * batch_size_multiple; }
   int64_t last_step(int64_t steps_an_epoch) const;  // the steps of the whole run
   std::optional<int64_t> max_eval_windows() const;  // an evaluation reads only the first ones
 };

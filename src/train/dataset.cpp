@@ -15,8 +15,8 @@ constexpr double kMostEvents = INT32_MAX;  // each may have an ID of its own
 // Enough that the split leaves the generated batches to train on.
 double users_of(const Config& config) {
   const SplitConfig& split = config.split;
-  const double training =
-      static_cast<double>(config.dataset.benchmark->batches) * config.step.batch_size;
+  const double training = static_cast<double>(config.dataset.benchmark->batches) *
+                          static_cast<double>(config.whole_batch());
   if (split.kind != SplitKind::kByUsers) return training;
   const double held_out = split.test_fraction + (split.validation ? split.validation_fraction : 0);
   return std::ceil(training / (1 - held_out));

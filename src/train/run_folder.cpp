@@ -81,8 +81,8 @@ RunFolder::RunFolder(fs::path path, IfOccupied if_occupied)
     : path_(std::move(path)),
       if_occupied_(if_occupied),
       created_(create_folder(path_)),
-      lock_(path_) {
-  if (!lock_.held()) {
+      lock_(std::in_place, path_) {
+  if (!lock_->held()) {
     throw InputError(fmt::format(
         "another hastu is training in {}; wait for it, or choose another --out", path_.string()));
   }
@@ -111,6 +111,7 @@ bool RunFolder::has_checkpoint() const {
 }
 
 void RunFolder::begin_training() const {
+  if (!lock_) return;
   fs::remove(path_ / kNewBest);
   for (const char* file : kFilesLastFirst) {
     remove_unfinished_writes(path_ / file);
@@ -119,6 +120,7 @@ void RunFolder::begin_training() const {
 }
 
 void RunFolder::save(const Run& run, model::Checkpoint checkpoint) {
+  if (!lock_) return;
   if (log_fingerprint_.empty()) log_fingerprint_ = run.checkpoint.log_fingerprint;
   if (log_fingerprint_.empty()) log_fingerprint_ = model::save_events(path_ / kEvents, run.log);
   checkpoint.config = to_gin(run.config);
@@ -129,6 +131,7 @@ void RunFolder::save(const Run& run, model::Checkpoint checkpoint) {
 
 // A second name costs no copy, and keeps the file when the next checkpoint takes the first name.
 void RunFolder::keep_as_best() const {
+  if (!lock_) return;
   std::error_code error;
   if (fs::equivalent(path_ / kCheckpoint, path_ / kBest, error)) return;
   fs::remove(path_ / kNewBest);
@@ -143,12 +146,14 @@ void RunFolder::keep_as_best() const {
 
 void RunFolder::save_reports(const TrainerState& state, const std::string& metrics_json,
                              const std::string& html) {
+  if (!lock_) return;
   if (!logged_) restart_logs(state);
   write_atomically(path_ / kMetrics, metrics_json + '\n');
   write_atomically(path_ / kReport, html);
 }
 
 void RunFolder::restart_logs(const TrainerState& state) {
+  if (!lock_) return;
   write_atomically(path_ / kEpochs, epoch_lines(state, 0));
   if (state.intervals.empty()) {
     fs::remove(path_ / kSteps);

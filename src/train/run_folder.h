@@ -30,6 +30,10 @@ class RunFolder {
 
   // Creates the folder if need be, and changes nothing in it.
   RunFolder(std::filesystem::path path, IfOccupied if_occupied);
+  // For all ranks of a job but the first. It takes no lock, and what would write does nothing.
+  static RunFolder of_another_rank(std::filesystem::path path) {
+    return RunFolder(std::move(path));
+  }
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder();  // removes a folder that it created and that stayed empty
@@ -58,11 +62,13 @@ class RunFolder {
     size_t intervals = 0;
   };
 
+  explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
   std::filesystem::path path_;
-  IfOccupied if_occupied_;
-  bool created_;
-  FolderLock lock_;
-  std::string log_fingerprint_;  // empty until the events are stored
+  IfOccupied if_occupied_ = IfOccupied::kRefuse;
+  bool created_ = false;
+  std::optional<FolderLock> lock_;  // only the holder writes
+  std::string log_fingerprint_;     // empty until the events are stored
   std::optional<Logged> logged_;
 };
 

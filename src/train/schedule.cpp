@@ -14,7 +14,7 @@ constexpr double kFirstSaveSeconds = 1;
 Schedule::Schedule(const Config& config, const TrainerState& state, int64_t windows_an_epoch)
     : config_(config),
       state_(state),
-      steps_an_epoch_(ceil_div(windows_an_epoch, config.step.batch_size)),
+      steps_an_epoch_(ceil_div(windows_an_epoch, config.whole_batch())),
       last_step_(config.last_step(steps_an_epoch_)) {}
 
 int64_t Schedule::epochs() const {

@@ -10,6 +10,7 @@
 #include "train/advice.h"
 #include "train/json.h"
 #include "train/protocol_text.h"
+#include "train/ranks.h"
 #include "train/report.h"
 #include "train/schedule.h"
 #include "train/shuffle.h"
@@ -39,14 +40,16 @@ Split split_for_training(const Run& run) {
 }
 
 // Memory is planned for a full batch, and no batch is larger than an epoch.
-model::StepConfig step_for(model::StepConfig step, const Split& split) {
-  step.batch_size = static_cast<int>(std::min<int64_t>(step.batch_size, std::ssize(split.train)));
+model::StepConfig step_for(const Config& config, const Split& split) {
+  model::StepConfig step = config.step;
+  step.batch_size = static_cast<int>(std::min(config.whole_batch(), std::ssize(split.train)));
   return step;
 }
 
 class Trainer {
  public:
-  Trainer(const Device& device, Run& run, RunFolder& folder, ProgressBar& bar)
+  Trainer(const Device& device, Run& run, RunFolder& folder, ProgressBar& bar,
+          const parallel::Mesh* mesh)
       : run_(run),
         config_(run.config),
         state_(run.state),
@@ -55,9 +58,9 @@ class Trainer {
         split_(split_for_training(run)),
         schedule_(config_, state_, std::ssize(split_.train)),
         baseline_(evaluate_baseline(run.log, split_, config_)),
-        model_(device, config_.model, model::Use::kTraining),
+        model_(device, config_.model, model::Use::kTraining, mesh),
         events_(device, run.log),
-        learner_(model_, events_, step_for(config_.step, split_)),
+        learner_(model_, events_, step_for(config_, split_)),
         evaluator_(model_, config_, run.log, events_) {
     if (!run.checkpoint.weights.empty()) restore(run.checkpoint);
   }
@@ -65,7 +68,7 @@ class Trainer {
   TrainingResult train(const std::function<bool()>& should_stop) {
     bar_.note(describe(run_.log, split_, config_));
     bar_.note(fmt::format("training {} parameters on {}", model_.parameter_count(),
-                          model_.device().description()));
+                          describe(model_.device(), model_.mesh())));
     starting_step_ = state_.steps;
     since_start_.restart();
     since_save_.restart();
@@ -77,8 +80,8 @@ class Trainer {
     folder_.begin_training();
     if (stored_step_) folder_.restart_logs(state_);
     while (!schedule_.finished()) {
-      if (should_stop()) return save();
-      if (schedule_.save_due(since_start_.seconds(), since_save_.seconds())) save();
+      if (on_any_rank(should_stop())) return save();
+      if (on_any_rank(schedule_.save_due(since_start_.seconds(), since_save_.seconds()))) save();
       advance();
     }
     if (!state_.latest || state_.latest->step != state_.steps) {  // resumed with no steps to take
@@ -89,6 +92,14 @@ class Trainer {
   }
 
  private:
+  // What depends on a clock or a signal has to be agreed.
+  bool on_any_rank(bool holds) const {
+    return model_.mesh() != nullptr ? model_.mesh()->world.any(holds) : holds;
+  }
+  int64_t of_first_rank(int64_t value) const {
+    return model_.mesh() != nullptr ? model_.mesh()->world.of_first(value) : value;
+  }
+
   void restore(model::Checkpoint& checkpoint) {
     if (state_.current.windows >= std::ssize(split_.train)) {
       throw InputError("the checkpoint is damaged: its position is past the end of an epoch");
@@ -144,8 +155,8 @@ class Trainer {
       diverged(fmt::format("the loss is not finite at step {}", *progress_.diverged_at));
     }
 
-    const int64_t windows = std::min(steps * config_.step.batch_size,
-                                     std::ssize(split_.train) - state_.current.windows);
+    const int64_t windows =
+        std::min(steps * config_.whole_batch(), std::ssize(split_.train) - state_.current.windows);
     state_.steps += steps;
     add_work({.step = state_.steps,
               .windows = windows,
@@ -153,8 +164,10 @@ class Trainer {
               .loss_sum = progress_.loss_sum - before.loss_sum,
               .train_seconds = seconds});
 
-    const double full_steps = static_cast<double>(windows) / config_.step.batch_size;
-    steps_per_burst_ = std::max<int64_t>(1, std::llround(kBurstSeconds * full_steps / seconds));
+    const double full_steps =
+        static_cast<double>(windows) / static_cast<double>(config_.whole_batch());
+    steps_per_burst_ =
+        of_first_rank(std::max<int64_t>(1, std::llround(kBurstSeconds * full_steps / seconds)));
   }
 
   void add_work(const Record& work) {
@@ -211,7 +224,7 @@ class Trainer {
                     .stopped_early = schedule_.stopped_early(),
                     .tables = table_counts(),
                     .parameters = model_.parameter_count(),
-                    .device = model_.device().description(),
+                    .device = describe(model_.device(), model_.mesh()),
                     .device_memory_bytes = model_.device().used_bytes()};
     if (state_.latest) summary.evaluation.model = state_.latest->measurement;
     const std::string json = metrics_json(summary);
@@ -278,9 +291,9 @@ class Trainer {
 }  // namespace
 
 TrainingResult train(const Device& device, Run& run, RunFolder& folder, ProgressBar& bar,
-                     const std::function<bool()>& should_stop) {
+                     const std::function<bool()>& should_stop, const parallel::Mesh* mesh) {
   try {
-    return Trainer(device, run, folder, bar).train(should_stop);
+    return Trainer(device, run, folder, bar, mesh).train(should_stop);
   } catch (const OutOfMemory& error) {
     throw with_advice(error, run.config);
   }

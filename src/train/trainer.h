@@ -19,8 +19,9 @@ struct TrainingResult {
 
 // Trains from where `run` stands to its last step, until it runs out of patience, or until
 // `should_stop`, which is asked about ten times a second. A run that is in `folder` is not replaced
-// before the first step has succeeded.
+// before the first step has succeeded. On a mesh every rank calls it, and any can ask to stop.
 TrainingResult train(const Device& device, Run& run, RunFolder& folder, ProgressBar& bar,
-                     const std::function<bool()>& should_stop);
+                     const std::function<bool()>& should_stop,
+                     const parallel::Mesh* mesh = nullptr);
 
 }  // namespace hastu::train

@@ -19,12 +19,13 @@ constexpr size_t kMaxFileBytes = 1 << 26;
 
 }  // namespace
 
-Process::Process(const std::filesystem::path& folder, const std::string& arguments) {
+Process::Process(const std::filesystem::path& folder, const std::string& arguments,
+                 const std::string& launcher) {
   std::string shell = "/bin/sh";
   std::string flag = "-c";
-  std::string line =
-      fmt::format("cd '{}' && exec '{}' {} >'{}' 2>'{}'", folder.string(), HASTU_BINARY, arguments,
-                  (streams_ / "out").string(), (streams_ / "err").string());
+  std::string line = fmt::format("cd '{}' && exec {} '{}' {} >'{}' 2>'{}'", folder.string(),
+                                 launcher, HASTU_BINARY, arguments, (streams_ / "out").string(),
+                                 (streams_ / "err").string());
   const std::array<char*, 4> words{shell.data(), flag.data(), line.data(), nullptr};
   if (posix_spawn(&id_, shell.c_str(), nullptr, nullptr, words.data(), environ) != 0) {
     throw Error("cannot start " + line);
@@ -43,6 +44,11 @@ void Process::send(int signal) const {
 
 std::string Process::output() const {
   return std::filesystem::exists(streams_ / "out") ? read_text(streams_ / "out", kMaxFileBytes)
+                                                   : "";
+}
+
+std::string Process::errors() const {
+  return std::filesystem::exists(streams_ / "err") ? read_text(streams_ / "err", kMaxFileBytes)
                                                    : "";
 }
 

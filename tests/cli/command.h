@@ -17,16 +17,19 @@ struct Outcome {
   std::string err;
 };
 
-// A hastu that is running in `folder`. `arguments` are split by the shell.
+// A hastu that is running in `folder`. `arguments` and `launcher`, the words before the program's
+// name, are split by the shell.
 class Process {
  public:
-  Process(const std::filesystem::path& folder, const std::string& arguments);
+  Process(const std::filesystem::path& folder, const std::string& arguments,
+          const std::string& launcher = "");
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
 
   void send(int signal) const;
   std::string output() const;  // so far
+  std::string errors() const;
   Outcome wait();
 
  private:

@@ -52,7 +52,7 @@ void apply_defaults(Config& config, const Keys& keys) {
   };
   // Later ones win, and may depend on earlier ones.
   apply_if(is_bound(config, "RankingArgs."), kRanking);
-  apply_if(!config.dataset.name.empty() || is_bound(config, "BenchmarkDatasetArgs."), kNvidia);
+  apply_if(config.has_nvidia_defaults(), kNvidia);
   apply_if(config.given.dynamic_tables, kDynamicTables);
   apply_if(config.max_steps.has_value(), "TrainerArgs.num_epochs = None");
   apply_if(config.patience > 0, "DatasetArgs.validation = True");

@@ -31,7 +31,7 @@ Keys static_table_keys(TableArgs& table, const std::string& type) {
              {Optimizer::kAdam, Optimizer::kSgd, Optimizer::kRowwiseAdagrad, std::nullopt}),
       word(type + ".sharding_type", table.sharding, {"data_parallel", "model_parallel", "None"})
           .changeable()
-          .unused("one GPU has all of every table"),
+          .unused("every table is shared out among the ranks by the hash of its keys"),
   };
 }
 
@@ -60,7 +60,7 @@ Keys dynamic_table_keys(TableArgs& table) {
           word(type + ".dist_type", table.placement,
                {"roundrobin", "continuous", "hash_roundrobin"})
               .changeable()
-              .unused("one GPU has all of every table"),
+              .unused("every table is shared out among the ranks by the hash of its keys"),
       });
   return keys;
 }

@@ -5,6 +5,7 @@ namespace hastu::train::keys {
 namespace {
 
 constexpr int kMaxBatchSize = 1 << 20;
+constexpr int kMaxRanks = 4096;
 
 Key seed(std::string name, uint64_t& field) {
   return {std::move(name), [&field] { return std::to_string(field); },
@@ -40,6 +41,7 @@ Keys trainer_keys(Config& config) {
       epochs("TrainerArgs.num_epochs", config.epochs).changeable(),
       integer("TrainerArgs.max_train_iters", config.max_steps, 1, kMostInt).changeable(),
       integer("TrainerArgs.train_batch_size", config.step.batch_size, 1, kMaxBatchSize),
+      integer("TrainerArgs.batch_size_multiple", config.batch_size_multiple, 1, kMaxRanks),
       seed("TrainerArgs.seed", config.model.seed),
       integer_or_off("TrainerArgs.log_interval", config.steps_between_logs, kMostInt, "None")
           .changeable(),
@@ -76,7 +78,7 @@ Keys trainer_keys(Config& config) {
           .unused_if(!given.dynamic_tables, kNoDynamicTables),
       flag("TrainerArgs.enable_balanced_shuffler", given.balanced_shuffler)
           .changeable()
-          .unused("it evens out the work of several GPUs, and hastu trains on one"),
+          .unused("the work of the ranks is always evened out"),
       flag("TrainerArgs.profile", given.profile).changeable().unused(no_profiler),
       integer("TrainerArgs.profile_step_start", given.profile_start, 0, kMostInt)
           .changeable()
@@ -87,7 +89,8 @@ Keys trainer_keys(Config& config) {
       integer("TensorModelParallelArgs.tensor_model_parallel_size", config.tensor_parallel_size, 1,
               1024)
           .changeable()
-          .unused_if(config.tensor_parallel_size > 1, "one process computes all of the heads"),
+          .unused_if(config.tensor_parallel_size > config.ranks,
+                     "one process computes all of the heads"),
   };
 }
 

@@ -1,0 +1,28 @@
+// What a run on several ranks adds to one in a lone process.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "parallel/mesh.h"
+#include "train/run.h"
+
+namespace hastu::train {
+
+// `bindings` for a new run, with what follows from its count of ranks: NVIDIA's configs give the
+// batch of one rank.
+std::vector<gin::Binding> for_new_run(std::vector<gin::Binding> bindings, int ranks);
+// The same for a stored run. If its split of the heads does not suit these ranks, and the bindings
+// do not insist on it, it gets the largest part of that split which does.
+std::vector<gin::Binding> for_stored_run(std::vector<gin::Binding> bindings, const Config& stored,
+                                         int ranks);
+
+// Every rank calls it. Throws InputError if they have read different settings, logs or checkpoints,
+// or cannot split the heads as the config says.
+parallel::Mesh mesh_for(const Run& run, parallel::HostCommunicator& world, const Device& device,
+                        parallel::Collectives collectives);
+
+// "4 ranks (2 replicas of 2 parts), each CPU (1 thread)"; without a mesh, the device's alone.
+std::string describe(const Device& device, const parallel::Mesh* mesh);
+
+}  // namespace hastu::train
