@@ -30,6 +30,7 @@ LONG_SEQUENCES = (
     "--set events/FeatureArgs.max_sequence_length=8191 "
     "--set NetworkArgs.recompute_input_layernorm=True --set NetworkArgs.recompute_input_silu=True"
 )
+MOVIELENS_CONFIGS = ("ml-1m", "ml-1m-large", "ml-1m-best", "ml-1m-ranking")
 WIDE_HEADS = "full_1k_d256,full_4k_d256,skewed_8k_d256"
 COMMANDS = {
     "train/fixed": "bench train fixed",
@@ -109,8 +110,10 @@ def command_jobs(hastu: str, movielens: Path | None) -> Iterator[Job]:
     for name, words in COMMANDS.items():
         yield Job(name, [hastu, *words.split(), "--json"])
     lacks = None if movielens else "no --ml-1m"
-    for name in "ml-1m", "ml-1m-large", "ml-1m-best":
-        command = [hastu, "train", f"configs/{name}.gin", "--data", str(movielens)]
+    runs = {name: f"configs/{name}.gin" for name in MOVIELENS_CONFIGS}
+    runs["shuffled-labels"] = "configs/ml-1m-ranking.gin --set DatasetArgs.shuffle_labels=True"
+    for name, words in runs.items():
+        command = [hastu, "train", *words.split(), "--data", str(movielens)]
         command += ["--out", "{scratch}/run", "--json"]
         yield Job(f"quality/{name}", command, summarise_run, lacks=lacks)
 

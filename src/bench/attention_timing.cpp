@@ -169,6 +169,7 @@ AttentionTiming time_attention(const Device& device, DType dtype, const Attentio
     sequences.scales = {scale, scale, scale};
   }
   std::vector<Call> calls;
+  calls.reserve(sets);
   for (int64_t set = 0; set < sets; ++set) {
     calls.emplace_back(sequences, inputs.select(0, set), outputs.select(0, set));
   }

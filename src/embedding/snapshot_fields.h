@@ -8,7 +8,7 @@ namespace hastu::embedding {
 // These call visit(name, pointer to member).
 
 template <class Visit>
-void for_each_key_list(Visit visit) {
+void for_each_key_list(const Visit& visit) {
   visit("keys", &Snapshot::keys);
   visit("rows", &Snapshot::rows);
   visit("first_moments", &Snapshot::first_moments);
@@ -19,14 +19,14 @@ void for_each_key_list(Visit visit) {
 }
 
 template <class Visit>
-void for_each_counter_list(Visit visit) {
+void for_each_counter_list(const Visit& visit) {
   visit("counter_keys", &Snapshot::counter_keys);
   visit("counter_frequencies", &Snapshot::counter_frequencies);
   visit("counter_last_uses", &Snapshot::counter_last_uses);
 }
 
 template <class Visit>
-void for_each_total(Visit visit) {
+void for_each_total(const Visit& visit) {
   visit("batches", &Snapshot::batches);
   visit("steps", &Snapshot::steps);
   visit("inserted", &Snapshot::inserted);

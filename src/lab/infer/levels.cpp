@@ -81,6 +81,7 @@ class Staircase {
 
     // The median scatter about the fit, as a standard deviation.
     std::vector<double> residuals;
+    residuals.reserve(y_.size());
     for (size_t index = 0; index < y_.size(); ++index) {
       residuals.push_back(std::abs(y_[index] - fit_[index]));
     }
