@@ -78,6 +78,10 @@ hastu_embed(hastu_bench bench/shapes.json standard_shapes.inc)
 hastu_embed(hastu_bench bench/train.gin train_workload.inc)
 hastu_embed(hastu_serve docs/openapi.json openapi.inc)
 
+if(HASTU_PYTHON)
+  hastu_package_command()
+endif()
+
 if(HASTU_TESTS)
   enable_testing()
   add_subdirectory(tests)

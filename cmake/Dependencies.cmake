@@ -19,13 +19,15 @@ if(NOT Eigen3_FOUND OR NOT fmt_FOUND)
 endif()
 
 set(HASTU_FMT fmt::fmt)
-if(SKBUILD OR (HASTU_CUDA AND HASTU_STATIC))
+if((SKBUILD OR HASTU_CUDA) AND HASTU_STATIC)
   hastu_static_fmt(HASTU_FMT)
 endif()
 
 # PyPI's nlohmann-json has the headers and no CMake package.
-find_path(JSON_INCLUDE_DIR nlohmann/json.hpp PATHS ${HASTU_SITE_PACKAGES}
-          PATH_SUFFIXES nlohmann_json/include NO_DEFAULT_PATH)
+if(NOT HASTU_COMMAND)
+  find_path(JSON_INCLUDE_DIR nlohmann/json.hpp PATHS ${HASTU_SITE_PACKAGES}
+            PATH_SUFFIXES nlohmann_json/include NO_DEFAULT_PATH)
+endif()
 if(JSON_INCLUDE_DIR)
   add_library(hastu_json INTERFACE)
   target_include_directories(hastu_json SYSTEM INTERFACE ${JSON_INCLUDE_DIR})

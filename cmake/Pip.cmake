@@ -1,5 +1,5 @@
-# What `pip install .` adds to a build: it chooses the devices, and finds the headers that
-# pyproject.toml has installed as Python packages.
+# What `pip install .` adds to a build: it chooses the devices, and finds the libraries, among the
+# system's or those that pyproject.toml has installed as Python packages.
 
 if(NOT SKBUILD)
   return()
@@ -11,14 +11,36 @@ endif()
 
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(*filter(None, sys.path), sep=';')"
                 OUTPUT_VARIABLE HASTU_SITE_PACKAGES OUTPUT_STRIP_TRAILING_WHITESPACE)
-list(TRANSFORM HASTU_SITE_PACKAGES APPEND /cmeel.prefix OUTPUT_VARIABLE prefixes)
-list(PREPEND CMAKE_PREFIX_PATH ${prefixes})
+
+# PyPI lacks some of the command's libraries, and pip must not change the system. So those of
+# Debian's packages that are missing are unpacked in the build folder.
+if(HASTU_COMMAND)
+  set(unpacked ${PROJECT_BINARY_DIR}/packages)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env CXX=${CMAKE_CXX_COMPILER} UNPACK_INTO=${unpacked}
+                          bash ${PROJECT_SOURCE_DIR}/scripts/install_dependencies.sh
+                  RESULT_VARIABLE failed ERROR_VARIABLE reason ECHO_ERROR_VARIABLE)
+  if(failed AND NOT HASTU_COMMAND STREQUAL "AUTO")
+    message(FATAL_ERROR "The hastu command lacks C++ libraries.\n${reason}")
+  elseif(failed)
+    message(WARNING "This hastu will have its PyTorch operations only: no command, hastu.train "
+                    "or hastu.load. Those lack C++ libraries.\n${reason}")
+    set(HASTU_COMMAND OFF)
+  endif()
+endif()
+if(HASTU_COMMAND)
+  list(PREPEND CMAKE_PREFIX_PATH ${unpacked}/usr)
+  find_path(HASTU_PYARROW_DIR include/arrow/api.h PATHS ${HASTU_SITE_PACKAGES}
+            PATH_SUFFIXES pyarrow NO_DEFAULT_PATH)
+else()
+  list(TRANSFORM HASTU_SITE_PACKAGES APPEND /cmeel.prefix OUTPUT_VARIABLE prefixes)
+  list(PREPEND CMAKE_PREFIX_PATH ${prefixes})
+endif()
 
 find_program(nvcc NAMES $ENV{CUDACXX} nvcc PATHS $ENV{CUDA_HOME}/bin /usr/local/cuda/bin)
 if(HASTU_CUDA STREQUAL "AUTO")
   string(COMPARE NOTEQUAL "${nvcc}" "nvcc-NOTFOUND" HASTU_CUDA)
   if(NOT HASTU_CUDA)
-    message(WARNING "No CUDA toolkit was found, so this hastu will take CPU tensors only. "
+    message(WARNING "No CUDA toolkit was found, so this hastu will be CPU-only. "
                     "For a GPU, put nvcc on PATH or set CUDA_HOME, and install hastu again.")
   endif()
 elseif(HASTU_CUDA AND NOT nvcc)

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing, and does nothing if nothing is.
 # usage: install_dependencies.sh [cuda] [tests] [python] [parquet] [mpi] [sass] [lint]
-# The CPU build's needs are always met.
+# The CPU build's needs are always met. With UNPACK_INTO=FOLDER the system is left alone: the
+# libraries' packages are unpacked there, which needs no root.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -57,8 +58,29 @@ install_nccl() {
   install_into_deps "nvidia-nccl-cu$major$nccl_versions"
 }
 
+# Nothing may be loaded from there later, so libarchive's compressors come too, to be linked in.
+# fmt's CMake package insists on its shared library.
+unpack_packages() {
+  say "Unpacking $* into $UNPACK_INTO"
+  mkdir -p "$UNPACK_INTO/lists/partial"
+  cd "$UNPACK_INTO"
+  local apt=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Debug::NoLocking=1)
+  local packages=("$@")
+  apt-get "${apt[@]}" update >&2 || say "Some package lists could not be updated; trying with the rest."
+  if [[ $* == *libarchive* ]]; then packages+=(liblzma-dev libbz2-dev libzstd-dev); fi
+  if [[ $* == *libfmt* ]]; then
+    packages+=("$(apt-cache "${apt[@]}" depends libfmt-dev | awk '/Depends: libfmt/ { print $2 }')")
+  fi
+  apt-get "${apt[@]}" download "${packages[@]}" >&2 || die "as root, run: apt-get install $*"
+  for package in ./*.deb; do dpkg-deb --extract "$package" .; done
+}
+
 install_packages() {
   has_command apt-get || die "install these, which have their Debian names here: $*"
+  if [[ -n ${UNPACK_INTO:-} ]]; then
+    (unpack_packages "$@")
+    return
+  fi
   local as_root=()
   if ((EUID != 0)); then
     has_command sudo || die "as root, run: apt-get install $*"
@@ -98,9 +120,11 @@ install_into_venv() {
   "$python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" >&2
 }
 
-need_command g++ "$compiler"
-need_command cmake cmake
-need_command ninja-build ninja
+if [[ -z ${UNPACK_INTO:-} ]]; then
+  need_command g++ "$compiler"
+  need_command cmake cmake
+  need_command ninja-build ninja
+fi
 need_header libeigen3-dev eigen3/Eigen/Core
 need_header libfmt-dev fmt/format.h
 need_header nlohmann-json3-dev nlohmann/json.hpp

@@ -3,8 +3,6 @@
 import enum
 import os
 
-import torch
-
 from hastu import _native
 
 
@@ -26,6 +24,8 @@ def check_a100_gpu() -> None:
 
     It is for programs that want to run on nothing else. hastu itself never calls it.
     """
+    import torch  # `import hastu` does not need it
+
     if not torch.cuda.is_available():
         raise RuntimeError("an A100 (SM 8.0) is required, but CUDA is not available")
     major, minor = torch.cuda.get_device_capability()

@@ -5,7 +5,10 @@
 
 #include "cli/commands.h"
 #include "cli/device_options.h"
+#include "cli/log_options.h"
 #include "train/json.h"
+#include "train/other_log.h"
+#include "train/progress_bar.h"
 #include "train/recommender.h"
 #include "train/run_folder.h"
 #include "train/text.h"
@@ -14,6 +17,7 @@ namespace hastu::cli {
 namespace {
 
 constexpr int kItemsPerChunk = 1 << 18;  // --all holds this many recommended items at a time
+constexpr double kSecondsBetweenNotes = 5;
 
 struct Arguments {
   std::string run;
@@ -22,6 +26,8 @@ struct Arguments {
   std::vector<int64_t> times;
   std::vector<std::string> actions;
   bool all = false;
+  LogPaths data;
+  LogOptions log;
   bool json = false;
   train::RecommendOptions options;
   DeviceOptions device;
@@ -68,6 +74,41 @@ train::History read_history(const Arguments& arguments, const train::Recommender
   return history;
 }
 
+// The users of --data, with their events of the items that the model knows.
+data::Interactions read_other_log(const Arguments& arguments, const train::Run& run) {
+  data::ReadOptions options = run.state.read_options;
+  options.minimum = {};  // they chose whom to train on
+  const data::Interactions log =
+      read_and_describe(arguments.data, arguments.log.resolve(options)).interactions;
+  train::check_columns(run.config.model, run.log, log);
+  const train::Parts unsplit{.users = std::vector<train::UserParts>(log.user_count())};
+  data::Interactions known = train::restrict_to(run.log.item_ids, log, unsplit).log;
+  if (known.user_count() == 0) {
+    throw InputError("the model knows none of the items in " + data::name_of_log(arguments.data));
+  }
+  if (known.event_count() < log.event_count()) {
+    std::cerr << log.event_count() - known.event_count()
+              << " events of unknown items are left out, "
+              << "and " << log.user_count() - known.user_count() << " users who have no others\n";
+  }
+  return known;
+}
+
+void print_all(train::Recommender& recommender, const data::Interactions& log, int top,
+               Printer& printer) {
+  const int32_t chunk = std::max(1, kItemsPerChunk / top);
+  train::Stopwatch since_note;
+  for (int32_t user = 0; user < log.user_count() && std::cout;) {
+    const int32_t count = std::min(chunk, log.user_count() - user);
+    for (const model::Recommendation& recommendation : recommender.for_users(user, count)) {
+      printer.print(log.user_ids[user++], recommendation);
+    }
+    if (since_note.seconds() < kSecondsBetweenNotes) continue;
+    std::cerr << user << " of " << log.user_count() << " users\n";
+    since_note.restart();
+  }
+}
+
 void run_recommend(const Arguments& arguments) {
   if (!arguments.user && arguments.history.empty() && !arguments.all) {
     throw InputError("give one of --user, --history and --all");
@@ -81,7 +122,10 @@ void run_recommend(const Arguments& arguments) {
   }
   if (run.is_best) std::cerr << "using " << run.origin() << '\n';
   const std::unique_ptr<model::Model> model = train::load_model(device, run);
-  train::Recommender recommender(*model, run.log, arguments.options);
+  std::optional<data::Interactions> other;
+  if (!arguments.data.empty()) other = read_other_log(arguments, run);
+  const data::Interactions& log = other ? *other : run.log;
+  train::Recommender recommender(*model, log, arguments.options);
 
   const model::ModelConfig& config = run.config.model;
   if (config.time_bias == model::TimeBias::kNextEvent && !arguments.options.query_time) {
@@ -94,13 +138,7 @@ void run_recommend(const Arguments& arguments) {
     const int32_t user = run.find_user(*arguments.user, "give a new user's items with --history");
     printer.print(*arguments.user, recommender.for_users(user, 1)[0]);
   } else if (arguments.all) {
-    const int32_t chunk = std::max(1, kItemsPerChunk / arguments.options.top);
-    for (int32_t user = 0; user < run.log.user_count() && std::cout;) {
-      const int32_t count = std::min(chunk, run.log.user_count() - user);
-      for (const model::Recommendation& recommendation : recommender.for_users(user, count)) {
-        printer.print(run.log.user_ids[user++], recommendation);
-      }
-    }
+    print_all(recommender, log, arguments.options.top, printer);
   } else {
     printer.print({}, recommender.for_history(read_history(arguments, recommender, config)));
   }
@@ -126,7 +164,13 @@ void add_recommend(CLI::App& app) {
                              ->delimiter(',')
                              ->allow_extra_args(false)
                              ->excludes(user);
-  command.add_flag("--all", arguments->all, "Every user of the log")->excludes(user, history);
+  CLI::Option* all =
+      command.add_flag("--all", arguments->all, "Every user of the log")->excludes(user, history);
+  CLI::Option* data =
+      command.add_option("--data", arguments->data, "Another log for --all; may be repeated")
+          ->type_name("LOG")
+          ->allow_extra_args(false)
+          ->needs(all);
   command.add_option("--top", options.top, "Items a user")
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
       ->capture_default_str();
@@ -146,6 +190,7 @@ void add_recommend(CLI::App& app) {
   command.add_option("--query-time", options.query_time,
                      "When the next event happens, in Unix seconds, for a model that reads it");
   command.add_flag("--json", arguments->json, "Print a line of JSON a user");
+  arguments->log.add_to(command, data);
   arguments->device.add_to(command);
   command.callback([arguments] { run_recommend(*arguments); });
 }

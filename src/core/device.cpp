@@ -68,7 +68,8 @@ Device Device::cuda([[maybe_unused]] std::optional<Kernel> requested) {
     return device;
   }
   throw Error(
-      "this build of hastu has no CUDA support; use --device cpu, or build it with `make cuda`");
+      "this build of hastu has no CUDA support; use --device cpu, or with the CUDA toolkit run "
+      "`make cuda` or pip again");
 }
 
 Device Device::on_stream([[maybe_unused]] CUstream_st* stream,

@@ -25,7 +25,7 @@ auto* find_plugin(const std::string& file_name) {
   if (entry == nullptr) {
     throw InputError(fmt::format(
         "{} is a Parquet file, which needs a plug-in: run `make parquet` and build hastu again, or "
-        "save the log as CSV ({})",
+        "under pip install 'hastu[parquet]', or save the log as CSV ({})",
         file_name, dlerror()));
   }
   return reinterpret_cast<decltype(&hastu_open_parquet_1)>(entry);

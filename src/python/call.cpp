@@ -26,7 +26,7 @@ constexpr size_t kWorkspaceAlignment = 256;
 std::optional<Kernel> chosen_kernel;
 std::optional<size_t> chosen_scratch_limit;
 
-// What is used of PyTorch, looked up once and never released.
+// What is used of PyTorch, looked up at the first call and never released.
 struct Torch {
   nb::module_ module = nb::module_::import_("torch");
   nb::object tensor_type = module.attr("Tensor");
@@ -74,6 +74,7 @@ Shape integers_of(nb::handle tuple) {
 }  // namespace
 
 Call::Call(std::string_view name, nb::handle tensor) : first_name_(name), first_(tensor) {
+  if (torch == nullptr) torch = new Torch;
   check_is_tensor(name, tensor);
   place_ = tensor.attr(torch->device);
   if (nb::cast<bool>(tensor.attr("is_cpu"))) return;
@@ -148,7 +149,6 @@ size_t Call::scratch_limit() const {
 }
 
 void bind_call(nb::module_& module) {
-  torch = new Torch;
   module.def(
       "set_kernel",
       [](std::optional<std::string_view> name) {

@@ -21,7 +21,7 @@ using ::testing::ThrowsMessage;
 // The last hastu that wrote version 1 trained this run on its synthetic log, for two epochs. The
 // figures here are what it printed, and its loss when it went on for a third.
 TEST_F(Training, FormatVersion1OpensAndResumes) {
-  fs::copy(HASTU_SOURCE_DIR "/tests/train/version_1", scratch_ / "run");
+  fs::copy(HASTU_SOURCE_DIR "/tests/stored/retrieval_run_1", scratch_ / "run");
   ASSERT_EQ(SafetensorsFile(scratch_ / "run/checkpoint.safetensors").metadata("version"), "1");
   const train::Run run = load_run(scratch_ / "run");
   const auto model = load_model(Device::cpu(), run);

@@ -1,0 +1,3 @@
+from hastu._command import main
+
+main()
