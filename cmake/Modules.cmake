@@ -27,7 +27,7 @@ function(hastu_module name)
   target_link_libraries(hastu_${name} PUBLIC hastu_options ${ARGN} PRIVATE ${HASTU_CUDA_RUNTIME})
   if(name STREQUAL "core")
     hastu_precompile(hastu_core)
-  else()
+  elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     target_precompile_headers(hastu_${name} REUSE_FROM hastu_core)
   endif()
 
