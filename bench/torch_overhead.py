@@ -25,7 +25,7 @@ def main() -> None:
     def forward() -> torch.Tensor:
         return hastu.hstu_attn_varlen_func(q, k, v, offsets, offsets, 1, 1, window_size=(-1, 0))
 
-    results = []
+    microseconds = {}
     for name, grad, call in [
         ("forward under no_grad", False, forward),
         ("forward", True, forward),
@@ -34,9 +34,9 @@ def main() -> None:
     ]:
         with torch.set_grad_enabled(grad):
             seconds = min(timeit.repeat(call, number=CALLS, repeat=15)) / CALLS
-        results.append({"name": name, "us": seconds * 1e6, "device": device})
-    lines = ("{name:24} {us:6.1f} us on {device}".format(**result) for result in results)
-    print(json.dumps(results, indent=2) if options.json else "\n".join(lines))
+        microseconds[name] = seconds * 1e6
+    lines = (f"{name:24} {time:6.1f} us on {device}" for name, time in microseconds.items())
+    print(json.dumps({"device": device, "us": microseconds}) if options.json else "\n".join(lines))
 
 
 if __name__ == "__main__":

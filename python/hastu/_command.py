@@ -33,7 +33,7 @@ def main() -> NoReturn:
         sys.exit(f"{_ERROR_PREFIX}{error}")
     for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execv(path, [path, *sys.argv[1:]])
+    os.execv(path, [str(path), *sys.argv[1:]])
 
 
 def flags(options: Mapping[str, object]) -> list[str]:

@@ -5,7 +5,7 @@ import csv
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ def log_files(data: object) -> Iterator[list[str]]:
     if data is None:
         yield []
         return
-    paths = data if isinstance(data, list | tuple) and data else [data]
+    paths: Sequence[Any] = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         yield [os.fspath(path) for path in paths]
         return

@@ -122,7 +122,7 @@ def test_a_cpu_only_install_says_so(log, tmp_path):
 def test_ctrl_c_saves_the_run(log, tmp_path):
     script = (
         "import hastu, signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); "
-        "hastu.train(*sys.argv[1:], epochs=10**6, device='cpu')"
+        "hastu.train(*sys.argv[1:], epochs=20_000, device='cpu')"
     )
     words = [sys.executable, "-c", script, log, tmp_path / "run"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as child:
