@@ -44,9 +44,12 @@ function(hastu_package_command)
   endif()
   foreach(target hastu hastu_parquet hastu_mpi)
     if(TARGET ${target})
-      set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../../pyarrow
-                                                 INSTALL_RPATH_USE_LINK_PATH ON)
+      set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
       install(TARGETS ${target} DESTINATION hastu/bin)
     endif()
   endforeach()
+  if(TARGET hastu_parquet)  # the build's pyarrow is in a temporary folder
+    set_target_properties(hastu_parquet PROPERTIES INSTALL_RPATH $ORIGIN/../../pyarrow
+                                                   INSTALL_RPATH_USE_LINK_PATH OFF)
+  endif()
 endfunction()
