@@ -2,6 +2,7 @@
 // transposed values. A source's load() reports its bytes() to the barrier.
 #pragma once
 
+#include "attention/gpu/fragment.cuh"
 #include "attention/gpu/page_table.h"
 #include "attention/sm90/packed_rows.cuh"
 
@@ -25,36 +26,65 @@ class PackedColumns {
   PackedRows<typename T::Element, kColumns, T::kHeadDim> packed_;
 };
 
+// Finding a chunk takes a division and a load, and one thread cannot do that as fast as the tensor
+// cores use the chunks. So each lane of the loader finds one, several steps ahead, for both
+// tensors.
 template <class T, int kColumns>
 class PagedColumns {
  public:
+  static constexpr int kChunks = kColumns / gpu::kChunkRows;
+  static constexpr int kStepsAhead = gpu::kWarpSize / kChunks;
+  static_assert(kColumns % gpu::kChunkRows == 0);
+  using Chunks = std::array<gpu::Chunk, kChunks>;
+
   PagedColumns() = default;
   PagedColumns(const gpu::PassCall& call, int operand)
       : cached_(gpu::PageTable::rows(call.cache)),
         targets_(call.streamed[operand]),
-        table_(call.cache, operand) {}
+        keys_(call.cache, 0),
+        rows_after_keys_(operand * static_cast<int>(call.cache.pages.size(2))) {}
 
   __device__ void prefetch_map() const { cached_.prefetch_map(); }
-  __device__ int bytes(const gpu::WorkTile&) const {
-    return kColumns / gpu::kChunkRows * cached_.kTileBytes;
+  __device__ int bytes(const gpu::WorkTile&) const { return kChunks * cached_.kTileBytes; }
+
+  // Run by the whole warp for each step in turn. `ahead` is this lane's, and lasts between them.
+  __device__ Chunks find(const gpu::WorkTile& work, const TileWalk<kColumns>& walk, int step,
+                         gpu::Chunk& ahead) const {
+    const int lane = gpu::lane_index();
+    if (step % kStepsAhead == 0) {
+      ahead =
+          keys_.locate(work, walk[step + lane / kChunks].begin + lane % kChunks * gpu::kChunkRows);
+    }
+    Chunks chunks;
+#pragma unroll
+    for (int index = 0; index < kChunks; ++index) {
+      const auto fetch = [&](int value) {
+        return __shfl_sync(~0U, value, step % kStepsAhead * kChunks + index);
+      };
+      chunks[index] = {fetch(ahead.cached) != 0,
+                       {fetch(ahead.span.begin), fetch(ahead.span.length)},
+                       fetch(ahead.row)};
+    }
+    return chunks;
   }
 
-  __device__ void load(const gpu::WorkTile& work, int column, int head, typename T::Element* tile,
-                       uint64_t* barrier) const {
-    static_assert(kColumns % gpu::kChunkRows == 0);
-#pragma unroll 1
-    for (int row = 0; row < kColumns; row += gpu::kChunkRows) {
-      const gpu::Chunk chunk = table_.locate(work, column + row);
-      (chunk.cached ? cached_ : targets_)
-          .template load<kColumns>({chunk.span, chunk.row, head},
-                                   tile + row * kPanelWidth<typename T::Element, T::kHeadDim>,
-                                   barrier);
+  __device__ void load(const gpu::WorkTile&, const Chunks& chunks, int head,
+                       typename T::Element* tile, uint64_t* barrier) const {
+#pragma unroll
+    for (int index = 0; index < kChunks; ++index) {
+      const auto [cached, span, row] = chunks[index];
+      (cached ? cached_ : targets_)
+          .template load<kColumns>(
+              {{span.begin + (cached ? rows_after_keys_ : 0), span.length}, row, head},
+              tile + index * gpu::kChunkRows * kPanelWidth<typename T::Element, T::kHeadDim>,
+              barrier);
     }
   }
 
  private:
   PackedRows<typename T::Element, gpu::kChunkRows, T::kHeadDim> cached_, targets_;
-  gpu::PageTable table_;
+  gpu::PageTable keys_;
+  int rows_after_keys_;  // within a page
 };
 
 // The keys as a packed tensor, and in place of the values the dS of the job's queries.

@@ -97,16 +97,24 @@ __device__ __forceinline__ uint32_t load_job(const typename C::Params& params,
   const int steps = gpu::warp_uniform(job.walk.count());
   uint32_t claimed = steps <= kClaimAhead ? claim() : 0;
   if (cute::elect_one_sync()) load_rows<C>(params, shared, slot);
+  [[maybe_unused]] gpu::Chunk ahead;
+  const auto place_of = [&](int step) {
+    if constexpr (C::kPaged) {
+      return params.streamed[0].find(job.tile, job.walk, step, ahead);
+    } else {
+      return job.walk[step].begin;
+    }
+  };
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
     if (step > 0 && step == steps - kClaimAhead) claimed = claim();
-    const int column = job.walk[step].begin;
-#pragma unroll(C::kPaged ? 1 : 2)
+    const auto place = place_of(step);
+#pragma unroll
     for (const auto& source : params.streamed) {
       const auto stage = stages.take();
       shared.stages.wait_until_free(stage);
       if (cute::elect_one_sync()) {
-        source.load(job.tile, column, C::kPaged ? job.input_head : job.head,
+        source.load(job.tile, place, C::kPaged ? job.input_head : job.head,
                     shared.streamed[stage.index].data,
                     shared.stages.expect(stage, source.bytes(job.tile)));
       }
