@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "data/column_names.h"
 #include "data/log.h"
 
 namespace hastu::cli {
@@ -43,7 +44,7 @@ class LogOptions {
 
   // `base`, with whatever the command line gives in its place.
   data::ReadOptions resolve(data::ReadOptions base = {}) const {
-    if (!columns_.empty()) base.columns = columns_;
+    base.columns = data::merge_columns(base.columns, columns_);
     base.time_format = data::time_format_named(time_format_).value_or(base.time_format);
     if (!ties_.empty()) {
       base.ties = ties_ == "shuffle" ? data::Ties::kShuffle : data::Ties::kFileOrder;

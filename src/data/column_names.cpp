@@ -32,6 +32,18 @@ std::string_view first_pair(std::string_view text) {
   return is_decimal ? text.substr(0, text.find(',', pair.size() + 1)) : pair;
 }
 
+std::vector<std::string_view> pairs_in(std::string_view text) {
+  std::vector<std::string_view> pairs;
+  for (size_t start = 0; start < text.size(); start += pairs.back().size() + 1) {
+    pairs.push_back(first_pair(text.substr(start)));
+  }
+  return pairs;
+}
+
+std::string role_in(std::string_view pair) {
+  return lower_case(trim(pair.substr(0, pair.find('='))));
+}
+
 void assign(ColumnRequest& request, Role role, std::string_view value) {
   const bool is_none = lower_case(value) == "none";
   if (role == Role::kUser) request.user = value;
@@ -83,6 +95,17 @@ std::optional<size_t> usual_name_rank(Role role, std::string_view name) {
   return place + 1;  // "user_id" beats "user"
 }
 
+std::string merge_columns(std::string_view base, std::string_view given) {
+  if (given.empty()) return std::string(base);
+  const std::vector<std::string_view> given_pairs = pairs_in(given);
+  std::string merged;
+  for (const std::string_view pair : pairs_in(base)) {
+    if (std::ranges::count(given_pairs, role_in(pair), role_in) == 0) merged.append(pair) += ',';
+  }
+  merged += given;
+  return merged;
+}
+
 bool names_user_and_item(std::span<const std::string> row, const ColumnRequest& request) {
   const auto names = [&](Role role, const std::string& wanted) {
     const bool by_name = !std::ranges::all_of(wanted, is_digit);
@@ -106,12 +129,9 @@ ColumnRequest ColumnRequest::parse(std::string_view text) {
                               Role::kLabel, Role::kAction, Role::kContext};
   ColumnRequest request;
   std::array<bool, kRoles.size()> given{};
-  for (size_t start = 0; start < text.size();) {
-    const std::string_view pair = first_pair(text.substr(start));
-    start += pair.size() + 1;
-
+  for (const std::string_view pair : pairs_in(text)) {
     const size_t equals = pair.find('=');
-    const std::string name = lower_case(trim(pair.substr(0, equals)));
+    const std::string name = role_in(pair);
     const std::string_view value = equals == pair.npos ? "" : trim(pair.substr(equals + 1));
     const auto role =
         std::ranges::find(kRoles, std::string_view(name), [](Role each) { return name_of(each); });

@@ -38,6 +38,9 @@ struct ColumnRequest {
   static ColumnRequest parse(std::string_view text);  // "user=uid,item=2"
 };
 
+// Two texts for --columns as one: `given`, and the roles of `base` that it leaves out.
+std::string merge_columns(std::string_view base, std::string_view given);
+
 // Whether `row` has a name for each, be it a usual one or the one that was asked for.
 bool names_user_and_item(std::span<const std::string> row, const ColumnRequest& request);
 

@@ -50,21 +50,22 @@ void note_flaws(Role role, const IdMap& ids, std::vector<std::string>& notes) {
 }
 
 std::string placeholder_note(Role role, std::string_view id, int64_t events) {
-  return fmt::format("\"{}\" counts as one {}, with {} of the events; --missing skip leaves it out",
-                     id, name_of(role), events);
+  return fmt::format("{} counts as one {}, with {} of the events; --missing skip leaves it out",
+                     cite(id), name_of(role), events);
 }
 
 }  // namespace
 
 std::vector<std::string> notes_on_ids(const Interactions& log) {
   std::vector<std::string> notes;
-  for (const std::string_view id : kPlaceholders) {
-    if (const auto user = log.user_ids.find(id)) {
-      notes.push_back(placeholder_note(Role::kUser, id, log.length(*user)));
-    }
-    if (const auto item = log.item_ids.find(id)) {
-      notes.push_back(placeholder_note(Role::kItem, id, std::ranges::count(log.items, *item)));
-    }
+  for (int32_t user = 0; user < log.user_count(); ++user) {
+    const std::string_view id = log.user_ids[user];
+    if (is_placeholder(id)) notes.push_back(placeholder_note(Role::kUser, id, log.length(user)));
+  }
+  for (int32_t item = 0; item < log.item_count(); ++item) {
+    const std::string_view id = log.item_ids[item];
+    if (!is_placeholder(id)) continue;
+    notes.push_back(placeholder_note(Role::kItem, id, std::ranges::count(log.items, item)));
   }
   note_flaws(Role::kUser, log.user_ids, notes);
   note_flaws(Role::kItem, log.item_ids, notes);

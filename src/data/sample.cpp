@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "data/scanner.h"
+#include "data/text.h"
 
 namespace hastu::data {
 namespace {
@@ -47,21 +48,55 @@ Sample split(std::string_view head, Separator separator) {
   return sample;
 }
 
+using Fields = std::vector<std::string>;
+
+// The first row that has known names, unless it is too far down to be under a title.
+std::optional<size_t> find_header(const Sample& sample, const ColumnRequest& request) {
+  constexpr size_t kLongestTitle = 30;
+  for (size_t index = 0; index < std::min(sample.rows.size(), kLongestTitle + 1); ++index) {
+    if (names_user_and_item(sample.rows[index], request)) return index;
+  }
+  return std::nullopt;
+}
+
+// An event fills the header's columns, and its time is not a mere word.
+bool could_be_event(const Fields& row, const Fields& header) {
+  if (row.size() != header.size() || std::ranges::count(row, "") > 0) return false;
+  for (size_t column = 0; column < row.size(); ++column) {
+    const bool is_word =
+        std::ranges::none_of(row[column], is_digit) && !is_placeholder(row[column]);
+    if (is_word && usual_name_rank(Role::kTime, header[column])) return false;
+  }
+  return true;
+}
+
 // Drops the rows above a header that has known names, unless one of them could be an event.
 void drop_title(Sample& sample, const ColumnRequest& request) {
-  constexpr size_t kLongestTitle = 30;
+  const std::optional<size_t> index = find_header(sample, request);
+  if (!index) return;
   auto& rows = sample.rows;
-  for (size_t index = 0; index < std::min(rows.size(), kLongestTitle + 1); ++index) {
-    if (!names_user_and_item(rows[index], request)) continue;
-    const auto header = rows.begin() + static_cast<ptrdiff_t>(index);
-    const auto is_full = [&](const std::vector<std::string>& row) {
-      return row.size() == header->size() && std::ranges::count(row, "") == 0;
-    };
-    if (std::any_of(rows.begin(), header, is_full)) return;
-    rows.erase(rows.begin(), header);
-    sample.title_rows = index;
+  const auto header = rows.begin() + static_cast<ptrdiff_t>(*index);
+  const auto is_event = [&](const Fields& row) { return could_be_event(row, *header); };
+  if (std::any_of(rows.begin(), header, is_event)) return;
+  rows.erase(rows.begin(), header);
+  sample.title_rows = *index;
+}
+
+// Refuses a header under rows that could be events. Values such as "member" and "video" also make
+// a row look like one, but those come with numbers or come again.
+void check_header_is_first(const std::string& file_name, std::string_view head,
+                           const Sample& sample, const ColumnRequest& request) {
+  const size_t index = find_header(sample, request).value_or(0);
+  if (index == 0) return;
+  const auto is_number = [](const std::string& field) { return is_digit(field[0]); };
+  const auto has_names = [&](const Fields& row) { return names_user_and_item(row, request); };
+  if (std::ranges::any_of(sample.rows[index], is_number) ||
+      std::ranges::count_if(sample.rows, has_names) > 1) {
     return;
   }
+  RowReader reader = read_text(file_name, head, sample.separator);
+  for (size_t row = 0; row <= index; ++row) reader.next();
+  reader.fail("this row is a header; remove the rows above it, or give joined files one by one");
 }
 
 // Whether most rows are as wide as `model`.
@@ -138,6 +173,7 @@ Sample take_sample(const std::string& file_name, std::string_view head,
     }
   }
   if (!best) refuse_first_row(file_name, head);
+  check_header_is_first(file_name, head, *best, request);
   return std::move(*best);
 }
 

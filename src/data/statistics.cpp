@@ -11,12 +11,10 @@ namespace {
 
 int64_t count_missing(const Feature& feature) {
   int64_t count = 0;
-  const auto add = [&](std::string_view id) {
-    if (const auto index = feature.ids.find(id))
-      count += std::ranges::count(feature.values, *index);
-  };
-  add("");
-  std::ranges::for_each(kPlaceholders, add);
+  for (int32_t index = 0; index < feature.ids.size(); ++index) {
+    const std::string_view id = feature.ids[index];
+    if (id.empty() || is_placeholder(id)) count += std::ranges::count(feature.values, index);
+  }
   return count;
 }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/text.h"
+
 namespace hastu::data {
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -19,9 +21,13 @@ constexpr bool is_letter(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
+constexpr char lower_letter(char c) {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+}
+
 inline std::string lower_case(std::string_view text) {
   std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  for (char& c : lower) c = lower_letter(c);
   return lower;
 }
 
@@ -31,13 +37,16 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
-// What databases, data frames and spreadsheets write in place of a missing value.
-inline constexpr std::array<std::string_view, 14> kPlaceholders{
-    "NULL", "null", "Null", "None", "NaN",  "nan", "NaT",
-    "NA",   "<NA>", "N/A",  "n/a",  "#N/A", "\\N", "undefined"};
+// What databases, data frames and spreadsheets write in place of a missing value: one of these in
+// any letter case, or blanks.
+inline constexpr std::array<std::string_view, 10> kPlaceholders{
+    "null", "none", "nan", "nat", "na", "<na>", "n/a", "#n/a", "\\n", "undefined"};
 
 constexpr bool is_placeholder(std::string_view text) {
-  return !text.empty() && !is_digit(text.back()) && std::ranges::count(kPlaceholders, text) > 0;
+  if (text.empty() || is_digit(text.back())) return false;
+  return trim(text).empty() || std::ranges::any_of(kPlaceholders, [&](std::string_view word) {
+           return std::ranges::equal(text, word, {}, lower_letter);
+         });
 }
 
 // Like 1.23457E+17: the six digits that a spreadsheet saves of a long number.
@@ -63,10 +72,7 @@ std::string list_of(const Names& names) {
 // A value from a file, fit for a message: quoted, short, and with no control characters.
 inline std::string cite(std::string_view value) {
   constexpr size_t kLongest = 60;
-  std::string text(value.substr(0, kLongest));
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' '; }, '?');
-  return '"' + text + (value.size() > kLongest ? "...\"" : "\"");
+  return '"' + printable(value.substr(0, kLongest)) + (value.size() > kLongest ? "...\"" : "\"");
 }
 
 }  // namespace hastu::data

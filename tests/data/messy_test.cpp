@@ -1,4 +1,5 @@
 // What people and spreadsheets do to a file.
+#include "data/column_names.h"
 #include "data/log_fixture.h"
 
 namespace hastu::data {
@@ -69,6 +70,29 @@ TEST_F(Messy, ATitleIsSkippedOrNamed) {
   EXPECT_THAT(log.description, HasSubstr("rows skipped above the header: 1"));
   EXPECT_THAT(refusal("Report 2024\n" + table.substr(14)),
               AllOf(HasSubstr("log:1: "), HasSubstr("a title")));
+}
+
+TEST_F(Messy, ATitleAsWideAsTheHeaderIsSkippedOrNamed) {
+  EXPECT_EQ(events("Exported,by,Ann\nuser,item,time\n1,7,978300760\n"), "1: 7@978300760");
+  for (const std::string text : {"Exported,2024-01-01\n\nuser,item\n1,7\n",
+                                 "Exported,by,Ann\n\nuser,item,rating\n1,7,5\n"}) {
+    EXPECT_THAT(refusal(text), HasSubstr("log:3: this row is a header; remove the rows above it"));
+  }
+  EXPECT_EQ(events("1,7,guest,page\n1,8,member,video\n", "user=1,item=2,time=none"), "1: 7 8");
+}
+
+TEST_F(Messy, PlaceholdersAreKnownInAnyCase) {
+  for (const std::string id : {"NONE", "none", "NAN", "Nan", "UNDEFINED", " "}) {
+    const std::string text = "user,item\nann,7\n\"" + id + "\",8\n";
+    EXPECT_THAT(read(text).description, HasSubstr('"' + id + "\" counts as one user"));
+    EXPECT_EQ(spell(read(text, {.missing = Missing::kSkip}).interactions), "ann: 7");
+  }
+}
+
+TEST(Columns, AreMergedByRole) {
+  EXPECT_EQ(merge_columns("label=rating>=4", "time=time"), "label=rating>=4,time=time");
+  EXPECT_EQ(merge_columns("Time =a,label=r>=3,5,", "time=none"), "label=r>=3,5,time=none");
+  EXPECT_EQ(merge_columns("user=a", ""), "user=a");
 }
 
 TEST_F(Messy, AHeaderFurtherDownIsNoEvent) {
