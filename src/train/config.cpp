@@ -68,6 +68,8 @@ std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
 }
 
 Config configure(Config base, const std::vector<gin::Binding>& bindings) {
+  const bool had_max_steps = base.max_steps.has_value();
+  const bool had_patience = base.patience > 0;
   Keys keys = keys_of(base);
   Scope trial({}, "");  // only to check the values of instances
   for (const gin::Binding& binding : bindings) {
@@ -87,6 +89,13 @@ Config configure(Config base, const std::vector<gin::Binding>& bindings) {
     assign(*key, binding);
     base.given.origins[binding.key] = binding.origin;
   }
+  // A stored run binds every key, but a setting that is turned on only now still brings its
+  // default.
+  const auto release = [&](const std::string& key) {
+    if (std::ranges::count(bindings, key, &gin::Binding::key) == 0) base.given.origins.erase(key);
+  };
+  if (base.max_steps && !had_max_steps) release("TrainerArgs.num_epochs");
+  if (base.patience > 0 && !had_patience) release("DatasetArgs.validation");
   apply_defaults(base, keys);
   derive_fields(base);
   check_agreement(base);

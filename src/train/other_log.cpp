@@ -61,6 +61,14 @@ void check_columns(const model::ModelConfig& model, const data::Interactions& ow
                     "--columns label=NAME",
                     fmt::join(own.tasks, "+"), other.tasks.size()));
   }
+  for (size_t task = 0; task < own.tasks.size(); ++task) {
+    const std::string& name = other.tasks[task];
+    if (name == own.tasks[task] || std::ranges::count(own.tasks, name) == 0) continue;
+    throw InputError(
+        fmt::format("the model predicts {}, and this log's labels are {}; give them in the model's "
+                    "order with --columns label=NAME+NAME",
+                    fmt::join(own.tasks, "+"), fmt::join(other.tasks, "+")));
+  }
   const model::RankingHead& head = *model.ranking;
   const int64_t values = head.multi_class() ? head.widths.back() : int64_t{1} << head.tasks;
   const int32_t highest = std::ranges::max(other.labels);

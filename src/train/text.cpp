@@ -146,10 +146,11 @@ std::string to_text(std::string_view heading, const model::Recommendation& recom
                     const data::IdMap& item_ids) {
   size_t width = 0;
   for (const int32_t item : recommendation.items) width = std::max(width, item_ids[item].size());
-  std::string text = fmt::format("{}\n", heading);
+  std::string text = fmt::format("{}\n", printable(heading));
   for (size_t place = 0; place < recommendation.items.size(); ++place) {
-    text += fmt::format("{:4}. {:<{}}  {:7.4f}\n", place + 1, item_ids[recommendation.items[place]],
-                        width, recommendation.scores[place]);
+    text += fmt::format("{:4}. {:<{}}  {:7.4f}\n", place + 1,
+                        printable(item_ids[recommendation.items[place]]), width,
+                        recommendation.scores[place]);
   }
   return text;
 }
@@ -159,10 +160,11 @@ std::string to_text(std::string_view heading, const Ranking& ranking) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t item) { return merit_of(ranking, item); });
-  Table rows{{std::string(heading)}};
+  Table rows{{printable(heading)}};
   for (const std::string& column : ranking.columns) rows[0].push_back(printable(column));
   for (const size_t item : order) {
-    Row& row = rows.emplace_back(Row{fmt::format("{:4}. {}", rows.size(), ranking.items[item])});
+    Row& row = rows.emplace_back(
+        Row{fmt::format("{:4}. {}", rows.size(), printable(ranking.items[item]))});
     for (const float score : ranking.scores_of(item)) row.push_back(cell_of(score));
   }
   return aligned(rows);
