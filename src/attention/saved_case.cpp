@@ -121,6 +121,7 @@ Problem read_problem(const SafetensorsFile& file, Arena& host) {
                             .page_offsets = file.optional_tensor("page_offsets"),
                             .page_ids = file.optional_tensor("page_ids")},
                   .alpha = number<float>(file, "alpha")};
+  problem.scratch_limit = kUsualScratchLimit;
   if (problem.cache.present()) read_target_offsets(file, problem, host);
   if (problem.targets.present()) {
     problem.mask.target_group_size = number<int>(file, "target_group_size", 1);
@@ -166,8 +167,10 @@ NamedTensors run(const Device& device, DType dtype, const SafetensorsFile& file,
     *tensor = copy_to(arena, dtype, *tensor);
   }
   const Tensor dout = copy_to(arena, dtype, file.optional_tensor("dout"));
-  const Tensor schedule =
-      arena.zeros(DType::kU8, {static_cast<int64_t>(schedule_bytes(device, problem))});
+  const auto bytes = [&](size_t count) {
+    return arena.zeros(DType::kU8, {static_cast<int64_t>(count)});
+  };
+  const Tensor schedule = bytes(schedule_bytes(device, problem));
 
   NamedTensors results;
   const auto result = [&](const std::string& name, const Tensor& like) {
@@ -176,15 +179,15 @@ NamedTensors run(const Device& device, DType dtype, const SafetensorsFile& file,
     return tensor;
   };
   plan(device, problem, dout.present() ? Direction::kBoth : Direction::kForward, schedule);
-  forward(device, problem, schedule, result("out", problem.q));
+  forward(device, problem, schedule, result("out", problem.q),
+          bytes(forward_scratch_bytes(device, problem)));
   if (dout.present()) {
     Gradients gradients{.dout = dout,
                         .dq = result("dq", problem.q),
                         .dk = result("dk", problem.k),
                         .dv = result("dv", problem.v),
                         .dense_bias = wants_drab ? result("drab", problem.dense_bias) : Tensor()};
-    gradients.scratch =
-        arena.zeros(DType::kU8, {static_cast<int64_t>(scratch_bytes(device, problem, gradients))});
+    gradients.scratch = bytes(scratch_bytes(device, problem, gradients));
     backward(device, problem, schedule, gradients);
   }
 
