@@ -5,12 +5,11 @@
 #include <vector>
 
 #include "attention/attention.h"
+#include "bench/format.h"
 #include "bench/shapes.h"
 #include "core/device.h"
 
 namespace hastu::bench {
-
-enum class Format { kTable, kJson };
 
 // Measures the device's ceilings, then times each shape. If a kernel gave a wrong result, it throws
 // an Error after writing the report.

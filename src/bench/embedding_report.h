@@ -3,8 +3,8 @@
 
 #include <ostream>
 
-#include "bench/attention_report.h"
 #include "bench/embedding_timing.h"
+#include "bench/format.h"
 
 namespace hastu::bench {
 

@@ -4,7 +4,6 @@
 
 #include <cuda_runtime_api.h>
 #include <cupti_activity.h>
-#include <cxxabi.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 
@@ -13,7 +12,9 @@
 #include <mutex>
 #include <utility>
 
+#include "bench/demangle.h"
 #include "core/error.h"
+#include "core/open_library.h"
 
 namespace hastu::bench {
 namespace {
@@ -24,13 +25,9 @@ constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
 
 void* load_library() {
   const std::string name = fmt::format("libcupti.so.{}", CUDART_VERSION / 1000);
-  for (const char* folder :
-       {"", HASTU_CUDA_LIBRARY_DIR "/", "/usr/local/cuda/extras/CUPTI/lib64/"}) {
-    if (void* library = dlopen((folder + name).c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
-  }
-  throw Error(fmt::format(
-      "{} was not found; add its folder, in the CUDA toolkit or PyTorch, to LD_LIBRARY_PATH",
-      name));
+  return open_library(
+      {name, HASTU_CUDA_LIBRARY_DIR "/" + name, "/usr/local/cuda/extras/CUPTI/lib64/" + name},
+      name + " was not found; add its folder, in the CUDA toolkit or PyTorch, to LD_LIBRARY_PATH");
 }
 
 void* find_function(const char* name) {
@@ -46,12 +43,6 @@ void check(CUptiResult result) {
   const char* text = "an unknown error";
   HASTU_CUPTI(cuptiGetResultString)(result, &text);
   throw Error(fmt::format("CUPTI cannot trace here: {}", text));
-}
-
-std::string demangled(const char* name) {
-  const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
 }
 
 // CUPTI's callbacks take no context, and may come on its own thread.

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "bench/train_timing.h"
+#include "core/json_dump.h"
 
 namespace hastu::bench {
 namespace {
@@ -48,7 +49,7 @@ std::string as_json(const Device& device, const std::string& name, const Workloa
                                  {"ms", kernel.seconds * 1e3}});
     }
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return dump_json(json, kIndented) + '\n';
 }
 
 std::string as_text(const Device& device, const std::string& name, const Workload& work,

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/device_options.h"
 #include "cli/log_options.h"
+#include "train/read_options.h"
 
 namespace hastu::cli {
 namespace {
@@ -27,9 +28,7 @@ bench::Workload workload_of(const Arguments& arguments, const train::Config& con
   if (arguments.data.empty()) {
     throw InputError("--data is required: " + arguments.workload + " has no BenchmarkDatasetArgs");
   }
-  data::ReadOptions options{.columns = config.dataset.columns};
-  options.dataset = config.dataset.name;
-  options.needs_labels = config.model.ranking.has_value();
+  const data::ReadOptions options = train::read_options_of(config);
   return bench::log_workload(config, read_and_describe(arguments.data, options).interactions,
                              arguments.steps);
 }

@@ -11,6 +11,7 @@
 #include "cli/log_options.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/json_dump.h"
 #include "core/text.h"
 #include "data/synthetic.h"
 
@@ -121,7 +122,7 @@ void print_json(const data::Log& log) {
               {"median_history", statistics.median_history},
               {"longest_history", statistics.longest_history}};
   add_features(fields, log);
-  std::cout << fields.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+  std::cout << dump_json(fields) << '\n';
 }
 
 void add_stats(CLI::App& parent) {

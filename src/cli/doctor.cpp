@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/doctor_checks.h"
 #include "core/error.h"
+#include "core/json_dump.h"
 
 namespace hastu::cli {
 namespace {
@@ -40,7 +41,7 @@ void print_json(const Diagnosis& diagnosis) {
                     {"device", diagnosis.kernel ? "cuda" : "cpu"},
                     {"kernel", diagnosis.kernel ? Json(name_of(*diagnosis.kernel)) : Json()},
                     {"checks", checks}};
-  std::cout << report.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+  std::cout << dump_json(report) << '\n';
 }
 
 }  // namespace

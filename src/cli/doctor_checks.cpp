@@ -12,6 +12,7 @@
 #include "core/memory.h"
 #include "core/portable.h"
 #include "core/runtime.h"
+#include "core/text.h"
 #include "ops/gemm.h"
 
 namespace hastu::cli {
@@ -22,10 +23,6 @@ using Status = Finding::Status;
 constexpr size_t kGibibyte = size_t{1} << 30;
 constexpr int kRows = 8;  // of the trial's matrices
 constexpr int kWidth = 64;
-
-std::string gibibytes(size_t bytes) {
-  return fmt::format("{:.1f} GiB", static_cast<double>(bytes) / kGibibyte);
-}
 
 [[maybe_unused]] std::string cuda_version(int number) {
   return fmt::format("{}.{}", number / 1000, number % 1000 / 10);
@@ -57,7 +54,7 @@ Finding check_build() {
 
 Finding check_memory(std::string name, const Device& device, std::string cure) {
   const size_t free = device.free_bytes();
-  Finding finding{std::move(name), gibibytes(free) + " free"};
+  Finding finding{std::move(name), byte_size(static_cast<double>(free)) + " free"};
   if (free < kGibibyte) {
     finding.status = Status::kWarning;
     finding.cure = std::move(cure);
@@ -136,9 +133,10 @@ std::optional<Device> open_gpu(std::vector<Finding>& findings) {
     std::optional<GpuInfo> gpu;
     try {
       gpu = runtime::current_gpu();
-      findings.push_back({"gpu", fmt::format("{}, compute capability {}.{}, {} SMs, {}", gpu->name,
-                                             gpu->capability / 10, gpu->capability % 10,
-                                             gpu->multiprocessors, gibibytes(gpu->memory_bytes))});
+      findings.push_back(
+          {"gpu", fmt::format("{}, compute capability {}.{}, {} SMs, {}", gpu->name,
+                              gpu->capability / 10, gpu->capability % 10, gpu->multiprocessors,
+                              byte_size(static_cast<double>(gpu->memory_bytes)))});
       findings.push_back({"driver", fmt::format("supports CUDA {}; hastu was built with {}",
                                                 cuda_version(gpu->driver_version),
                                                 cuda_version(gpu->runtime_version))});

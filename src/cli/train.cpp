@@ -8,6 +8,7 @@
 #include "data/named_sets.h"
 #include "train/dataset.h"
 #include "train/ranks.h"
+#include "train/read_options.h"
 #include "train/stop_signals.h"
 #include "train/trainer.h"
 
@@ -90,14 +91,12 @@ data::Interactions read_log(const Arguments& arguments, const train::Config& con
     std::cerr << "drawing the synthetic log that the config describes\n";
     return train::benchmark_log(config);
   }
-  options.dataset = config.dataset.name;
-  options.needs_labels = config.model.ranking.has_value();
-  options = arguments.log.resolve(options);
+  options = arguments.log.resolve(train::read_options_of(config, options));
   return read_and_describe(log_paths(arguments, config.dataset), options).interactions;
 }
 
 train::Run start(const Arguments& arguments, const train::Config& config) {
-  data::ReadOptions options{.columns = config.dataset.columns};
+  data::ReadOptions options = train::read_options_of(config);
   data::Interactions log = read_log(arguments, config, options);
   return train::new_run(config, std::move(log), options);
 }

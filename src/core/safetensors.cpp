@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/json_depth.h"
+#include "core/json_dump.h"
 #include "core/portable.h"
 
 namespace hastu {
@@ -196,7 +197,7 @@ void write_safetensors(const std::filesystem::path& path, const NamedTensors& te
     }
   }
 
-  std::string text = header.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string text = dump_json(header);
   text.resize(round_up(text.size(), sizeof(uint64_t)), ' ');
   const uint64_t header_bytes = text.size();
   if (header_bytes > SafetensorsFile::kMaxHeaderBytes) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/json_dump.h"
 #include "lab/profile/diagnosis.h"
 #include "lab/profile/metrics.h"
 #include "lab/profile/roofline.h"
@@ -12,11 +13,6 @@ namespace hastu::lab {
 namespace {
 
 using Json = nlohmann::json;
-
-// Names from other people's files need not be UTF-8.
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 // Whole numbers are written as integers.
 Json number(std::optional<double> value) {
@@ -115,7 +111,7 @@ std::string to_json(const std::vector<Level>& levels) {
     list.push_back({{"bytes", number(level.bytes)}, {"latency", level.latency}});
     if (!level.settled) list.back()["settled"] = false;
   }
-  return dump({{"levels", list}});
+  return dump_json(Json{{"levels", list}});
 }
 
 std::string to_json(const Kernel& kernel, const LaunchShape& shape) {
@@ -127,13 +123,13 @@ std::string to_json(const Kernel& kernel, const LaunchShape& shape) {
             {"shared_bytes", resources ? Json(resources->shared_bytes) : Json()},
             {"stack_bytes", resources ? Json(resources->stack_bytes) : Json()}};
   if (!kernel.instructions.empty()) add_code(json, kernel, shape);
-  return dump(json);
+  return dump_json(json);
 }
 
 std::string to_json(const std::vector<KernelProfile>& profiles) {
   Json list = Json::array();
   for (const KernelProfile& profile : profiles) list.push_back(profile_json(profile));
-  return dump({{"kernels", list}});
+  return dump_json(Json{{"kernels", list}});
 }
 
 std::string to_json(const Comparison& comparison) {
@@ -148,11 +144,11 @@ std::string to_json(const Comparison& comparison) {
                       {"a", finding_json(claim.property, claim.a)},
                       {"b", finding_json(claim.property, claim.b)}});
   }
-  return dump({{"a", comparison.a},
-               {"b", comparison.b},
-               {"cautions", comparison.cautions},
-               {"claims", claims},
-               {"balance", text_or_null(comparison.balance)}});
+  return dump_json(Json{{"a", comparison.a},
+                        {"b", comparison.b},
+                        {"cautions", comparison.cautions},
+                        {"claims", claims},
+                        {"balance", text_or_null(comparison.balance)}});
 }
 
 }  // namespace hastu::lab

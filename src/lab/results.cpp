@@ -1,6 +1,7 @@
 // The saved form of results. JSON has no NaN, so a measurement that is not finite is saved as null
 // and read back as NaN: one bad figure does not cost the run.
 #include "lab/results.h"
+#include "core/json_dump.h"
 
 #include <fmt/format.h>
 
@@ -177,19 +178,16 @@ Sample summarise(std::vector<double> repeats) {
 }
 
 std::string to_json(const Results& results) {
-  const auto dump = [](const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-  };
   // A line for each probe and ladder, so that a saved file can be searched and diffed.
   const auto lines = [&](const Json& list) {
     std::string text;
-    for (const Json& item : list) text += (text.empty() ? "\n" : ",\n") + dump(item);
+    for (const Json& item : list) text += (text.empty() ? "\n" : ",\n") + dump_json(item);
     return text;
   };
   return fmt::format(
       "{{\"format\":\"{}\",\"version\":{},\n\"conditions\":{},\n\"probes\":[{}],\n"
       "\"ladders\":[{}]}}",
-      kFormat, kResultsVersion, dump(write_conditions(results.conditions)),
+      kFormat, kResultsVersion, dump_json(write_conditions(results.conditions)),
       lines(list_of(results.probes, write_probe)), lines(list_of(results.ladders, write_ladder)));
 }
 

@@ -1,5 +1,6 @@
 // NCCL's collectives. They run on a stream of their own, so that a sum overlaps later work.
 #include "core/cuda_check.h"
+#include "core/open_library.h"
 #include "parallel/gpu.h"
 
 #ifdef HASTU_NCCL_LIBRARY_DIR
@@ -17,15 +18,10 @@ namespace hastu::parallel {
 namespace {
 
 void* load_library() {
-  std::string reasons;
-  for (const char* path : {"libnccl.so.2", HASTU_NCCL_LIBRARY_DIR "/libnccl.so.2"}) {
-    if (void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)) return library;
-    reasons += fmt::format("\n  {}", dlerror());
-  }
-  throw Error(
+  return open_library(
+      {"libnccl.so.2", HASTU_NCCL_LIBRARY_DIR "/libnccl.so.2"},
       "training on several GPUs needs NCCL. Install it, or add the folder of libnccl.so.2 to "
-      "LD_LIBRARY_PATH" +
-      reasons);
+      "LD_LIBRARY_PATH");
 }
 
 template <class Function>

@@ -3,7 +3,8 @@
 //   any thread --submit--> queue --batch--> worker: users, translator, predictor --done-->
 //   the watcher ---- loads a new checkpoint beside it, and queues the swap ----^
 //
-// So requests take effect in the order of their arrival, and only the queue needs a lock.
+// So requests take effect in the order of their arrival, and only the queue, the status and a
+// reload need locks.
 #pragma once
 
 #include <exception>

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "core/json_depth.h"
+#include "core/json_dump.h"
 
 namespace hastu::serve {
 namespace {
@@ -17,7 +18,7 @@ using Json = nlohmann::json;
 constexpr size_t kMostQuotedBytes = 60;  // of a wrong value, in a message
 
 std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dump_json(json);
 }
 
 [[noreturn]] void refuse_value(const std::string& field, const char* rule, const Json& value) {

@@ -8,13 +8,13 @@
 #include <optional>
 
 #include "core/error.h"
+#include "data/text.h"
 
 namespace hastu::gin {
 namespace {
 
 constexpr int kMaxNesting = 32;
 constexpr size_t kMaxWordBytes = 256;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 template <class Number>
 std::optional<Number> parse_number(std::string word) {
@@ -239,7 +239,7 @@ std::string Binding::name() const {
 }
 
 std::vector<Binding> parse(std::string_view text, const std::string& file_name) {
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (text.starts_with(data::kByteOrderMark)) text.remove_prefix(data::kByteOrderMark.size());
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw InputError(fmt::format("{}:1: the file is in UTF-16; save it in UTF-8", file_name));
   }

@@ -1,5 +1,6 @@
 #include "train/json.h"
 
+#include "core/json_dump.h"
 #include "train/json_values.h"
 
 namespace hastu::train {
@@ -42,7 +43,7 @@ Json epoch_entry(const TrainerState& state, size_t index) {
 std::string line_of(const Json& entry) {
   Json json{{"version", kMetricsVersion}};
   json.update(entry);
-  return dump(json, kOneLine) + '\n';
+  return dump_json(json, kOneLine) + '\n';
 }
 
 const char* name_of(SplitKind kind) {
@@ -122,7 +123,7 @@ std::string metrics_json(const Summary& summary) {
                {"config", to_gin(summary.run.config)},
                {"history", history},
                {"step_history", step_history}});
-  return dump(json, kIndented);
+  return dump_json(json, kIndented);
 }
 
 std::string epoch_lines(const TrainerState& state, size_t first) {
@@ -144,17 +145,17 @@ std::string interval_lines(const TrainerState& state, size_t first) {
 std::string to_json(const Evaluation& evaluation, const Run& run) {
   Json json = json_of(evaluation, run.state);
   json["checkpoint"] = run.is_best ? "best" : "last";
-  return dump(json, kIndented);
+  return dump_json(json, kIndented);
 }
 
 std::string to_json(std::optional<std::string_view> user,
                     const model::Recommendation& recommendation, const data::IdMap& item_ids) {
   Json items = Json::array();
   for (const int32_t item : recommendation.items) items.push_back(item_ids[item]);
-  return dump({{"user", user ? Json(*user) : Json()},
-               {"items", items},
-               {"scores", json_of(recommendation.scores)}},
-              kOneLine);
+  return dump_json(Json{{"user", user ? Json(*user) : Json()},
+                        {"items", items},
+                        {"scores", json_of(recommendation.scores)}},
+                   kOneLine);
 }
 
 std::string to_json(std::string_view user, const Ranking& ranking) {
@@ -162,12 +163,12 @@ std::string to_json(std::string_view user, const Ranking& ranking) {
   for (size_t item = 0; item < ranking.items.size(); ++item) {
     scores.push_back(json_of(ranking.scores_of(item)));
   }
-  return dump({{"user", user},
-               {"items", ranking.items},
-               {"scores", scores},
-               {"columns", ranking.columns},
-               {"unknown_items", ranking.unknown_items}},
-              kOneLine);
+  return dump_json(Json{{"user", user},
+                        {"items", ranking.items},
+                        {"scores", scores},
+                        {"outputs", ranking.columns},
+                        {"unknown_items", ranking.unknown_items}},
+                   kOneLine);
 }
 
 }  // namespace hastu::train

@@ -11,14 +11,6 @@ namespace hastu::train {
 
 using Json = nlohmann::ordered_json;
 
-inline constexpr int kOneLine = -1;
-inline constexpr int kIndented = 2;
-
-// Bytes that are not UTF-8, which JSON cannot carry, become U+FFFD.
-inline std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
 inline Json json_of(const ByTask& values) {
   Json list = Json::array();
   for (const std::optional<double>& value : values) list.push_back(value ? Json(*value) : Json());

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/json_depth.h"
+#include "core/json_dump.h"
 #include "train/json_values.h"
 
 namespace hastu::train {
@@ -156,7 +157,7 @@ std::string to_json(const TrainerState& state) {
             {"inherits_catalogue", state.inherits_catalogue},
             {"carried_keys", state.carried_keys}};
   json.update(stored_form(state.read_options));
-  return dump(json, kOneLine);
+  return dump_json(json, kOneLine);
 }
 
 TrainerState parse_trainer_state(const std::string& json, int64_t steps,

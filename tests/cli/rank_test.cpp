@@ -61,6 +61,7 @@ TEST_F(Rank, TrainsEvaluatesAndScoresCandidates) {
   const Outcome outcome = run(rank_ + "002,007,7,004,009 --json");
   const json ranked = json::parse(outcome.out);
   EXPECT_EQ(ranked["user"], "u1");
+  EXPECT_EQ(ranked["outputs"], json({"rating>=4", "never"}));
   EXPECT_EQ(ranked["items"], json({"002", "007", "7", "004", "009"}));
   EXPECT_EQ(ranked["scores"][0].size(), 2);
   EXPECT_LT(ranked["scores"][0][0], 0.5);
@@ -78,7 +79,7 @@ TEST_F(Rank, TrainsEvaluatesAndScoresCandidates) {
 }
 
 TEST_F(Rank, AMultiClassHeadGivesAProbabilityAClass) {
-  EXPECT_EQ(json_of(train_ + " --columns label=rating")["protocol"]["classes"], 6);
+  EXPECT_EQ(json_of(train_ + " --columns label=rating,action=none")["protocol"]["classes"], 6);
   const json scores = json_of(rank_ + "007")["scores"][0];
   EXPECT_EQ(scores.size(), 6);
   EXPECT_GT(scores[5], 0.5);

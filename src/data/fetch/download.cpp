@@ -1,6 +1,7 @@
 #include "data/fetch/download.h"
 
 #include "core/error.h"
+#include "core/open_library.h"
 
 #ifndef HASTU_WITH_CURL
 
@@ -32,12 +33,9 @@ constexpr long kRangeNotSatisfiable = 416;
 
 template <class Function>
 Function* from_libcurl(const char* name) {
-  static void* const library = [] {
-    for (const char* file : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
-      if (void* found = dlopen(file, RTLD_NOW | RTLD_LOCAL)) return found;
-    }
-    throw Error(fmt::format("downloading needs libcurl (Debian's libcurl4): {}", dlerror()));
-  }();
+  static void* const library =
+      open_library({"libcurl.so.4", "libcurl-gnutls.so.4"},
+                   "downloading needs libcurl (Debian's libcurl4)", RTLD_NOW | RTLD_LOCAL);
   void* function = dlsym(library, name);
   if (function == nullptr) throw Error(fmt::format("libcurl has no {}", name));
   return reinterpret_cast<Function*>(function);

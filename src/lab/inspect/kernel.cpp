@@ -1,19 +1,12 @@
 #include "lab/inspect/kernel.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <memory>
-
+#include "bench/demangle.h"
 #include "lab/text.h"
 
 namespace hastu::lab {
 
 std::string Kernel::name() const {
-  if (!symbol.starts_with("_Z")) return symbol;  // or "f" would become "float"
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return demangled ? demangled.get() : symbol;
+  return bench::demangled(symbol);
 }
 
 int Kernel::capability() const {

@@ -1,6 +1,7 @@
 #include "lab/ladder/cudnn.h"
 
 #include "core/error.h"
+#include "core/open_library.h"
 
 #if defined(HASTU_WITH_CUDNN)
 
@@ -19,11 +20,9 @@ namespace cudnn = cudnn_frontend;
 void load_library() {
   if (cudnn::cudnn_dlhandle != nullptr) return;
   const std::string name = "libcudnn.so." + std::to_string(CUDNN_MAJOR);
-  for (const std::string& path : {name, HASTU_CUDA_LIBRARY_DIR "/" + name}) {
-    cudnn::cudnn_dlhandle = dlopen(path.c_str(), RTLD_LAZY | RTLD_GLOBAL);
-    if (cudnn::cudnn_dlhandle != nullptr) return;
-  }
-  throw Error(name + " was not found; add its folder to LD_LIBRARY_PATH");
+  cudnn::cudnn_dlhandle = open_library({name, HASTU_CUDA_LIBRARY_DIR "/" + name},
+                                       name + " was not found; add its folder to LD_LIBRARY_PATH",
+                                       RTLD_LAZY | RTLD_GLOBAL);
 }
 
 void check(cudnn::error_t status) {

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/json_dump.h"
+
 namespace hastu::train {
 namespace {
 
@@ -54,7 +56,7 @@ std::string listing_as_json(const Config& config) {
     json["settings"][binding.name()] = JsonOf()(binding.value);
   }
   for (const Note& note : notes_on(config)) json["no_effect"][note.key] = note.reason;
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return dump_json(json, kIndented) + '\n';
 }
 
 }  // namespace hastu::train

@@ -1,0 +1,8 @@
+// How a benchmark reports.
+#pragma once
+
+namespace hastu::bench {
+
+enum class Format { kTable, kJson };
+
+}  // namespace hastu::bench

@@ -1,0 +1,44 @@
+// hastu bench serve: times the server's engine.
+#include <iostream>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/device_options.h"
+#include "serve/benchmark.h"
+#include "serve/served_model.h"
+
+namespace hastu::cli {
+
+void add_bench_serve(CLI::App& bench) {
+  struct Options {
+    serve::BenchmarkShape shape;
+    bool json = false;
+    DeviceOptions device;
+  };
+  const auto options = std::make_shared<Options>();
+  serve::BenchmarkShape& shape = options->shape;
+  CLI::App& command =
+      *bench.add_subcommand("serve", "Time a ranking batch with and without the cache");
+  command.footer("Example:\n  hastu bench serve --history 1024 --cached 1000 --batch 1,4,16");
+  const auto add = [&](const char* name, auto& value, const char* help, int most, int least = 1) {
+    return command.add_option(name, value, help)
+        ->check(CLI::Range(least, most).description(""))
+        ->capture_default_str();
+  };
+  add("--layers", shape.layers, "Layers of the model, whose weights are random", 256);
+  add("--width", shape.width, "Its width", 1 << 14);
+  add("--heads", shape.heads, "Its heads", 256);
+  add("--head-dim", shape.head_dim, "Their dimension", 1 << 12);
+  add("--history", shape.history, "Tokens in a history", 1 << 17);
+  add("--cached", shape.cached, "How many of them are in the cache", 1 << 17, 0);
+  add("--candidates", shape.candidates, "Candidates in a request", serve::kMaxCandidates);
+  add("--page-size", shape.page_size, "Tokens in a page of the cache", 1 << 10);
+  add("--batch", shape.batches, "Requests in a batch", 1 << 10)->type_name("N,...")->delimiter(',');
+  command.add_flag("--json", options->json, "Print the results as JSON");
+  options->device.add_to(command);
+  command.callback([options] {
+    serve::run_benchmark(options->device.open(), options->shape, options->json, std::cout);
+  });
+}
+
+}  // namespace hastu::cli
