@@ -29,7 +29,7 @@ class NamedSets : public LogTest {
                        const std::string& columns = "") const {
     return spell_features(load(path, name, columns).interactions);
   }
-  std::string refusal(const std::string& path, const std::string& name) const {
+  std::string set_refusal(const std::string& path, const std::string& name) const {
     return refusal_of(folder / path, ReadOptions{.dataset = name, .needs_labels = true});
   }
 };
@@ -58,9 +58,10 @@ TEST_F(NamedSets, MovieLensIsFoundHoweverItIsKept) {
 TEST_F(NamedSets, AnotherSetNeverStandsIn) {
   write("store/ml-latest-small/ratings.csv", "userId,movieId,rating\n1,2,3\n");
   for (const char* path : {"store", "nowhere"}) {
-    EXPECT_THAT(refusal(path, "ml-20m"), HasSubstr("hastu data fetch ml-20m --out"));
+    EXPECT_THAT(set_refusal(path, "ml-20m"), HasSubstr("hastu data fetch ml-20m --out"));
   }
-  EXPECT_THAT(refusal("store", "ml-2m"), HasSubstr("the names are ml-1m, ml-20m, kuairand-pure"));
+  EXPECT_THAT(set_refusal("store", "ml-2m"),
+              HasSubstr("the names are ml-1m, ml-20m, kuairand-pure"));
 }
 
 TEST_F(NamedSets, AUsersOwnLogGivesWhatItHas) {
@@ -71,9 +72,9 @@ TEST_F(NamedSets, AUsersOwnLogGivesWhatItHas) {
   EXPECT_EQ(features("half", "ml-20m"), "rating: 0 9; user_id: 1; rating -> 0 9");
   EXPECT_THAT(load("half", "ml-1m", "action=rating,label=rating>1").description,
               HasSubstr("absent here, and so left out: age_group, occupation, zip_code"));
-  EXPECT_THAT(refusal("half", "ml-1m"),
+  EXPECT_THAT(set_refusal("half", "ml-1m"),
               HasSubstr("half:2: column rating has \"0,5\", which is not 1 to 5"));
-  EXPECT_THAT(refusal("clicks", "ml-20m"), HasSubstr("ranking needs labels"));
+  EXPECT_THAT(set_refusal("clicks", "ml-20m"), HasSubstr("ranking needs labels"));
 
   const Log retrieval = read_log(folder / "clicks", {.dataset = "ml-20m"});
   EXPECT_EQ(spell_features(retrieval.interactions), "user_id: 1; ->");
@@ -91,9 +92,10 @@ TEST_F(NamedSets, TheFileOfUsersIsChecked) {
   write("users.dat", "10::F::18::3::00501\n");
   EXPECT_THAT(load("", "ml-1m").statistics.missing_contexts, ElementsAre(0, 1, 1, 1, 1));
   write("users.dat", kUsers + "10::F::18::3::00501\n");
-  EXPECT_THAT(refusal("", "ml-1m"), HasSubstr("users.dat:3: the user \"10\" has a row already"));
+  EXPECT_THAT(set_refusal("", "ml-1m"),
+              HasSubstr("users.dat:3: the user \"10\" has a row already"));
   write("users.dat", kUsers + "11::F\n");
-  EXPECT_THAT(refusal("", "ml-1m"), HasSubstr("users.dat:3: the row has 2 fields"));
+  EXPECT_THAT(set_refusal("", "ml-1m"), HasSubstr("users.dat:3: the row has 2 fields"));
 }
 
 TEST_F(NamedSets, KuaiRandKeepsTheUsersOfEveryStandardLog) {
@@ -125,7 +127,7 @@ TEST_F(NamedSets, KuaiRandKeepsTheUsersOfEveryStandardLog) {
   EXPECT_EQ(load("loose/KuaiRand-Pure", "kuairand-1k").interactions, log.interactions);
 
   std::filesystem::remove(folder / ("loose/" + members[1].first));
-  EXPECT_THAT(refusal("loose", "kuairand-pure"),
+  EXPECT_THAT(set_refusal("loose", "kuairand-pure"),
               HasSubstr("lacks log_standard_4_22_to_5_08_pure.csv"));
 }
 
@@ -140,9 +142,9 @@ TEST_F(NamedSets, NvidiasProcessedFileIsTheSameLog) {
   EXPECT_THAT(load("", "ml-1m", "label=rating>=4").interactions.labels, ElementsAre(0, 1, 1));
 
   write("short", header + "9,\"[8, 7]\",\"[0, 1]\",[978300760],1,1,1,1\n");
-  EXPECT_THAT(refusal("short", "ml-1m"), HasSubstr("short:2: column unix_timestamp has"));
+  EXPECT_THAT(set_refusal("short", "ml-1m"), HasSubstr("short:2: column unix_timestamp has"));
   write("high", header + "9,\"[8, 7]\",\"[0, 5]\",\"[1, 2]\",1,1,1,1\n");
-  EXPECT_THAT(refusal("high", "ml-1m"), HasSubstr("high:2, event 2: column rating has \"5\""));
+  EXPECT_THAT(set_refusal("high", "ml-1m"), HasSubstr("high:2, event 2: column rating has \"5\""));
 }
 
 TEST_F(NamedSets, AProcessedRowMayBeLongerThanOthers) {
