@@ -95,7 +95,7 @@ Query Translator::query_for(Action action, const Request& request, const Users& 
   return query;
 }
 
-void Translator::complete(Action action, Request request, Scores scores, Answer& answer) const {
+void Translator::complete(Action action, Request&& request, Scores scores, Answer& answer) const {
   answer.scores = config_.ranking ? train::probabilities_of(*config_.ranking, scores.values)
                                   : std::move(scores.values);
   if (!std::ranges::all_of(answer.scores, [](float score) { return std::isfinite(score); })) {
