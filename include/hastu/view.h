@@ -11,7 +11,7 @@ namespace hastu {
 
 enum class ElementType { kFloat32, kBFloat16, kFloat16, kFloat8E4M3, kInt32 };
 
-// A view with no shape is absent.
+// A view with no shape and no data is absent.
 template <class Pointer>
 struct View {
   Pointer data = nullptr;

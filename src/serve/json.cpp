@@ -88,7 +88,7 @@ std::string last_field(std::string_view json) {
   std::string_view field;
   std::string_view latest_string;
   int depth = 0;
-  for (size_t index = 0; index < json.size(); ++index) {
+  for (size_t index = 0; index < json.size() && depth <= kMaxJsonDepth; ++index) {
     const char c = json[index];
     if (c == '[' || c == '{') ++depth;
     if (c == ']' || c == '}') --depth;
@@ -103,7 +103,8 @@ std::string last_field(std::string_view json) {
 
 Json parse_object(std::string_view text) {
   if (nests_deeper_than(text, kMaxJsonDepth)) {
-    throw Refusal("", fmt::format("the body nests more than {} brackets deep", kMaxJsonDepth));
+    throw Refusal(last_field(text),
+                  fmt::format("the body nests more than {} brackets deep", kMaxJsonDepth));
   }
   const auto refuse = [&](size_t bytes_read) {
     const std::string field = last_field(text.substr(0, bytes_read));
@@ -117,8 +118,12 @@ Json parse_object(std::string_view text) {
     json = Json::parse(text);
   } catch (const Json::parse_error& error) {
     throw refuse(error.byte);
-  } catch (const Json::out_of_range&) {
-    throw Refusal("", "the body has a number that is too large");
+  } catch (const Json::out_of_range& error) {
+    std::string_view number = error.what();  // which ends with it, in quotes
+    number.remove_suffix(1);
+    number.remove_prefix(number.rfind('\'') + 1);
+    throw Refusal(last_field(text.substr(0, text.find(number))),
+                  "the body has a number that is too large");
   }
   if (!json.is_object()) throw Refusal("", "the body must be a JSON object");
   return json;

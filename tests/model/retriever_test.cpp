@@ -126,6 +126,7 @@ TEST_P(Ranks, ScoresFollowThePapersFormulas) {
     const NamedArrays weights = lively_weights(config);
     const TinyLog log = random_log(config.items, {70, 1, 9});
     std::vector<Query> queries;
+    queries.reserve(log.windows.size());
     for (const Window& window : log.windows) queries.push_back(log.query_of(window));
     const auto found = start(config, weights).recommend(queries, 1000);
     for (size_t user = 0; user < queries.size(); ++user) {

@@ -94,6 +94,10 @@ TEST_F(Http, NamesTheFieldOfAWrongRequest) {
     EXPECT_EQ(reply.status, 400) << body;
     EXPECT_THAT(reply.body, HasSubstr("\"field\":\"" + field + '"')) << body;
   }
+  for (const std::string& value : {std::string("1e999"), std::string(100, '[')}) {
+    EXPECT_THAT(client_->post(kRecommend, R"({"top": )" + value + R"(, "user": "1"})").body,
+                HasSubstr(R"("field":"top")"));
+  }
   for (const std::string& body :
        {std::string(), std::string("[]"), std::string(R"({"top": 1e999})"), kUser + '\0',
         std::string(100'000, '[')}) {
