@@ -187,7 +187,13 @@ void build_tile_lists(const Device& device, const Problem& problem, const Tensor
   const size_t cache_bytes =
       device.gpu().l2_bytes / (problem.max_key_length <= kShortSequence ? 8 : 2);
   const size_t row_bytes = 2 * problem.q.size(1) * problem.q.size(2) * size_of(problem.q.dtype());
-  const auto rows_in_cache = static_cast<int>(cache_bytes / row_bytes);
+  // A paged sequence may stream many keys for each of its queries.
+  const size_t keys_per_row =
+      problem.cache.present()
+          ? int64_t{problem.max_key_length} * batch.sequences / std::max(batch.query_rows, 1)
+          : 1;
+  const auto rows_in_cache =
+      static_cast<int>(cache_bytes / row_bytes / std::max<size_t>(keys_per_row, 1));
 
   ListPlans plans{};
   unsigned lists = 0;
