@@ -122,6 +122,8 @@ def run(job: Job, timeout: float) -> dict[str, Any]:
     record: dict[str, Any] = {"command": shlex.join(job.command)}
     if job.lacks:
         return record | {"status": "skipped", "reason": job.lacks}
+    # Tests compare with the CPU, and threads that spin on shared cores are very slow.
+    threads = {} if job.alone else {"OMP_NUM_THREADS": "2"}
     with tempfile.TemporaryDirectory() as folder:
         scratch, start = Path(folder), time.monotonic()
         # Not pipes, which a stopped job's own children could hold open.
@@ -130,7 +132,7 @@ def run(job: Job, timeout: float) -> dict[str, Any]:
                 code = subprocess.run(
                     [word.replace("{scratch}", folder) for word in job.command],
                     cwd=ROOT,
-                    env=os.environ | job.environment,
+                    env=os.environ | threads | job.environment,
                     stdout=out,
                     stderr=err,
                     timeout=timeout,
