@@ -140,7 +140,7 @@ std::optional<Device> open_gpu(std::vector<Finding>& findings) {
       findings.push_back({"driver", fmt::format("supports CUDA {}; hastu was built with {}",
                                                 cuda_version(gpu->driver_version),
                                                 cuda_version(gpu->runtime_version))});
-      const Device device = Device::cuda();
+      Device device = Device::cuda();
       findings.push_back({"kernels", std::string(name_of(device.kernel()))});
       findings.push_back(check_memory("gpu memory", device,
                                       "see in nvidia-smi what holds it, or choose another GPU with "

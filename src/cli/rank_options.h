@@ -60,7 +60,8 @@ class RankOptions {
   // Each of its processes would train by itself, on the first GPU.
   static void refuse_torchrun() {
     const char* ranks = std::getenv("WORLD_SIZE");
-    if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr && ranks != nullptr && std::atoi(ranks) > 1) {
+    if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr && ranks != nullptr &&
+        std::strtol(ranks, nullptr, 10) > 1) {
       throw InputError("torchrun cannot start hastu's ranks; use mpirun or srun");
     }
   }

@@ -63,7 +63,7 @@ void run_serve(const Arguments& arguments) {
                                  api.handler());
   std::cerr << "serving " + engine.status().origin + " on " + device.description() + '\n';
   if (!engine.durable()) std::cerr << "posted events are lost when it stops; --state keeps them\n";
-  std::cout << "listening on " << server.address().url() << std::endl;
+  std::cout << "listening on " << server.address().url() << '\n' << std::flush;
   while (!train::stop_requested()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
   std::cerr << "stopping, once the requests under way are answered\n";
 }

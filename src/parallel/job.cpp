@@ -65,7 +65,9 @@ std::vector<std::string> every_ranks(HostCommunicator& world, const std::string&
 // Open MPI's mpirun, MPICH's and Intel's, and srun. In a batch script itself none of these is set.
 int launched_ranks() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const char* value = std::getenv(name)) return std::max(std::atoi(value), 1);
+    if (const char* value = std::getenv(name)) {
+      return std::max(static_cast<int>(std::strtol(value, nullptr, 10)), 1);
+    }
   }
   return 1;
 }

@@ -101,7 +101,8 @@ Call::PreviousGpu::~PreviousGpu() {
   if constexpr (kWithCuda) {
     try {
       if (index >= 0) runtime::select_gpu(index);
-    } catch (const Error&) {  // a failed GPU reports itself again at its next use
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // A failed GPU reports itself again at its next use.
     }
   }
 }

@@ -77,7 +77,7 @@ class Engine::Batch {
       Job& job = jobs_[askers_[query]].first;
       Outcome& outcome = jobs_[askers_[query]].second;
       outcome.error = failure ? failure : error_of([&] {
-        model.translator().complete(job.action, std::move(job.request), std::move(scores[query]),
+        model.translator().complete(job.action, job.request, std::move(scores[query]),
                                     outcome.answer);
       });
     }

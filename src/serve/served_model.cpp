@@ -94,7 +94,7 @@ void ServedModel::try_out() {
   const Action action = trained_.model->config().ranking ? Action::kRank : Action::kRecommend;
   Answer answer;
   const Query query = translator_.query_for(action, request, Users({}, 0), answer);
-  translator_.complete(action, Request(request), predictor_.run({&query, 1})[0], answer);
+  translator_.complete(action, request, predictor_.run({&query, 1})[0], answer);
   predictor_.cache().clear();
   predictor_.cache().take_totals();
 }

@@ -95,14 +95,15 @@ Query Translator::query_for(Action action, const Request& request, const Users& 
   return query;
 }
 
-void Translator::complete(Action action, Request&& request, Scores scores, Answer& answer) const {
+void Translator::complete(Action action, const Request& request, Scores scores,
+                          Answer& answer) const {
   answer.scores = config_.ranking ? train::probabilities_of(*config_.ranking, scores.values)
                                   : std::move(scores.values);
   if (!std::ranges::all_of(answer.scores, [](float score) { return std::isfinite(score); })) {
     throw Error("the model's scores are not numbers: its weights have diverged");
   }
   answer.outputs = outputs_;
-  if (action == Action::kRank) answer.items = std::move(request.candidates);
+  if (action == Action::kRank) answer.items = request.candidates;
   answer.items.reserve(scores.items.size());
   for (const int32_t item : scores.items) answer.items.emplace_back(log_.item_ids[item]);
 }

@@ -22,7 +22,7 @@ class Translator {
   // Notes in `answer` what is unknown. Throws a Refusal.
   Query query_for(Action action, const Request& request, const Users& users, Answer& answer);
   // Throws an Error if a score is not a number.
-  void complete(Action action, Request&& request, Scores scores, Answer& answer) const;
+  void complete(Action action, const Request& request, Scores scores, Answer& answer) const;
   Answer unknowns_of(const History& events) const;
 
  private:

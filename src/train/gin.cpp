@@ -220,6 +220,7 @@ struct Printer {
   }
   std::string operator()(const Value::Dict& dict) const {
     std::vector<std::string> parts;
+    parts.reserve(dict.keys.size());
     for (size_t index = 0; index < dict.keys.size(); ++index) {
       parts.push_back(to_string(dict.keys[index]) + ": " + to_string(dict.values[index]));
     }
