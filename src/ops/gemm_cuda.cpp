@@ -52,9 +52,9 @@ Owned<cublasLtMatrixLayout_t> layout_of(const Tensor& matrix) {
 
 template <class T>
 void set(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute, T value) {
-  check_cublas(
-      HASTU_CUBLAS(cublasLtMatmulDescSetAttribute)(operation, attribute, static_cast<const void*>(&value), sizeof(value)),
-      "a product's description");
+  check_cublas(HASTU_CUBLAS(cublasLtMatmulDescSetAttribute)(
+                   operation, attribute, static_cast<const void*>(&value), sizeof(value)),
+               "a product's description");
 }
 
 template <class T>

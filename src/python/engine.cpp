@@ -32,9 +32,10 @@ void bind_engine(nb::module_& module) {
       .def_ro("unknown_features", &Answer::unknown_features);
   nb::class_<EngineOptions>(module, "EngineOptions")
       .def(nb::init<Text, Text, Bytes, Bytes, int, size_t, int, int, int, int>(), nb::arg("device"),
-           nb::arg("state_folder"), nb::arg("cache_bytes").none(), nb::arg("host_cache_bytes").none(),
-           nb::arg("page_size"), nb::arg("event_bytes"), nb::arg("max_batch"),
-           nb::arg("max_wait_microseconds"), nb::arg("max_queue"), nb::arg("reload_milliseconds"));
+           nb::arg("state_folder"), nb::arg("cache_bytes").none(),
+           nb::arg("host_cache_bytes").none(), nb::arg("page_size"), nb::arg("event_bytes"),
+           nb::arg("max_batch"), nb::arg("max_wait_microseconds"), nb::arg("max_queue"),
+           nb::arg("reload_milliseconds"));
   nb::class_<Engine>(module, "Engine")
       .def(nb::init<const Text&, const EngineOptions&>(), Unlocked())
       .def("recommend", &Engine::recommend, Unlocked())
