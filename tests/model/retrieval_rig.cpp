@@ -111,7 +111,11 @@ void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& 
       };
       const double slope = unit * dot(gradient.values, direction);
       constexpr double kRoundingOfLoss = 3e-7;
-      EXPECT_NEAR((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep), slope,
+      // Two central differences, combined so that the loss's third derivative cancels.
+      const auto central = [&](double step) {
+        return (loss_at(step) - loss_at(-step)) / (2 * step);
+      };
+      EXPECT_NEAR((4 * central(kStep) - central(2 * kStep)) / 3, slope,
                   2e-3 * std::abs(slope) + kRoundingOfLoss / kStep)
           << name;
     }
