@@ -76,10 +76,11 @@ class Engine::Batch {
     for (size_t query = 0; query < askers_.size(); ++query) {
       Job& job = jobs_[askers_[query]].first;
       Outcome& outcome = jobs_[askers_[query]].second;
-      outcome.error = failure ? failure : error_of([&] {
+      const auto complete = [&] {
         model.translator().complete(job.action, job.request, std::move(scores[query]),
                                     outcome.answer);
-      });
+      };
+      outcome.error = failure ? failure : error_of(complete);
     }
     if (!queries_.empty()) engine_.failing_ = failure != nullptr;
     engine_.publish_status();

@@ -98,7 +98,7 @@ TEST_P(Threads, AgreeOnOneUserThroughAppendsAndReloads) {
 TEST_P(Threads, SoakAtTwiceTheCapacityWithRightAnswersAndFlatMemory) {
   constexpr int kClients = 8;
   const char* scale = std::getenv("HASTU_FUZZ_SCALE");
-  const int rounds = 40 * (scale != nullptr ? std::atoi(scale) : 1);
+  const int rounds = 40 * (scale != nullptr ? std::stoi(scale) : 1);
   const Rig rig(device(), serving_recipe("own_event"));
   std::vector<History> histories(kClients);
   std::vector<Answer> expected(kClients);

@@ -128,7 +128,8 @@ TEST(NvidiaConfig, ReportsWhatOtherSettingsLeaveWithoutEffect) {
       {kBenchmark + kNamedRetrieval, "BenchmarkDatasetArgs.num_generated_batches", "2"},
   };
   for (const auto& [text, key, value] : cases) {
-    EXPECT_THAT(unused_keys(text + '\n' + key + '=' + value), ::testing::Contains(key));
+    const std::string config = std::string(text).append("\n").append(key).append("=").append(value);
+    EXPECT_THAT(unused_keys(config), ::testing::Contains(key));
   }
 }
 
