@@ -1,25 +1,10 @@
-#include <cudaTypedefs.h>
-
 #include "attention/sm90/packed_rows.cuh"
-#include "core/cuda_check.h"
+#include "core/tensor_map.h"
 
 namespace hastu::attention::sm90 {
-namespace {
-
-// Asked of the runtime, so that the binary starts on a machine with no driver.
-PFN_cuTensorMapEncodeTiled_v12000 find_encoder() {
-  void* function = nullptr;
-  check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
-                                              cudaEnableDefault, nullptr),
-             "a driver look-up");
-  if (function == nullptr) throw Error("the NVIDIA driver has no TMA support; it needs CUDA 12");
-  return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
-}
-
-}  // namespace
 
 CUtensorMap encode_packed_rows(const Tensor& tensor, int rows_per_tile, int panel_columns) {
-  static const auto encode = find_encoder();
+  static const auto encode = find_tensor_map_encoder();
   CUtensorMap map{};
   const cuuint64_t rows = tensor.size(0);
   if (rows == 0) return map;  // no tile will use it

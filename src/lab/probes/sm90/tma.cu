@@ -1,7 +1,5 @@
 // Copies of whole tiles to shared memory, which one thread asks of the copy engine.
-#include <cudaTypedefs.h>
-
-#include "core/cuda_check.h"
+#include "core/tensor_map.h"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/pipeline.cuh"
 
@@ -14,21 +12,17 @@ constexpr uint32_t kRowBytes = 128;
 
 // `data` as rows of 128 bytes, of which a copy takes the first `box_bytes` of `box_rows`.
 CUtensorMap map_of(void* data, size_t bytes, uint32_t box_bytes, uint32_t box_rows) {
-  void* encode = nullptr;
-  check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000,
-                                              cudaEnableDefault, nullptr),
-             "a driver look-up");
-  if (encode == nullptr) throw Error("the NVIDIA driver has no TMA support; it needs CUDA 12");
+  const auto encode = find_tensor_map_encoder();
   const cuuint64_t sizes[] = {kRowBytes / 2, bytes / kRowBytes};
   const cuuint64_t strides[] = {kRowBytes};
   const cuuint32_t box[] = {box_bytes / 2, box_rows};
   const cuuint32_t steps[] = {1, 1};
   CUtensorMap map{};
-  const CUresult status = reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(encode)(
-      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, data, sizes, strides, box, steps,
-      CU_TENSOR_MAP_INTERLEAVE_NONE,
-      box_bytes == kRowBytes ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult status =
+      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, data, sizes, strides, box, steps,
+             CU_TENSOR_MAP_INTERLEAVE_NONE,
+             box_bytes == kRowBytes ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw Error("the driver refused a TMA map (error " + std::to_string(status) + ')');
   }
