@@ -73,8 +73,8 @@ inline constexpr char kCopyLatency[] = "copy_latency";      // cycles
 inline constexpr char kCopyBandwidth[] = "copy_bandwidth";  // bytes/cycle/SM
 inline constexpr char kOverlap[] = "overlap";               // %: 100 if math hides the copies
 
-// A result with this figure shows that the GPU ran the feature. A probe that is `lacking`, or that
-// ran and left the figure out, shows that the GPU or the build has not got it.
+// A result with this figure shows that the GPU ran the feature. A probe that is `lacking` shows
+// that the GPU or the build has not got it. One that ran and left the figure out shows nothing.
 struct Witness {
   Feature feature;
   const char* probe;
