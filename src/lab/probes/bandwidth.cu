@@ -12,15 +12,8 @@ namespace {
 constexpr int kInFlight = 8;
 constexpr size_t kGibibyte = size_t{1} << 30;
 
-struct SharedVector {
-  __device__ static uint4 at(uint32_t address) {
-    uint4 words;
-    asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                 : "r"(address)
-                 : "memory");
-    return words;
-  }
+struct SharedVector : VectorLoad<SharedVector> {
+  static constexpr char kInstruction[] = "ld.shared.v4.u32";
 };
 
 Grid one_block_an_sm(const Harness& harness) {

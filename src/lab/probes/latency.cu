@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lab/probes/chase.cuh"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/level_figures.h"
 #include "lab/probes/names.h"
@@ -11,8 +12,7 @@
 namespace hastu::lab::probes {
 namespace {
 
-constexpr int kSteps = 32;  // a round
-constexpr int kLaps = 4;    // the first only fills the caches
+constexpr int kLaps = 4;  // the first only fills the caches
 
 struct alignas(128) Line {
   const Line* next;
@@ -34,13 +34,7 @@ __global__ void __launch_bounds__(kMostThreads)
   for (int lap = 0; lap < kLaps; ++lap) {
     const Stopwatch watch;
     if (threadIdx.x % 32 == 0) {
-#pragma unroll 1
-      for (int round = 0; round < rounds; ++round) {
-#pragma unroll
-        for (int step = 0; step < kSteps; ++step) {
-          asm volatile("ld.global.ca.u64 %0, [%0];" : "+l"(line));
-        }
-      }
+      chase(rounds, [&] { asm volatile("ld.global.ca.u64 %0, [%0];" : "+l"(line)); });
     }
     watch.stop(laps[lap], static_cast<uint32_t>(reinterpret_cast<uintptr_t>(line)));
   }
@@ -57,14 +51,10 @@ __global__ void chase_shared(Span* spans, uint32_t count, int rounds) {
   uint32_t link = link_to(threadIdx.x);
   const Stopwatch watch;
   if (threadIdx.x == 0) {
-#pragma unroll 1
-    for (int round = 0; round < rounds; ++round) {
-#pragma unroll
-      for (int step = 0; step < kSteps; ++step) {
-        const uint32_t address = kIndexed ? shared_base() + 4 * link : link;
-        asm volatile("ld.shared.u32 %0, [%1];" : "=r"(link) : "r"(address) : "memory");
-      }
-    }
+    chase(rounds, [&] {
+      const uint32_t address = kIndexed ? shared_base() + 4 * link : link;
+      asm volatile("ld.shared.u32 %0, [%1];" : "=r"(link) : "r"(address) : "memory");
+    });
   }
   watch.stop(spans[blockIdx.x], link);
 }
@@ -78,7 +68,7 @@ Curve global_curve(const Harness& harness, double& sm_mhz) {
   for (int eighths = 14 * 8; std::exp2(eighths / 8.0) <= most_bytes;) {
     const auto count = static_cast<uint32_t>(std::exp2(eighths / 8.0) / sizeof(Line));
     const int warps = std::clamp<int>(count / 4096, 1, 32);
-    const int rounds = std::max<int>(ceil_div(count, warps * kSteps), 64);
+    const int rounds = std::max<int>(ceil_div(count, warps * kChaseSteps), 64);
     harness.launch(prepare_chain,
                    {.blocks = ceil_div(static_cast<int>(count), 256), .threads = 256},
                    memory.as<Line>(), count);
@@ -89,7 +79,7 @@ Curve global_curve(const Harness& harness, double& sm_mhz) {
     Timings timings;
     for (int lap = 1; lap < kLaps; ++lap) timings.add({&laps[lap], 1});
     const size_t bytes = count * sizeof(Line);
-    curve.points.push_back({static_cast<double>(bytes), timings.cycles_each(rounds * kSteps)});
+    curve.points.push_back({static_cast<double>(bytes), timings.cycles_each(rounds * kChaseSteps)});
     sm_mhz = timings.mhz();
     eighths += bytes < 2 * l2_bytes ? 1 : 4;
   }
@@ -104,20 +94,22 @@ ProbeResult probe_latency(const Harness& harness) {
                          "random order, from one SM with the largest L1, and `infer` finds the "
                          "levels. The indexed figure includes turning an index into an address."};
   constexpr int kRounds = 256;
-  const auto chase = [&](auto kernel, size_t bytes) {
+  const auto time_chase = [&](auto kernel, size_t bytes) {
     return harness.time(kernel, {.threads = 128, .shared_bytes = bytes}, bytes / 4, kRounds);
   };
   const size_t most_bytes = harness.gpu().shared_bytes_per_block;
   Curve shared{"shared", names::kBytes, names::kCycles};
   for (size_t size = 16384; size < 2 * most_bytes; size *= 2) {
     const size_t bytes = std::min(size, most_bytes);
-    shared.points.push_back({static_cast<double>(bytes),
-                             chase(chase_shared<false>, bytes).cycles_each(kRounds * kSteps)});
+    shared.points.push_back(
+        {static_cast<double>(bytes),
+         time_chase(chase_shared<false>, bytes).cycles_each(kRounds * kChaseSteps)});
   }
   const double size = shared.points.back().x;
   result.figures = {
-      chase(chase_shared<false>, 16384).latency(names::kSharedLatency, kRounds * kSteps),
-      chase(chase_shared<true>, 16384).latency("shared_indexed_latency", kRounds * kSteps),
+      time_chase(chase_shared<false>, 16384).latency(names::kSharedLatency, kRounds * kChaseSteps),
+      time_chase(chase_shared<true>, 16384)
+          .latency("shared_indexed_latency", kRounds * kChaseSteps),
       {names::kSharedSize, names::kBytes, {size, size, size}}};
 
   double sm_mhz = 0;

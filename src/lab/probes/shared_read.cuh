@@ -49,16 +49,22 @@ __global__ void __launch_bounds__(kMostThreads) read_shared(Span* spans, Sweep s
   watch.stop(spans[blockIdx.x], sweep_shared<Load>(shared_base(), sweep));
 }
 
-// Four 8 x 8 matrices of 16-bit values. Each thread gives the address of one row.
-struct Ldmatrix {
+// A load of 16 bytes a thread. The constraint "C" pastes in the instruction when this is compiled.
+template <class Load>
+struct VectorLoad {
   __device__ static uint4 at(uint32_t address) {
     uint4 words;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+    asm volatile("%5 {%0, %1, %2, %3}, [%4];"
                  : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                 : "r"(address)
+                 : "r"(address), "C"(Load::kInstruction)
                  : "memory");
     return words;
   }
+};
+
+// Four 8 x 8 matrices of 16-bit values. Each thread gives the address of one row.
+struct Ldmatrix : VectorLoad<Ldmatrix> {
+  static constexpr char kInstruction[] = "ldmatrix.sync.aligned.m8n8.x4.shared.b16";
 };
 
 }  // namespace hastu::lab::probes

@@ -1,4 +1,5 @@
 // Distributed shared memory: loads from the shared memory of another SM in the cluster.
+#include "lab/probes/chase.cuh"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/shared_read.cuh"
 #include "lab/probes/sm90/cluster.cuh"
@@ -6,18 +7,10 @@
 namespace hastu::lab::probes {
 namespace {
 
-constexpr int kSteps = 32;  // a round
 constexpr uint32_t kWords = 1024;
 
-struct RemoteVector {
-  __device__ static uint4 at(uint32_t address) {
-    uint4 words;
-    asm volatile("ld.shared::cluster.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                 : "r"(address)
-                 : "memory");
-    return words;
-  }
+struct RemoteVector : VectorLoad<RemoteVector> {
+  static constexpr char kInstruction[] = "ld.shared::cluster.v4.u32";
 };
 
 // Each block lays a chain in its own memory, and follows its neighbour's.
@@ -30,13 +23,7 @@ __global__ void chase_remote(Span* spans, int rounds) {
   sync_cluster();
   const Stopwatch watch;
   if (threadIdx.x == 0) {
-#pragma unroll 1
-    for (int round = 0; round < rounds; ++round) {
-#pragma unroll
-      for (int step = 0; step < kSteps; ++step) {
-        asm volatile("ld.shared::cluster.u32 %0, [%0];" : "+r"(link)::"memory");
-      }
-    }
+    chase(rounds, [&] { asm volatile("ld.shared::cluster.u32 %0, [%0];" : "+r"(link)::"memory"); });
   }
   watch.stop(spans[blockIdx.x], link);
   sync_cluster();  // a block's memory must outlast its readers
@@ -70,7 +57,7 @@ ProbeResult probe_dsmem(const Harness& harness) {
   constexpr int kRounds = 64;
   const Grid pairs = full_grid(harness, reinterpret_cast<const void*>(chase_remote), 2, 32);
   result.figures.push_back(
-      harness.time(chase_remote, pairs, kRounds).latency("remote_latency", kRounds * kSteps));
+      harness.time(chase_remote, pairs, kRounds).latency("remote_latency", kRounds * kChaseSteps));
 
   const Sweep sweep{.bytes = 16 * kChunkBytes, .lane_bytes = 16, .rounds = 256};
   for (const int cluster : {2, 4, 8}) {
