@@ -39,7 +39,7 @@ struct InferOptions {
 struct InspectOptions {
   Strings files;
   KernelOptions kernels;
-  lab::LaunchShape shape;
+  lab::BlockShape shape;
   bool list = false;
   bool diff = false;
   bool json = false;

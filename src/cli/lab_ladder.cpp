@@ -8,6 +8,7 @@
 #include "core/portable.h"
 #include "lab/ladder/ladder.h"
 #include "lab/probes/conditions.h"
+#include "lab/results_text.h"
 
 namespace hastu::cli {
 namespace {

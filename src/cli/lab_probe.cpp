@@ -9,6 +9,7 @@
 #include "core/portable.h"
 #include "lab/probes/conditions.h"
 #include "lab/probes/probes.h"
+#include "lab/results_text.h"
 #include "lab/text.h"
 
 namespace hastu::cli {

@@ -32,7 +32,7 @@ Json mix_json(const Mix& mix) {
   return {{"total", total(mix)}, {"work", work}, {"opcodes", mix}};
 }
 
-void add_code(Json& json, const Kernel& kernel, const LaunchShape& shape) {
+void add_code(Json& json, const Kernel& kernel, const BlockShape& shape) {
   json["toolkit"] = text_or_null(kernel.toolkit);
   json["instructions"] = mix_json(kernel.instructions);
   json["main_loop"] = mix_json(kernel.main_loop);
@@ -114,7 +114,7 @@ std::string to_json(const std::vector<Level>& levels) {
   return dump_json(Json{{"levels", list}});
 }
 
-std::string to_json(const Kernel& kernel, const LaunchShape& shape) {
+std::string to_json(const Kernel& kernel, const BlockShape& shape) {
   const auto& resources = kernel.resources;
   Json json{{"name", kernel.name()},
             {"symbol", kernel.symbol},

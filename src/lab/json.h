@@ -13,7 +13,7 @@
 namespace hastu::lab {
 
 std::string to_json(const std::vector<Level>& levels);
-std::string to_json(const Kernel& kernel, const LaunchShape& shape);
+std::string to_json(const Kernel& kernel, const BlockShape& shape);
 std::string to_json(const std::vector<KernelProfile>& profiles);
 std::string to_json(const Comparison& comparison);
 

@@ -87,9 +87,6 @@ struct Results {
 Sample summarise(std::vector<double> repeats);
 
 std::string to_json(const Results& results);
-std::string to_text(const Conditions& conditions);
-std::string to_text(const ProbeResult& probe);
-std::string to_text(const LadderResult& ladder);
 
 // Throws an InputError that names the file and the field.
 Results read_results(const std::filesystem::path& path);

@@ -19,4 +19,9 @@ Table table_of(const Conditions& conditions);
 Table table_of(const ProbeResult& probe);
 Table table_of(const LadderResult& ladder);
 
+// What the terminal shows.
+std::string to_text(const Conditions& conditions);
+std::string to_text(const ProbeResult& probe);
+std::string to_text(const LadderResult& ladder);
+
 }  // namespace hastu::lab

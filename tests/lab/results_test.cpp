@@ -2,6 +2,7 @@
 
 #include "lab/lab_fixture.h"
 #include "lab/measurements.h"
+#include "lab/results_text.h"
 #include "lab/synthetic_results.h"
 
 namespace hastu::lab {

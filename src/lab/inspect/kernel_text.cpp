@@ -60,7 +60,7 @@ std::string occupancy_text(const Occupancy& occupancy) {
 }
 
 // The rows that every kernel has, in the same order. What does not apply is empty.
-Table facts(const Kernel& kernel, const LaunchShape& shape) {
+Table facts(const Kernel& kernel, const BlockShape& shape) {
   const auto& resources = kernel.resources;
   const auto occupancy = occupancy_of(kernel, shape);
   return {
@@ -120,7 +120,7 @@ Mix tensor_forms(const Kernel& kernel) {
 
 }  // namespace
 
-std::string to_text(const Kernel& kernel, const LaunchShape& shape) {
+std::string to_text(const Kernel& kernel, const BlockShape& shape) {
   Table rows = facts(kernel, shape);
   std::erase_if(rows, [](const auto& row) { return row[1].empty(); });
   rows.push_back({"  by work", counted(work_counts(hot_code(kernel)), SIZE_MAX)});
@@ -142,7 +142,7 @@ std::string to_line(const Kernel& kernel) {
   return printable(fmt::format("{:<13} {:<25}  {}", kernel.arch, figures, kernel.name())) + '\n';
 }
 
-std::string side_by_side(const Kernel& a, const Kernel& b, const LaunchShape& shape) {
+std::string side_by_side(const Kernel& a, const Kernel& b, const BlockShape& shape) {
   Table rows{{"", "A", "B"}};
   const Table left = facts(a, shape);
   const Table right = facts(b, shape);

@@ -7,7 +7,7 @@
 
 namespace hastu::lab {
 
-std::string to_text(const Kernel& kernel, const LaunchShape& shape);
+std::string to_text(const Kernel& kernel, const BlockShape& shape);
 
 // One line a kernel, under kListHeading.
 inline constexpr std::string_view kListHeading =
@@ -15,6 +15,6 @@ inline constexpr std::string_view kListHeading =
 std::string to_line(const Kernel& kernel);
 
 // Two columns, with a star on each row in which they differ.
-std::string side_by_side(const Kernel& a, const Kernel& b, const LaunchShape& shape);
+std::string side_by_side(const Kernel& a, const Kernel& b, const BlockShape& shape);
 
 }  // namespace hastu::lab

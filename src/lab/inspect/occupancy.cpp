@@ -39,7 +39,7 @@ int64_t round_up(int64_t value, int grain) {
 
 }  // namespace
 
-std::optional<Occupancy> occupancy_of(const Kernel& kernel, const LaunchShape& shape) {
+std::optional<Occupancy> occupancy_of(const Kernel& kernel, const BlockShape& shape) {
   const SmLimits* sm = limits_of(kernel.capability());
   if (sm == nullptr || !kernel.resources) return std::nullopt;
   const int threads = shape.threads.value_or(kernel.block_threads.value_or(kAssumedThreads));

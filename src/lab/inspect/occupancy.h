@@ -9,7 +9,7 @@
 namespace hastu::lab {
 
 // What only a launch decides.
-struct LaunchShape {
+struct BlockShape {
   std::optional<int> threads;  // by default the kernel's launch bound, or else 256
   int dynamic_shared_bytes = 0;
 };
@@ -24,7 +24,7 @@ struct Occupancy {
 };
 
 // Nothing for PTX, and for an architecture whose limits are unknown.
-std::optional<Occupancy> occupancy_of(const Kernel& kernel, const LaunchShape& shape);
+std::optional<Occupancy> occupancy_of(const Kernel& kernel, const BlockShape& shape);
 
 // The most shared memory that an SM of this compute capability can be given, if known.
 std::optional<int> shared_kib_per_sm(int capability);
