@@ -62,8 +62,8 @@ hastu_module(parallel PUBLIC hastu_embedding PRIVATE ${HASTU_NCCL} ${CMAKE_DL_LI
 hastu_module(model PUBLIC hastu_layer hastu_parallel hastu_data)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)
-hastu_module(bench PUBLIC hastu_train PRIVATE ${HASTU_CUBLAS} ${HASTU_CUPTI})
-hastu_module(serve PUBLIC hastu_train PRIVATE hastu_api hastu_bench ${HASTU_HTTP})
+hastu_module(serve PUBLIC hastu_train PRIVATE hastu_api ${HASTU_HTTP})
+hastu_module(bench PUBLIC hastu_train PRIVATE hastu_serve ${HASTU_CUBLAS} ${HASTU_CUPTI})
 hastu_module(lab PUBLIC hastu_data hastu_bench hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.

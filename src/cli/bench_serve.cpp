@@ -2,21 +2,21 @@
 #include <iostream>
 #include <memory>
 
+#include "bench/serve_timing.h"
 #include "cli/commands.h"
 #include "cli/device_options.h"
-#include "serve/benchmark.h"
 #include "serve/served_model.h"
 
 namespace hastu::cli {
 
 void add_bench_serve(CLI::App& bench) {
   struct Options {
-    serve::BenchmarkShape shape;
+    bench::ServeShape shape;
     bool json = false;
     DeviceOptions device;
   };
   const auto options = std::make_shared<Options>();
-  serve::BenchmarkShape& shape = options->shape;
+  bench::ServeShape& shape = options->shape;
   CLI::App& command =
       *bench.add_subcommand("serve", "Time a ranking batch with and without the cache");
   command.footer("Example:\n  hastu bench serve --history 1024 --cached 1000 --batch 1,4,16");
@@ -37,7 +37,7 @@ void add_bench_serve(CLI::App& bench) {
   command.add_flag("--json", options->json, "Print the results as JSON");
   options->device.add_to(command);
   command.callback([options] {
-    serve::run_benchmark(options->device.open(), options->shape, options->json, std::cout);
+    bench::time_serving(options->device.open(), options->shape, options->json, std::cout);
   });
 }
 

@@ -1,4 +1,4 @@
-#include "serve/benchmark.h"
+#include "bench/serve_timing.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -14,8 +14,12 @@
 #include "serve/json.h"
 #include "serve/pass/predictor.h"
 
-namespace hastu::serve {
+namespace hastu::bench {
 namespace {
+
+using serve::Predictor;
+using serve::Query;
+using serve::Scores;
 
 constexpr int kItems = 10'000;
 constexpr int kActions = 16;
@@ -30,7 +34,7 @@ struct Result {
   double difference;
 };
 
-void check(const BenchmarkShape& shape) {
+void check(const ServeShape& shape) {
   if (shape.cached < 0 || shape.cached > shape.history) {
     throw InputError(fmt::format("--cached must be from 0 to --history, which is {}; got {}",
                                  shape.history, shape.cached));
@@ -47,7 +51,7 @@ embedding::Snapshot random_table(int keys, int width) {
   return table;
 }
 
-model::ModelConfig config_of(const BenchmarkShape& shape) {
+model::ModelConfig config_of(const ServeShape& shape) {
   return {
       .max_history = ceil_div(shape.history, 2),
       .positions = 8192,
@@ -64,12 +68,13 @@ model::ModelConfig config_of(const BenchmarkShape& shape) {
       .ranking = model::RankingHead{.widths = {128, 10, 1}, .max_candidates = shape.candidates}};
 }
 
-std::vector<Query> queries_for(const BenchmarkShape& shape, int batch) {
+std::vector<Query> queries_for(const ServeShape& shape, int batch) {
   std::vector<Query> queries(batch);
   for (int user = 0; user < batch; ++user) {
     const RandomKey key = RandomKey(batch).child(user);
     Query& query = queries[user];
-    query.history = {.owner = std::to_string(user), .tokens = std::vector<Token>(shape.history)};
+    query.history = {.owner = std::to_string(user),
+                     .tokens = std::vector<serve::Token>(shape.history)};
     for (int token = 0; token < shape.history; ++token) {
       query.history.tokens[token].key = key.below(token, token % 2 == 0 ? kItems : kActions);
     }
@@ -127,7 +132,7 @@ double relative_difference(Predictor& predictor, std::vector<Query>& queries, si
 }
 
 // Of the layers, with the cache: their products, and reading their weights and the cache once.
-bench::Work work_of(const BenchmarkShape& shape, int batch, size_t element_bytes) {
+Work work_of(const ServeShape& shape, int batch, size_t element_bytes) {
   const double inner = 1.0 * shape.heads * shape.head_dim;
   const double weights = 5 * inner * shape.width;
   const double fresh = shape.history - shape.cached;
@@ -140,7 +145,7 @@ bench::Work work_of(const BenchmarkShape& shape, int batch, size_t element_bytes
           .tanhs = shape.layers * batch * shape.heads * pairs};
 }
 
-std::string json_of(const Device& device, const BenchmarkShape& shape, const Result& result) {
+std::string json_of(const Device& device, const ServeShape& shape, const Result& result) {
   return fmt::format(
       R"({{"device":{},"layers":{},"width":{},"heads":{},"head_dim":{},"history":{},"cached":{},)"
       R"("candidates":{},"batch":{},"cached_ms":{:.4f},"uncached_ms":{:.4f},"floor_ms":{:.4f},)"
@@ -150,7 +155,7 @@ std::string json_of(const Device& device, const BenchmarkShape& shape, const Res
       result.uncached_ms, result.floor_ms, result.difference);
 }
 
-std::string heading_for(const Device& device, const BenchmarkShape& shape) {
+std::string heading_for(const Device& device, const ServeShape& shape) {
   return fmt::format(
       "{}, random weights: {} layers, width {}, {} heads of {}\n"
       "{} history tokens, of which {} are cached, and {} candidates\n\n"
@@ -161,8 +166,7 @@ std::string heading_for(const Device& device, const BenchmarkShape& shape) {
 
 }  // namespace
 
-void run_benchmark(const Device& device, const BenchmarkShape& shape, bool json,
-                   std::ostream& out) {
+void time_serving(const Device& device, const ServeShape& shape, bool json, std::ostream& out) {
   check(shape);
   model::Model model(device, config_of(shape), model::Use::kInference);
   model.import_tables({{"items", random_table(kItems, shape.width)},
@@ -171,11 +175,11 @@ void run_benchmark(const Device& device, const BenchmarkShape& shape, bool json,
   for (int action = 0; action < kActions; ++action) log.actions->ids.add(std::to_string(action));
 
   const int largest = std::ranges::max(shape.batches);
-  const size_t page = page_bytes(model, shape.page_size);
+  const size_t page = serve::page_bytes(model, shape.page_size);
   const size_t bytes = page * largest * ceil_div(shape.history + 1, shape.page_size);
-  Predictor predictor(model, log, std::make_shared<const PageMemory>(device, bytes, 0),
+  Predictor predictor(model, log, std::make_shared<const serve::PageMemory>(device, bytes, 0),
                       shape.page_size, largest);
-  const bench::Ceilings ceilings = bench::measure_ceilings(device);
+  const Ceilings ceilings = measure_ceilings(device);
 
   if (!json) out << heading_for(device, shape);
   std::vector<std::string> records;
@@ -201,4 +205,4 @@ void run_benchmark(const Device& device, const BenchmarkShape& shape, bool json,
   if (!agree) throw Error("the cache changed the logits by more than rounding can");
 }
 
-}  // namespace hastu::serve
+}  // namespace hastu::bench

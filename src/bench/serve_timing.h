@@ -6,11 +6,11 @@
 
 #include "core/device.h"
 
-namespace hastu::serve {
+namespace hastu::bench {
 
 // The defaults are NVIDIA's inference shape. Lengths are in tokens: an event is an item and an
 // action.
-struct BenchmarkShape {
+struct ServeShape {
   int layers = 8;
   int width = 1024;
   int heads = 4;
@@ -24,6 +24,6 @@ struct BenchmarkShape {
 
 // A time runs on the host's clock, from tokens in the host's memory to logits there. Throws an
 // Error if the cached scores are not those computed without the cache.
-void run_benchmark(const Device& device, const BenchmarkShape& shape, bool json, std::ostream& out);
+void time_serving(const Device& device, const ServeShape& shape, bool json, std::ostream& out);
 
-}  // namespace hastu::serve
+}  // namespace hastu::bench
