@@ -6,6 +6,7 @@
 // A second kernel merges the shares' shortlists, with a warp a user.
 #include "core/each.cuh"
 #include "ops/lane_math.cuh"
+#include "ops/shared_tile.cuh"
 #include "serve/pass/search.h"
 
 namespace hastu::serve::gpu {
@@ -96,18 +97,6 @@ struct SearchView {
   }
 };
 
-__device__ __forceinline__ void multiply_add(float4& sums, uint32_t upper_first,
-                                             uint32_t lower_first, uint32_t upper_second,
-                                             uint32_t lower_second, uint32_t user_first,
-                                             uint32_t user_second) {
-  asm volatile(
-      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)
-      : "r"(upper_first), "r"(lower_first), "r"(upper_second), "r"(lower_second), "r"(user_first),
-        "r"(user_second));
-}
-
 using TileScores = float[kUsers][kTileItems + 4];  // the 4 spread the users over the banks
 
 // A dot product may take its columns in any order. So a lane loads 16 bytes of a row, and both
@@ -118,7 +107,7 @@ __device__ __forceinline__ void score_tile(const SearchView& view, int first_use
   const int row = threadIdx.x % kWarpLanes / 4;
   const int quarter = threadIdx.x % 4;
   const int own = threadIdx.x / kWarpLanes * kProducts * kProductItems + row;
-  float4 sums[kProducts] = {};
+  float2 sums[kProducts][2] = {};  // of the upper and the lower item
   for (int first_column = 0; first_column < view.width; first_column += 4 * kLaneColumns) {
     const int column = first_column + quarter * kLaneColumns;
     const auto load = [&](const Bf16* matrix, int index, int count) {
@@ -134,17 +123,19 @@ __device__ __forceinline__ void score_tile(const SearchView& view, int first_use
 #pragma unroll
     for (int product = 0; product < kProducts; ++product) {
       const PackedLane upper = items[product][0], lower = items[product][1];
-      multiply_add(sums[product], upper.x, lower.x, upper.y, lower.y, user.x, user.y);
-      multiply_add(sums[product], upper.z, lower.z, upper.w, lower.w, user.z, user.w);
+      ptx::multiply_add<Bf16>(sums[product][0], sums[product][1],
+                              {upper.x, lower.x, upper.y, lower.y}, {user.x, user.y});
+      ptx::multiply_add<Bf16>(sums[product][0], sums[product][1],
+                              {upper.z, lower.z, upper.w, lower.w}, {user.z, user.w});
     }
   }
 #pragma unroll
   for (int product = 0; product < kProducts; ++product) {
     const int item = own + product * kProductItems;
-    scores[2 * quarter][item] = sums[product].x;
-    scores[2 * quarter + 1][item] = sums[product].y;
-    scores[2 * quarter][item + 8] = sums[product].z;
-    scores[2 * quarter + 1][item + 8] = sums[product].w;
+    scores[2 * quarter][item] = sums[product][0].x;
+    scores[2 * quarter + 1][item] = sums[product][0].y;
+    scores[2 * quarter][item + 8] = sums[product][1].x;
+    scores[2 * quarter + 1][item + 8] = sums[product][1].y;
   }
 }
 
