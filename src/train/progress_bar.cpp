@@ -1,8 +1,6 @@
 #include "train/progress_bar.h"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,11 +9,7 @@
 namespace hastu::train {
 namespace {
 
-constexpr double kSecondsBetweenBars = 0.1;
-constexpr double kSecondsBetweenLines = 5;
 constexpr int kMaxBarWidth = 24;
-constexpr int kUsualColumns = 80;
-constexpr const char* kEraseLine = "\r\x1b[K";
 
 std::string clock_time(double seconds) {
   const int64_t whole = std::llround(seconds);
@@ -48,28 +42,13 @@ std::string describe(const ProgressState& state) {
 }
 
 ProgressBar ProgressBar::on_stderr() {
-  winsize size{};
-  if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return {std::cerr, std::nullopt};
-  return {std::cerr, size.ws_col > 0 ? size.ws_col : kUsualColumns};
+  return {std::cerr, stderr_columns()};
 }
 
 void ProgressBar::show(const ProgressState& state) {
-  const double interval = terminal_columns_ ? kSecondsBetweenBars : kSecondsBetweenLines;
-  if (since_shown_ && since_shown_->seconds() < interval) return;
-  since_shown_.emplace();
-  if (!terminal_columns_) return note(describe(state));
-  out_ << kEraseLine + with_bar(describe(state), state.fraction, *terminal_columns_) << std::flush;
-  bar_drawn_ = true;
-}
-
-void ProgressBar::note(const std::string& line) {
-  erase_bar();
-  out_ << line + '\n' << std::flush;
-}
-
-void ProgressBar::erase_bar() {
-  if (bar_drawn_) out_ << kEraseLine << std::flush;
-  bar_drawn_ = false;
+  if (!line_.due()) return;
+  const std::optional<int> columns = line_.terminal_columns();
+  line_.show(columns ? with_bar(describe(state), state.fraction, *columns) : describe(state));
 }
 
 }  // namespace hastu::train

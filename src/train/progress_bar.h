@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "core/status_line.h"
+
 namespace hastu::train {
 
 class Stopwatch {
@@ -35,26 +37,18 @@ std::string abbreviate(double count);  // "1.2M"
 // "epoch 7/101  loss 3.142  1.2M tokens/s  0:42 left  NDCG@10 0.1234"
 std::string describe(const ProgressState& state);
 
-// On a terminal, one bar that is redrawn in place. Elsewhere, a plain line now and then.
+// That description as a StatusLine, with a bar before it on a terminal.
 class ProgressBar {
  public:
   ProgressBar(std::ostream& out, std::optional<int> terminal_columns)
-      : out_(out), terminal_columns_(terminal_columns) {}
+      : line_(out, terminal_columns) {}
   static ProgressBar on_stderr();
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() { erase_bar(); }
 
   void show(const ProgressState& state);  // does nothing if the last one is still fresh
-  void note(const std::string& line);     // a line that stays
+  void note(const std::string& line) { line_.note(line); }
 
  private:
-  void erase_bar();
-
-  std::ostream& out_;
-  std::optional<int> terminal_columns_;
-  std::optional<Stopwatch> since_shown_;
-  bool bar_drawn_ = false;
+  StatusLine line_;
 };
 
 }  // namespace hastu::train
