@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "core/error.h"
@@ -18,10 +19,10 @@ namespace fs = std::filesystem;
 
 constexpr mode_t kNewFileMode = 0666;  // less the umask
 
-// "cannot write a/b: No space left on device", from errno.
-std::string failure(std::string_view verb, const fs::path& path) {
+// "cannot write a/b: No space left on device".
+std::string failure(std::string_view verb, const fs::path& path, int code = errno) {
   return fmt::format("cannot {} {}: {}", verb, path.string(),
-                     std::generic_category().message(errno));
+                     std::generic_category().message(code));
 }
 
 fs::path folder_of(const fs::path& path) {
@@ -95,6 +96,23 @@ void write_atomically(const fs::path& path, std::span<const std::span<const std:
 
 void write_atomically(const fs::path& path, std::string_view text) {
   write_atomically(path, std::array{std::as_bytes(std::span(text))});
+}
+
+void check_writable(const fs::path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (!fs::status_known(status)) throw InputError(failure("write", path, error.value()));
+  if (fs::is_directory(status)) throw InputError(failure("write", path, EISDIR));
+  if (fs::is_other(status)) {  // a device or a pipe, which is written in place
+    if (::access(path.c_str(), W_OK) != 0) throw InputError(failure("write", path));
+    return;
+  }
+  const fs::path target = fs::exists(status) ? fs::canonical(path) : path;
+  // As long a name as the longest process ID gives.
+  std::string trial = target.parent_path() / (temporary_prefix(target) + "XXXXXXX");
+  const FileDescriptor file(::mkstemp(trial.data()));
+  if (file.get() < 0) throw InputError(failure("write", path));
+  ::unlink(trial.c_str());
 }
 
 void remove_unfinished_writes(const fs::path& path) {

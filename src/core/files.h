@@ -32,6 +32,9 @@ void write_atomically(const std::filesystem::path& path,
                       std::span<const std::span<const std::byte>> pieces);
 void write_atomically(const std::filesystem::path& path, std::string_view text);
 
+// Throws InputError unless write_atomically() could write `path`, which it leaves as it is.
+void check_writable(const std::filesystem::path& path);
+
 // Removes the temporary files left by processes that were killed while writing `path`.
 void remove_unfinished_writes(const std::filesystem::path& path);
 
