@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "api/messages.h"
 #include "api/whole_call.h"
 #include "core/error.h"
 #include "python/bindings.h"
 #include "python/call.h"
+#include "python/callers_names.h"
 #include "python/fields.h"
 
 namespace hastu::python {
@@ -47,15 +47,6 @@ constexpr api::Renaming kCallersNames[] = {{"query_offsets", "cu_seqlens_q"},
                                            {"I32", "int32"},
                                            {"I64", "int64"},
                                            {"U8", "uint8"}};
-
-template <class Work>
-void with_callers_names(Work work) {
-  try {
-    work();
-  } catch (const InputError& error) {
-    throw InputError(api::renamed(error.what(), kCallersNames));
-  }
-}
 
 Tensor key_intervals_of(const Tensor& func) {
   if (!func.present()) return {};
@@ -106,7 +97,7 @@ void forward(nb::handle q, nb::handle k, nb::handle v, nb::handle rest, nb::hand
   Call call("q", q);
   const attention::Problem problem = read_problem(call, q, k, v, rest);
   const Tensor result = call.view("out", out);
-  with_callers_names([&] {
+  with_callers_names(kCallersNames, [&] {
     const Tensor workspace = call.workspace(api::forward_workspace_bytes(call.device(), problem));
     const nb::gil_scoped_release unlocked;
     api::forward(call.device(), problem, result, workspace);
@@ -122,7 +113,7 @@ void backward(nb::handle dout, nb::handle q, nb::handle k, nb::handle v, nb::han
                                        .dk = call.view("dk", dk),
                                        .dv = call.view("dv", dv),
                                        .dense_bias = call.view("drab", drab)};
-  with_callers_names([&] {
+  with_callers_names(kCallersNames, [&] {
     const Tensor workspace =
         call.workspace(api::backward_workspace_bytes(call.device(), problem, gradients));
     const nb::gil_scoped_release unlocked;

@@ -1,10 +1,9 @@
 // The whole layer, under the argument names of NVIDIA's fused_hstu_op. `arguments` is a
 // hastu._layer_ops.Arguments, and `dweights` a hastu._layer_ops.Weights.
-#include "api/messages.h"
-#include "core/error.h"
 #include "layer/standalone.h"
 #include "python/bindings.h"
 #include "python/call.h"
+#include "python/callers_names.h"
 #include "python/fields.h"
 
 namespace hastu::python {
@@ -22,15 +21,6 @@ constexpr api::Renaming kCallersNames[] = {{"query_offsets", "seqlen_offsets"},
                                            {"targets must", "num_targets must"},
                                            {"targets, but", "targets by num_targets, but"},
                                            {"head_dim", "attention_dim_per_head"}};
-
-template <class Work>
-void with_callers_names(Work work) {
-  try {
-    work();
-  } catch (const InputError& error) {
-    throw InputError(api::renamed(error.what(), kCallersNames));
-  }
-}
 
 // The part of the config that decides what is saved.
 layer::Config sizes_of(nb::handle arguments, DType dtype) {
@@ -86,7 +76,7 @@ void forward(nb::handle arguments, nb::handle saved, nb::handle out) {
   Call call("input", input);
   const layer::Standalone whole = read_layer(call, arguments, saved);
   const Tensor result = call.view("out", out);
-  with_callers_names([&] {
+  with_callers_names(kCallersNames, [&] {
     const Tensor workspace = call.workspace(layer::forward_workspace_bytes(call.device(), whole));
     const nb::gil_scoped_release unlocked;
     layer::forward(call.device(), whole, workspace, result);
@@ -101,7 +91,7 @@ void backward(nb::handle arguments, nb::handle saved, nb::handle dout, nb::handl
   const layer::Gradients gradients{.out = call.view("dout", dout),
                                    .input = call.view("dinput", dinput),
                                    .weights = weights_of(Fields(call, dweights))};
-  with_callers_names([&] {
+  with_callers_names(kCallersNames, [&] {
     const Tensor workspace = call.workspace(layer::backward_workspace_bytes(call.device(), whole));
     const nb::gil_scoped_release unlocked;
     layer::backward(call.device(), whole, workspace, gradients);
