@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "core/portable.h"
+#include "core/runtime.h"
 
 namespace hastu {
 namespace {
@@ -35,6 +39,14 @@ size_t host_free_bytes() {
 
 size_t host_resident_bytes() {
   return read_number("/proc/self/status", "VmRSS:").value_or(0) * 1024;
+}
+
+std::shared_ptr<void> try_allocate_host([[maybe_unused]] const Device& device, size_t bytes) {
+  if (bytes > host_free_bytes()) return nullptr;
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) return runtime::allocate_pinned(bytes);
+  }
+  return {std::malloc(bytes), std::free};
 }
 
 }  // namespace hastu

@@ -1,4 +1,4 @@
-// The few CUDA runtime calls behind Device and Buffer, declared without CUDA's headers.
+// The few CUDA runtime calls behind Device and Arena, declared without CUDA's headers.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,9 @@ int select_gpu(int index);  // for this thread; returns the one that was current
 std::shared_ptr<CUstream_st> create_stream();
 void synchronize(CUstream_st* stream);
 
-std::shared_ptr<void> allocate(size_t bytes);  // null when memory is short
+// These two return null when memory is short.
+std::shared_ptr<void> allocate(size_t bytes);
+std::shared_ptr<void> allocate_pinned(size_t bytes);  // on the host
 size_t free_bytes();
 void fill_bytes(void* data, int value, size_t bytes, CUstream_st* stream);
 void copy(void* to, const void* from, size_t bytes, CUstream_st* stream);

@@ -66,6 +66,17 @@ std::shared_ptr<void> allocate(size_t bytes) {
   return {data, cudaFree};
 }
 
+std::shared_ptr<void> allocate_pinned(size_t bytes) {
+  void* data = nullptr;
+  const cudaError_t status = cudaHostAlloc(&data, bytes, cudaHostAllocMapped);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  check_cuda(status, "a pinned allocation");
+  return {data, cudaFreeHost};
+}
+
 size_t free_bytes() {
   size_t free = 0;
   size_t total = 0;

@@ -29,4 +29,10 @@ std::optional<Date> parse_date(std::string_view text);
 // Whether `text` was surely meant as a date, even as one that parse_date() refuses.
 bool resembles_date(std::string_view text);
 
+// A larger time is most likely in milliseconds: as seconds it would be past the year 5000.
+constexpr bool could_be_seconds(int64_t time) {
+  constexpr int64_t kMaxSeconds = 100'000'000'000;
+  return time > -kMaxSeconds && time < kMaxSeconds;
+}
+
 }  // namespace hastu::data

@@ -9,6 +9,8 @@
 
 namespace hastu::data {
 
+inline constexpr std::string_view kUnknownId{"\0", 1};  // no log has it, and so no table
+
 // An ID that spells an integer from 0 to 2^63 - 1 in the plain way ("7", not "007" or "+7") is its
 // own key. Any other has a hash of its bytes, which is negative. Checkpoints depend on this.
 int64_t key_of(std::string_view id);

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 
 #include "core/error.h"
 #include "core/host_memory.h"
+#include "core/structs.h"
 #include "embedding/run.h"
 
 namespace hastu::embedding {
@@ -15,7 +15,7 @@ namespace {
 
 template <class T>
 void allocate(Arena& arena, T*& list, int64_t count) {
-  list = arena.zeros(DType::kU8, {count, sizeof(T)}).template data<T>();
+  list = allocate_structs<T>(arena, count).template data<T>();
 }
 
 Directory make_directory(Arena& arena, int64_t capacity, Eviction eviction) {
@@ -33,18 +33,10 @@ Directory make_directory(Arena& arena, int64_t capacity, Eviction eviction) {
   return directory;
 }
 
-std::shared_ptr<void> allocate_host([[maybe_unused]] const Device& device, size_t bytes) {
-  if (bytes > host_free_bytes()) return nullptr;
-  if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::allocate_pinned(bytes);
-  }
-  return {std::malloc(bytes), std::free};
-}
-
 void add_host_tier(Storage& storage) {
   RowStore& rows = storage.view.rows;
   const size_t bytes = storage.config.capacity * rows.stride * sizeof(float);
-  storage.host_memory = allocate_host(storage.device, bytes);
+  storage.host_memory = try_allocate_host(storage.device, bytes);
   if (!storage.host_memory) {
     throw OutOfMemory(fmt::format(
         "out of host memory: a table of {} rows needs {:.2f} GiB pinned, and {:.2f} GiB are free",
@@ -60,7 +52,7 @@ void add_host_tier(Storage& storage) {
   allocate(storage.arena, storage.traffic.asked_in, rows.line_count);
   allocate(storage.arena, storage.block_counts, gpu::kMostTeamBlocks);
   if constexpr (kWithCuda) {
-    if (storage.device.is_cuda()) storage.side = gpu::SideStream::create();
+    if (storage.device.is_cuda()) storage.side = SideStream::create();
   }
 }
 

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "core/memory.h"
+#include "core/side_stream.h"
 #include "embedding/config.h"
-#include "embedding/gpu/host_link.h"
 #include "embedding/jobs/prefetch.h"
 #include "embedding/jobs/table_view.h"
 
@@ -50,7 +50,7 @@ struct Storage {
   // For the host tier. The stream is last, so that its copies end before the memory is freed.
   Traffic traffic{};
   int32_t* block_counts = nullptr;
-  std::shared_ptr<gpu::SideStream> side;
+  std::shared_ptr<SideStream> side;
 };
 
 }  // namespace hastu::embedding

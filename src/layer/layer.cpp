@@ -15,6 +15,7 @@
 
 #include "core/error.h"
 #include "core/portable.h"
+#include "layer/padding.h"
 #include "layer/pages.h"
 #include "ops/checks.h"
 #include "ops/normed_linear.h"
@@ -151,8 +152,8 @@ void check_rows(const Device& device, const Call& call, const char* name, const 
 }  // namespace
 
 Widths::Widths(const Config& config)
-    : model(round_up(config.width, 8)),
-      head(round_up(config.head_dim, 8)),
+    : model(padded(config.width)),
+      head(padded(config.head_dim)),
       inner(config.heads * head),
       uvqk(kParts * inner) {}
 

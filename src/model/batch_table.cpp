@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/structs.h"
 #include "ops/floating.h"
 #include "ops/softmax_loss.h"
 

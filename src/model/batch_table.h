@@ -18,12 +18,6 @@
 
 namespace hastu::model {
 
-// Memory for `count` plain structs, aligned for any of them.
-template <class T>
-Tensor allocate_structs(Arena& arena, int64_t count) {
-  return arena.zeros(DType::kU8, {count, sizeof(T)});
-}
-
 class BatchTable {
  public:
   // Under Use::kInference the tables do not change, and an unknown key reads as zeros.
@@ -31,7 +25,6 @@ class BatchTable {
 
   // Memory for a batch's keys, laid out as the calls below expect.
   ops::BatchKeys allocate_keys(Arena& arena) const;
-  const std::vector<ops::ContextPlace>& context_places() const { return places_; }
   int32_t first_slot(int table) const { return spans_[table].first_slot; }
   int32_t key_slots() const { return key_slots_; }
 

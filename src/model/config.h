@@ -101,6 +101,10 @@ struct ModelConfig {
     return context_tokens() + max_history * tokens_per_event() +
            (ranking ? ranking->max_candidates : 0);
   }
+  // A ranking model that was trained without candidates reads each as the last event of a window,
+  // which leaves room for one event fewer of the history.
+  bool candidate_is_event() const { return ranking && ranking->max_candidates == 0; }
+  int history_room() const { return max_history - (candidate_is_event() ? 1 : 0); }
 };
 
 // Returns `config`, or throws InputError. The layers and the tables check their own parts.

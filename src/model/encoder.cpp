@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/structs.h"
 
 namespace hastu::model {
 namespace {

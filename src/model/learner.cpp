@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/structs.h"
 #include "model/shares.h"
 #include "ops/floating.h"
 

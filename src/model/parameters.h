@@ -17,13 +17,11 @@
 #include "core/portable.h"
 #include "core/random.h"
 #include "core/tensor.h"
+#include "layer/padding.h"
 
 namespace hastu::model {
 
-// The stored size of a width or head dimension: rows of bf16 are whole 16-byte vectors.
-constexpr int padded(int width) {
-  return round_up(width, 8);
-}
+using layer::padded;
 
 struct Initializer {
   enum class Kind {

@@ -5,18 +5,17 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "data/id_key.h"
 
 namespace hastu::model {
 namespace {
-
-constexpr std::string_view kUnknownId{"\0", 1};  // no log has it, and so no table
 
 void append_id(const data::IdMap& vocabulary, int32_t index, data::IdMap& ids,
                std::vector<int32_t>& values) {
   if (index >= vocabulary.size()) {
     throw InputError(fmt::format("index {} is outside {} known IDs", index, vocabulary.size()));
   }
-  values.push_back(ids.add(index < 0 ? kUnknownId : vocabulary[index]));
+  values.push_back(ids.add(index < 0 ? data::kUnknownId : vocabulary[index]));
 }
 
 void check_count(const char* what, size_t given, size_t needed) {

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 
 #include "core/error.h"
+#include "core/structs.h"
+#include "model/divergence.h"
 #include "model/shares.h"
 #include "ops/l2_norm.h"
 
@@ -17,21 +18,18 @@ constexpr int64_t kGpuScores = 1 << 26;  // in a chunk
 constexpr int64_t kCpuScores = 1 << 24;
 constexpr int64_t kMostChunkRows = 1 << 14;
 
+}  // namespace
+
 Recommendation in_order(std::span<ops::ScoredItem> best) {
   std::ranges::sort(best, std::greater<>(), &ops::ScoredItem::order);
   Recommendation result;
   for (const ops::ScoredItem scored : best) {
-    if (std::isnan(scored.score())) {
-      throw Error("the model's scores are not numbers: its weights have diverged");
-    }
-    if (scored.score() == ops::kRemovedScore) break;
+    if (scored.order == 0 || scored.score() == ops::kRemovedScore) break;
     result.items.push_back(scored.item());
     result.scores.push_back(scored.score());
   }
   return result;
 }
-
-}  // namespace
 
 Retriever::Retriever(const Model& model) : Retriever(model, nullptr) {}
 
@@ -109,6 +107,7 @@ void Retriever::recommend_batch(std::span<const Query> queries, int count,
           auto best = download<ops::ScoredItem>(device, selected.rows(scores.size(0) * count));
           for (int64_t row = 0; row < scores.size(0); ++row) {
             results.push_back(in_order(std::span(best).subspan(row * count, count)));
+            check_scores(results.back().scores);
           }
         });
 }

@@ -25,6 +25,9 @@ struct Recommendation {
   std::vector<float> scores;
 };
 
+// Sorts `best`, and leaves out removed items and unused entries, whose order is 0.
+Recommendation in_order(std::span<ops::ScoredItem> best);
+
 class Retriever {
  public:
   // `model` must outlive it. Each call uses the weights as they then are, and waits for the device.

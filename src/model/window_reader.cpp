@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/structs.h"
+
 namespace hastu::model {
 namespace {
 
@@ -66,7 +68,7 @@ void WindowReader::read(const Events& events, std::span<const Window> windows,
         model_.config(), {static_cast<int>(batch.size()), totals.rows, totals.predictions});
     upload(model_.device(), placed, windows_.rows(shape.sequences));
     encoder_.load(events, windows_.rows(shape.sequences), RandomKey(), shape);
-    visit({batch, shape.predictions, encoder_.forward(shape), encoder_.batch()});
+    visit({shape.predictions, encoder_.forward(shape), encoder_.batch()});
   }
   for (int64_t turn = 0; turn < idle; ++turn) encoder_.stand_by();
 }

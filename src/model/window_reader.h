@@ -11,7 +11,6 @@ namespace hastu::model {
 class WindowReader {
  public:
   struct Encoded {
-    std::span<const Window> windows;
     int predictions;
     Tensor outputs;  // which the batch's predicting_rows index
     const ops::Batch& batch;

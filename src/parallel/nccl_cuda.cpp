@@ -11,7 +11,7 @@
 
 #include <exception>
 
-#include "embedding/gpu/host_link.h"
+#include "core/side_stream.h"
 #include "parallel/watchdog.h"
 
 namespace hastu::parallel {
@@ -68,7 +68,7 @@ class NcclCommunicator final : public Communicator {
       : Communicator(host.rank(), host.size()),
         watchdog_(host.watchdog()),
         device_(std::move(device)),
-        side_(embedding::gpu::SideStream::create()) {
+        side_(SideStream::create()) {
     ncclUniqueId id{};
     if (rank() == 0) HASTU_NCCL(ncclGetUniqueId, &id);
     id = host.of_first(id);
@@ -133,7 +133,7 @@ class NcclCommunicator final : public Communicator {
 
   Watchdog& watchdog_;
   Device device_;
-  std::shared_ptr<embedding::gpu::SideStream> side_;
+  std::shared_ptr<SideStream> side_;
   decltype(&ncclCommDestroy) destroy_ = find<decltype(ncclCommDestroy)>("ncclCommDestroy");
   ncclComm_t nccl_ = nullptr;
   std::shared_ptr<CUevent_st> latest_;  // follows the last collective that was queued

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 
+#include "data/date.h"
+
 namespace hastu::serve {
 namespace {
-
-// A larger time is most likely in milliseconds: as seconds it would be past the year 5000.
-constexpr int64_t kMaxSeconds = 100'000'000'000;
 
 void check_id(const char* field, const std::string& id) {
   if (id.size() <= kMaxIdBytes) return;
@@ -25,7 +24,7 @@ void check_ids(const char* field, const std::vector<std::string>& ids, size_t li
 }
 
 void check_seconds(const char* field, int64_t time) {
-  if (time > -kMaxSeconds && time < kMaxSeconds) return;
+  if (data::could_be_seconds(time)) return;
   throw Refusal(field, fmt::format("'{}' takes Unix seconds, and {} is too large", field, time));
 }
 

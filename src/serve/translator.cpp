@@ -8,13 +8,13 @@
 
 #include "core/random.h"
 #include "data/id_key.h"
+#include "model/divergence.h"
 #include "train/ranker.h"
 #include "train/ranking_metrics.h"
 
 namespace hastu::serve {
 namespace {
 
-constexpr std::string_view kUnknownId{"\0", 1};  // no log has it, and so no table
 constexpr size_t kNamingTokens = 32;
 
 // A history without a user is known by how it starts, so it finds its entry again when it has
@@ -39,7 +39,7 @@ std::string cache_owner(const std::string& user) {
 }
 
 Translator::Keys::Keys(const data::IdMap& ids) : keys_(data::keys_of(ids)) {
-  keys_.insert(keys_.begin(), data::key_of(kUnknownId));
+  keys_.insert(keys_.begin(), data::key_of(data::kUnknownId));
 }
 
 Translator::Translator(const model::ModelConfig& config, const data::Interactions& log)
@@ -100,7 +100,7 @@ void Translator::complete(Action action, const Request& request, Scores scores,
   answer.scores = config_.ranking ? train::probabilities_of(*config_.ranking, scores.values)
                                   : std::move(scores.values);
   if (!std::ranges::all_of(answer.scores, [](float score) { return std::isfinite(score); })) {
-    throw Error("the model's scores are not numbers: its weights have diverged");
+    throw Error(model::kDiverged);
   }
   answer.outputs = outputs_;
   if (action == Action::kRank) answer.items = request.candidates;
@@ -126,10 +126,8 @@ Answer Translator::unknowns_of(const History& events) const {
 // As ops::assemble_batch() lays a window out.
 Sequence Translator::sequence_of(const IndexedHistory::View& history, const Request& request,
                                  Answer& answer) const {
-  // A model that was trained without candidates reads each as the last event of its window.
-  const int room = config_.max_history - (config_.ranking && config_.ranking->max_candidates == 0);
   const int64_t end = std::ssize(history.items);
-  const int64_t first = std::max<int64_t>(end - room, 0);
+  const int64_t first = std::max<int64_t>(end - config_.history_room(), 0);
   const auto time_of = [&](int64_t event) {
     return config_.reads_times() && event < end ? history.times[event] : 0;
   };

@@ -31,7 +31,6 @@ class Users {
 
   const UserChanges* find(const std::string& user) const;  // null if there are none
   size_t bytes() const { return bytes_; }
-  bool durable() const { return journal_ != nullptr; }
 
   // Rewrites the journal if erased events make up much of it.
   void compact_if_wasteful();

@@ -1,9 +1,8 @@
 #include "train/ranker.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/error.h"
+#include "model/divergence.h"
 #include "model/scorer.h"
 #include "train/ranking_metrics.h"
 
@@ -18,9 +17,7 @@ class Query {
  public:
   Query(const model::ModelConfig& config, const data::Interactions& log, int32_t user)
       : config_(config), source_(log), end_(log.offsets[user + 1]) {
-    // A model without candidates was trained to predict the last event of a history.
-    const int64_t room = config.max_history - (config.ranking->max_candidates == 0 ? 1 : 0);
-    history_ = static_cast<int32_t>(std::min(log.length(user), room));
+    history_ = static_cast<int32_t>(std::min<int64_t>(log.length(user), config.history_room()));
     log_.user_ids.add(log.user_ids[user]);
     log_.offsets.push_back(0);
     log_.tasks = log.tasks;
@@ -38,7 +35,7 @@ class Query {
     // The candidates of a group would see each other.
     const int room = head.candidate_group == 1 ? std::max(1, head.max_candidates) : 1;
     const auto count = static_cast<int32_t>(std::min<size_t>(room, candidates.size()));
-    const int32_t in_history = head.max_candidates == 0 ? count : 0;
+    const int32_t in_history = config_.candidate_is_event() ? count : 0;
     windows_.push_back({.first = log_.event_count(),
                         .length = history_ + in_history,
                         .unscored = history_,
@@ -103,9 +100,7 @@ Ranking rank_candidates(const model::Model& model, const data::Interactions& log
         probabilities_of(head, scorer.logits(events, query.windows()));
     ranking.scores.insert(ranking.scores.end(), scores.begin(), scores.end());
   }
-  if (std::ranges::any_of(ranking.scores, [](float score) { return std::isnan(score); })) {
-    throw Error("the model's scores are not numbers: its weights have diverged");
-  }
+  model::check_scores(ranking.scores);
   return ranking;
 }
 

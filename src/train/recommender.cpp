@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "data/date.h"
 #include "train/other_log.h"
 
 namespace hastu::train {
@@ -12,12 +13,10 @@ namespace {
 
 using model::TimeBias;
 
-// A larger time is most likely in milliseconds: as seconds it would be past the year 5000.
-constexpr int64_t kMaxSeconds = 100'000'000'000;
 constexpr int32_t kUnknown = -1;
 
 void check_seconds(const char* option, int64_t time) {
-  if (time > -kMaxSeconds && time < kMaxSeconds) return;
+  if (data::could_be_seconds(time)) return;
   throw InputError(fmt::format("{} takes Unix seconds, and {} is too large", option, time));
 }
 

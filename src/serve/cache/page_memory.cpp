@@ -3,13 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 
 #include "core/error.h"
 #include "core/host_memory.h"
 #include "core/text.h"
-#include "embedding/gpu/host_link.h"
 
 namespace hastu::serve {
 namespace {
@@ -24,18 +22,10 @@ Pages::Tier tier_of(const Tensor& bytes, size_t page_bytes, int page_size) {
           static_cast<int>(std::min(bytes.bytes() / page_bytes, most_pages))};
 }
 
-std::shared_ptr<void> try_allocating([[maybe_unused]] const Device& device, size_t bytes) {
-  if (bytes > host_free_bytes()) return nullptr;
-  if constexpr (kWithCuda) {
-    if (device.is_cuda()) return embedding::gpu::allocate_pinned(bytes);
-  }
-  return {std::malloc(bytes), std::free};
-}
-
 }  // namespace
 
 std::shared_ptr<void> allocate_host(const Device& device, size_t bytes) {
-  std::shared_ptr<void> block = try_allocating(device, std::max<size_t>(bytes, 1));
+  std::shared_ptr<void> block = try_allocate_host(device, std::max<size_t>(bytes, 1));
   if (!block) {
     throw OutOfMemory(fmt::format("out of host memory: serving needs {} more, and {} are free",
                                   byte_size(static_cast<double>(bytes)),

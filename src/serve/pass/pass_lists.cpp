@@ -26,9 +26,8 @@ class RowWriter {
     const std::vector<Token>& tokens = sequence.query->history.tokens;
     const int64_t latest = tokens.empty() ? 0 : tokens.back().time;
     const auto since = [&](int64_t time) { return ops::detail::seconds_since(latest, time); };
-    // A model that was trained without candidates reads each as one more event.
-    const bool extends = config_.ranking && config_.ranking->max_candidates == 0;
-    const int history = sequence.tokens() + (extends ? layout_.tokens_per_event : 0);
+    const int history =
+        sequence.tokens() + (config_.candidate_is_event() ? layout_.tokens_per_event : 0);
 
     for (int index = sequence.first_token; index < sequence.tokens(); ++index, ++row_) {
       const Token& token = tokens[index];

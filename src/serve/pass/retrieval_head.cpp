@@ -1,10 +1,11 @@
 // On a GPU the usual search is fused (search.cu). The CPU, and a GPU that is asked for more items
 // than that holds, write out all the scores and select from them.
 #include <algorithm>
-#include <functional>
 #include <numeric>
 
+#include "core/structs.h"
 #include "model/catalogue.h"
+#include "model/retriever.h"
 #include "ops/l2_norm.h"
 #include "serve/pass/head.h"
 #include "serve/pass/search.h"
@@ -19,15 +20,9 @@ constexpr int64_t kPassPairs = 1 << 15;
 constexpr int64_t kScoresAtOnce = 1 << 18;
 static_assert(kPassPairs >= kMaxCandidates);
 
-Scores in_order(std::vector<ops::ScoredItem> best) {
-  std::ranges::sort(best, std::greater<>(), &ops::ScoredItem::order);
-  Scores scores;
-  for (const ops::ScoredItem scored : best) {
-    if (scored.order == 0 || scored.score() == ops::kRemovedScore) break;
-    scores.items.push_back(scored.item());
-    scores.values.push_back(scored.score());
-  }
-  return scores;
+Scores scores_of(std::span<ops::ScoredItem> best) {
+  model::Recommendation sorted = model::in_order(best);
+  return {std::move(sorted.items), std::move(sorted.scores)};
 }
 
 class RetrievalHead : public Head {
@@ -41,14 +36,14 @@ class RetrievalHead : public Head {
         scores_(arena.zeros(DType::kF32,
                             {std::clamp<int64_t>(kScoresAtOnce / vectors().size(0), 1, most_users),
                              vectors().size(0)})),
-        selected_(model::allocate_structs<ops::ScoredItem>(
+        selected_(allocate_structs<ops::ScoredItem>(
             arena, scores_.size(0) * std::min(catalogue_.size(), kMaxTop))),
         pair_scores_(allocate_host(device_, kPassPairs * sizeof(float))) {
     catalogue_.refresh();
     if constexpr (kWithCuda) {
       if (!device_.is_cuda()) return;
-      partial_ = model::allocate_structs<ops::ScoredItem>(
-          arena, gpu::partial_entries(device_, most_users));
+      partial_ =
+          allocate_structs<ops::ScoredItem>(arena, gpu::partial_entries(device_, most_users));
       best_ = allocate_host(device_, sizeof(ops::ScoredItem) * most_users * gpu::kMostFusedTop);
     }
   }
@@ -112,8 +107,8 @@ class RetrievalHead : public Head {
         pair_score += query.candidates.size();
         ++user;
       } else if (is_fused(query)) {
-        const auto* best = static_cast<ops::ScoredItem*>(best_.get()) + user++ * gpu::kMostFusedTop;
-        results.push_back(in_order({best, best + query.top}));
+        auto* best = static_cast<ops::ScoredItem*>(best_.get()) + user++ * gpu::kMostFusedTop;
+        results.push_back(scores_of({best, best + query.top}));
       } else {
         user += search_by_selection(pass, user, results);
       }
@@ -175,9 +170,9 @@ class RetrievalHead : public Head {
     const Tensor scores = scores_.rows(count).slice(1, 0, catalogue_.size());
     ops::remove_items(device_, scores, excluded_.device, exclusions_.device + first);
     ops::select_top(device_, scores, top, selected_.data<ops::ScoredItem>());
-    const auto best = download<ops::ScoredItem>(device_, selected_.rows(count * top));
+    auto best = download<ops::ScoredItem>(device_, selected_.rows(count * top));
     for (auto row = best.begin(); row != best.end(); row += top) {
-      results.push_back(in_order({row, row + top}));
+      results.push_back(scores_of({row, row + top}));
     }
     return count;
   }

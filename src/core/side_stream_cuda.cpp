@@ -1,7 +1,7 @@
 #include "core/cuda_check.h"
-#include "embedding/gpu/host_link.h"
+#include "core/side_stream.h"
 
-namespace hastu::embedding::gpu {
+namespace hastu {
 namespace {
 
 // It has the highest priority, or its few blocks would wait behind every large grid.
@@ -21,17 +21,6 @@ void order(const Device& first, const Device& then, cudaEvent_t event) {
 }
 
 }  // namespace
-
-std::shared_ptr<void> allocate_pinned(size_t bytes) {
-  void* data = nullptr;
-  const cudaError_t status = cudaHostAlloc(&data, bytes, cudaHostAllocMapped);
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();
-    return nullptr;
-  }
-  check_cuda(status, "a pinned allocation");
-  return {data, cudaFreeHost};
-}
 
 std::shared_ptr<SideStream> SideStream::create() {
   return std::shared_ptr<SideStream>(new SideStream());
@@ -56,4 +45,4 @@ void SideStream::finish_before(const Device& main) const {
   order(device_, main, event_.get());
 }
 
-}  // namespace hastu::embedding::gpu
+}  // namespace hastu

@@ -1,4 +1,4 @@
-// What the host tier needs of the CUDA runtime.
+// A stream for work that runs beside that of the main stream. Only the CUDA build defines it.
 #pragma once
 
 #include <memory>
@@ -7,12 +7,8 @@
 
 struct CUevent_st;
 
-namespace hastu::embedding::gpu {
+namespace hastu {
 
-// Host memory that kernels reach by the same address. Null when memory is short.
-std::shared_ptr<void> allocate_pinned(size_t bytes);
-
-// A stream for work that runs beside that of the main stream.
 class SideStream {
  public:
   static std::shared_ptr<SideStream> create();
@@ -30,4 +26,4 @@ class SideStream {
   std::shared_ptr<CUevent_st> event_;
 };
 
-}  // namespace hastu::embedding::gpu
+}  // namespace hastu
