@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 
 from hastu import _native
 from hastu._backend import KernelBackend, check_a100_gpu, set_kernel, set_scratch_limit
-from hastu._engine import Engine
-from hastu._jobs import load, train
+from hastu._engine import Answer, Engine
+from hastu._jobs import Run, load, train
 
 __version__: str = _native.version
 
 __all__ = [
+    "Answer",
     "DynamicEmbedding",
     "Engine",
     "FusedHSTUAttention",
     "FusedHSTULayerFunction",
     "HSTULayer",
     "KernelBackend",
+    "Run",
     "check_a100_gpu",
     "create_hstu_attention",
     "fused_hstu_op",
@@ -50,4 +52,5 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        # help() and completion fetch every name that is listed.
+        return sorted({*globals(), *(__all__ if importlib.util.find_spec("torch") else [])})

@@ -41,6 +41,8 @@ def flags(options: Mapping[str, object]) -> list[str]:
     words = []
     for name, value in options.items():
         flag = "--" + name.strip("_").replace("_", "-")
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
         if value is not None and value is not False:
             words.append(flag if value is True else f"{flag}={value}")
     return words

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 from hastu import _native
 
 Id = str | int
+Action = str | float  # or a bool
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,46 @@ def _id(name: str, value: object) -> str:
 
 
 def _ids(name: str, values: Iterable[Id] | None) -> list[str]:
-    if isinstance(values, str):
+    if isinstance(values, str | bytes):
         raise TypeError(f"{name} takes a list of IDs, got the string {values!r}")
     return [] if values is None else [_id(name, value) for value in values]
+
+
+def _actions(values: Iterable[Action] | None) -> list[str]:
+    """Spelt as the reader of logs does: 4.0 is "4", and True is "true"."""
+    if isinstance(values, str):
+        raise TypeError(f"actions takes a list, got the string {values!r}")
+    spelt = []
+    for value in [] if values is None else values:
+        if isinstance(value, bool):
+            spelt.append(str(value).lower())
+        elif isinstance(value, Real):
+            spelt.append(str(value).removesuffix(".0"))
+        else:
+            spelt.append(_id("actions", value))
+    return spelt
+
+
+def _seconds(name: str, value: object) -> int:
+    if isinstance(value, Integral) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    raise TypeError(f"{name} takes whole Unix seconds, got {value!r}")
+
+
+def _query_time(value: object) -> int | None:
+    return None if value is None else _seconds("query_time", value)
 
 
 def _history(
     items: list[str],
     times: Iterable[int] | None,
-    actions: Iterable[Id] | None,
+    actions: Iterable[Action] | None,
     contexts: Mapping[str, Id] | None,
 ) -> "_native.History":
     return _native.History(
         items,
-        [] if times is None else list(times),
-        _ids("actions", actions),
+        [] if times is None else [_seconds("times", time) for time in times],
+        _actions(actions),
         {column: _id("contexts", value) for column, value in (contexts or {}).items()},
     )
 
@@ -75,7 +101,7 @@ class Engine:
         run: str | os.PathLike[str],
         *,
         device: str = "cuda",
-        state_folder: str | os.PathLike[str] = "",
+        state_folder: str | os.PathLike[str] | None = None,
         cache_bytes: int | None = None,
         host_cache_bytes: int | None = None,
         page_size: int = 32,
@@ -91,7 +117,7 @@ class Engine:
             )
         options = _native.EngineOptions(
             device,
-            os.fspath(state_folder),
+            os.fspath(state_folder or ""),
             cache_bytes,
             host_cache_bytes,
             page_size,
@@ -109,7 +135,7 @@ class Engine:
         user: Id | None = None,
         history: Iterable[Id] | None = None,
         times: Iterable[int] | None = None,
-        actions: Iterable[Id] | None = None,
+        actions: Iterable[Action] | None = None,
         contexts: Mapping[str, Id] | None = None,
         query_time: int | None = None,
         top: int = 10,
@@ -121,7 +147,7 @@ class Engine:
         request = _native.Request(
             _user(user, history),
             events,
-            query_time,
+            _query_time(query_time),
             top,
             _ids("exclude", exclude),
             include_seen,
@@ -136,14 +162,20 @@ class Engine:
         user: Id | None = None,
         history: Iterable[Id] | None = None,
         times: Iterable[int] | None = None,
-        actions: Iterable[Id] | None = None,
+        actions: Iterable[Action] | None = None,
         contexts: Mapping[str, Id] | None = None,
         query_time: int | None = None,
     ) -> Answer:
         """The candidates' scores, in their order."""
         events = _history(_ids("history", history), times, actions, contexts)
         request = _native.Request(
-            _user(user, history), events, query_time, 0, [], False, _ids("candidates", candidates)
+            _user(user, history),
+            events,
+            _query_time(query_time),
+            0,
+            [],
+            False,
+            _ids("candidates", candidates),
         )
         return _answer(self._open().rank(request))
 
@@ -153,7 +185,7 @@ class Engine:
         items: Iterable[Id],
         *,
         times: Iterable[int] | None = None,
-        actions: Iterable[Id] | None = None,
+        actions: Iterable[Action] | None = None,
         contexts: Mapping[str, Id] | None = None,
     ) -> Answer:
         """Adds to a user's history. The answer has only what is unknown."""

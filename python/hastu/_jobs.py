@@ -13,7 +13,7 @@ from hastu._logs import log_files
 
 
 class Run:
-    """A trained model, as `load` and `train` return it.
+    """A trained model, as `load` and `train` return it. It also serves as its folder's path.
 
     Attributes:
         path: The run's folder.
@@ -26,6 +26,9 @@ class Run:
 
     def __repr__(self) -> str:
         return f"hastu.load({str(self.path)!r}, device={self.device!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -117,7 +120,8 @@ def train(
         {"out": out, "gin_config_file": config, "epochs": epochs, "device": device, **options}
     )
     for key, value in (settings or {}).items():
-        flags.append(f"--set={key}={value!r}" if isinstance(value, str) else f"--set={key}={value}")
+        spelt = repr(str(value)) if isinstance(value, str | Path) else value
+        flags.append(f"--set={key}={spelt}")
     with log_files(data) as paths:
         _command.run(["train", *flags, *(f"--data={path}" for path in paths)], progress)
     return Run(out, device)

@@ -42,9 +42,21 @@ def _spell_float(value: float) -> str:
     return str(int(value)) if value.is_integer() else str(value)
 
 
+def _spell_object(value: object) -> object:
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, float) and value == value:
+        return _spell_float(value)
+    return value
+
+
 def _write_frame(table: Any, path: Path) -> None:
     names = [name for name in table.index.names if name is not None and name not in table.columns]
-    table = table.reset_index(level=names) if names else table
+    table = table.reset_index(level=names) if names else table.copy(deep=False)
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.name in ("object", "category"):  # `float_format` does not reach into these
+            values = [_spell_object(value) for value in table.iloc[:, place]]
+            table.isetitem(place, sys.modules["pandas"].Series(values, table.index, dtype=object))
     # Quotes keep the spaces around an ID. Numbered columns are those of a file without a header.
     table.to_csv(
         path,
@@ -52,6 +64,7 @@ def _write_frame(table: Any, path: Path) -> None:
         header=any(isinstance(name, str) for name in table.columns),
         float_format=_spell_float,
         quoting=csv.QUOTE_ALL,
+        errors="surrogateescape",
     )
 
 
@@ -63,6 +76,8 @@ def _write_arrow(table: Any, path: Path) -> None:
         raise ImportError("an Arrow table needs pyarrow: pip install pyarrow") from error
 
     def writable(column: Any) -> Any:
+        if pyarrow.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
         if pyarrow.types.is_nested(column.type):
             return pyarrow.nulls(len(column))  # it keeps the later columns' numbers
         if pyarrow.types.is_timestamp(column.type):
