@@ -57,23 +57,12 @@ def summed_loss(model: nn.Module, batch: list[Tensor], device: torch.device) -> 
         return nn.functional.cross_entropy(model(items, offsets), targets, reduction="sum")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--steps", type=int, default=50)
-    arguments = parser.parse_args()
-
-    device = torch.device("cpu")
-    if arguments.device == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+def train(steps: int, device: torch.device) -> None:
     rank, ranks = dist.get_rank(), dist.get_world_size()
-
     torch.manual_seed(0)
     model = DistributedDataParallel(NextItem().to(device))
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
-    for step in range(arguments.steps):
+    for step in range(steps):
         batch = histories(step, USERS_A_RANK * ranks)
         tokens = sum(len(history) - 1 for history in batch)
         share = summed_loss(model, batch[rank::ranks], device) / tokens
@@ -88,6 +77,23 @@ def main() -> None:
         dist.all_reduce(loss)
         if rank == 0:
             print(f"step {step + 1}: loss {loss.item():.6f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--steps", type=int, default=50)
+    arguments = parser.parse_args()
+
+    device = torch.device("cpu")
+    if arguments.device == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    train(arguments.steps, device)
+    # Gloo's threads need the interpreter to free the last tensors. If they still hold one when the
+    # group or the interpreter goes, the process hangs or aborts.
+    dist.barrier()
     dist.destroy_process_group()
 
 
