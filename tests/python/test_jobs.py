@@ -71,11 +71,14 @@ def frame_of(log):
     return frame
 
 
-@pytest.mark.parametrize("kind", ["pandas", "indexed", "arrow", "parquet"])
+@pytest.mark.parametrize("kind", ["pandas", "indexed", "objects", "arrow", "parquet"])
 def test_a_table_is_the_same_log(kind, log, run, tmp_path):
     table = frame_of(log)
     if kind == "indexed":
         table = table.set_index("user")
+    elif kind == "objects":
+        table = table.astype({"user": "category"})
+        table["item"] = [item.encode() for item in table["item"]]
     elif kind != "pandas":
         table = pytest.importorskip("pyarrow").table(table)
     if kind == "parquet":
@@ -86,6 +89,20 @@ def test_a_table_is_the_same_log(kind, log, run, tmp_path):
     events = (train(table, tmp_path / "run").path / "events.safetensors").read_bytes()
     assert events == (run.path / "events.safetensors").read_bytes()
     assert run.recommend(table) == run.recommend()
+
+
+def test_a_run_serves_as_its_path(log, run, tmp_path, capsys):
+    train(log, tmp_path / "run", from_=run)
+    assert f"going on from {run.path}:" in capsys.readouterr().err
+
+
+def test_actions_are_spelt_as_a_log_is_read(log, tmp_path):
+    table = frame_of(log)
+    table["rating"] = [4.0, 4.5] * (len(table) // 2)
+    settings = SMALL | {"RankingArgs.num_tasks": 1, "DatasetArgs.max_num_candidates": 1}
+    run = train(table, tmp_path / "run", settings=settings, columns="action=rating,label=rating>4")
+    ask = {"history": ["001", "003"], "candidates": ["005"]}
+    assert run.rank(actions=[4.0, 4.5], **ask) == run.rank(actions=["4", "4.5"], **ask)
 
 
 def test_shows_progress_unless_told_not_to(log, tmp_path, capsys):
@@ -137,4 +154,5 @@ def test_ctrl_c_saves_the_run(log, tmp_path):
 def test_only_the_pytorch_operations_need_pytorch():
     script = "import sys; sys.modules['torch'] = None; import hastu; hastu.load; hastu.HSTULayer"
     assert "hastu.HSTULayer needs PyTorch" in python("-c", script).stderr
+    assert "package hastu" in python("-c", script.replace("hastu.HSTULayer", "help(hastu)")).stdout
     assert python("-c", "import sys, hastu; print('torch' in sys.modules)").stdout == "False\n"

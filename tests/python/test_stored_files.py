@@ -28,6 +28,17 @@ def test_ranking_run_2_ranks_and_resumes(tmp_path):
     assert metrics["test"]["log_loss"] == pytest.approx([0.410476, 0.592753], abs=1e-4)
 
 
+def test_journal_1_has_its_events_and_erasures(tmp_path):
+    state = shutil.copytree(STORED / "journal_1", tmp_path / "state")
+    with hastu.Engine(STORED / "ranking_run_2", device="cpu", state_folder=state) as engine:
+        posted = engine.rank(user="new", candidates=["i2"])
+        given = engine.rank(history=["i0", "i1"], candidates=["i2"])
+        assert posted.scores[0] == pytest.approx(given.scores[0], abs=1e-6)
+        for user in "gone", "u3":
+            with pytest.raises(LookupError):
+                engine.rank(user=user, candidates=["i2"])
+
+
 def test_embedding_dump_1_has_its_rows_evictions_and_moments(device):
     table = hastu.DynamicEmbedding(4, 2, optimizer="adam", lr=0.1, device=device)
     full, delta = (STORED / f"embedding_dump_1/{name}.safetensors" for name in ("full", "delta"))
