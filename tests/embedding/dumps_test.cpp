@@ -4,6 +4,7 @@
 #include "core/files.h"
 #include "embedding/rig.h"
 #include "support/fixtures.h"
+#include "support/message_of.h"
 
 namespace hastu::test {
 namespace {
@@ -45,7 +46,7 @@ class Dumps : public OnDevice {
   // Without the folder's name.
   std::string refused(const std::vector<std::string>& names,
                       const TableConfig& config = kConfig) const {
-    const std::string message = refusal([&] { loaded(names, config); });
+    const std::string message = message_of([&] { loaded(names, config); });
     return message.substr(message.rfind('/') + 1);
   }
 
@@ -108,7 +109,7 @@ TEST_P(Dumps, RefuseGapsWrongOrderOtherTablesAndDamage) {
   for (const std::string name : {"a", "b"}) {
     TableRig rig(device(), kConfig);
     DumpChain chain;
-    EXPECT_EQ(refusal([&] { chain.write_delta(rig.table(), folder / "x"); }),
+    EXPECT_EQ(message_of([&] { chain.write_delta(rig.table(), folder / "x"); }),
               "an incremental dump must follow a full dump or a load");
     train(rig, name[0], 9);
     chain.write_full(rig.table(), folder / (name + "0"));
@@ -151,7 +152,7 @@ TEST(StoredSnapshot, IsReadBackOrRefusedWithItsFault) {
     return read_snapshot(tensors, "items.");
   };
   EXPECT_TRUE(read_back(good) == good);
-  const auto fault = [&](const Snapshot& bad) { return refusal([&] { read_back(bad); }); };
+  const auto fault = [&](const Snapshot& bad) { return message_of([&] { read_back(bad); }); };
   EXPECT_EQ(fault({.keys = {5, 5}, .rows = {1, 2}}),
             "the table's keys must ascend, but 5 follows 5");
   EXPECT_EQ(fault({.keys = {1, 2}, .rows = {1}}), "1 values are not the rows of 2 keys");
@@ -159,11 +160,11 @@ TEST(StoredSnapshot, IsReadBackOrRefusedWithItsFault) {
             "the table's last_uses must be from 0 to 0, got 1");
   int64_t two = 2;
   const Tensor number(&two, DType::kI64, {1});
-  EXPECT_EQ(refusal([&] {
+  EXPECT_EQ(message_of([&] {
               read_back(good, {{"items.version", number}});
             }),
             "the table is stored in version 2, and this hastu reads version 1");
-  EXPECT_EQ(refusal([&] {
+  EXPECT_EQ(message_of([&] {
               read_back(good, {{"items.rows", number}});
             }),
             "tensor 'items.rows' must be F32, got I64");

@@ -4,7 +4,6 @@
 #include <limits>
 #include <numeric>
 
-#include "core/error.h"
 #include "core/random.h"
 
 namespace hastu::test {
@@ -78,15 +77,6 @@ std::vector<float> gradient_values(size_t count, uint64_t seed) {
   const RandomKey draws = RandomKey(seed).child(1);
   for (size_t index = 0; index < count; ++index) values[index] = (draws.uniform(index) - 0.5F) / 3;
   return values;
-}
-
-std::string refusal(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "nothing was refused";
 }
 
 }  // namespace hastu::test

@@ -47,7 +47,4 @@ KeyVector skewed_keys(int64_t count, int64_t kinds, uint64_t seed);
 // With all the bits of a float, so that the order of a sum shows.
 std::vector<float> gradient_values(size_t count, uint64_t seed);
 
-// The message of the InputError that `call` throws.
-std::string refusal(const std::function<void()>& call);
-
 }  // namespace hastu::test

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "embedding/rig.h"
 #include "support/fixtures.h"
+#include "support/message_of.h"
 
 namespace hastu::test {
 namespace {
@@ -233,7 +234,7 @@ TEST_P(DynamicTable, SpendsItsGpuBudgetOnRowsAndState) {
 
 TEST_P(DynamicTable, NamesWhatIsWrong) {
   const auto refused = [&](const TableConfig& config) {
-    return refusal([&] { const Table table(device(), config); });
+    return message_of([&] { const Table table(device(), config); });
   };
   EXPECT_EQ(refused({.width = 1}), "a table's capacity must be from 1 to 2000000000, got 0");
   EXPECT_EQ(refused({.width = 1, .capacity = 1, .beta2 = 1}),
@@ -247,16 +248,16 @@ TEST_P(DynamicTable, NamesWhatIsWrong) {
   Arena arena(device());
   Found small(arena, rig.table().config(), 1);
   const Keys two{rig.upload_keys({1, 2})};
-  EXPECT_EQ(refusal([&] { rig.table().find(two, Access::kTraining, small); }),
+  EXPECT_EQ(message_of([&] { rig.table().find(two, Access::kTraining, small); }),
             "there is room for 1 keys, got 2");
   rig.look_up({1, 2}, Access::kEvaluation);
-  EXPECT_EQ(refusal([&] { rig.update(Floats(2)); }),
+  EXPECT_EQ(message_of([&] { rig.update(Floats(2)); }),
             "gradients must be F32 [2 or more, 2 or more] with adjacent columns, got F32 [1, 2]");
-  EXPECT_EQ(refusal([&] { rig.update(Floats(4)); }),
+  EXPECT_EQ(message_of([&] { rig.update(Floats(4)); }),
             "keys that were found for evaluation cannot be updated");
   rig.look_up({1, 2});
   rig.table().import_snapshot({});
-  EXPECT_EQ(refusal([&] { rig.update(Floats(4)); }),
+  EXPECT_EQ(message_of([&] { rig.update(Floats(4)); }),
             "these keys were not found in this table, or it has been loaded since");
 }
 

@@ -4,29 +4,21 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
-#include <functional>
 #include <optional>
 #include <string>
 
 #include "core/error.h"
 #include "lab/text.h"
 #include "support/fixtures.h"
+#include "support/message_of.h"
 
 namespace hastu::lab {
+
+using test::message_of;
 
 inline ::testing::AssertionResult has(std::string_view text, std::string_view part) {
   if (contains(text, part)) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
-}
-
-template <class Failure = InputError>
-std::string message_of(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Failure& failure) {
-    return failure.what();
-  }
-  return "(nothing was thrown)";
 }
 
 class ScopedVariable {
