@@ -22,6 +22,14 @@ void check_kind(const SafetensorsFile& file) {
   }
 }
 
+// A case without a version is of the first.
+void check_version(const SafetensorsFile& file) {
+  const auto version = file.metadata().find("version");
+  if (version == file.metadata().end() || version->second == "1") return;
+  throw InputError(fmt::format("the case's version is '{}', and this hastu reads only version 1",
+                               version->second));
+}
+
 template <class T>
 T number(const SafetensorsFile& file, const std::string& key, std::optional<T> fallback = {}) {
   const auto entry = file.metadata().find(key);
@@ -151,6 +159,7 @@ Tensor copy_to(Arena& arena, DType activation_type, const Tensor& host) {
 
 NamedTensors run(const Device& device, DType dtype, const SafetensorsFile& file, Arena& host) {
   check_kind(file);
+  check_version(file);
   Problem problem = read_problem(file, host);
   check_sequences(problem);
   if (problem.cache.present()) check_last_pages(file, problem);

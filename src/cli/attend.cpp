@@ -24,8 +24,9 @@ void run(const AttendOptions& options) {
     throw InputError("--out " + options.out + " would overwrite the case itself");
   }
   Arena host(Device::cpu());
-  write_safetensors(options.out, attention::run_saved_case(device, dtype, file, host),
-                    {{"device", device.description()}, {"dtype", std::string(name_of(dtype))}});
+  write_safetensors(
+      options.out, attention::run_saved_case(device, dtype, file, host),
+      {{"version", "1"}, {"device", device.description()}, {"dtype", std::string(name_of(dtype))}});
 }
 
 }  // namespace

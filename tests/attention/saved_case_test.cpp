@@ -119,6 +119,14 @@ TEST_F(WrittenCase, APagedCaseMustAgreeWithItself) {
   expect_refused("1 targets by 'cu_seqlens_t', but 2 by 'num_targets'");
 }
 
+TEST_F(WrittenCase, WithoutAVersionIsOfTheFirstAndNoOtherIsRead) {
+  const std::vector<float> plain = read_floats(run().at("out"));
+  metadata["version"] = "1";
+  EXPECT_EQ(read_floats(run().at("out")), plain);
+  metadata["version"] = "2";
+  expect_refused("version is '2', and this hastu reads only version 1");
+}
+
 TEST_F(WrittenCase, FaultsAreNamed) {
   metadata["has_drab"] = "1";
   expect_refused("has_drab is set, but the case has no tensor 'rab'");
