@@ -12,21 +12,6 @@ using Source = ContextColumn::Source;
 
 constexpr int32_t kMissing = -1;  // of a formula
 
-// Spreadsheets and data frames respell ratings and flags: 4.0 is 4, 4,5 is 4.5 and TRUE is true.
-std::string usual_spelling(std::string_view action) {
-  std::string text = lower_case(action);
-  if (text == "true" || text == "false") return text;
-  Scanner scanner{action};
-  scanner.skip("-");
-  const bool is_decimal = scanner.skip_run_of("0123456789") && scanner.skip_one_of(".,") &&
-                          scanner.skip_run_of("0123456789") && scanner.rest.empty();
-  if (!is_decimal) return std::string(action);
-  std::ranges::replace(text, ',', '.');
-  text.resize(text.find_last_not_of('0') + 1);
-  if (text.back() == '.') text.pop_back();
-  return text;
-}
-
 // The IDs are numbered in order of use, so those of events that were left out are gone.
 template <class Spell>
 Feature categories(const std::string& name, std::vector<int32_t> values, Spell spell) {
@@ -50,6 +35,25 @@ int64_t count_varying(const Interactions& log, std::span<const int32_t> values) 
 }
 
 }  // namespace
+
+std::string usual_spelling(std::string_view action) {
+  std::string text = lower_case(action);
+  if (text == "true" || text == "false") return text;
+  Scanner scanner{action};
+  scanner.skip("-");
+  const bool is_decimal = scanner.skip_run_of("0123456789") && scanner.skip_one_of(".,") &&
+                          scanner.skip_run_of("0123456789") && scanner.rest.empty();
+  if (!is_decimal) return std::string(action);
+  std::ranges::replace(text, ',', '.');
+  text.resize(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') text.pop_back();
+  return text;
+}
+
+std::optional<int32_t> find_action(const IdMap& actions, std::string_view action) {
+  if (const std::optional<int32_t> index = actions.find(action)) return index;
+  return actions.find(usual_spelling(action));
+}
 
 bool FeatureValues::read(Row row, const FeatureColumns& columns) {
   values_.clear();

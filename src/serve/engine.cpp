@@ -190,7 +190,7 @@ void Engine::change_user(Job& job, Answer& answer) {
     users_->add(user, job.request.history);
     return;
   }
-  histories.check_known(user, users_->find(user));
+  histories.check_known(user, users_->find(user), "there is nothing to erase");
   users_->erase(user, model_->trained().log.user_ids.find(user).has_value());
   histories.forget(user);
   model_->predictor().cache().erase(cache_owner(user));

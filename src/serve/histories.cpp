@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "data/feature_values.h"
 #include "serve/request.h"
 #include "train/recommender.h"
 
@@ -47,7 +48,7 @@ IndexedHistory Histories::of_request(const History& history) const {
 }
 
 IndexedHistory::View Histories::of_user(const std::string& user, const UserChanges* changes) {
-  check_known(user, changes);
+  check_known(user, changes, "post their events, or send a 'history'");
   IndexedHistory::View logged = in_log(index_in_log(user, changes));
   if (changes == nullptr) return logged;
 
@@ -64,10 +65,10 @@ IndexedHistory::View Histories::of_user(const std::string& user, const UserChang
   return history.view();
 }
 
-void Histories::check_known(const std::string& user, const UserChanges* changes) const {
+void Histories::check_known(const std::string& user, const UserChanges* changes,
+                            std::string_view advice) const {
   if (is_known(user, changes)) return;
-  throw Refusal("user",
-                fmt::format("user '{}' is unknown: post their events, or send a 'history'", user),
+  throw Refusal("user", fmt::format("user '{}' is unknown: {}", user, advice),
                 Refusal::Kind::kUnknownUser);
 }
 
@@ -111,7 +112,7 @@ IndexedHistory::View Histories::in_log(std::optional<int32_t> user) const {
 // Actions and the contexts' columns are few and fixed, so an unknown one is a mistake.
 void Histories::check_features(const History& history) const {
   for (const std::string& action : history.actions) {
-    if (!reads_actions_ || action.empty() || log_.actions->ids.find(action)) continue;
+    if (!reads_actions_ || action.empty() || data::find_action(log_.actions->ids, action)) continue;
     throw Refusal(
         "actions",
         fmt::format("'actions' has '{}', and the run's log has no such action; spell them "
@@ -161,7 +162,7 @@ void Histories::merge(const History& added, const IndexedHistory::View& logged,
 
 int32_t Histories::action_of(const History& history, size_t event) const {
   if (event >= history.actions.size()) return kUnknown;
-  return log_.actions->ids.find(history.actions[event]).value_or(kUnknown);
+  return data::find_action(log_.actions->ids, history.actions[event]).value_or(kUnknown);
 }
 
 }  // namespace hastu::serve

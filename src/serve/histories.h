@@ -41,7 +41,8 @@ class Histories {
   // `changes` may be null. The view lasts until the user's next change.
   IndexedHistory::View of_user(const std::string& user, const UserChanges* changes);
 
-  void check_known(const std::string& user, const UserChanges* changes) const;
+  void check_known(const std::string& user, const UserChanges* changes,
+                   std::string_view advice) const;
   // Checks events that are about to be added, and gives them times if they have none.
   void complete(const std::string& user, const UserChanges* changes, History& events);
   void forget(const std::string& user) { merged_.erase(user); }  // once the user is erased

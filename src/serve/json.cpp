@@ -32,6 +32,15 @@ std::string id_of(const std::string& field, const Json& value) {
   return dump(value);
 }
 
+// Unlike an ID, an action may be a rating or a flag.
+std::string action_of(const std::string& field, const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_number() && !value.is_boolean()) {
+    refuse_value(field, "strings, numbers, true or false", value);
+  }
+  return dump(value);
+}
+
 int64_t integer_of(const std::string& field, const Json& value) {
   if (!value.is_number_integer() ||
       (value.is_number_unsigned() && value.get<uint64_t>() > INT64_MAX)) {
@@ -65,7 +74,7 @@ void read_field(const std::string& field, const Json& value, Request& request) {
   if (field == "user") request.user = id_of(field, value);
   if (field == "history" || field == "items") history.items = list_of(field, value, id_of);
   if (field == "times") history.times = list_of(field, value, integer_of);
-  if (field == "actions") history.actions = list_of(field, value, id_of);
+  if (field == "actions") history.actions = list_of(field, value, action_of);
   if (field == "query_time") request.query_time = integer_of(field, value);
   if (field == "exclude") request.exclude = list_of(field, value, id_of);
   if (field == "candidates") request.candidates = list_of(field, value, id_of);

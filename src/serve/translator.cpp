@@ -66,11 +66,13 @@ Query Translator::query_for(Action action, const Request& request, const Users& 
   const IndexedHistory::View history =
       request.user ? histories_.of_user(*request.user, users.find(*request.user)) : given.view();
   if (history.items.empty() && !config_.ranking) {
+    if (!request.user && request.history.items.empty()) {
+      throw Refusal("history", "'history' is empty, and a retrieval model needs at least one item");
+    }
     const char* field = request.user ? "user" : "history";
     throw Refusal(
         field,
-        fmt::format("'{}' has no item that the model knows, and the rest are unknown; spell "
-                    "them as the log does, like '{}'",
+        fmt::format("'{}' has no item that the model knows; spell items as the log does, like '{}'",
                     field, log_.item_ids[0]),
         request.user ? Refusal::Kind::kUnknownUser : Refusal::Kind::kInvalid);
   }

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "data/date.h"
+#include "data/feature_values.h"
 #include "train/other_log.h"
 
 namespace hastu::train {
@@ -127,7 +128,7 @@ std::vector<int32_t> Recommender::action_indices(const std::vector<std::string>&
   const data::IdMap& known = log_.actions->ids;
   std::vector<int32_t> indices(events, kUnknown);
   std::ranges::transform(actions, indices.begin(), [&](const std::string& action) {
-    if (const std::optional<int32_t> index = known.find(action)) return *index;
+    if (const std::optional<int32_t> index = data::find_action(known, action)) return *index;
     throw InputError(
         fmt::format("--actions has '{}', and the run's log has no such action; spell "
                     "them as it does, like '{}'",

@@ -103,6 +103,7 @@ def test_actions_are_spelt_as_a_log_is_read(log, tmp_path):
     run = train(table, tmp_path / "run", settings=settings, columns="action=rating,label=rating>4")
     ask = {"history": ["001", "003"], "candidates": ["005"]}
     assert run.rank(actions=[4.0, 4.5], **ask) == run.rank(actions=["4", "4.5"], **ask)
+    assert run.rank(actions=["4.0", "4,50"], **ask) == run.rank(actions=["4", "4.5"], **ask)
 
 
 def test_shows_progress_unless_told_not_to(log, tmp_path, capsys):

@@ -84,7 +84,7 @@ TEST_F(Serving, AddsToTheLogsUsersAndErasesThem) {
   EXPECT_EQ(engine_->status().pages.device_pages_used, 0);
   expect_unknown("user1");
   EXPECT_THAT(refusal(Action::kEraseUser, {.user = "user1"}, Refusal::Kind::kUnknownUser),
-              HasSubstr("unknown"));
+              HasSubstr("unknown: there is nothing to erase"));
   add("user1", events);
   EXPECT_TRUE(has("user1", events));
 }
@@ -121,6 +121,7 @@ TEST_F(Serving, LeavesOutSeenExcludedAndUnknownItems) {
   EXPECT_THAT(refusal(Action::kRecommend, {.user = "new"}, Refusal::Kind::kUnknownUser),
               HasSubstr("no item"));
   EXPECT_THAT(refusal(Action::kRecommend, {.history = {{"what"}}}), HasSubstr("history: "));
+  EXPECT_THAT(refusal(Action::kRecommend, {}), HasSubstr("history: 'history' is empty"));
 }
 
 TEST_F(Serving, ReadsWhatARankingModelDoesNotKnowAsZeros) {

@@ -217,6 +217,17 @@ TEST(HttpAddress, NeedsATokenUnlessItIsLoopback) {
   EXPECT_THROW(serve::Address("localhost", 65536), InputError);
 }
 
+TEST(HttpBody, TakesRatingsAndFlagsAsActionsButNotAsIds) {
+  const auto parse = [](const char* body) {
+    return serve::parse_request(serve::Action::kRank, body);
+  };
+  EXPECT_THAT(
+      parse(R"({"history": [1, 2, 3, 4], "actions": [4.0, 4.5, true, "TRUE"]})").history.actions,
+      ::testing::ElementsAre("4.0", "4.5", "true", "TRUE"));
+  EXPECT_THROW(parse(R"({"history": [4.0]})"), serve::Refusal);
+  EXPECT_THROW(parse(R"({"history": [1], "actions": [[4]]})"), serve::Refusal);
+}
+
 TEST(HttpBody, IsAnsweredOrRefusedHoweverDamaged) {
   const Rig rig(Device::cpu(), serving_recipe("classes"));
   serve::Engine engine(Device::cpu(), rig.source(), rig.options());

@@ -143,6 +143,7 @@ TEST_F(Training, RetrievalWithFeaturesResumesAndRecommends) {
     return recommender.for_history(recommender.history_of({"item1", "item2"}, {}, actions)).scores;
   };
   EXPECT_NE(scores_after({"0", "1"}), scores_after({}));
+  EXPECT_EQ(scores_after({"0.0", "1,00"}), scores_after({"0", "1"}));
   EXPECT_THROW(scores_after({"0", "unheard-of"}), InputError);
 }
 
