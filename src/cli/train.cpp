@@ -1,4 +1,7 @@
 // hastu train: trains a retrieval or a ranking model on a log, into a run folder.
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <iostream>
 
 #include "cli/commands.h"
@@ -51,8 +54,19 @@ void take_config_from_data(Arguments& arguments) {
   }
 }
 
+Bindings read_config(const fs::path& file) {
+  try {
+    return train::read_bindings(file, {});
+  } catch (const InputError& error) {
+    if (file.extension() == ".gin") throw;
+    throw InputError(fmt::format("{}; {} was read as a config, and a log is given with --data",
+                                 error.what(), file.string()));
+  }
+}
+
 Bindings bindings_of(const Arguments& arguments) {
-  Bindings bindings = train::read_bindings(arguments.config, arguments.overrides);
+  Bindings bindings = read_config(arguments.config);
+  std::ranges::move(train::read_bindings({}, arguments.overrides), std::back_inserter(bindings));
   if (arguments.epochs) {
     bindings.push_back(
         {.key = "TrainerArgs.num_epochs", .value = {*arguments.epochs}, .origin = "--epochs"});
@@ -95,10 +109,34 @@ data::Interactions read_log(const Arguments& arguments, const train::Config& con
   return read_and_describe(log_paths(arguments, config.dataset), options).interactions;
 }
 
+// Only columns that the user named count: a published data set brings its own.
+void note_unread_columns(const train::Run& run) {
+  const auto named = data::ColumnRequest::parse(run.state.read_options.columns);
+  if (run.config.model.features || named.feature_columns().empty()) return;
+  std::cerr << "label, action and context columns have no effect: this retrieval model reads only "
+               "items and times; for a ranking model, add --set RankingArgs.num_tasks="
+            << std::max<size_t>(run.log.tasks.size(), 1) << '\n';
+}
+
+// Else the stored settings that ranking forbids would be blamed, one at a time.
+void check_same_task(const std::string& folder, const train::Run& stored,
+                     const Bindings& bindings) {
+  if (stored.config.model.ranking) return;
+  for (const gin::Binding& binding : bindings) {
+    if (!binding.key.starts_with("RankingArgs.")) continue;
+    throw InputError(fmt::format(
+        "{} holds a retrieval model, and a ranking model cannot go on from it ({} asks for "
+        "ranking); train a new run",
+        folder, binding.key));
+  }
+}
+
 train::Run start(const Arguments& arguments, const train::Config& config) {
   data::ReadOptions options = train::read_options_of(config);
   data::Interactions log = read_log(arguments, config, options);
-  return train::new_run(config, std::move(log), options);
+  train::Run run = train::new_run(config, std::move(log), options);
+  note_unread_columns(run);
+  return run;
 }
 
 train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindings, int ranks) {
@@ -108,6 +146,7 @@ train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindin
                      " itself; give another --out");
   }
   train::Run earlier = train::load_run(arguments.from);
+  check_same_task(arguments.from, earlier, bindings);
   train::Config config =
       train::configure(earlier.config, train::for_stored_run(bindings, earlier.config, ranks));
   config.load_folder = earlier.config.load_folder = arguments.from;
@@ -130,6 +169,7 @@ train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindin
 
 train::Run resume(const Arguments& arguments, const Bindings& bindings, int ranks) {
   train::Run run = train::load_run(arguments.out, train::Stored::kLast);
+  check_same_task(arguments.out, run, bindings);
   const std::vector<std::string> changes =
       train::reconfigure(run, train::for_stored_run(bindings, run.config, ranks));
   if (!arguments.data.empty() || !arguments.a_log_option.empty()) {

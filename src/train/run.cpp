@@ -107,9 +107,11 @@ std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& 
     (change.allowed_on_resume ? allowed : refused).push_back(change.description);
   }
   if (!refused.empty()) {
+    const bool lacks_validation = config.patience > 0 && !run.config.split.validation;
     throw InputError(fmt::format(
-        "--resume cannot change {}; keep the run's settings, or train into another --out",
-        fmt::join(refused, ", ")));
+        "--resume cannot change {}{}; keep the run's settings, or train into another --out",
+        fmt::join(refused, ", "),
+        lacks_validation ? " (early stopping needs a validation split from the start)" : ""));
   }
   if (config.epochs > 0 && config.epochs < run.state.epochs_begun()) {
     throw InputError(

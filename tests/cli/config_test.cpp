@@ -30,5 +30,13 @@ TEST_F(Command, ConfigRefusesAnotherBackEnd) {
   expect_failure("config --set NetworkArgs.kernel_backend=triton", 2, R"(must be "cutlass")");
 }
 
+TEST_F(Command, ALogInPlaceOfAConfigIsPointedToData) {
+  expect_failure("train log.csv --out run --device cpu", 2, "a log is given with --data");
+  folder_.write("a.gin", "user,item\n");
+  EXPECT_THAT(
+      run("train a.gin --out run --device cpu").err,
+      ::testing::AllOf(HasSubstr("expected Class.field"), ::testing::Not(HasSubstr("--data"))));
+}
+
 }  // namespace
 }  // namespace hastu::test

@@ -88,6 +88,20 @@ TEST_F(Rank, AMultiClassHeadGivesAProbabilityAClass) {
 TEST_F(Rank, RefusesARetrievalModel) {
   output_of("train --device cpu --data ratings.csv --out run --epochs 1" + kSmall);
   expect_failure(rank_ + "002", 2, "hastu recommend");
+  const std::string refusal = "run holds a retrieval model, and a ranking model cannot go on";
+  expect_failure("train ranking.gin --device cpu --data newer.csv --from run --out next", 2,
+                 refusal);
+  expect_failure(train_ + " --resume", 2, refusal);
+}
+
+TEST_F(Rank, PlainRetrievalSaysThatItIgnoresLabelsAndNeedsNoneLater) {
+  const std::string train =
+      "train --device cpu --data ratings.csv --out run --overwrite --epochs 1" + kSmall;
+  const std::string note = "for a ranking model, add --set RankingArgs.num_tasks=1";
+  EXPECT_THAT(run(train).err, ::testing::Not(HasSubstr(note)));
+  EXPECT_THAT(run(train + " --columns 'label=rating>=4,context=never'").err, HasSubstr(note));
+  folder_.write("bare.csv", "user,item,time\nnew,001,1700000000\nnew,002,1700000001\n");
+  EXPECT_EQ(json_of("recommend run --device cpu --all --data bare.csv")["user"], "new");
 }
 
 TEST_F(Rank, CommandsUseTheBestModelAndSaySo) {

@@ -128,6 +128,13 @@ TEST_F(SavedRun, ANextEventModelSaysSoAndTakesAQueryTime) {
   EXPECT_NE(output_of(recommend_ + " --user 1 --json --query-time 1900000000"), usual.out);
 }
 
+TEST_F(SavedRun, EarlyStoppingCannotBeAddedToARunWithoutValidation) {
+  train();
+  expect_failure(
+      "train --device cpu --out run --resume --set TrainerArgs.early_stopping_patience=2", 2,
+      "early stopping needs a validation split from the start");
+}
+
 TEST_F(SavedRun, IdsComeBackAsTheyWereSpelt) {
   folder_.write("log.csv", "user,item\n007,0\n007,5\n007,05\n7,1000000000000\n7,é\n7,0\n");
   train();
