@@ -102,23 +102,37 @@ struct RowGroup {
 
   // Two sums along the row at once. Every thread of the group gets them.
   __device__ __forceinline__ float2 row_sum(float2 sum) const {
+    if (lanes > kWarpLanes) return sum_over_warps(sum);
 #pragma unroll
     for (int distance = 1; distance < kWarpLanes; distance *= 2) {
       if (distance >= lanes) break;
       sum.x += __shfl_xor_sync(0xffffffff, sum.x, distance);
       sum.y += __shfl_xor_sync(0xffffffff, sum.y, distance);
     }
-    if (lanes <= kWarpLanes) return sum;
+    return sum;
+  }
 
-    __shared__ float2 warp_sums[kMaxBlockThreads / kWarpLanes];
+  // Even lanes gather x and odd lanes y, which halves the shuffles.
+  __device__ __forceinline__ float2 sum_over_warps(float2 sum) const {
+    const bool odd = threadIdx.x % 2 != 0;
+    float own = (odd ? sum.y : sum.x) + __shfl_xor_sync(0xffffffff, odd ? sum.x : sum.y, 1);
+#pragma unroll
+    for (int distance = 2; distance < kWarpLanes; distance *= 2) {
+      own += __shfl_xor_sync(0xffffffff, own, distance);
+    }
+    __shared__ float4 two_warps[kMaxBlockThreads / kWarpLanes / 2];
     __syncthreads();  // the last call's readers are done
-    if (threadIdx.x % kWarpLanes == 0) warp_sums[threadIdx.x / kWarpLanes] = sum;
+    if (threadIdx.x % kWarpLanes < 2) {
+      reinterpret_cast<float*>(two_warps)[threadIdx.x / kWarpLanes * 2 + odd] = own;
+    }
     __syncthreads();
-    const int warps = lanes / kWarpLanes;
+    const int pairs = lanes / (2 * kWarpLanes);
     sum = {0, 0};
-    for (int warp = row * warps; warp < (row + 1) * warps; ++warp) {
-      sum.x += warp_sums[warp].x;
-      sum.y += warp_sums[warp].y;
+#pragma unroll 1
+    for (int pair = 0; pair < pairs; ++pair) {
+      const float4 sums = two_warps[row * pairs + pair];
+      sum.x += sums.x + sums.z;
+      sum.y += sums.y + sums.w;
     }
     return sum;
   }
