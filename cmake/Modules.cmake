@@ -47,7 +47,10 @@ function(hastu_command)
   add_executable(hastu ${sources})
   target_link_libraries(hastu ${ARGN} ${HASTU_CUDA_RUNTIME})
   target_compile_options(hastu PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-  hastu_precompile(hastu CLI/CLI.hpp)
+  # As one file it instantiates CLI11 once. ccache does better with many.
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    set_target_properties(hastu PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
 endfunction()
 
 # Builds a text file in: `target` can include `name`, which is the text as a string literal.

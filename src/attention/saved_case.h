@@ -5,7 +5,7 @@
 //              rab, func; paged: kv_cache, page_offsets, page_ids, last_page_lens, cu_seqlens_t
 //   metadata   alpha, max_seqlen_q, max_seqlen_k, window_size_left, window_size_right;
 //              optional: scaling_seqlen (-1, which means max_seqlen_q), target_group_size (1),
-//              has_drab (1 if there is a rab)
+//              has_drab (1 if there is a rab), version (1)
 #pragma once
 
 #include "core/memory.h"

@@ -11,7 +11,7 @@
 namespace hastu::cli {
 namespace {
 
-struct Arguments {
+struct BenchTrainArguments {
   std::string workload = "fixed";
   std::vector<std::string> overrides;
   LogPaths data;
@@ -20,7 +20,7 @@ struct Arguments {
   DeviceOptions device;
 };
 
-bench::Workload workload_of(const Arguments& arguments, const train::Config& config) {
+bench::Workload workload_of(const BenchTrainArguments& arguments, const train::Config& config) {
   if (config.dataset.benchmark) {
     if (arguments.data.empty()) return bench::synthetic_workload(config, arguments.steps);
     throw InputError("--data would have no effect: the config describes synthetic data");
@@ -33,7 +33,7 @@ bench::Workload workload_of(const Arguments& arguments, const train::Config& con
                              arguments.steps);
 }
 
-void run(const Arguments& arguments) {
+void run(const BenchTrainArguments& arguments) {
   const train::Config config = bench::workload_config(arguments.workload, arguments.overrides);
   const Device device = arguments.device.open();
   bench::report_training(device, arguments.workload, workload_of(arguments, config),
@@ -43,7 +43,7 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 void add_bench_train(CLI::App& bench) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<BenchTrainArguments>();
   CLI::App& command =
       *bench.add_subcommand("train", "Time the training step, and say where its time goes");
   command.footer(

@@ -9,13 +9,13 @@
 namespace hastu::cli {
 namespace {
 
-struct Arguments {
+struct ConfigArguments {
   std::string config;
   std::vector<std::string> overrides;
   bool json = false;
 };
 
-void run_config(const Arguments& arguments) {
+void run_config(const ConfigArguments& arguments) {
   const train::Config config =
       train::configure({}, train::read_bindings(arguments.config, arguments.overrides));
   std::cout << (arguments.json ? train::listing_as_json(config) : train::listing_as_gin(config));
@@ -24,7 +24,7 @@ void run_config(const Arguments& arguments) {
 }  // namespace
 
 void add_config(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ConfigArguments>();
   CLI::App& command = *app.add_subcommand(
       "config", "Check a config, and print its settings and those that have no effect");
   command.footer(

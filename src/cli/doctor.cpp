@@ -19,7 +19,7 @@ const char* status_name(const Finding& finding) {
   return std::array{"ok", "warning", "failed"}[static_cast<size_t>(finding.status)];
 }
 
-void print_text(const Diagnosis& diagnosis) {
+void print_diagnosis(const Diagnosis& diagnosis) {
   for (const Finding& finding : diagnosis.findings) {
     std::cout << fmt::format("{:<9}{:<12}{}\n", status_name(finding), finding.name, finding.detail);
     if (!finding.cure.empty()) std::cout << fmt::format("{:<21}-> {}\n", "", finding.cure);
@@ -28,7 +28,7 @@ void print_text(const Diagnosis& diagnosis) {
                                  : "\nhastu cannot use a GPU here: pass --device cpu.\n");
 }
 
-void print_json(const Diagnosis& diagnosis) {
+void print_diagnosis_json(const Diagnosis& diagnosis) {
   using Json = nlohmann::ordered_json;
   Json checks = Json::array();
   for (const Finding& finding : diagnosis.findings) {
@@ -57,7 +57,7 @@ void add_doctor(CLI::App& app) {
       "Example:\n  hastu doctor");
   command.callback([json] {
     const Diagnosis diagnosis = diagnose();
-    (*json ? print_json : print_text)(diagnosis);
+    (*json ? print_diagnosis_json : print_diagnosis)(diagnosis);
     if (std::ranges::count(diagnosis.findings, Finding::Status::kFailed, &Finding::status) > 0) {
       throw Error("a check failed");
     }

@@ -12,7 +12,7 @@
 namespace hastu::cli {
 namespace {
 
-struct Arguments {
+struct EvalArguments {
   std::string run;
   LogPaths data;
   bool include_seen = false;
@@ -21,7 +21,7 @@ struct Arguments {
   DeviceOptions device;
 };
 
-train::Evaluation evaluate(const Arguments& arguments, const train::Run& run,
+train::Evaluation evaluate(const EvalArguments& arguments, const train::Run& run,
                            const model::Model& model) {
   if (arguments.data.empty()) return train::evaluate(model, run.config, run.log);
   const data::Log log =
@@ -30,14 +30,14 @@ train::Evaluation evaluate(const Arguments& arguments, const train::Run& run,
 }
 
 // --data takes any number of paths, so it has also taken a run that follows it.
-void require_run(Arguments& arguments) {
+void require_run(EvalArguments& arguments) {
   if (!arguments.run.empty()) return;
   if (arguments.data.size() < 2) throw InputError("RUN is required: the --out of `hastu train`");
   arguments.run = arguments.data.back();
   arguments.data.pop_back();
 }
 
-void run_eval(const Arguments& arguments) {
+void run_eval(const EvalArguments& arguments) {
   const Device device = arguments.device.open();
   train::Run run = train::load_run(arguments.run);
   if (arguments.include_seen && run.config.model.ranking) {
@@ -56,7 +56,7 @@ void run_eval(const Arguments& arguments) {
 }  // namespace
 
 void add_eval(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<EvalArguments>();
   CLI::App& command = *app.add_subcommand("eval", "Test a saved model on the held-out events");
   command.footer(
       "Examples:\n  hastu eval runs/first\n  hastu eval runs/first --data later.csv --json");

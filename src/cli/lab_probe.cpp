@@ -15,7 +15,7 @@
 namespace hastu::cli {
 namespace {
 
-struct Options {
+struct ProbeArguments {
   std::vector<std::string> names;
   std::string out;
   bool list = false;
@@ -32,37 +32,37 @@ void list_probes(const std::vector<lab::Probe>& probes, bool json) {
   std::cout << (json ? "{\"probes\":" + entries.dump() + "}\n" : lab::aligned(rows));
 }
 
-void run_probes(const Options& options, bool saves) {
-  const std::vector<lab::Probe> probes = lab::probes_named(options.names);
-  if (options.list) return list_probes(probes, options.json);
-  if (saves) require_writable(options.out);
+void run_probes(const ProbeArguments& arguments, bool saves) {
+  const std::vector<lab::Probe> probes = lab::probes_named(arguments.names);
+  if (arguments.list) return list_probes(probes, arguments.json);
+  if (saves) require_writable(arguments.out);
   const Device device = open_gpu_for("lab probe");
 
   lab::Results results;
   if constexpr (kWithCuda) results.conditions = lab::measure_conditions(device);
-  if (!options.json) std::cout << lab::to_text(results.conditions) << std::flush;
+  if (!arguments.json) std::cout << lab::to_text(results.conditions) << std::flush;
   for (const lab::Probe& probe : probes) {
     results.probes.push_back(lab::run_probe(probe, device));
-    if (!options.json) std::cout << '\n' << lab::to_text(results.probes.back()) << std::flush;
+    if (!arguments.json) std::cout << '\n' << lab::to_text(results.probes.back()) << std::flush;
   }
   const std::string json = lab::to_json(results) + '\n';
-  if (options.json) std::cout << json << std::flush;
-  if (saves) write_atomically(options.out, json);
+  if (arguments.json) std::cout << json << std::flush;
+  if (saves) write_atomically(arguments.out, json);
 }
 
 }  // namespace
 
 void add_lab_probe(CLI::App& lab) {
-  const auto options = std::make_shared<Options>();
+  const auto arguments = std::make_shared<ProbeArguments>();
   CLI::App& command = *lab.add_subcommand("probe", "Measure this GPU with microbenchmarks");
   command.footer("Examples:\n  hastu lab probe --out h100.json\n  hastu lab probe latency wgmma");
-  command.add_option("NAME", options->names, "The probes to run (default: all)");
-  CLI::Option* list = command.add_flag("--list", options->list, "Only say what each measures");
-  CLI::Option* out = command.add_option("--out", options->out, "Save the results as JSON")
+  command.add_option("NAME", arguments->names, "The probes to run (default: all)");
+  CLI::Option* list = command.add_flag("--list", arguments->list, "Only say what each measures");
+  CLI::Option* out = command.add_option("--out", arguments->out, "Save the results as JSON")
                          ->type_name("FILE")
                          ->excludes(list);
-  command.add_flag("--json", options->json, "Print the results as JSON");
-  command.callback([options, out] { run_probes(*options, out->count() > 0); });
+  command.add_flag("--json", arguments->json, "Print the results as JSON");
+  command.callback([arguments, out] { run_probes(*arguments, out->count() > 0); });
 }
 
 }  // namespace hastu::cli

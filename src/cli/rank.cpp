@@ -10,7 +10,7 @@
 namespace hastu::cli {
 namespace {
 
-struct Arguments {
+struct RankArguments {
   std::string run;
   std::string user;
   std::vector<std::string> candidates;
@@ -18,7 +18,7 @@ struct Arguments {
   DeviceOptions device;
 };
 
-void run_rank(const Arguments& arguments) {
+void run_rank(const RankArguments& arguments) {
   if (std::ranges::count(arguments.candidates, "") > 0) {
     throw InputError("--candidates has an empty ID");
   }
@@ -44,7 +44,7 @@ void run_rank(const Arguments& arguments) {
 }  // namespace
 
 void add_rank(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<RankArguments>();
   CLI::App& command = *app.add_subcommand("rank", "Score a user's candidates with a ranking model");
   command.footer("Example:\n  hastu rank runs/ranking --user 42 --candidates 260,1196,1210 --json");
   command.add_option("run", arguments->run, "The folder that `hastu train` wrote")

@@ -20,7 +20,7 @@ namespace {
 constexpr int kItemsPerChunk = 1 << 18;  // --all holds this many recommended items at a time
 constexpr double kSecondsBetweenNotes = 5;
 
-struct Arguments {
+struct RecommendArguments {
   std::string run;
   std::optional<std::string> user;
   std::vector<std::string> history;
@@ -36,7 +36,7 @@ struct Arguments {
 
 class Printer {
  public:
-  Printer(const Arguments& arguments, const data::IdMap& item_ids)
+  Printer(const RecommendArguments& arguments, const data::IdMap& item_ids)
       : arguments_(arguments), item_ids_(item_ids) {}
 
   void print(std::optional<std::string_view> user, const model::Recommendation& recommendation) {
@@ -52,12 +52,13 @@ class Printer {
   }
 
  private:
-  const Arguments& arguments_;
+  const RecommendArguments& arguments_;
   const data::IdMap& item_ids_;
   bool warned_ = false;
 };
 
-train::History read_history(const Arguments& arguments, const train::Recommender& recommender,
+train::History read_history(const RecommendArguments& arguments,
+                            const train::Recommender& recommender,
                             const model::ModelConfig& config) {
   train::History history =
       recommender.history_of(arguments.history, arguments.times, arguments.actions);
@@ -87,7 +88,7 @@ std::string without_features(const std::string& columns, const data::Interaction
 }
 
 // The users of --data, with their events of the items that the model knows.
-data::Interactions read_other_log(const Arguments& arguments, const train::Run& run) {
+data::Interactions read_other_log(const RecommendArguments& arguments, const train::Run& run) {
   data::ReadOptions options = run.state.read_options;
   options.minimum = {};  // they chose whom to train on
   if (!run.config.model.features) options.columns = without_features(options.columns, run.log);
@@ -122,7 +123,7 @@ void print_all(train::Recommender& recommender, const data::Interactions& log, i
   }
 }
 
-void run_recommend(const Arguments& arguments) {
+void run_recommend(const RecommendArguments& arguments) {
   if (!arguments.user && arguments.history.empty() && !arguments.all) {
     throw InputError("give one of --user, --history and --all");
   }
@@ -160,7 +161,7 @@ void run_recommend(const Arguments& arguments) {
 }  // namespace
 
 void add_recommend(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<RecommendArguments>();
   train::RecommendOptions& options = arguments->options;
   CLI::App& command = *app.add_subcommand("recommend", "Recommend next items with a saved model");
   command.footer(

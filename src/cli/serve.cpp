@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kMostTokenBytes = 4096;
 constexpr size_t kMebibyte = 1 << 20;
 
-struct Arguments {
+struct ServeArguments {
   std::string run;
   std::string host = "127.0.0.1";
   int port = 8080;
@@ -29,7 +29,7 @@ struct Arguments {
   DeviceOptions device;
 };
 
-std::string token_of(const Arguments& arguments) {
+std::string token_of(const ServeArguments& arguments) {
   if (!arguments.token_file) {
     const char* token = std::getenv("HASTU_TOKEN");
     return token != nullptr ? token : "";
@@ -40,7 +40,7 @@ std::string token_of(const Arguments& arguments) {
   return token;
 }
 
-EngineOptions options_of(const Arguments& arguments) {
+EngineOptions options_of(const ServeArguments& arguments) {
   EngineOptions options = arguments.options;
   if (arguments.cache_mib) options.cache_bytes = *arguments.cache_mib * kMebibyte;
   if (arguments.host_cache_mib) options.host_cache_bytes = *arguments.host_cache_mib * kMebibyte;
@@ -48,7 +48,7 @@ EngineOptions options_of(const Arguments& arguments) {
   return options;
 }
 
-void run_serve(const Arguments& arguments) {
+void run_serve(const ServeArguments& arguments) {
   const serve::Address address(arguments.host, arguments.port);
   const std::string token = token_of(arguments);
   serve::check_token(address, token);
@@ -71,7 +71,7 @@ void run_serve(const Arguments& arguments) {
 }  // namespace
 
 void add_serve(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ServeArguments>();
   EngineOptions& options = arguments->options;
   CLI::App& command = *app.add_subcommand("serve", "Answer HTTP requests with a saved model");
   command.footer(

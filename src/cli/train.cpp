@@ -24,7 +24,7 @@ using IfOccupied = train::RunFolder::IfOccupied;
 
 constexpr const char* kDefaultRunFolder = "./checkpoints";  // NVIDIA's
 
-struct Arguments {
+struct TrainArguments {
   std::string config;
   LogPaths data;
   std::string out;
@@ -46,7 +46,7 @@ struct Arguments {
 };
 
 // --data takes any number of paths, so it has also taken a config that follows it.
-void take_config_from_data(Arguments& arguments) {
+void take_config_from_data(TrainArguments& arguments) {
   if (arguments.config.empty() && arguments.data.size() > 1 &&
       arguments.data.back().extension() == ".gin") {
     arguments.config = arguments.data.back();
@@ -64,7 +64,7 @@ Bindings read_config(const fs::path& file) {
   }
 }
 
-Bindings bindings_of(const Arguments& arguments) {
+Bindings bindings_of(const TrainArguments& arguments) {
   Bindings bindings = read_config(arguments.config);
   std::ranges::move(train::read_bindings({}, arguments.overrides), std::back_inserter(bindings));
   if (arguments.epochs) {
@@ -74,7 +74,7 @@ Bindings bindings_of(const Arguments& arguments) {
   return bindings;
 }
 
-void take_out_from(const train::Config& config, Arguments& arguments) {
+void take_out_from(const train::Config& config, TrainArguments& arguments) {
   if (arguments.out.empty()) arguments.out = config.save_folder;
   if (!arguments.out.empty()) return;
   if (config.dataset.name.empty() && !config.dataset.benchmark) {
@@ -83,7 +83,7 @@ void take_out_from(const train::Config& config, Arguments& arguments) {
   arguments.out = kDefaultRunFolder;
 }
 
-LogPaths log_paths(const Arguments& arguments, const train::DatasetConfig& dataset) {
+LogPaths log_paths(const TrainArguments& arguments, const train::DatasetConfig& dataset) {
   if (!arguments.data.empty()) return arguments.data;
   if (dataset.name.empty() && dataset.path.empty()) {
     throw InputError(
@@ -95,7 +95,7 @@ LogPaths log_paths(const Arguments& arguments, const train::DatasetConfig& datas
 }
 
 // `options` come in as an earlier run's or the defaults, and go out as those that were used.
-data::Interactions read_log(const Arguments& arguments, const train::Config& config,
+data::Interactions read_log(const TrainArguments& arguments, const train::Config& config,
                             data::ReadOptions& options) {
   if (config.dataset.benchmark) {
     if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
@@ -131,7 +131,7 @@ void check_same_task(const std::string& folder, const train::Run& stored,
   }
 }
 
-train::Run start(const Arguments& arguments, const train::Config& config) {
+train::Run start(const TrainArguments& arguments, const train::Config& config) {
   data::ReadOptions options = train::read_options_of(config);
   data::Interactions log = read_log(arguments, config, options);
   train::Run run = train::new_run(config, std::move(log), options);
@@ -139,7 +139,8 @@ train::Run start(const Arguments& arguments, const train::Config& config) {
   return run;
 }
 
-train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindings, int ranks) {
+train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& bindings,
+                              int ranks) {
   std::error_code absent;
   if (fs::equivalent(arguments.from, arguments.out, absent)) {
     throw InputError("the run to go on from is in " + arguments.out +
@@ -167,7 +168,7 @@ train::Run go_on_from_earlier(const Arguments& arguments, const Bindings& bindin
   return run;
 }
 
-train::Run resume(const Arguments& arguments, const Bindings& bindings, int ranks) {
+train::Run resume(const TrainArguments& arguments, const Bindings& bindings, int ranks) {
   train::Run run = train::load_run(arguments.out, train::Stored::kLast);
   check_same_task(arguments.out, run, bindings);
   const std::vector<std::string> changes =
@@ -187,8 +188,8 @@ train::Run resume(const Arguments& arguments, const Bindings& bindings, int rank
   return run;
 }
 
-train::Run prepare(Arguments arguments, const Bindings& bindings, const train::RunFolder& folder,
-                   int ranks) {
+train::Run prepare(TrainArguments arguments, const Bindings& bindings,
+                   const train::RunFolder& folder, int ranks) {
   if (arguments.resume && folder.has_checkpoint()) return resume(arguments, bindings, ranks);
   if (arguments.resume) std::cerr << arguments.out << " has no checkpoint yet: starting over\n";
   if (arguments.from.empty()) {
@@ -200,7 +201,7 @@ train::Run prepare(Arguments arguments, const Bindings& bindings, const train::R
 }
 
 // `job` is null in a lone process. Returns false if the run was asked to stop.
-bool run_train(Arguments arguments, const parallel::Job* job) {
+bool run_train(TrainArguments arguments, const parallel::Job* job) {
   const int ranks = job != nullptr ? job->world().size() : 1;
   const bool is_first = job == nullptr || job->world().rank() == 0;
   take_config_from_data(arguments);
@@ -240,7 +241,7 @@ bool run_train(Arguments arguments, const parallel::Job* job) {
 }  // namespace
 
 void add_train(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<TrainArguments>();
   CLI::App& command = *app.add_subcommand("train", "Train a model on an interaction log");
   command.footer(
       "Examples:\n"

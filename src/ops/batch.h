@@ -65,6 +65,14 @@ struct SequenceLayout {
   }
 };
 
+// time - origin, saturating.
+HASTU_HOST_DEVICE int32_t seconds_since(int64_t origin, int64_t time) {
+  const auto later = static_cast<uint64_t>(std::max(origin, time));
+  const auto earlier = static_cast<uint64_t>(std::min(origin, time));
+  const auto gap = static_cast<int32_t>(std::min<uint64_t>(later - earlier, INT32_MAX));
+  return time < origin ? -gap : gap;
+}
+
 // The square root of the minutes, for an event `seconds` before the latest of its history.
 HASTU_HOST_DEVICE int32_t age_bucket(int32_t seconds) {
   const int32_t minutes = std::max(seconds, 0) / 60;

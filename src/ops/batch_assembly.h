@@ -5,13 +5,6 @@
 
 namespace hastu::ops::detail {
 
-HASTU_HOST_DEVICE int32_t seconds_since(int64_t origin, int64_t time) {
-  const auto later = static_cast<uint64_t>(std::max(origin, time));
-  const auto earlier = static_cast<uint64_t>(std::min(origin, time));
-  const auto gap = static_cast<int32_t>(std::min<uint64_t>(later - earlier, INT32_MAX));
-  return time < origin ? -gap : gap;
-}
-
 class WindowWriter {
  public:
   HASTU_HOST_DEVICE WindowWriter(const BatchSource& source, const Batch& batch, int sequence)

@@ -6,6 +6,8 @@
 namespace hastu::train {
 namespace {
 
+using train::json_of;
+
 constexpr int kMetricsVersion = 1;
 
 // The double that prints as briefly as `value` does: 0.1 rather than 0.10000000149011612.
@@ -29,14 +31,14 @@ Json interval_entry(const Record& record) {
             {"tokens", record.tokens},
             {"train_seconds", record.train_seconds},
             {"eval_seconds", record.eval_seconds}};
-  json.update(train::json_of(record.measurement));
+  json.update(json_of(record.measurement));
   return json;
 }
 
 Json epoch_entry(const TrainerState& state, size_t index) {
   Json json{{"epoch", index + 1}};
   json.update(interval_entry(state.finished[index]));
-  json["tables"] = train::json_of(state.finished[index].tables);
+  json["tables"] = json_of(state.finished[index].tables);
   return json;
 }
 
@@ -84,9 +86,9 @@ Json json_of(const Protocol& protocol) {
 
 Json json_of(const Evaluation& evaluation, const TrainerState& state) {
   Json json{{"epochs", state.epochs()}, {"steps", state.steps}};
-  json.update(train::json_of(evaluation.model));
+  json.update(json_of(evaluation.model));
   json[evaluation.protocol.of_ranking() ? "baseline" : "most_popular"] =
-      train::json_of(evaluation.baseline);
+      json_of(evaluation.baseline);
   json["protocol"] = json_of(evaluation.protocol);
   return json;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "layer/pages.h"
-#include "ops/batch_assembly.h"
+#include "ops/batch.h"
 
 namespace hastu::serve {
 namespace {
@@ -25,7 +25,7 @@ class RowWriter {
   void write(const Admitted& sequence, int first_key) {
     const std::vector<Token>& tokens = sequence.query->history.tokens;
     const int64_t latest = tokens.empty() ? 0 : tokens.back().time;
-    const auto since = [&](int64_t time) { return ops::detail::seconds_since(latest, time); };
+    const auto since = [&](int64_t time) { return ops::seconds_since(latest, time); };
     const int history =
         sequence.tokens() + (config_.candidate_is_event() ? layout_.tokens_per_event : 0);
 
