@@ -3,10 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "data/event_store.h"
@@ -15,12 +12,6 @@
 #include "data/user_table.h"
 
 namespace hastu::data {
-
-// Spreadsheets and data frames respell ratings and flags: 4.0 is 4, 4,5 is 4.5 and TRUE is true.
-std::string usual_spelling(std::string_view action);
-
-// The index of a query's action among a log's, in any spelling that the reader takes for it.
-std::optional<int32_t> find_action(const IdMap& actions, std::string_view action);
 
 class FeatureValues {
  public:
