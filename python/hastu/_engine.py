@@ -35,18 +35,10 @@ def _ids(name: str, values: Iterable[Id] | None) -> list[str]:
 
 
 def _actions(values: Iterable[Action] | None) -> list[str]:
-    """Spelt as the reader of logs does: 4.0 is "4", and True is "true"."""
     if isinstance(values, str):
         raise TypeError(f"actions takes a list, got the string {values!r}")
-    spelt = []
-    for value in [] if values is None else values:
-        if isinstance(value, bool):
-            spelt.append(str(value).lower())
-        elif isinstance(value, Real):
-            spelt.append(str(value).removesuffix(".0"))
-        else:
-            spelt.append(_id("actions", value))
-    return spelt
+    given = [] if values is None else values
+    return [str(value) if isinstance(value, Real) else _id("actions", value) for value in given]
 
 
 def _seconds(name: str, value: object) -> int:
