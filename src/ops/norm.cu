@@ -6,8 +6,9 @@
 namespace hastu::ops::gpu {
 namespace {
 
+// Unless it is told that one block is enough, ptxas spills to fit two.
 template <class T>
-__global__ void __launch_bounds__(kMaxBlockThreads)
+__global__ void __launch_bounds__(kMaxBlockThreads, 1)
     norm_forward_kernel(const __grid_constant__ NormView<T> norm, int lanes, T* out) {
   await_previous_kernel();
   const RowGroup group(lanes);
