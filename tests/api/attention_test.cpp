@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 
+#include "attention/attention.h"
 #include "attention/saved_case.h"
 #include "core/memory.h"
 #include "core/portable.h"
@@ -159,7 +160,8 @@ TEST_P(PublicAttention, EveryFieldReachesTheKernels) {
         .key_intervals = view_of(func.present() ? func.select(0, 0) : func),
         .dense_bias = view_of(input("rab")),
         .cache = {view_of(input("kv_cache")), view_of(input("page_offsets")),
-                  view_of(input("page_ids"))}};
+                  view_of(input("page_ids"))},
+        .scratch_limit = attention::kUsualScratchLimit};
 
     NamedTensors results;
     const auto output = [&](const std::string& name) {
