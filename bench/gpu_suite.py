@@ -92,6 +92,11 @@ def test_jobs(folder: Path) -> Iterator[Job]:
             name = f"test/{program.name}" + (f"/{shard + 1}" if shards > 1 else "")
             share = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard)}
             yield Job(name, command, count_tests, program.name in TIMED_TESTS, share)
+    # CTest knows how this build's MPI starts its ranks.
+    command = ["ctest", "--test-dir", str(folder), "-R", "^OnRanks$", "--output-on-failure"]
+    lacks = None if (folder / "CTestTestfile.cmake").exists() else f"{folder} is not a build"
+    command += ["--no-tests=error", "--output-junit", "{scratch}/tests.xml"]
+    yield Job("test/ranks", command, count_tests, False, lacks=lacks)
 
 
 def python_jobs(folder: Path) -> Iterator[Job]:
