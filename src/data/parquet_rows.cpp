@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "core/error.h"
+#include "core/plugin.h"
 #include "data/text.h"
 
 namespace hastu::data {
@@ -17,11 +18,8 @@ constexpr size_t kSampleRows = 500;
 
 // The plug-in is never unloaded: Arrow's threads and its allocator live in it.
 auto* find_plugin(const std::string& file_name) {
-  std::error_code ignored;
-  const fs::path plugin =
-      fs::read_symlink("/proc/self/exe", ignored).replace_filename("hastu_parquet.so");
-  void* library = dlopen(fs::absolute(plugin, ignored).c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "hastu_open_parquet_1") : nullptr;
+  void* entry =
+      plugin_entry(beside_program("hastu_parquet.so"), "hastu_open_parquet_1", RTLD_LOCAL);
   if (entry == nullptr) {
     throw InputError(fmt::format(
         "{} is a Parquet file, which needs a plug-in: run `make parquet` and build hastu again, or "

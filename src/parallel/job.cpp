@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "core/error.h"
+#include "core/plugin.h"
 #include "core/portable.h"
 #include "mpi/plugin.h"
 #include "parallel/gpu.h"
@@ -25,16 +26,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The plug-in is never unloaded. Open MPI's own plug-ins need its symbols to be global.
+// Open MPI's own plug-ins need its symbols to be global.
 const mpi::Library& load_plugin() {
-  std::error_code ignored;
   const char* chosen = std::getenv("HASTU_MPI_PLUGIN");
-  const std::filesystem::path path = chosen != nullptr
-                                         ? chosen
-                                         : std::filesystem::read_symlink("/proc/self/exe", ignored)
-                                               .replace_filename("hastu_mpi.so");
-  void* library = dlopen(std::filesystem::absolute(path, ignored).c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* entry = library != nullptr ? dlsym(library, "hastu_mpi_1") : nullptr;
+  void* entry = plugin_entry(chosen != nullptr ? chosen : beside_program("hastu_mpi.so"),
+                             "hastu_mpi_1", RTLD_GLOBAL);
   if (entry == nullptr) {
     throw Error(
         fmt::format("training on several ranks needs the MPI plug-in: run `make mpi` and build "
