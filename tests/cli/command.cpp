@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <thread>
 #include <utility>
 
 #include "core/error.h"
@@ -17,7 +18,19 @@ namespace {
 
 constexpr size_t kMaxFileBytes = 1 << 26;
 
+std::string text_so_far(const std::filesystem::path& stream) {
+  return std::filesystem::exists(stream) ? read_text(stream, kMaxFileBytes) : "";
+}
+
 }  // namespace
+
+bool eventually(const std::function<bool()>& holds, std::chrono::microseconds pause) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  for (; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(pause)) {
+    if (holds()) return true;
+  }
+  return false;
+}
 
 Process::Process(const std::filesystem::path& folder, const std::string& arguments,
                  const std::string& launcher) {
@@ -43,13 +56,11 @@ void Process::send(int signal) const {
 }
 
 std::string Process::output() const {
-  return std::filesystem::exists(streams_ / "out") ? read_text(streams_ / "out", kMaxFileBytes)
-                                                   : "";
+  return text_so_far(streams_ / "out");
 }
 
 std::string Process::errors() const {
-  return std::filesystem::exists(streams_ / "err") ? read_text(streams_ / "err", kMaxFileBytes)
-                                                   : "";
+  return text_so_far(streams_ / "err");
 }
 
 Outcome Process::wait() {

@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <sys/types.h>
 
+#include <chrono>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 
@@ -16,6 +18,10 @@ struct Outcome {
   std::string out;
   std::string err;
 };
+
+// Whether it comes to hold within a minute.
+bool eventually(const std::function<bool()>& holds,
+                std::chrono::microseconds pause = std::chrono::milliseconds(10));
 
 // A hastu that is running in `folder`. `arguments` and `launcher`, the words before the program's
 // name, are split by the shell.

@@ -25,15 +25,6 @@ const std::string kTrain = "train ranking.gin --device cpu --data ratings.csv --
 const std::string kResume = "train --device cpu --resume --json --out ";
 const std::string kSplitHeads = " --set TensorModelParallelArgs.tensor_model_parallel_size=2";
 
-template <class Condition>
-bool eventually(Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + 60s;
-  for (; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(200us)) {
-    if (condition()) return true;
-  }
-  return false;
-}
-
 class Mpirun : public Command {
  protected:
   void SetUp() override {
@@ -111,14 +102,16 @@ TEST_F(Mpirun, ACheckpointOfFourRanksResumesOnOneTwoAndThree) {
 TEST_F(Mpirun, ARankThatIsKilledInMidSaveLosesNothingThatWasSaved) {
   Process job = start(2, kTrain + "run --epochs 9999 --set TrainerArgs.ckpt_save_interval=1");
   const pid_t writer = process_of(job, 0);
-  ASSERT_TRUE(eventually([&] {
-    if (!is_saving()) return false;
-    kill(writer, SIGSTOP);
-    std::this_thread::sleep_for(50ms);
-    if (is_saving()) return true;
-    kill(writer, SIGCONT);
-    return false;
-  }));
+  ASSERT_TRUE(eventually(
+      [&] {
+        if (!is_saving()) return false;
+        kill(writer, SIGSTOP);
+        std::this_thread::sleep_for(50ms);
+        if (is_saving()) return true;
+        kill(writer, SIGCONT);
+        return false;
+      },
+      /*pause=*/200us));
   const std::string saved = read("run/checkpoint.safetensors");
   kill(writer, SIGKILL);
   const Outcome outcome = job.wait();

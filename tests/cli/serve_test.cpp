@@ -12,15 +12,6 @@ namespace {
 using nlohmann::json;
 using ::testing::HasSubstr;
 
-template <class Condition>
-bool eventually(Condition holds) {
-  for (int tries = 0; tries < 6000; ++tries) {
-    if (holds()) return true;
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  return false;
-}
-
 bool same_scores(const json& a, const json& b) {
   if (a["user"] != b["user"] || a["items"] != b["items"]) return false;
   const auto values_of = [](const json& answer) {
