@@ -87,8 +87,8 @@ class SequenceMask {
     const int position = position_of(query);
     if (position >= history_)
       return {{0, history_}, {group_begin(position) + gap_, position + 1 + gap_}};
-    const int end = position < contexts_ ? history_ : std::min(position + right_ + 1, keys_);
-    return {{std::max(position - left_, 0), end}, {}};
+    const Interval window = window_at(position);
+    return {{window.begin, position < contexts_ ? history_ : window.end}, {}};
   }
 
   HASTU_HOST_DEVICE Intervals queries_of(int key) const {
@@ -105,6 +105,11 @@ class SequenceMask {
   HASTU_HOST_DEVICE Reach reach_of_queries(Interval block) const {
     block.end = std::min(block.end, queries_);
     if (block.empty()) return {};
+    if (contexts_ == 0 && history_ == keys_) {  // the same as below, in fewer instructions
+      const Interval top = window_at(position_of(block.begin));
+      const Interval bottom = window_at(position_of(block.end - 1));
+      return {{{top.begin, bottom.end}, {}}, {bottom.begin, top.end}};
+    }
     const auto row_at = [&](int position) {
       return keys_of(std::min(std::max(position - position_of(0), block.begin), block.end - 1));
     };
@@ -125,6 +130,9 @@ class SequenceMask {
   }
 
  private:
+  HASTU_HOST_DEVICE Interval window_at(int position) const {
+    return {std::max(position - left_, 0), std::min(position + right_ + 1, keys_)};
+  }
   HASTU_HOST_DEVICE int group_begin(int position) const {
     return group_ == 1 ? position : position - (position - history_) % group_;
   }
@@ -164,6 +172,13 @@ class TileWalk {
     if (first.empty()) return {};
     const int last = std::max(first.end, tiles_of(part.second).end) - 1;
     return {step_of(first.begin), step_of(last) + 1};
+  }
+
+  // The steps whose tiles lie wholly in `columns`, which the walk's intervals hold.
+  HASTU_HOST_DEVICE Interval steps_within(Interval columns) const {
+    const Interval tiles{ceil_div(columns.begin, kWidth), columns.end / kWidth};
+    if (columns.empty() || tiles.empty()) return {};
+    return {step_of(tiles.begin), step_of(tiles.end - 1) + 1};
   }
 
   // The steps that fall to one of `parts` even parts of the walk, and the walk of only those.

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "attention/against_oracle.h"
+#include "attention/gpu/schedule.h"
 
 namespace hastu::test {
 namespace {
@@ -131,6 +132,15 @@ TEST_P(Attention, BiasSharedByFourHeadsUnderOtherMasks) {
 TEST_P(Attention, ManyMoreTilesThanMultiprocessors) {
   check_each_width({.key_lengths = random_lengths(150, 0, 150), .heads = 3});
   check({.key_lengths = random_lengths(100, 100, 400), .head_dim = 32});
+}
+
+TEST_P(Attention, AsManySequencesAsCanGoUnlistedAndOneMore) {
+  constexpr int kMost = attention::gpu::kMostUnlistedSequences;
+  for (const int sequences : {kMost, kMost + 1}) {
+    std::vector<int> lengths = random_lengths(sequences, 0, 140);
+    lengths.back() = attention::gpu::kShortSequence;
+    check({.key_lengths = lengths, .heads = 1, .head_dim = 32, .spare_rows = 70});
+  }
 }
 
 TEST_P(Attention, ManyTilesWithBias) {

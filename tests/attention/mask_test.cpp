@@ -90,7 +90,8 @@ void expect_exact_reach(int rows, ReachOf reach_of, Sees sees) {
   }
 }
 
-// A block walks its tiles, and each smaller block within it takes part in some of the steps.
+// A block walks its tiles, and each smaller block within it takes part in some of the steps, of
+// which some need no mask.
 template <class ReachOf, class Sees>
 void expect_exact_steps(int rows, ReachOf reach_of, Sees sees) {
   for (const auto& [height, part_height] : {std::pair{8, 4}, {12, 4}, {6, 1}, {32, 8}}) {
@@ -103,7 +104,13 @@ void expect_exact_steps(int rows, ReachOf reach_of, Sees sees) {
           if (sees(top + pair / kTile, walk[step].begin + pair % kTile)) touching.push_back(step);
         }
       }
-      const Interval steps = walk.steps_touching(reach_of(Interval{top, top + part_height}).some);
+      const Reach reach = reach_of(Interval{top, top + part_height});
+      for (int step = 0; step < walk.count(); ++step) {
+        ASSERT_EQ(walk.steps_within(reach.all).contains(step),
+                  reach.classify(walk[step]) == TileKind::kFull)
+            << part_height << " rows from " << top << ", step " << step;
+      }
+      const Interval steps = walk.steps_touching(reach.some);
       ASSERT_EQ(steps.empty(), touching.empty()) << part_height << " rows from " << top;
       if (touching.empty()) continue;
       ASSERT_EQ(std::pair(steps.begin, steps.end), std::pair(touching.front(), touching.back() + 1))

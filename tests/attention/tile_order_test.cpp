@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <vector>
 
+#include "attention/gpu/batch.h"
 #include "core/random.h"
 
 namespace hastu::test {
@@ -63,6 +65,29 @@ TEST(TileOrder, AGroupListsTheLongestTileOfEachSequenceFirst) {
     const auto [first, step] = gpu::place_in_class(3, 3 * sequence, 12, 100);
     EXPECT_LT(first, 4);
     EXPECT_EQ(step, 4);
+  }
+}
+
+TEST(ClampedBatch, WrongOffsetsAndCountsStayWithinTheTensors) {
+  constexpr int kRows = 100;
+  const std::vector<int32_t> offsets{-5, 30, 20, INT32_MAX, 90};
+  const std::vector<int32_t> counts{INT32_MIN, 7, 1000, 3};
+  const gpu::Batch batch{.query_offsets = offsets.data(),
+                         .key_offsets = offsets.data(),
+                         .contexts = counts.data(),
+                         .targets = counts.data(),
+                         .sequences = 4,
+                         .query_rows = kRows,
+                         .key_rows = kRows};
+  // The last is that of the spare rows.
+  const std::vector<std::array<int, 3>> expected{
+      {0, 30, 0}, {30, 0, 0}, {20, 80, 80}, {kRows, 0, 0}, {90, 10, 0}};
+  for (int index = 0; index <= batch.sequences; ++index) {
+    const gpu::WorkTile tile = batch.sequence(gpu::Pass::kForward, index);
+    EXPECT_EQ((std::array{tile.queries.begin, tile.queries.length, tile.contexts}),
+              expected[index]);
+    EXPECT_EQ(tile.targets, tile.contexts);
+    EXPECT_EQ(tile.keys.length, index < batch.sequences ? tile.queries.length : 0);
   }
 }
 

@@ -36,6 +36,13 @@ bool stores_gradients(const Device& device, const Problem& problem) {
          GradientStore(problem, nullptr).bytes() <= problem.scratch_limit;
 }
 
+// Without a list, tiles are not grouped for L2, so what they stream must fit there as a whole.
+bool goes_unlisted(const Device& device, const Problem& problem, Variant variant) {
+  return variant.can_go_unlisted(device.kernel()) &&
+         problem.query_offsets.size(0) - 1 <= kMostUnlistedSequences &&
+         2 * problem.k.bytes() <= device.gpu().l2_bytes / 2;
+}
+
 // The kernels of a direction, in the order of their launches.
 std::vector<Variant> variants_for(const Device& device, const Problem& problem,
                                   Direction direction) {
@@ -109,8 +116,9 @@ bool sums_values(Pass pass) {
 }
 
 // `gradients.dense_bias`, if present, has a plane for every head.
-PassCall describe(const Problem& problem, const Tensor& schedule, Variant variant,
-                  const Gradients& gradients, const std::array<Tensor, 2>& outputs) {
+PassCall describe(const Device& device, const Problem& problem, const Tensor& schedule,
+                  Variant variant, const Gradients& gradients,
+                  const std::array<Tensor, 2>& outputs) {
   const float value_scale = 1 / problem.divisor;
   const float score_scale = problem.alpha / 2 / problem.divisor;
   std::array query_side{problem.q, gradients.dout};
@@ -126,14 +134,16 @@ PassCall describe(const Problem& problem, const Tensor& schedule, Variant varian
           .params = {.list = tile_list(problem, schedule, variant.pass),
                      .heads = static_cast<int>(problem.q.size(1)),
                      .mask = problem.mask,
+                     .unlisted = goes_unlisted(device, problem, variant),
+                     .half_alpha = problem.alpha / 2,
+                     .output_scales = {sums_values(variant.pass) ? value_scale : score_scale,
+                                       value_scale},
+                     .batch = Batch::of(problem),
                      .tables = bias_tables(problem.bias, gradients),
                      .planes = bias_planes(problem.dense_bias, gradients.dense_bias),
                      .intervals = key_intervals(problem.key_intervals),
                      .scales = {scale_table(problem.scales.q), scale_table(problem.scales.k),
                                 scale_table(problem.scales.v)},
-                     .half_alpha = problem.alpha / 2,
-                     .output_scales = {sums_values(variant.pass) ? value_scale : score_scale,
-                                       value_scale},
                      .input_heads = static_cast<int>(problem.q.size(1)),
                      .splits = 1,
                      .before_outputs = {silu_input(before_first), silu_input(gradients.before_v)}},
@@ -196,6 +206,7 @@ void plan(const Device& device, const Problem& problem, Direction direction,
           const Tensor& schedule) {
   std::vector<ListRequest> requests;
   for (const Variant variant : variants_for(device, problem, direction)) {
+    if (goes_unlisted(device, problem, variant)) continue;
     requests.push_back(
         {variant.pass, rows_per_tile(device, variant), variant.joins_gradients(device.kernel())});
   }
@@ -210,7 +221,8 @@ size_t forward_scratch_bytes(const Device& device, const Problem& problem) {
 
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
              const Tensor& out, const Tensor& scratch) {
-  PassCall call = describe(problem, schedule, variant_for(problem, Pass::kForward), {}, {out});
+  PassCall call =
+      describe(device, problem, schedule, variant_for(problem, Pass::kForward), {}, {out});
   if (problem.is_fp8()) {
     call.transposed = transposed_values(problem, scratch);
     transpose_values(device, problem.v, tile_list(problem, schedule, kValueTiles), call.transposed);
@@ -246,13 +258,13 @@ void backward(const Device& device, const Problem& problem, const Tensor& schedu
     const Tensor& first = rows_are_queries(variant.pass) ? gradients.dq
                           : sums_values(variant.pass)    ? gradients.dv
                                                          : gradients.dk;
-    PassCall call = describe(problem, schedule, variant, per_head, {first, gradients.dv});
+    PassCall call = describe(device, problem, schedule, variant, per_head, {first, gradients.dv});
     if (uses_store(variant.pass)) call.params.stored = {problem, gradients.scratch.data()};
     call.params.overlaps_previous = follows_a_pass && !uses_store(variant.pass);
     PassCall beside;
     if (variant.joins_gradients(device.kernel())) {
-      beside = describe(problem, schedule, variant_for(problem, Pass::kKeyValueGradient), gradients,
-                        {gradients.dk, gradients.dv});
+      beside = describe(device, problem, schedule, variant_for(problem, Pass::kKeyValueGradient),
+                        gradients, {gradients.dk, gradients.dv});
       call.beside = &beside;
       call.params.list = joint_tile_list(problem, schedule);
     }

@@ -1,4 +1,4 @@
-// Where a number for each score is kept between passes: first silu'(S), then dS in its place.
+// Where a number for each score is kept between passes: dS, and on sm80 silu'(S) before it.
 //
 // Each head has a strip for every 64 keys of a sequence, long enough for the longest sequence's
 // queries. A strip is [queries / 16][4] blocks of 16 queries by 16 keys, so whatever one job reads

@@ -26,6 +26,7 @@ struct KernelTraits {
   static constexpr int kOutputs = output_count(kPass);
   static constexpr bool kStoresSlopes = kPass == Pass::kStoringValueGradient;
   static constexpr bool kReadsSlopes = kPass == Pass::kStoredKeyGradient;
+  static constexpr bool kStoresGradients = kReadsSlopes || kPass == Pass::kStoringKeyValueGradient;
   static constexpr bool kReadsStored = kPass == Pass::kStoredQueryGradient;
   static constexpr bool kPaged = kFlavor == Flavor::kPaged;
   static constexpr bool kBiased = kFlavor == Flavor::kBiased;

@@ -6,7 +6,8 @@
 
 #include <algorithm>
 
-#include "attention/gpu/params.h"
+#include "attention/attention.h"
+#include "attention/gpu/pass.h"
 
 namespace hastu::attention::gpu {
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "attention/attention.h"
+#include "attention/gpu/batch.h"
 #include "attention/gpu/gradient_store.h"
 #include "attention/gpu/pass.h"
 #include "attention/gpu/transposed_values.h"
@@ -56,25 +57,28 @@ struct SiluInput {
   int head_dim;
 };
 
+// What every pass reads comes first: a block starts by missing the constant cache, line by line.
 struct PassParams {
   TileList list;
   int heads;  // of the outputs
   MaskRule mask;
-  BiasTables tables;
-  BiasPlanes planes;
-  KeyIntervals intervals;
-  GradientStore stored;
-  ScaleTable scales[3];    // of q, k and v
+  bool unlisted;           // the list has not been made: see sm90/unlisted_tiles.cuh
   bool overlaps_previous;  // see begin_pass()
   float half_alpha;
-  float output_scales[2];
-  int input_heads;  // fewer than `heads` if a paged pass is split: see splits.h
-  int splits;
-  SiluInput before_outputs[2];
   // At this score tanh is exactly -1, so SiLU and its slope are exactly 0: one select masks a
   // score for the forward pass and for every gradient.
   float masked_score =
       -std::copysign(std::min(0x1p20F / std::abs(half_alpha), FLT_MAX), half_alpha);
+  float output_scales[2];
+  Batch batch;
+  BiasTables tables;
+  BiasPlanes planes;
+  KeyIntervals intervals;
+  GradientStore stored;
+  ScaleTable scales[3];  // of q, k and v
+  int input_heads;       // fewer than `heads` if a paged pass is split: see splits.h
+  int splits;
+  SiluInput before_outputs[2];
 };
 
 struct PassCall {

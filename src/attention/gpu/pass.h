@@ -8,10 +8,11 @@
 //
 // where dS = dP * silu'(S). Each output row has one owner, so nothing is zeroed, added atomically
 // or converted afterwards, and the same inputs give the same bits. Past head dimension 128, dK and
-// dV do not fit in registers together, and get a pass each.
+// dV do not fit in registers together, and get a pass each, or on sm90 a warpgroup each.
 //
-// For wide heads, given the memory, three other passes hand their scores on through a
-// GradientStore, and make five products in all. The first two have the shape of the forward pass:
+// For wide heads, given the memory, passes hand their scores on through a GradientStore, and make
+// five products in all. On sm90 the dK and dV pass stores dS', and the last of these follows. On
+// sm80 all three run, and the first two have the shape of the forward pass:
 //
 //   storing dV  keys     K         Q, dO     S'               dV += silu(S') dO,  stores silu'(S')
 //   stored dK   keys     V         dO, Q     dP'              dK += dS' Q,        stores dS'
@@ -33,9 +34,10 @@ enum class Pass {
   kValueGradient,
   kStoringValueGradient,
   kStoredKeyGradient,
+  kStoringKeyValueGradient,
   kStoredQueryGradient
 };
-inline constexpr int kPasses = 8;
+inline constexpr int kPasses = 9;
 
 HASTU_HOST_DEVICE constexpr bool uses_store(Pass pass) {
   return pass >= Pass::kStoringValueGradient;
@@ -43,6 +45,9 @@ HASTU_HOST_DEVICE constexpr bool uses_store(Pass pass) {
 HASTU_HOST_DEVICE constexpr bool has_forward_shape(Pass pass) {
   return pass == Pass::kForward || pass == Pass::kValueGradient ||
          pass == Pass::kStoringValueGradient || pass == Pass::kStoredKeyGradient;
+}
+HASTU_HOST_DEVICE constexpr bool has_two_outputs(Pass pass) {
+  return pass == Pass::kKeyValueGradient || pass == Pass::kStoringKeyValueGradient;
 }
 HASTU_HOST_DEVICE constexpr bool rows_are_queries(Pass pass) {
   return pass == Pass::kForward || pass == Pass::kQueryGradient ||
@@ -54,13 +59,13 @@ HASTU_HOST_DEVICE constexpr bool sums_gradients(Pass pass) {
 }
 // Whether it sums its activated scores times its second streamed tensor, into its last output.
 HASTU_HOST_DEVICE constexpr bool sums_activations(Pass pass) {
-  return has_forward_shape(pass) || pass == Pass::kKeyValueGradient;
+  return has_forward_shape(pass) || has_two_outputs(pass);
 }
 HASTU_HOST_DEVICE constexpr int resident_count(Pass pass) {
   return sums_gradients(pass) && pass != Pass::kStoredQueryGradient ? 2 : 1;
 }
 HASTU_HOST_DEVICE constexpr int output_count(Pass pass) {
-  return pass == Pass::kKeyValueGradient ? 2 : 1;
+  return has_two_outputs(pass) ? 2 : 1;
 }
 
 enum class Flavor {
@@ -88,6 +93,14 @@ struct Variant {
            (flavor == Flavor::kLong || flavor == Flavor::kShort) &&
            (pass == Pass::kQueryGradient || pass == Pass::kKeyValueGradient);
   }
+  // Whether dK and dV, where they are one pass, have a warpgroup each: see sm90/pair.cuh.
+  constexpr bool pairs_warpgroups(Kernel generation) const {
+    return generation == Kernel::kSm90 && head_dim == 256 && flavor == Flavor::kLong;
+  }
+  // See sm90/unlisted_tiles.cuh. The backward pass has longer jobs, and gains more from a list.
+  constexpr bool can_go_unlisted(Kernel generation) const {
+    return generation == Kernel::kSm90 && flavor == Flavor::kShort && pass == Pass::kForward;
+  }
   // See sm90/undo_silu.cuh. Narrower heads have no registers to spare for it.
   constexpr bool can_undo_silu(Kernel generation) const {
     return generation == Kernel::kSm90 && flavor == Flavor::kLong && head_dim >= 128 &&
@@ -95,13 +108,17 @@ struct Variant {
   }
   constexpr bool exists(Kernel generation) const {
     if (joins_gradients(generation) && pass == Pass::kKeyValueGradient) return false;
-    if (uses_store(pass)) return can_store_gradients(generation);
+    if (uses_store(pass)) {
+      return can_store_gradients(generation) &&
+             (rows_are_queries(pass) || has_two_outputs(pass) == (generation == Kernel::kSm90));
+    }
     if (flavor == Flavor::kFp8) {
       return generation == Kernel::kSm90 && pass == Pass::kForward && head_dim >= 64;
     }
     if (flavor == Flavor::kPaged) return pass == Pass::kForward;
     if (flavor == Flavor::kShort && head_dim > 64) return false;
-    return rows_are_queries(pass) || (pass == Pass::kKeyValueGradient) == (head_dim <= 128);
+    return rows_are_queries(pass) ||
+           has_two_outputs(pass) == (head_dim <= 128 || pairs_warpgroups(generation));
   }
 };
 

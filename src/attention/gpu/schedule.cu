@@ -1,8 +1,9 @@
 #include <cub/block/block_scan.cuh>
 
+#include "attention/gpu/batch.h"
 #include "attention/gpu/dispatch.h"
-#include "attention/gpu/page_table.h"
 #include "attention/gpu/schedule.h"
+#include "attention/gpu/store_tile.cuh"
 #include "attention/gpu/tile_order.h"
 #include "core/launch.cuh"
 
@@ -12,45 +13,6 @@ namespace {
 constexpr size_t kCounterBytes = 256;
 constexpr int kTilesPerBlock = 128;
 constexpr int kMostBlocksPerList = 16;
-constexpr int kMaxPagedKeys = 1 << 30;  // paged keys are not rows of k, which bounds the others
-
-// The batch as the caller gave it. Offsets and counts are clamped here, once, so that no wrong
-// value can send a kernel outside its tensors.
-struct Batch {
-  const int32_t *query_offsets, *key_offsets, *contexts, *targets, *page_offsets;
-  int sequences, query_rows, key_rows, page_ids, page_size;
-
-  // The rows past the last offset count as one more sequence.
-  __device__ Span span(const int32_t* offsets, int rows, int index) const {
-    const int begin = min(max(offsets[index], 0), rows);
-    const int end = index == sequences ? rows : min(max(offsets[index + 1], begin), rows);
-    return {begin, end - begin};
-  }
-
-  __device__ WorkTile sequence(Pass pass, int index) const {
-    WorkTile tile{span(query_offsets, query_rows, index), span(key_offsets, key_rows, index)};
-    tile.pass = pass;
-    if (index == sequences) {  // it sees nothing, and so gets zeros
-      if (rows_are_queries(pass)) tile.keys.length = 0;
-      if (!rows_are_queries(pass)) tile.queries.length = 0;
-      return tile;
-    }
-    tile.sequence = index;
-    tile.queries.length = min(tile.queries.length, tile.keys.length);
-    if (contexts != nullptr) tile.contexts = min(max(contexts[index], 0), tile.keys.length);
-    if (targets != nullptr) tile.targets = min(max(targets[index], 0), tile.keys.length);
-    if (page_offsets != nullptr) {
-      tile.pages = span(page_offsets, page_ids, index);
-      tile.targets = min(tile.targets, tile.queries.length);
-      const auto history = static_cast<int>(std::min<int64_t>(
-          tile.keys.length - tile.targets, int64_t{tile.pages.length} * page_size));
-      tile.keys.length = history + tile.targets;
-      tile.queries.length = min(tile.queries.length, tile.keys.length);
-      tile.target_gap = round_up(history, kChunkRows) - history;
-    }
-    return tile;
-  }
-};
 
 struct ListPlan {
   Pass pass;
@@ -62,18 +24,6 @@ struct ListPlan {
 struct ListPlans {
   ListPlan of_row[kPasses];
 };
-
-// A plain assignment may be compiled to single bytes.
-__device__ __forceinline__ void store_tile(const WorkTile& tile, WorkTile* place) {
-  struct Quads {
-    int4 each[sizeof(WorkTile) / sizeof(int4)];
-  };
-  const auto quads = __builtin_bit_cast(Quads, tile);
-#pragma unroll
-  for (int index = 0; index < std::size(quads.each); ++index) {
-    reinterpret_cast<int4*>(place)[index] = quads.each[index];
-  }
-}
 
 // A counting sort of the sequences by length class, with one thread a class. A row of blocks makes
 // a list. Each counts all the sequences, but lists only its own run of them, since one SM is slow
@@ -171,17 +121,7 @@ TileList joint_tile_list(const Problem& problem, const Tensor& schedule) {
 
 void build_tile_lists(const Device& device, const Problem& problem, const Tensor& schedule,
                       std::span<const ListRequest> requests) {
-  const Batch batch{
-      .query_offsets = problem.query_offsets.data<int32_t>(),
-      .key_offsets = problem.key_offsets.data<int32_t>(),
-      .contexts = problem.contexts.data<int32_t>(),
-      .targets = problem.targets.data<int32_t>(),
-      .page_offsets = problem.cache.page_offsets.data<int32_t>(),
-      .sequences = static_cast<int>(problem.query_offsets.size(0)) - 1,
-      .query_rows = static_cast<int>(problem.q.size(0)),
-      .key_rows = problem.cache.present() ? kMaxPagedKeys : static_cast<int>(problem.k.size(0)),
-      .page_ids = static_cast<int>(problem.cache.page_ids.elements()),
-      .page_size = static_cast<int>(problem.cache.pages.size(2))};
+  const Batch batch = Batch::of(problem);
   // What a group streams, two tensors for each tile, gets half of L2. Short sequences reuse their
   // columns little, and push about as much else through L2 meanwhile; an eighth suits them better.
   const size_t cache_bytes =

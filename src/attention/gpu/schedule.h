@@ -10,6 +10,8 @@ namespace hastu::attention::gpu {
 
 // Up to here a sequence has so few large tiles that most warpgroups of a block would idle.
 inline constexpr int kShortSequence = 512;
+// Of a batch that has no lists: see sm90/unlisted_tiles.cuh.
+inline constexpr int kMostUnlistedSequences = 256;
 
 // The list of `pass` within a schedule of schedule_bytes().
 TileList tile_list(const Problem& problem, const Tensor& schedule, Pass pass);

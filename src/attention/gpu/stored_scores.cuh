@@ -1,8 +1,8 @@
-// The three passes' uses of the GradientStore: writing the slopes, turning them into dS, and
-// reading that for dQ.
+// The uses of the GradientStore: writing the slopes, turning them into dS, and reading that for dQ.
+// On sm90 the slopes stay on chip, and only dS is stored.
 //
 // All keep the registers' own order. A warp's 16 keys by 16 queries are one 16-byte access a lane,
-// and the first two passes share a tiling, so a lane reads back just what it wrote. The dQ pass
+// and the first two uses share a tiling, so a lane reads back just what it wrote. The dQ pass
 // gets them through shared memory and transposes their four 8 x 8 quarters.
 #pragma once
 
@@ -50,10 +50,12 @@ struct alignas(uint4) SlopeBlock {
   __half2 pairs[StoredFragment::kBlockValues / 2];
 };
 
-template <class Scores>
+// `to` is a StoredFragment, or has its write().
+template <class Scores, class Fragment>
 __device__ __forceinline__ void activate_and_store_slopes(const PassParams& params,
                                                           FragmentMask mask, Scores& scores,
-                                                          StoredFragment to) {
+                                                          Fragment to) {
+  constexpr int kValues = StoredFragment::kBlockValues;
   mask.apply(scores, params.masked_score);
   const auto activate = [&](int index) {
     const Silu silu = Silu::of_half(scores(index) * params.half_alpha);
@@ -61,14 +63,14 @@ __device__ __forceinline__ void activate_and_store_slopes(const PassParams& para
     return 1 + silu.excess;
   };
 #pragma unroll
-  for (int first = 0; first < cute::size(scores); first += to.kBlockValues) {
+  for (int first = 0; first < cute::size(scores); first += kValues) {
     SlopeBlock slopes;
 #pragma unroll
-    for (int index = 0; index < to.kBlockValues; index += 2) {
+    for (int index = 0; index < kValues; index += 2) {
       slopes.pairs[index / 2] =
           __floats2half2_rn(activate(first + index), activate(first + index + 1));
     }
-    to.write(first / to.kBlockValues, reinterpret_cast<const uint4&>(slopes));
+    to.write(first / kValues, reinterpret_cast<const uint4&>(slopes));
   }
 }
 
@@ -76,7 +78,8 @@ __device__ __forceinline__ void activate_and_store_slopes(const PassParams& para
 template <int kColumns>
 class Slopes {
  public:
-  __device__ __forceinline__ void fetch(StoredFragment from) {
+  template <class Fragment>
+  __device__ __forceinline__ void fetch(Fragment from) {
 #pragma unroll
     for (int block = 0; block < kBlocks; ++block) blocks_[block] = from.read(block);
   }

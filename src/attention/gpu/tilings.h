@@ -12,10 +12,13 @@ struct Tiling {
   int columns;                         // of a streamed tile
   int blocks = 1;                      // on an SM
   bool resident_in_registers = false;  // spares shared memory's bandwidth, and costs registers
-  bool overlap = false;     // activate one tile while the tensor cores sum the one before
-  bool take_turns = false;  // warpgroups issue their products in a fixed rotation
+  bool overlap = false;                // activate a step while the tensor cores sum the one before
+  int parts = 1;                       // or a part of a step while they sum the part before
+  bool paired = false;                 // two warpgroups have the same rows: see sm90/pair.cuh
+  bool outputs_in_stages = false;      // and not in their job's slot: see sm90/kernel.cuh
 
-  constexpr int rows() const { return 64 * warpgroups; }
+  constexpr int row_tiles() const { return paired ? 1 : warpgroups; }
+  constexpr int rows() const { return 64 * row_tiles(); }
 };
 
 constexpr Tiling tiling_for(gpu::Variant variant) {
@@ -23,10 +26,13 @@ constexpr Tiling tiling_for(gpu::Variant variant) {
   const bool gradients = gpu::sums_gradients(pass);
 
   // Bound by memory, so the tile matters little; 64 columns are a strip of the store.
-  if (pass == gpu::Pass::kStoredQueryGradient) return {.warpgroups = 2, .columns = 64};
+  if (pass == gpu::Pass::kStoredQueryGradient) {
+    return {.warpgroups = 2, .columns = 64, .outputs_in_stages = true};
+  }
   // Narrower tiles would wait for shared memory.
   if (flavor == gpu::Flavor::kFp8) {
-    return {.warpgroups = head_dim == 256 ? 2 : 3, .columns = 128};
+    if (head_dim < 256) return {.warpgroups = 3, .columns = 128, .parts = 2};
+    return {.warpgroups = 2, .columns = 128, .parts = 4, .outputs_in_stages = true};
   }
   // Look-ups need registers, and the tables' gradients shared memory.
   if (flavor == gpu::Flavor::kBiased) {
@@ -38,23 +44,24 @@ constexpr Tiling tiling_for(gpu::Variant variant) {
     if (pass == gpu::Pass::kForward) return {.warpgroups = 1, .columns = 64, .blocks = 4};
     return {.warpgroups = 1, .columns = 64, .blocks = head_dim == 64 ? 2 : 3};
   }
-  // Q and dO take 128 KiB at head dimension 256, which leaves four tiles of 48 columns.
   if (head_dim == 256) {
+    // Overlapping would hold more than the four tiles that fit.
+    if (gpu::has_two_outputs(pass)) {
+      return {.warpgroups = 2, .columns = 64, .paired = true, .outputs_in_stages = true};
+    }
+    // Q and dO take 128 KiB, which leaves four tiles of 48 columns.
     if (gradients) return {.warpgroups = 2, .columns = 48};
-    return {.warpgroups = 2, .columns = 64, .overlap = true, .take_turns = true};
+    return {.warpgroups = 2, .columns = 64, .overlap = true, .outputs_in_stages = true};
   }
   // Following pages takes the loader more registers than three warpgroups leave it.
-  if (flavor == gpu::Flavor::kPaged) {
-    return {.warpgroups = 2, .columns = 128, .overlap = true, .take_turns = true};
-  }
+  if (flavor == gpu::Flavor::kPaged) return {.warpgroups = 2, .columns = 128, .overlap = true};
   // Three warpgroups hide one another's activations best, wherever 160 registers are enough.
-  if (head_dim == 128) {
-    if (!gradients) return {.warpgroups = 3, .columns = 128};
-    return {.warpgroups = 2, .columns = 64, .resident_in_registers = gpu::rows_are_queries(pass)};
-  }
-  if (gradients) return {.warpgroups = 3, .columns = 64};
-  // Here tanh takes as long as the products, so both units must be kept busy.
-  return {.warpgroups = 3, .columns = 128, .overlap = true, .take_turns = true};
+  if (!gradients) return {.warpgroups = 3, .columns = 128, .parts = 2};
+  if (head_dim < 128) return {.warpgroups = 3, .columns = 64, .parts = 2};
+  return {.warpgroups = 2,
+          .columns = 64,
+          .resident_in_registers = gpu::rows_are_queries(pass),
+          .parts = 2};
 }
 
 }  // namespace sm90

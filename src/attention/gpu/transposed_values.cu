@@ -22,7 +22,8 @@ __device__ __forceinline__ uint32_t gather_bytes(const uint32_t (&words)[4], int
 }
 
 // A block a tile and head; a thread turns 16 keys by 8 columns in its registers. A warp reads whole
-// 32-byte sectors and writes whole rows.
+// 32-byte sectors and writes whole rows. The reads are marked as streaming, which leaves L2 to the
+// copy.
 __global__ void transpose(const ValueRows from, const TileList list, const TransposedValues to) {
   await_previous_kernel();
   const uint32_t tile_index = blockIdx.x / from.heads;
@@ -44,7 +45,7 @@ __global__ void transpose(const ValueRows from, const TileList list, const Trans
   for (int byte = 0; byte < kChunkKeys; ++byte) {
     const int key = TransposedValues::key_in_chunk(byte);
     const uint2 row = key < keys
-                          ? __ldg(reinterpret_cast<const uint2*>(source + key * from.row_stride))
+                          ? __ldcs(reinterpret_cast<const uint2*>(source + key * from.row_stride))
                           : uint2{};
     words[0][byte / 4][byte % 4] = row.x;
     words[1][byte / 4][byte % 4] = row.y;

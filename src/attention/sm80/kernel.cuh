@@ -68,7 +68,7 @@ __device__ __forceinline__ void compute_step(const typename C::Params& params,
   }
   if constexpr (C::kSumsActivations) {
     const auto weights = round_to_operand<Mma, Shape>(scores);
-    if constexpr (C::kReadsSlopes) {
+    if constexpr (C::kStoresGradients) {
 #pragma unroll
       for (int m = 0; m < C::kFragments; ++m) stored(m).write(weights(_, m, _));
     }

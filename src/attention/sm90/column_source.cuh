@@ -4,6 +4,7 @@
 
 #include "attention/gpu/fragment.cuh"
 #include "attention/gpu/page_table.h"
+#include "attention/gpu/params.h"
 #include "attention/sm90/packed_rows.cuh"
 
 namespace hastu::attention::sm90 {

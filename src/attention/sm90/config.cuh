@@ -1,59 +1,20 @@
-// The types, shared memory and arguments of one Hopper kernel.
+// The types, registers and arguments of one Hopper kernel.
 #pragma once
 
 #include <cute/tensor.hpp>
 
-#include "attention/gpu/activation.cuh"
-#include "attention/gpu/tilings.h"
 #include "attention/sm90/column_source.cuh"
-#include "attention/sm90/products.cuh"
-#include "attention/sm90/ring.cuh"
-#include "attention/sm90/shared_tile.cuh"
+#include "attention/sm90/shared_memory.cuh"
 
 namespace hastu::attention::sm90 {
 
 using gpu::Pass;
 
 inline constexpr int kRegistersPerSm = 64 * 1024;
-inline constexpr int kSharedPerSm = 228 * 1024;  // of which each block gives up 1 KiB
-
-// A warpgroup's rows: first a job's inputs, then, in the same place, its outputs.
-template <class Element, class Output, int kHeadDim>
-union RowTile {
-  SharedTile<Element, kWarpgroupRows, kHeadDim> input;
-  SharedTile<Output, kWarpgroupRows, kHeadDim> output;
-};
-
-// The block streams what any of its rows sees; a warpgroup leaves out the ends that it does not.
-struct Share {
-  Interval steps;
-  Interval unmasked;  // the columns that all of its rows see
-};
-
-template <int kWarpgroups, int kColumns>
-struct Job {
-  gpu::WorkTile tile;
-  TileWalk<kColumns> walk;
-  Share shares[kWarpgroups];
-  int head;        // negative when there are no more jobs
-  int input_head;  // of a paged job, whose `head` is that of its output
-};
-
-template <class Job, class ResidentTiles, int kSlots, class StreamedTile, int kStages,
-          class BiasSums>
-struct SharedMemory {
-  ResidentTiles resident[kSlots];
-  StreamedTile streamed[kStages];
-  Job jobs[kSlots];
-  Ring<kSlots> slots;
-  uint64_t computed[kSlots];  // barriers: a slot holds its job's outputs
-  Ring<kStages> stages;
-  BiasSums bias_sums;
-};
 
 template <class Traits>
 struct Config : Traits {
-  using Traits::kHeadDim, Traits::kResidents;
+  using Traits::kHeadDim;
   using typename Traits::Element, typename Traits::Output;
   static constexpr Tiling kTiling = tiling_for(Traits::kVariant);
   static constexpr int kColumns = kTiling.columns;
@@ -62,7 +23,8 @@ struct Config : Traits {
   static constexpr int kBlocksPerSm = kTiling.blocks;
   static constexpr bool kResidentInRegisters = kTiling.resident_in_registers;
   static constexpr bool kOverlap = kTiling.overlap;
-  static constexpr bool kTakeTurns = kTiling.take_turns;
+  static constexpr bool kPaired = kTiling.paired;
+  static constexpr bool kCanGoUnlisted = Traits::kVariant.can_go_unlisted(Kernel::kSm90);
   static constexpr bool kCanUndoSilu = Traits::kVariant.can_undo_silu(Kernel::kSm90);
   // When both left operands have one shape, the SASS from CUDA 13.0 gives them the same registers,
   // though the resident one is needed again in the next step.
@@ -72,7 +34,7 @@ struct Config : Traits {
   // The copying warpgroup hands most of its registers to the others; they move in eights.
   static constexpr int kThreads = (kWarpgroups + 1) * kWarpgroupSize;
   static constexpr int kLaunchRegisters = kRegistersPerSm / kBlocksPerSm / kThreads / 8 * 8;
-  static constexpr int kCopyRegisters = Traits::kPaged                    ? 56
+  static constexpr int kCopyRegisters = Traits::kPaged && kHeadDim < 256  ? 56
                                         : kWarpgroups * kBlocksPerSm <= 2 ? 40
                                                                           : 32;
   static constexpr int kComputeRegisters =
@@ -91,25 +53,19 @@ struct Config : Traits {
       cute::GMMA::rs_op_selector<Element, Element, float, OutputShape, cute::GMMA::Major::K,
                                  kValueOrder>()));
 
-  using ResidentTiles = RowTile<Element, Output, kHeadDim>[kWarpgroups][kResidents];
-  using StreamedTile = SharedTile<Element, kColumns, kHeadDim>;
-  using BiasSums = gpu::BiasSums<Traits, kComputeWarps, kColumns>;
-
-  // Jobs' rows get about half of shared memory, if that leaves two pairs of streamed tiles.
-  static constexpr int kSharedLimit = kSharedPerSm / kBlocksPerSm - 1024;
-  static constexpr int kBookkeepingBytes = 960;  // jobs and barriers
-  static constexpr int kBudget =
-      kSharedLimit - round_up(kBookkeepingBytes + sizeof(BiasSums), 1024);
-  static constexpr int kSlots =
-      std::min<int>(std::clamp<int>(kBudget / 2 / sizeof(ResidentTiles), 2, 4),
-                    (kBudget - 4 * sizeof(StreamedTile)) / sizeof(ResidentTiles));
-  static constexpr int kStages =
-      std::min<int>((kBudget - kSlots * sizeof(ResidentTiles)) / sizeof(StreamedTile), 12);
-  static_assert(kSlots >= 1, "a job and two pairs of streamed tiles must fit in shared memory");
-
-  using Job = sm90::Job<kWarpgroups, kColumns>;
-  using Shared = SharedMemory<Job, ResidentTiles, kSlots, StreamedTile, kStages, BiasSums>;
-  static_assert(sizeof(Shared) <= kSharedLimit);
+  using Memory = SharedPlan<Traits>;
+  using Shared = typename Memory::Shared;
+  using Job = typename Memory::Job;
+  using BiasSums = typename Memory::BiasSums;
+  static constexpr int kSlots = Memory::kSlots;
+  static constexpr int kStages = Memory::kStages;
+  static constexpr int kOutputStages = Memory::kOutputStages;
+  static constexpr bool kSharesRows = kOutputStages > 0 && !Traits::kReadsStored;
+  static constexpr int kStageReaders =
+      Traits::kReadsStored ? kWarpgroups * kWarpgroupSize : kComputeWarps;
+  // Where a warpgroup's tensors start among the pass's: see pair.cuh.
+  static constexpr int kFirstResident = 0;
+  static constexpr int kFirstOutput = 0;
   static_assert(!Traits::kReadsStored || (kTiling.rows() <= kHeadDim &&
                                           kTiling.rows() <= gpu::GradientStore::kLongestAccess),
                 "a job's dS must fit a stage");

@@ -26,7 +26,7 @@ class Fp8Weights {
              const SharedTile<Element, kWarpgroupRows, kHeadDim>& queries)
       : to_half_x_(params.half_alpha * params.scales[0].at(sequence, head) *
                    params.scales[1].at(sequence, head)) {
-    const int warp_row = threadIdx.x % kWarpgroupSize / gpu::kWarpSize * gpu::kFragmentRows;
+    const int warp_row = warpgroup_thread() / gpu::kWarpSize * gpu::kFragmentRows;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const float norm = sum_of_magnitudes(queries, warp_row + gpu::lane_row(half));

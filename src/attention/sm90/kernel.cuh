@@ -10,15 +10,17 @@
 //                  stages: streamed tiles
 //
 // The rings run on across jobs, so one job's loads and another's stores hide under a third's
-// arithmetic.
+// arithmetic. At head dimension 256 only one job's rows fit. There the slots share them, and the
+// outputs leave through the next stages, so that the rows are free once the last scores are made.
 #pragma once
 
 #include <cutlass/arch/reg_reconfig.h>
 
 #include "attention/gpu/instances.h"
 #include "attention/gpu/kernel_variant.cuh"
-#include "attention/sm90/copy_roles.cuh"
+#include "attention/sm90/loader.cuh"
 #include "attention/sm90/passes.cuh"
+#include "attention/sm90/storer.cuh"
 #include "attention/sm90/warpgroup.cuh"
 
 namespace hastu::attention::sm90 {
@@ -35,7 +37,8 @@ __global__ void __launch_bounds__(C::kThreads, C::kBlocksPerSm)
 
   if (threadIdx.x == 0) {
     shared.slots.init(gpu::kWarpSize, kComputeThreads + 1);
-    shared.stages.init(0, C::kReadsStored ? kComputeThreads : C::kComputeWarps);
+    shared.stages.init(0, C::kStageReaders);
+    if constexpr (C::kSharesRows) shared.rows.init(0, C::kComputeWarps);
     for (uint64_t& barrier : shared.computed) {
       cutlass::arch::ClusterBarrier::init(&barrier, kComputeThreads);
     }

@@ -35,8 +35,8 @@ template <class First, class Second>
 struct TwoPasses {
   using C = First;  // for what they have in common
   static_assert(std::is_same_v<typename First::Shared, typename Second::Shared> &&
-                    First::kBlocksPerSm == Second::kBlocksPerSm && !First::kTakeTurns &&
-                    !Second::kTakeTurns,
+                    First::kBlocksPerSm == Second::kBlocksPerSm && !First::kOverlap &&
+                    !Second::kOverlap,
                 "passes that share a kernel must share its shape");
 
   explicit TwoPasses(const gpu::PassCall& call) : first(call), second(*call.beside) {}

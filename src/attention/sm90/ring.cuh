@@ -16,6 +16,10 @@ struct RingCursor {
   __device__ RingCursor next() const {
     return index + 1 == kSize ? RingCursor{0, lap ^ 1} : RingCursor{index + 1, lap};
   }
+  __device__ RingCursor after(int uses) const {
+    const uint32_t place = index + uses;
+    return {static_cast<int>(place % kSize), lap ^ place / kSize % 2};
+  }
   // Returns the current place and moves on.
   __device__ RingCursor take() {
     const RingCursor current = *this;
@@ -50,6 +54,13 @@ class Ring {
   // The readers' side.
   __device__ void wait_until_filled(Cursor at) { Barrier::wait(&filled_[at.index], at.lap); }
   __device__ void release(Cursor at) { Barrier::arrive(&released_[at.index]); }
+  // In the name of that many readers.
+  __device__ void release(Cursor at, int readers) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(
+                     cute::cast_smem_ptr_to_uint(&released_[at.index])),
+                 "r"(readers)
+                 : "memory");
+  }
   // For the ring at the same place in a block of the cluster.
   __device__ void release_in(int block, Cursor at) {
     Barrier::arrive(&released_[at.index], block, true);

@@ -1,5 +1,6 @@
-// Taking turns at the tensor cores keeps a block's warpgroups out of step, so that one multiplies
-// while another activates. It uses the first named barriers, one a warpgroup.
+// Warpgroups that overlap their steps take turns at the tensor cores. That keeps them out of step,
+// so that one multiplies while another activates. It uses the first named barriers, one a
+// warpgroup.
 #pragma once
 
 #include <cutlass/arch/barrier.h>
@@ -17,14 +18,14 @@ struct Turns {
     if (warpgroup == C::kWarpgroups - 1) pass();
   }
   __device__ __forceinline__ void end() const {
-    if (warpgroup == 0) await();
+    if (threadIdx.x < kWarpgroupSize) Turns{0}.await();  // spares keeping `warpgroup` so long
   }
 
   __device__ __forceinline__ void await() const {
-    if constexpr (C::kTakeTurns) cutlass::arch::NamedBarrier::sync(2 * kWarpgroupSize, warpgroup);
+    if constexpr (C::kOverlap) cutlass::arch::NamedBarrier::sync(2 * kWarpgroupSize, warpgroup);
   }
   __device__ __forceinline__ void pass() const {
-    if constexpr (C::kTakeTurns) {
+    if constexpr (C::kOverlap) {
       const int next = warpgroup + 1 == C::kWarpgroups ? 0 : warpgroup + 1;
       cutlass::arch::NamedBarrier::arrive(2 * kWarpgroupSize, next);
     }

@@ -13,7 +13,7 @@ namespace {
 
 struct Rotation {
   static constexpr int kWarpgroups = ladder::kWarpgroups;
-  static constexpr bool kTakeTurns = true;
+  static constexpr bool kOverlap = true;
 };
 
 // Tiles of one tensor on their way from the loader to the warps, as one of them sees it.

@@ -12,21 +12,14 @@ constexpr uint32_t kRowBytes = 128;
 
 // `data` as rows of 128 bytes, of which a copy takes the first `box_bytes` of `box_rows`.
 CUtensorMap map_of(void* data, size_t bytes, uint32_t box_bytes, uint32_t box_rows) {
-  const auto encode = find_tensor_map_encoder();
-  const cuuint64_t sizes[] = {kRowBytes / 2, bytes / kRowBytes};
-  const cuuint64_t strides[] = {kRowBytes};
-  const cuuint32_t box[] = {box_bytes / 2, box_rows};
-  const cuuint32_t steps[] = {1, 1};
-  CUtensorMap map{};
-  const CUresult status =
-      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, data, sizes, strides, box, steps,
-             CU_TENSOR_MAP_INTERLEAVE_NONE,
-             box_bytes == kRowBytes ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (status != CUDA_SUCCESS) {
-    throw Error("the driver refused a TMA map (error " + std::to_string(status) + ')');
-  }
-  return map;
+  const TensorMapSpec<2> spec{
+      .data = data,
+      .element_bytes = 2,
+      .sizes = {kRowBytes / 2, bytes / kRowBytes},
+      .byte_strides = {kRowBytes},
+      .box = {box_bytes / 2, box_rows},
+      .swizzle = box_bytes == kRowBytes ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE};
+  return spec.encode();
 }
 
 __device__ void copy_box(uint32_t to, const CUtensorMap& map, uint32_t row, uint32_t bytes,
