@@ -22,12 +22,11 @@ def _require_tensor(name: str, value: Any, dtypes: tuple[torch.dtype, ...]) -> N
         raise ValueError(f"{name} must be {' or '.join(map(str, dtypes))}, got {value.dtype}")
 
 
-def _stored(name: str, tensor: Tensor, dtype: torch.dtype, *axes: _Axis) -> Tensor:
-    """A parameter as the kernels store it: in `dtype`, each segment padded to a multiple of 8."""
+def _stored(name: str, tensor: Tensor, *axes: _Axis) -> Tensor:
+    """A parameter as the kernels store it: each segment padded to a multiple of 8."""
     shape = [count * size for count, size in axes]
     if list(tensor.shape) != shape:
         raise ValueError(f"{name} must have shape {shape}, got {list(tensor.shape)}")
-    tensor = tensor.to(dtype)
     for dim, (count, size) in enumerate(axes):
         if size % 8 != 0:
             segments = tensor.movedim(dim, -1).unflatten(-1, (count, size))
@@ -44,10 +43,7 @@ def _norm(
         raise ValueError(f"{name}_weight and {name}_bias must be given together")
     _require_tensor(f"{name}_weight", weight, _FLOATING)
     _require_tensor(f"{name}_bias", bias, _FLOATING)
-    return [
-        _stored(f"{name}_weight", weight, torch.float32, axis),
-        _stored(f"{name}_bias", bias, torch.float32, axis),
-    ]
+    return [_stored(f"{name}_weight", weight, axis), _stored(f"{name}_bias", bias, axis)]
 
 
 def _integers(name: str, values: Tensor) -> Tensor:
@@ -174,7 +170,7 @@ def fused_hstu_op(
 
     def linear(name: str, tensor: Tensor, *axes: _Axis) -> Tensor:
         _require_tensor(name, tensor, _FLOATING if autocast else (dtype,))
-        return _stored(name, tensor, kernel_dtype, *axes)
+        return _stored(name, tensor.to(kernel_dtype), *axes)
 
     offsets = _integers("seqlen_offsets", seqlen_offsets)
     require(offsets.shape[0] >= 1, "seqlen_offsets", "[sequences + 1]", offsets.shape)

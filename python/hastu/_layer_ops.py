@@ -1,7 +1,7 @@
 """The layer as the operations hastu::layer_forward and hastu::layer_backward.
 
-They take what fused_hstu_op has checked and prepared: widths padded to multiples of 8, norm
-parameters in float32, the other floating tensors in the kernels' type, and int32 lists.
+They take what fused_hstu_op has checked and prepared: widths padded to multiples of 8, the input
+and the linear maps in the kernels' type, and int32 lists.
 """
 
 import warnings
@@ -58,6 +58,7 @@ class Arguments(NamedTuple):
 
 
 _WEIGHTS = slice(1, 1 + len(Weights._fields))
+_NORMS = [index for index, name in enumerate(Arguments._fields) if "_norm_" in name]
 _TENSOR_COUNT = Arguments._fields.index("max_seqlen")
 _SCHEMA_TYPES = {
     Tensor: "Tensor",
@@ -80,8 +81,19 @@ def _dense(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
-def _dense_arguments(values: Sequence[Any]) -> Arguments:
+def _native_arguments(values: Sequence[Any]) -> Arguments:
+    """Dense tensors, with the norms' parameters in float32. One kernel widens them all."""
     tensors = [None if tensor is None else _dense(tensor) for tensor in values[:_TENSOR_COUNT]]
+    narrow = {
+        index: tensor
+        for index in _NORMS
+        if (tensor := tensors[index]) is not None and tensor.dtype != torch.float32
+    }
+    if narrow:
+        wide = [torch.empty_like(tensor, dtype=torch.float32) for tensor in narrow.values()]
+        torch._foreach_copy_(wide, list(narrow.values()))
+        for index, tensor in zip(narrow, wide, strict=True):
+            tensors[index] = tensor
     return Arguments._make([*tensors, *values[_TENSOR_COUNT:]])
 
 
@@ -120,7 +132,7 @@ def _refuse_if_deterministic(dout: Tensor) -> None:
 
 def _forward(*values: Any) -> tuple[Tensor, Tensor]:
     out, saved = _new_outputs(*values)
-    _native.layer_forward(_dense_arguments(values), saved, out)
+    _native.layer_forward(_native_arguments(values), saved, out)
     return out, saved
 
 
@@ -128,7 +140,7 @@ def _backward(dout: Tensor, saved: Tensor, *values: Any) -> tuple[Tensor, Tensor
     _refuse_if_deterministic(dout)
     dinput, flat = _new_gradients(dout, saved, *values)
     dweights = Weights(*_split(flat, values[_WEIGHTS]))
-    _native.layer_backward(_dense_arguments(values), _dense(saved), _dense(dout), dinput, dweights)
+    _native.layer_backward(_native_arguments(values), _dense(saved), _dense(dout), dinput, dweights)
     return dinput, flat
 
 
@@ -144,7 +156,10 @@ def _differentiate(ctx: Any, dout: Tensor | None, _: None) -> tuple[Tensor | Non
     if dout is not None:
         saved, *tensors = ctx.saved_tensors
         gradients[0], flat = backward(dout, saved, *tensors, *ctx.settings)
-        gradients[_WEIGHTS] = _split(flat, tensors[_WEIGHTS])  # autograd casts each to its type
+        weights = tensors[_WEIGHTS]
+        types = {weight.dtype for weight in weights if weight is not None}
+        # Autograd would cast each gradient with a kernel of its own.
+        gradients[_WEIGHTS] = _split(flat.to(*types) if len(types) == 1 else flat, weights)
     return tuple(gradients)
 
 

@@ -36,7 +36,8 @@ bool projects_in_steps(const Config& config) {
 // The arguments of a call's three operations, and the views of its rows that they are made of.
 class Operations {
  public:
-  explicit Operations(const Call& call)
+  // With `gate_from_sums`, the projection takes u from before its SiLU, and so u is not stored.
+  explicit Operations(const Call& call, bool gate_from_sums = false)
       : config_(call.config),
         weights_(call.weights),
         batch_(call.batch),
@@ -44,9 +45,11 @@ class Operations {
         input_(call.input),
         add_up_(call.add_up),
         widths_(call.config),
-        rows_(call.input.size(0)) {}
+        rows_(call.input.size(0)),
+        gate_from_sums_(gate_from_sums) {}
 
   ops::NormedLinear expansion() const {
+    const int u_columns = config_.uvqk_order == UvqkOrder::kByPart ? widths_.inner : widths_.head;
     return {.norm = {.input = as_one_segment(input_),
                      .segment_width = config_.width,
                      .real_rows = real_rows(),
@@ -57,6 +60,7 @@ class Operations {
             .weight = weights_.uvqk_weight,
             .bias = weights_.uvqk_bias,
             .activated = true,
+            .unread = {.period = kParts * u_columns, .count = gate_from_sums_ ? u_columns : 0},
             .normed = used(saved_.normed),
             .linear = used(saved_.linear)};
   }
@@ -89,7 +93,8 @@ class Operations {
                      .epsilon = config_.norm_epsilon,
                      .weight = weights_.output_norm_weight,
                      .bias = weights_.output_norm_bias,
-                     .gate = part(saved_.uvqk, kU),
+                     .gate = part(gate_from_sums_ ? saved_.linear : saved_.uvqk, kU),
+                     .gate_before_silu = gate_from_sums_,
                      .dropout = ops::Dropout(config_.dropout, used(batch_.dropout_keys),
                                              config_.dropout_stream, config_.part * widths_.inner),
                      .statistics = saved_.output_statistics.rows(2 * rows_),
@@ -141,6 +146,7 @@ class Operations {
   const std::function<void(const Tensor&)>& add_up_;
   Widths widths_;
   int64_t rows_;
+  bool gate_from_sums_;
 };
 
 // The operations check the rest.
@@ -196,7 +202,7 @@ attention::Problem attention_problem(const Call& call) {
 
 void forward(const Device& device, const ops::Gemm& gemm, const Call& call, const Tensor& out) {
   check_rows(device, call, "a layer's input", call.input);
-  const Operations layer(call);
+  const Operations layer(call, attention::can_undo_silu(device, attention_problem(call)));
   const Activations& saved = call.activations;
   ops::normed_linear_forward(device, gemm, layer.expansion(), layer.used(saved.uvqk));
   attention::forward(device, layer.attention(), call.schedule, layer.as_heads(saved.attended));
@@ -210,14 +216,18 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
               const Gradients& gradients) {
   check_rows(device, call, "a layer's input", call.input);
   check_rows(device, call, "a layer's input gradient", gradients.input);
-  const Operations layer(call);
+  const bool undoes_silu = attention::can_undo_silu(device, attention_problem(call));
+  const Operations layer(call, undoes_silu);
   const Config& config = call.config;
   const Weights& weights = gradients.weights;
-  if (config.recompute_uvqk) {
+  // The forward pass may have run on the GPU's own kernels, and this one on older ones.
+  const bool may_lack_u =
+      device.is_cuda() && !undoes_silu &&
+      attention::can_undo_silu(Device::on_stream(device.stream()), layer.attention());
+  if (config.recompute_uvqk || may_lack_u) {
     ops::restore_activated(device, layer.expansion(), layer.used(call.activations.uvqk));
   }
   if (config.recompute_normed) ops::restore_normed(device, layer.expansion());
-  const bool undoes_silu = attention::can_undo_silu(device, layer.attention());
   const auto before = [&](Part part) {
     return undoes_silu ? layer.before(part, weights.uvqk_bias) : attention::Preactivation{};
   };
@@ -229,7 +239,6 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
                                         .gate = layer.part(scratch.uvqk, kU),
                                         .weight = weights.output_norm_weight,
                                         .bias = weights.output_norm_bias,
-                                        .before_gate = before(kU).values,
                                         .gate_bias = before(kU).bias_gradient},
                                .weight = weights.projection_weight,
                                .bias = layer.once(weights.projection_bias)});

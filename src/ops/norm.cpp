@@ -207,6 +207,9 @@ void check_norm(const Device& device, const Norm& norm) {
   if (norm.gate.present()) {
     check_strided(device, "a norm's gate", norm.gate, input.dtype(), input.shape());
   }
+  if (norm.gate_before_silu && !device.is_cuda()) {
+    throw InputError("only on a GPU may a norm's gate come before its SiLU");
+  }
 }
 
 void check_norm_gradients(const Device& device, const Norm& norm, const NormGradients& gradients) {
@@ -227,16 +230,9 @@ void check_norm_gradients(const Device& device, const Norm& norm, const NormGrad
       throw InputError("a gate's gradient must have the strides of the gate");
     }
   }
-  if (!gradients.before_gate.present()) return;
-  if (gradients.before_gate.stride(0) != norm.gate.stride(0) ||
-      gradients.before_gate.stride(1) != norm.gate.stride(1)) {
-    throw InputError("what a gate is SiLU of must have the strides of the gate");
+  if (norm.gate_before_silu && gradients.addend.present()) {
+    throw InputError("a norm whose gate comes before its SiLU takes no addend");
   }
-  if (!device.is_cuda() || gradients.addend.present()) {
-    throw InputError("a gate's gradient goes through its SiLU only on a GPU, and with no addend");
-  }
-  check_strided(device, "what a gate is SiLU of", gradients.before_gate, norm.gate.dtype(),
-                norm.gate.shape());
   if (!gradients.gate_bias.present()) return;
   check_strided(device, "the gradient of a gate's bias", gradients.gate_bias, DType::kF32,
                 {norm.input.size(1), norm.input.size(2)});

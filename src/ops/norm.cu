@@ -62,10 +62,10 @@ void norm_forward(const Device& device, const Norm& norm, const Tensor& out) {
 void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
                    const NormGradients& gradients) {
   visit_element_type(dout.dtype(), [&]<class T>(T) {
-    launch_over_rows(device, "a norm's backward pass",
-                     gradients.before_gate.present() ? norm_backward_kernel<T, true>
-                                                     : norm_backward_kernel<T, false>,
-                     NormView<T>(norm, gradients), dout.data<T>());
+    launch_over_rows(
+        device, "a norm's backward pass",
+        norm.gate_before_silu ? norm_backward_kernel<T, true> : norm_backward_kernel<T, false>,
+        NormView<T>(norm, gradients), dout.data<T>());
   });
 }
 

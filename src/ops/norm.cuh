@@ -17,7 +17,7 @@ template <class T>
 struct NormView {
   explicit NormView(const Norm& norm, const NormGradients& gradients = {})
       : input(norm.input.data<T>()),
-        gate((gradients.before_gate.present() ? gradients.before_gate : norm.gate).data<T>()),
+        gate(norm.gate.data<T>()),
         weight(norm.weight.data<float>()),
         bias(norm.bias.data<float>()),
         real_rows(norm.real_rows.data<int32_t>()),
@@ -37,7 +37,8 @@ struct NormView {
         segment_width(norm.segment_width),
         stored_segment_width(static_cast<int>(norm.input.size(2))),
         share(1.0F / static_cast<float>(norm.real_columns())),
-        epsilon(norm.epsilon) {}
+        epsilon(norm.epsilon),
+        gate_before_silu(norm.gate_before_silu) {}
 
   const T *input, *gate;
   const float *weight, *bias;
@@ -51,6 +52,7 @@ struct NormView {
   int width, segment_width, stored_segment_width;
   float share;  // of one column in a mean
   float epsilon;
+  bool gate_before_silu;
 };
 
 // A thread's columns of one row. Outside the matrix they are zero.
@@ -143,14 +145,21 @@ class NormLane {
 
   __device__ __forceinline__ PackedLane output(int64_t row, const NormRow& loaded) const {
     LaneValues values = affine(standardized(loaded));
-    if (norm_.gate != nullptr) multiply(values, unpack<T>(loaded.gate));
+    if (norm_.gate != nullptr) {
+      LaneValues gate = unpack<T>(loaded.gate);
+      if (norm_.gate_before_silu) {
+#pragma unroll
+        for (float& value : gate) value = Silu::of(value).value;
+      }
+      multiply(values, gate);
+    }
     if (norm_.dropout.active()) multiply(values, norm_.dropout.factors(loaded.key, group_.column));
     return is_real(row) ? pack<T>(values) : PackedLane{};
   }
 
-  // Stores the gradients of the input and the gate, and adds the row to `sums`. With kUndoesSilu,
-  // what was loaded as the gate is NormGradients::before_gate. Of a split row it returns this
-  // part's two sums instead of removing them, which is left to remove().
+  // Stores the gradients of the input and the gate, and adds the row to `sums`. kUndoesSilu is
+  // for Norm::gate_before_silu. Of a split row it returns this part's two sums instead of removing
+  // them, which is left to remove().
   template <bool kUndoesSilu = false, bool kSplit = false>
   __device__ __forceinline__ float2 backward(int64_t row, NormRow loaded, PackedLane dout,
                                              PackedLane prior, NormSums& sums) const {

@@ -34,6 +34,8 @@ struct Norm {
   float epsilon = 0;
   Tensor weight, bias;  // F32 [width()], both or neither
   Tensor gate;          // shaped like `input`, with any strides; or absent
+  // Only on a GPU: `gate` holds what the gate is SiLU of, and its gradient goes through that SiLU.
+  bool gate_before_silu = false;
   Dropout dropout;
   Tensor statistics;  // F32 [2 * rows]: forward leaves each mean and 1 / deviation for backward
   NormSplit split;
@@ -49,11 +51,9 @@ struct NormGradients {
   Tensor addend;  // to add to `input`, such as a residual's gradient, or absent; it may be `input`
   Tensor gate;    // with the strides of the gate
   Tensor weight, bias;  // added to
-
-  // Only on a GPU: what the gate is SiLU of, with its strides, or absent. `gate` then gets this
-  // one's gradient, whose sum over the rows is added to `gate_bias`, if that is present: F32
+  // With gate_before_silu, or absent: `gate` is summed over the rows and added to this. F32
   // [segments, stored segment width], with any stride between segments.
-  Tensor before_gate, gate_bias;
+  Tensor gate_bias;
 };
 
 void check_norm(const Device& device, const Norm& norm);

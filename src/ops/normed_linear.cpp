@@ -4,7 +4,6 @@
 #include "core/portable.h"
 #include "ops/activation.h"
 #include "ops/checks.h"
-#include "ops/silu_gemm.h"
 
 namespace hastu::ops {
 namespace {
@@ -14,10 +13,23 @@ bool is_single_kernel(const NormedLinear& map) {
          runs_as_single_kernel(map.norm.input.dtype(), map.norm.width(), map.outputs());
 }
 
-// With less than a tile for each SM, cuBLASLt's smaller tiles gain more than the extra pass costs.
-[[maybe_unused]] bool fuses_silu(const Device& device, const NormedLinear& map) {
-  return map.activated && device.is_cuda() && device.kernel() == Kernel::kSm90 &&
-         map.linear.elements() >= int64_t{128} * 128 * device.gpu().multiprocessors;
+// Returns whether it did the product. Where too much of its large tiles would be wasted, cuBLASLt's
+// smaller ones are faster, even with a pass for SiLU after them.
+bool try_fused_gemm(const Device& device, const NormedLinear& map, const Tensor& out) {
+  if constexpr (kWithSm90) {
+    if (!device.is_cuda() || device.kernel() != Kernel::kSm90) return false;
+    const double share = sm90::useful_share(device, out);
+    if (map.activated && share >= 0.75) {
+      check_dense(device, "a linear map's sums", map.linear, out.dtype(), out.shape());
+      sm90::silu_gemm(device, {map.normed, map.weight, map.bias, map.linear, out, map.unread});
+      return true;
+    }
+    if (map.addend.present() && !map.bias.present() && share >= 0.9) {
+      sm90::residual_gemm(device, {map.normed, map.weight, map.addend, out});
+      return true;
+    }
+  }
+  return false;
 }
 
 // `out` is the output or its gradient.
@@ -44,12 +56,7 @@ void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedL
   }
 
   norm_forward(device, map.norm, map.normed);
-  if constexpr (kWithSm90) {
-    if (fuses_silu(device, map)) {
-      check_dense(device, "a linear map's sums", map.linear, out.dtype(), out.shape());
-      return sm90::silu_gemm(device, {map.normed, map.weight, map.bias, map.linear, out});
-    }
-  }
+  if (try_fused_gemm(device, map, out)) return;
   gemm({.a = map.normed,
         .b = map.weight,
         .out = map.activated ? map.linear : out,

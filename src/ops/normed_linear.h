@@ -3,12 +3,13 @@
 //   out = norm(input) weight + bias + addend        or        out = silu(norm(input) weight + bias)
 //
 // In general that is a pass of norm.h, a GEMM and a pass of activation.h; on Hopper the last two
-// of a large forward pass are one (silu_gemm.h). A narrow map on a GPU
-// would spend its time starting kernels, so there each direction is one kernel (normed_linear.cu).
+// of a large forward pass are one (fused_gemm.h). A narrow map on a GPU would spend its time
+// starting kernels, so there each direction is one kernel (normed_linear.cu).
 #pragma once
 
 #include "core/device.h"
 #include "core/tensor.h"
+#include "ops/fused_gemm.h"
 #include "ops/gemm.h"
 #include "ops/norm.h"
 
@@ -20,7 +21,8 @@ struct NormedLinear {
   Tensor weight;  // [norm.width(), outputs]
   Tensor bias;    // [outputs], or absent
   bool activated = false;
-  Tensor addend;  // [rows, outputs], or absent; it may be the output. Not with `activated`.
+  Tensor addend;         // [rows, outputs], or absent; it may be the output. Not with `activated`.
+  ColumnStripes unread;  // of an activated output, which may be left unwritten
 
   // Forward leaves these for backward. A single kernel computes them again, and needs neither.
   Tensor normed;  // [rows, norm.width()]

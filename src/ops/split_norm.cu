@@ -90,8 +90,8 @@ void split_norm_backward(const Device& device, const Norm& norm, const Tensor& d
     float2* const sums = norm.split.sums.data<float2>();
     launch_over_rows(
         device, kName,
-        gradients.before_gate.present() ? carry_back_kernel<T, true> : carry_back_kernel<T, false>,
-        view, sums, dout.data<T>());
+        norm.gate_before_silu ? carry_back_kernel<T, true> : carry_back_kernel<T, false>, view,
+        sums, dout.data<T>());
     norm.split.add_up(norm.split.sums);
     launch_over_rows(device, kName, remove_kernel<T>, view, sums);
   });

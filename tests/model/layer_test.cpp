@@ -181,6 +181,14 @@ TEST_P(GpuLayer, MatchesTheCpu) {
   }
 }
 
+// On Hopper the UVQK product is then that of ops/fused_gemm.h, and stores no u.
+TEST_P(GpuLayer, MatchesTheCpuWithATileForEachMultiprocessor) {
+  const LayerConfig config = nvidias(72, 2, 128);
+  const int rows = device().gpu().multiprocessors / 8 * 256;
+  const HostLayerBatch batch = random_batch(config, std::vector<int>(rows / kLongest, kLongest));
+  expect_close(run(device(), config, batch), run(Device::cpu(), config, batch), 0x1p-4);
+}
+
 TEST_P(Layer, IgnoresPaddingRowsAndEarlierBatches) {
   for (const LayerConfig& config : {papers(50, 2, 25), nvidias(72, 3, 24)}) {
     HostLayerBatch earlier = random_batch(config, {kLongest, 140});

@@ -136,6 +136,13 @@ TEST_P(GpuNormedLinear, MatchesTheFormulasInFp16) {
   }
 }
 
+// On Hopper these take the products of fused_gemm.h.
+TEST_P(GpuNormedLinear, MatchesTheFormulasWithATileForEachMultiprocessor) {
+  const int rows = device().gpu().multiprocessors * 128 - 3;
+  run_and_check(device(), {rows, rows - 9, 1, 72, true}, {248, Ending::kActivated, true});
+  run_and_check(device(), {rows, rows - 9, 2, 36, true, true}, {248, Ending::kResidual, false});
+}
+
 TEST_P(NormedLinear, TakesNoRowsAndOnlyPadding) {
   for (const int width : {50, 100}) {
     run_and_check(device(), {0, 0, 1, width, true}, {64, Ending::kActivated, true});

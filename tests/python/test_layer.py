@@ -53,6 +53,19 @@ def test_matches_plain_pytorch_in_float32(name):
     CASES[name].check(CASES[name].run("cpu", torch.float32), torch.float32)
 
 
+@pytest.mark.parametrize("backward_kernel", ["sm90", "sm80"])
+@pytest.mark.parametrize("path", [pytest.param("sm90", marks=pytest.mark.gpu)], indirect=True)
+def test_a_batch_that_fills_the_gpu_whichever_kernels_go_back(path, backward_kernel):
+    def layer(**arguments):
+        out = hastu.fused_hstu_op(**arguments)
+        hastu.set_kernel(backward_kernel)
+        return out
+
+    sequences = torch.cuda.get_device_properties(path).multi_processor_count // 8
+    case = LayerCase(heads=1, head_dim=256, lengths=(250,) * sequences)
+    case.check(case.run(path, torch.bfloat16, layer), torch.bfloat16)
+
+
 def check_reference_values(device, dtype):
     if "HASTU_TEST_DATA" not in os.environ:
         pytest.skip("HASTU_TEST_DATA is not set")
