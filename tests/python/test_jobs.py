@@ -101,9 +101,13 @@ def test_actions_are_spelt_as_a_log_is_read(log, tmp_path):
     table["rating"] = [4.0, 4.5] * (len(table) // 2)
     settings = SMALL | {"RankingArgs.num_tasks": 1, "DatasetArgs.max_num_candidates": 1}
     run = train(table, tmp_path / "run", settings=settings, columns="action=rating,label=rating>4")
-    ask = {"history": ["001", "003"], "candidates": ["005"]}
-    assert run.rank(actions=[4.0, 4.5], **ask) == run.rank(actions=["4", "4.5"], **ask)
-    assert run.rank(actions=["4.0", "4,50"], **ask) == run.rank(actions=["4", "4.5"], **ask)
+
+    def rank(*actions):
+        fresh = hastu.load(run.path, device="cpu")  # a warm cache rounds differently
+        return fresh.rank(history=["001", "003"], actions=actions, candidates=["005"])
+
+    assert rank(4.0, 4.5) == rank("4", "4.5") == rank("4.0", "4,50")
+    assert rank(4.0, 4.5).scores != rank(4.5, 4.0).scores
 
 
 def test_shows_progress_unless_told_not_to(log, tmp_path, capsys):

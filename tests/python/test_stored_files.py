@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import hastu
 from hastu import _command
@@ -55,6 +56,18 @@ def test_embedding_dump_1_has_its_rows_evictions_and_moments(device):
     row = table.train()(torch.tensor(7, device=device))
     row.backward(torch.tensor([1.0, -2.0], device=device))
     check({7: [-0.2530072, 0.2405159]})
+
+
+def test_saved_case_1_gives_its_attention(tmp_path):
+    case, result = STORED / "saved_case_1.safetensors", tmp_path / "result.safetensors"
+    _command.run(["attend", str(case), f"--out={result}", "--device=cpu"], False)
+    given, got = load_file(case), load_file(result)
+    q, k, v = (given[name][:, 0].requires_grad_() for name in "qkv")
+    mask = torch.block_diag(torch.ones(3, 3), torch.ones(2, 2)).tril()
+    out = (torch.nn.functional.silu(0.5 * q @ k.T) * mask / 3) @ v
+    out.backward(given["dout"][:, 0])
+    for name, expected in {"out": out, "dq": q.grad, "dk": k.grad, "dv": v.grad}.items():
+        torch.testing.assert_close(got[name][:, 0], expected.detach())
 
 
 def test_lab_results_1_make_a_report(tmp_path):
