@@ -6,6 +6,7 @@
 #include "cli/log_options.h"
 #include "core/error.h"
 #include "train/json.h"
+#include "train/other_log.h"
 #include "train/run_folder.h"
 #include "train/text.h"
 
@@ -24,8 +25,9 @@ struct EvalArguments {
 train::Evaluation evaluate(const EvalArguments& arguments, const train::Run& run,
                            const model::Model& model) {
   if (arguments.data.empty()) return train::evaluate(model, run.config, run.log);
-  const data::Log log =
-      read_and_describe(arguments.data, arguments.log.resolve(run.state.read_options));
+  const data::ReadOptions options =
+      train::without_unread_columns(run.state.read_options, run.config.model, run.log);
+  const data::Log log = read_and_describe(arguments.data, arguments.log.resolve(options));
   return train::evaluate_on_other_log(model, run.config, run.log, log.interactions);
 }
 

@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "cli/device_options.h"
 #include "cli/log_options.h"
-#include "data/header.h"
 #include "train/json.h"
 #include "train/other_log.h"
 #include "train/progress_bar.h"
@@ -76,22 +75,11 @@ train::History read_history(const RecommendArguments& arguments,
   return history;
 }
 
-// A model with a dense table reads no label, action or context. Without a header, a column that is
-// freed of such a role could be taken for the time that `trained` never had.
-std::string without_features(const std::string& columns, const data::Interactions& trained) {
-  const bool by_number = std::ranges::any_of(
-      data::ColumnRequest::parse(columns).feature_columns(),
-      [](const std::string& name) { return data::column_number(name).has_value(); });
-  const std::string none = "label=none,action=none,context=none";
-  return data::merge_columns(columns,
-                             by_number && !trained.has_times() ? none + ",time=none" : none);
-}
-
 // The users of --data, with their events of the items that the model knows.
 data::Interactions read_other_log(const RecommendArguments& arguments, const train::Run& run) {
-  data::ReadOptions options = run.state.read_options;
+  data::ReadOptions options =
+      train::without_unread_columns(run.state.read_options, run.config.model, run.log);
   options.minimum = {};  // they chose whom to train on
-  if (!run.config.model.features) options.columns = without_features(options.columns, run.log);
   const data::Interactions log =
       read_and_describe(arguments.data, arguments.log.resolve(options)).interactions;
   train::check_columns(run.config.model, run.log, log);

@@ -10,6 +10,7 @@
 #include "cli/rank_options.h"
 #include "data/named_sets.h"
 #include "train/dataset.h"
+#include "train/other_log.h"
 #include "train/ranks.h"
 #include "train/read_options.h"
 #include "train/stop_signals.h"
@@ -151,7 +152,8 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
   train::Config config =
       train::configure(earlier.config, train::for_stored_run(bindings, earlier.config, ranks));
   config.load_folder = earlier.config.load_folder = arguments.from;
-  data::ReadOptions options = earlier.state.read_options;
+  data::ReadOptions options =
+      train::without_unread_columns(earlier.state.read_options, earlier.config.model, earlier.log);
   if (config.dataset.columns != earlier.config.dataset.columns) {
     options.columns = config.dataset.columns;
   }

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "data/column_names.h"
+#include "data/header.h"
 
 namespace hastu::train {
 namespace {
@@ -33,6 +35,19 @@ data::Feature without_values(const data::Feature& feature) {
 
 bool reads_actions(const model::ModelConfig& config) {
   return config.features && config.features->actions;
+}
+
+data::ReadOptions without_unread_columns(data::ReadOptions options, const model::ModelConfig& model,
+                                         const data::Interactions& own) {
+  if (model.features) return options;
+  std::string none = "label=none,action=none,context=none";
+  // Without a header, a column that is freed could be taken for the time that `own` never had.
+  const bool by_number = std::ranges::any_of(
+      data::ColumnRequest::parse(options.columns).feature_columns(),
+      [](const std::string& name) { return data::column_number(name).has_value(); });
+  if (by_number && !own.has_times()) none += ",time=none";
+  options.columns = data::merge_columns(options.columns, none);
+  return options;
 }
 
 void check_columns(const model::ModelConfig& model, const data::Interactions& own,

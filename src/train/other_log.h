@@ -4,11 +4,16 @@
 #include <cstdint>
 
 #include "data/interactions.h"
+#include "data/read_options.h"
 #include "train/split.h"
 
 namespace hastu::train {
 
 bool reads_actions(const model::ModelConfig& config);
+
+// The `options` that gave `own`, for a log that may lack the columns which the model never reads.
+data::ReadOptions without_unread_columns(data::ReadOptions options, const model::ModelConfig& model,
+                                         const data::Interactions& own);
 
 // Throws an InputError that names a column which the model of `own` reads, and `other` lacks.
 void check_columns(const model::ModelConfig& model, const data::Interactions& own,

@@ -102,6 +102,10 @@ TEST_F(Rank, PlainRetrievalSaysThatItIgnoresLabelsAndNeedsNoneLater) {
   EXPECT_THAT(run(train + " --columns 'label=rating>=4,context=never'").err, HasSubstr(note));
   folder_.write("bare.csv", "user,item,time\nnew,001,1700000000\nnew,002,1700000001\n");
   EXPECT_EQ(json_of("recommend run --device cpu --all --data bare.csv")["user"], "new");
+
+  folder_.write("later.csv", "user,item,time\nnew,001,1\nnew,002,2\nnew,003,3\nnew,004,4\n");
+  EXPECT_TRUE(json_of("eval run --device cpu --data later.csv").contains("test"));
+  EXPECT_EQ(json_of("train --device cpu --from run --data later.csv --out next")["epochs"], 1);
 }
 
 TEST_F(Rank, CommandsUseTheBestModelAndSaySo) {
