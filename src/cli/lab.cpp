@@ -78,9 +78,11 @@ void add_profile(CLI::App& lab) {
       ->check(CLI::Range(1, 1 << 30))
       ->capture_default_str();
   command.add_option("--save", request.save, "Keep the profiler's CSV")->type_name("FILE");
+  command.add_flag("--lock-clocks", request.lock_clocks, "Hold the GPU at its base clocks");
   add_json_flag(command, options->json);
   command.callback([options, &command] {
     options->has_run_options =
+        options->request.lock_clocks ||
         command.count("--skip") + command.count("--count") + command.count("--save") > 0;
     run_profile(*options);
   });

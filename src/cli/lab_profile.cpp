@@ -27,7 +27,9 @@ std::vector<lab::KernelProfile> profiles_of(const ProfileOptions& options) {
     std::cerr << "Profiling up to " << request.count << " launches.\n";
     return lab::run_profiler(request, std::cerr);
   }
-  if (options.has_run_options) throw InputError("--skip, --count and --save need a command to run");
+  if (options.has_run_options) {
+    throw InputError("--skip, --count, --save and --lock-clocks need a command to run");
+  }
   std::vector<lab::KernelProfile> profiles = lab::read_profile(request.command[0]);
   std::erase_if(profiles,
                 [&](const auto& profile) { return !lab::contains(profile.name, request.kernel); });

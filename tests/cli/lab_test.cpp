@@ -50,6 +50,7 @@ TEST_F(Lab, KeepsControlCharactersFromTheTerminal) {
   EXPECT_THAT(output_of("lab profile run.csv"), ::testing::StartsWith("a?[2J"));
   EXPECT_EQ(json_of("lab profile run.csv")["kernels"][0]["bound"], "unknown");
   expect_failure("lab profile run.csv --kernel gemm", 2, "no kernel");
+  expect_failure("lab profile run.csv --lock-clocks", 2, "need a command to run");
   expect_failure("lab profile absent.csv", 2, "cannot open absent.csv");
 }
 

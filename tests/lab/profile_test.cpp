@@ -80,8 +80,8 @@ TEST(NcuCsv, TranslatesTheDetailsPage) {
 
 TEST(NcuCsv, ExplainsARealRawPageWithoutBlamingAFewScalarLoads) {
   const std::string text = to_text(read_profile(HASTU_SOURCE_DIR "/docs/lab/h100-fp8-profile.csv"));
-  for (const char* part : {"Bound by latency: warps wait most for the last instruction's result",
-                           "busy 55% of the time", "special function 55%", "of tensor fp8"}) {
+  for (const char* part : {"Bound by compute: the special-function unit", "busy 62% of the time",
+                           "special function 62%", "of tensor fp8"}) {
     EXPECT_TRUE(has(text, part));
   }
   EXPECT_FALSE(has(text, "Coalesce"));
@@ -205,6 +205,15 @@ TEST_F(Ncu, RunsTheCommandAndKeepsItsTable) {
   EXPECT_TRUE(has(log_.str(), "[regex:gemm<1>\\(][--launch-skip][2][--launch-count][3]"));
   EXPECT_TRUE(has(log_.str(), "[app][two words]"));
   EXPECT_EQ(read_profile(request_.save).size(), 2U);
+}
+
+TEST_F(Ncu, LocksTheClocksOnlyWhenAsked) {
+  install_ncu(kRawPage);
+  run_profiler(request_, log_);
+  EXPECT_TRUE(has(log_.str(), "[--clock-control][none]"));
+  request_.lock_clocks = true;
+  run_profiler(request_, log_);
+  EXPECT_TRUE(has(log_.str(), "[--clock-control][base]"));
 }
 
 TEST_F(Ncu, HasItsFailuresExplained) {

@@ -92,6 +92,7 @@ std::vector<KernelProfile> run_profiler(const ProfileRequest& request, std::ostr
   // Not every release's sections have these.
   words.insert(words.end(),
                {"--metrics", fmt::format("{},{}", metric::kBankConflicts, metric::kSharedPasses)});
+  words.insert(words.end(), {"--clock-control", request.lock_clocks ? "base" : "none"});
   if (!request.kernel.empty()) {
     words.insert(words.end(),
                  {"--kernel-name-base", "demangled", "--kernel-name", as_regex(request.kernel)});

@@ -19,6 +19,7 @@ struct ProfileRequest {
   int skip = 0;        // of the launches that match
   int count = 50;
   std::filesystem::path save;  // where to keep the CSV; empty for nowhere
+  bool lock_clocks = false;    // which slows every other user of the GPU too
 };
 
 // The command's output goes to `log`. Throws an Error, with the cure if one is known, when the
