@@ -5,7 +5,7 @@
 
 namespace hastu::attention::sm90 {
 
-// Writes each job's outputs from its slot, and frees the slot. Run by one thread.
+// Writes each job's outputs from its slot or its last stages, and frees them. Run by one thread.
 template <class Passes, class C = typename Passes::C>
 __device__ __forceinline__ void store_jobs(const Passes& passes, typename C::Shared& shared) {
   RingCursor<C::kStages> stages;
