@@ -37,7 +37,7 @@ include(cmake/Modules.cmake)
 hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON}
                   PRIVATE Eigen3::Eigen ${HASTU_CUDA_RUNTIME})
 hastu_module(attention PUBLIC hastu_core PRIVATE ${HASTU_CUTLASS})
-hastu_module(ops PUBLIC hastu_core PRIVATE hastu_attention ${HASTU_CUBLAS} ${HASTU_CUTLASS})
+hastu_module(ops PUBLIC hastu_core PRIVATE ${HASTU_CUBLAS} ${HASTU_CUTLASS})
 hastu_module(embedding PUBLIC hastu_ops)
 # Without fused multiply-adds, a table's rows are the same on both devices, bit for bit.
 target_compile_options(hastu_embedding PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>

@@ -14,6 +14,8 @@ inline constexpr bool kWithCuda = HASTU_WITH_CUDA != 0;
 inline constexpr bool kWithSm90 = HASTU_WITH_SM90 != 0;
 inline constexpr bool kA100Only = HASTU_A100_ONLY != 0;
 
+inline constexpr int kWarpSize = 32;
+
 template <class A, class B>
 HASTU_HOST_DEVICE constexpr auto ceil_div(A value, B divisor) {
   return (value + divisor - 1) / divisor;

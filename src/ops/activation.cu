@@ -73,7 +73,7 @@ void activation_backward(const Device& device, const ActivationBackward& pass) {
   if (pass.gradient.elements() == 0) return;
   const int64_t rows = pass.gradient.size(0);
   const auto width = static_cast<int>(pass.gradient.size(1));
-  const int lanes = std::min(lanes_for(width), kWarpLanes);
+  const int lanes = std::min(lanes_for(width), kWarpSize);
   const int strips = ceil_div(width, lanes * kLaneColumns);
   visit_types(pass.gradient.dtype(), pass.kind, [&]<class T, class Function>(T, Function) {
     const int resident = resident_blocks(device, activation_backward_kernel<T, Function>, kThreads);

@@ -83,7 +83,7 @@ __device__ __forceinline__ T sum_within_group(T value) {
 template <int kLanes>
 __device__ __forceinline__ float sum_across_groups(float value) {
 #pragma unroll
-  for (int distance = kLanes; distance < kWarpLanes; distance *= 2) {
+  for (int distance = kLanes; distance < kWarpSize; distance *= 2) {
     value += __shfl_xor_sync(kAllLanes, value, distance);
   }
   return value;
@@ -92,18 +92,17 @@ __device__ __forceinline__ float sum_across_groups(float value) {
 // Combines the values of a whole block, in a fixed order, and gives every thread the result.
 template <int kThreads, class T, class Combine>
 __device__ __forceinline__ T reduce_block(T value, Combine combine) {
-  __shared__ T warp_values[kThreads / kWarpLanes];
+  __shared__ T warp_values[kThreads / kWarpSize];
 #pragma unroll
-  for (int distance = 1; distance < kWarpLanes; distance *= 2) {
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
   __syncthreads();  // an earlier call may still be reading
-  if (threadIdx.x % kWarpLanes == 0) warp_values[threadIdx.x / kWarpLanes] = value;
+  if (threadIdx.x % kWarpSize == 0) warp_values[threadIdx.x / kWarpSize] = value;
   __syncthreads();
   value = warp_values[0];
 #pragma unroll
-  for (int warp = 1; warp < kThreads / kWarpLanes; ++warp)
-    value = combine(value, warp_values[warp]);
+  for (int warp = 1; warp < kThreads / kWarpSize; ++warp) value = combine(value, warp_values[warp]);
   return value;
 }
 

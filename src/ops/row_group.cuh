@@ -28,7 +28,6 @@ void visit_element_type(DType dtype, Visitor visit) {
   visit(Bf16{});
 }
 
-inline constexpr int kWarpLanes = 32;
 inline constexpr int kLaneColumns = 8;
 inline constexpr int kMaxBlockThreads = 512;
 
@@ -102,9 +101,9 @@ struct RowGroup {
 
   // Two sums along the row at once. Every thread of the group gets them.
   __device__ __forceinline__ float2 row_sum(float2 sum) const {
-    if (lanes > kWarpLanes) return sum_over_warps(sum);
+    if (lanes > kWarpSize) return sum_over_warps(sum);
 #pragma unroll
-    for (int distance = 1; distance < kWarpLanes; distance *= 2) {
+    for (int distance = 1; distance < kWarpSize; distance *= 2) {
       if (distance >= lanes) break;
       sum.x += __shfl_xor_sync(0xffffffff, sum.x, distance);
       sum.y += __shfl_xor_sync(0xffffffff, sum.y, distance);
@@ -117,16 +116,16 @@ struct RowGroup {
     const bool odd = threadIdx.x % 2 != 0;
     float own = (odd ? sum.y : sum.x) + __shfl_xor_sync(0xffffffff, odd ? sum.x : sum.y, 1);
 #pragma unroll
-    for (int distance = 2; distance < kWarpLanes; distance *= 2) {
+    for (int distance = 2; distance < kWarpSize; distance *= 2) {
       own += __shfl_xor_sync(0xffffffff, own, distance);
     }
-    __shared__ float4 two_warps[kMaxBlockThreads / kWarpLanes / 2];
+    __shared__ float4 two_warps[kMaxBlockThreads / kWarpSize / 2];
     __syncthreads();  // the last call's readers are done
-    if (threadIdx.x % kWarpLanes < 2) {
-      reinterpret_cast<float*>(two_warps)[threadIdx.x / kWarpLanes * 2 + odd] = own;
+    if (threadIdx.x % kWarpSize < 2) {
+      reinterpret_cast<float*>(two_warps)[threadIdx.x / kWarpSize * 2 + odd] = own;
     }
     __syncthreads();
-    const int pairs = lanes / (2 * kWarpLanes);
+    const int pairs = lanes / (2 * kWarpSize);
     sum = {0, 0};
 #pragma unroll 1
     for (int pair = 0; pair < pairs; ++pair) {

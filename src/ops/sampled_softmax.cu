@@ -14,7 +14,7 @@ namespace gpu {
 namespace {
 
 constexpr int kThreads = 128;
-constexpr int kRowsPerBlock = kThreads / kWarpLanes;
+constexpr int kRowsPerBlock = kThreads / kWarpSize;
 constexpr float kLn2 = 0.69314718F;
 
 struct Arguments {
@@ -106,7 +106,7 @@ struct RunningSoftmax {
   __device__ __forceinline__ void merge_groups() {
     float warp_top = top;
 #pragma unroll
-    for (int distance = kLanes; distance < kWarpLanes; distance *= 2) {
+    for (int distance = kLanes; distance < kWarpSize; distance *= 2) {
       warp_top = fmaxf(warp_top, __shfl_xor_sync(kAllLanes, warp_top, distance));
     }
     raise_top(warp_top);
@@ -122,7 +122,7 @@ struct RunningSoftmax {
 };
 
 __device__ __forceinline__ void zero_row(Bf16* row, int64_t columns, int lane) {
-  for (int column = lane * kLaneColumns; column < columns; column += kWarpLanes * kLaneColumns) {
+  for (int column = lane * kLaneColumns; column < columns; column += kWarpSize * kLaneColumns) {
     store_lane(row + column, {});
   }
 }
@@ -148,8 +148,8 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
 
   await_previous_kernel();
   if (a.drawn_from != nullptr) a.items = *a.drawn_from;
-  const int lane = threadIdx.x % kWarpLanes;
-  const int64_t row = int64_t{blockIdx.x} * kRowsPerBlock + threadIdx.x / kWarpLanes;
+  const int lane = threadIdx.x % kWarpSize;
+  const int64_t row = int64_t{blockIdx.x} * kRowsPerBlock + threadIdx.x / kWarpSize;
   if (row >= a.rows) return;
   const int32_t target = a.targets[row];
   const RandomKey key = a.keys[row];
@@ -173,7 +173,7 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
   const float target_score = to_score * items[0].score(user);
   RunningSoftmax<kLanes, kPieces> softmax{target_score};
 
-  for (int sample = lane; sample - lane < a.negatives; sample += kWarpLanes) {
+  for (int sample = lane; sample - lane < a.negatives; sample += kWarpSize) {
     const int32_t own_item = a.item_of(sample, key, target);
     float own_score = 0;
 #pragma unroll 1
@@ -218,7 +218,7 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
   }
 
   __syncwarp();  // the dense row is zero before any lane adds to it
-  for (int sample = lane; sample <= a.negatives; sample += kWarpLanes) {
+  for (int sample = lane; sample <= a.negatives; sample += kWarpSize) {
     const float coefficient =
         scale *
         (sample < a.negatives ? power_of_two(coefficients[sample] - softmax.top) : -softmax.rivals);
@@ -233,11 +233,11 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
 // ItemGradients::kAtomics. A warp owns a row; each half of it adds one sample at a time, four
 // columns a lane, so that an instruction covers whole sectors.
 __global__ void __launch_bounds__(kThreads) scatter_kernel(Arguments a) {
-  constexpr int kLanes = kWarpLanes / 2;
+  constexpr int kLanes = kWarpSize / 2;
   await_previous_kernel();
   if (a.drawn_from != nullptr) a.items = *a.drawn_from;
-  const int lane = threadIdx.x % kWarpLanes;
-  const int64_t row = int64_t{blockIdx.x} * kRowsPerBlock + threadIdx.x / kWarpLanes;
+  const int lane = threadIdx.x % kWarpSize;
+  const int64_t row = int64_t{blockIdx.x} * kRowsPerBlock + threadIdx.x / kWarpSize;
   if (row >= a.rows || a.targets[row] == kNoItem) return;
   const int32_t target = a.targets[row];
   const RandomKey key = a.keys[row];
@@ -248,7 +248,7 @@ __global__ void __launch_bounds__(kThreads) scatter_kernel(Arguments a) {
     const uint2 packed =
         inside ? *reinterpret_cast<const uint2*>(a.users + row * a.width + column) : uint2{};
     const LaneValues user = unpack({packed.x, packed.y, 0, 0});
-    for (int sample = lane; sample - lane <= a.negatives; sample += kWarpLanes) {
+    for (int sample = lane; sample - lane <= a.negatives; sample += kWarpSize) {
       const int32_t own_item = a.item_of(sample, key, target);
       const float own_coefficient = sample <= a.negatives ? coefficients[sample] : 0;
 #pragma unroll 4

@@ -66,7 +66,7 @@ struct SharedTile {
   using Element = T;
   static constexpr int kRows = kRowCount;
   static constexpr int kColumns = kColumnCount;
-  static constexpr int kWarps = kThreads / kWarpLanes;
+  static constexpr int kWarps = kThreads / kWarpSize;
 
   __device__ __forceinline__ T* at(int row, int column) { return &values[row][column]; }
   __device__ __forceinline__ uint32_t& pair_at(int row, int column) {
@@ -127,7 +127,7 @@ struct Operand {
   // A warp's 16 x 16 piece. The quarters x, y, z and w start at (outer, depth) plus (0, 0), (8, 0),
   // (0, 8) and (8, 8), which is how mma.sync wants its left operand, and its right one in halves.
   __device__ __forceinline__ uint4 piece(int outer, int depth) const {
-    const int lane = threadIdx.x % kWarpLanes;
+    const int lane = threadIdx.x % kWarpSize;
     outer += lane / 8 % 2 * 8;
     depth += lane / 16 * 8;
     return ptx::load_matrices<kTransposed>(kTransposed ? tile.at(depth + lane % 8, outer)
@@ -151,7 +151,7 @@ struct Patch {
   // The visitor may change the pair.
   template <class Visitor>
   __device__ __forceinline__ void for_each_pair(Visitor visit) {
-    const int lane = threadIdx.x % kWarpLanes;
+    const int lane = threadIdx.x % kWarpSize;
 #pragma unroll
     for (int down = 0; down < kRows / 8; ++down) {
 #pragma unroll
@@ -178,7 +178,7 @@ __device__ __forceinline__ void multiply_tiles(Left left, Right right, Finish fi
   constexpr int kPatches = Left::kOuter / kPatchRows * kAcross;
 
 #pragma unroll 1
-  for (int index = threadIdx.x / kWarpLanes; index < kPatches; index += Left::kWarps) {
+  for (int index = threadIdx.x / kWarpSize; index < kPatches; index += Left::kWarps) {
     Patch<kPatchRows> patch{.top = index / kAcross * kPatchRows, .side = index % kAcross * kSide};
 #pragma unroll 4
     for (int depth = 0; depth < Left::kDepth; depth += 16) {

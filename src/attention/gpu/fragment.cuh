@@ -11,20 +11,9 @@
 #include <cute/tensor.hpp>
 
 #include "attention/gpu/pass.h"
+#include "core/warp.cuh"
 
 namespace hastu::attention::gpu {
-
-inline constexpr int kWarpSize = 32;
-inline constexpr int kFragmentRows = 16;
-
-__device__ __forceinline__ int lane_index() {
-  return threadIdx.x % kWarpSize;
-}
-
-// For a value that a warp agrees on: tells the compiler so, which then branches on it freely.
-__device__ __forceinline__ int warp_uniform(int value) {
-  return __shfl_sync(~0U, value, 0);
-}
 
 // A lane has two rows, `half` 0 and 1, and a quarter of the columns, its slots.
 __device__ __forceinline__ int lane_row(int half) {

@@ -23,8 +23,8 @@ struct Config : Traits {
   static constexpr int kColumns = kTiling.columns;
   static constexpr int kRows = kTiling.rows();
   static constexpr int kWarpRows = kTiling.rows_per_warp;
-  static constexpr int kFragments = kWarpRows / gpu::kFragmentRows;  // of a warp
-  static constexpr int kThreads = kTiling.warps * gpu::kWarpSize;
+  static constexpr int kFragments = kWarpRows / kFragmentRows;  // of a warp
+  static constexpr int kThreads = kTiling.warps * kWarpSize;
 
   using Mma = WarpMma<Element>;
   using ScoreShape = cute::Shape<cute::Int<kWarpRows>, cute::Int<kColumns>>;

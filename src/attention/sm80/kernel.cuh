@@ -26,12 +26,12 @@ __device__ __forceinline__ void compute_step(const typename C::Params& params,
   using Mma = typename C::Mma;
   using Shape = typename C::ScoreShape;
   const auto resident = [&](int operand) {
-    return shared.resident[operand].template rows<C::kWarpRows>(threadIdx.x / gpu::kWarpSize);
+    return shared.resident[operand].template rows<C::kWarpRows>(threadIdx.x / kWarpSize);
   };
   auto& streamed = shared.streamed[stage];
 
   const auto place = [&](int m) {
-    return gpu::FragmentPlace{at.tile, at.head, at.row + m * gpu::kFragmentRows, at.column};
+    return gpu::FragmentPlace{at.tile, at.head, at.row + m * kFragmentRows, at.column};
   };
   const auto stored = [&](int m) { return gpu::StoredFragment(params.stored, place(m)); };
 
@@ -83,10 +83,10 @@ __device__ __forceinline__ void compute_stored_step(typename C::Shared& shared, 
                                                     const Intervals (&seen)[C::kFragments],
                                                     Output& output) {
   using Mma = typename C::Mma;
-  constexpr int kRun = C::kColumns / gpu::GradientStore::kBlockSide * gpu::kWarpSize;
+  constexpr int kRun = C::kColumns / gpu::GradientStore::kBlockSide * kWarpSize;
   auto& streamed = shared.streamed[stage];
   const uint4* blocks = reinterpret_cast<const uint4*>(streamed[1].data) +
-                        threadIdx.x / gpu::kWarpSize * C::kFragments * kRun;
+                        threadIdx.x / kWarpSize * C::kFragments * kRun;
   auto weights = make_operand<Mma, typename C::ScoreShape>();
 #pragma unroll
   for (int m = 0; m < C::kFragments; ++m) {
@@ -104,13 +104,13 @@ __device__ __forceinline__ void write_outputs(const typename C::Params& params,
   const auto store = cute::make_tiled_copy_C(
       cute::Copy_Atom<cute::AutoVectorizingCopyWithAssumedAlignment<32>, Element>{},
       typename C::Mma{});
-  const auto mine = store.get_slice(gpu::lane_index());
+  const auto mine = store.get_slice(lane_index());
   __syncthreads();
 #pragma unroll
   for (int output = 0; output < C::kOutputs; ++output) {
     auto rounded = cute::make_tensor_like<Element>(outputs[output]);
     gpu::round_fragment(outputs[output], rounded, params.output_scales[output]);
-    auto tile = shared.resident[output].template rows<C::kWarpRows>(threadIdx.x / gpu::kWarpSize);
+    auto tile = shared.resident[output].template rows<C::kWarpRows>(threadIdx.x / kWarpSize);
     cute::copy(store, mine.retile_S(rounded), mine.partition_D(tile));
   }
   __syncthreads();
@@ -147,13 +147,13 @@ __device__ __forceinline__ void compute_job(const typename C::Params& params,
     start_loading(0);
   }
 
-  const int row = tile.rows.begin + threadIdx.x / gpu::kWarpSize * C::kWarpRows;
+  const int row = tile.rows.begin + threadIdx.x / kWarpSize * C::kWarpRows;
   const Reach reach = tile.reach(kPass, params.mask, {row, row + C::kWarpRows});
   Intervals seen[C::kFragments];
 #pragma unroll
   for (int m = 0; C::kReadsStored && m < C::kFragments; ++m) {
-    const int first = row + m * gpu::kFragmentRows;
-    seen[m] = tile.reach(kPass, params.mask, {first, first + gpu::kFragmentRows}).some;
+    const int first = row + m * kFragmentRows;
+    seen[m] = tile.reach(kPass, params.mask, {first, first + kFragmentRows}).some;
   }
   using OutputShape = cute::Shape<cute::Int<C::kWarpRows>, cute::Int<C::kHeadDim>>;
   decltype(cute::partition_fragment_C(typename C::Mma{}, OutputShape{})) outputs[C::kOutputs];

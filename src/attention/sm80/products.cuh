@@ -24,7 +24,7 @@ __device__ __forceinline__ void add_product(A a, Tile b_tile, Accumulator& c) {
   using cute::_;
   using Element = typename Mma::ValTypeB;
   const auto load = cute::make_tiled_copy_B(cute::Copy_Atom<Matrices, Element>{}, Mma{});
-  const auto mine = load.get_slice(gpu::lane_index());
+  const auto mine = load.get_slice(lane_index());
   const auto source = mine.partition_S(b_tile);
   auto b = cute::make_tensor<Element>(cute::partition_shape_B(Mma{}, cute::shape(b_tile)));
 #pragma unroll
@@ -41,7 +41,7 @@ __device__ __forceinline__ void multiply_tiles(RowTile a_tile, ColumnTile b_tile
   using cute::_;
   using Element = typename Mma::ValTypeA;
   const auto load = cute::make_tiled_copy_A(cute::Copy_Atom<RowMatrices, Element>{}, Mma{});
-  const auto mine = load.get_slice(gpu::lane_index());
+  const auto mine = load.get_slice(lane_index());
   const auto source = mine.partition_S(a_tile);
   auto a = cute::make_tensor<Element>(cute::partition_shape_A(Mma{}, cute::shape(a_tile)));
   const auto read_a = [&](int k) {

@@ -1,8 +1,8 @@
 // A tile in shared memory, as cp.async writes it and ldmatrix reads it.
 #pragma once
 
-#include "attention/gpu/transposed_layout.cuh"
 #include "attention/sm80/packed_rows.cuh"
+#include "core/transposed_layout.cuh"
 
 namespace hastu::attention::sm80 {
 
@@ -21,7 +21,7 @@ struct alignas(128) SharedTile {
 
   __device__ auto view() { return cute::make_tensor(cute::make_smem_ptr(data), Layout{}); }
   __device__ auto transposed() {
-    return cute::make_tensor(cute::make_smem_ptr(data), gpu::Transposed<Layout, kRows, kHeadDim>{});
+    return cute::make_tensor(cute::make_smem_ptr(data), Transposed<Layout, kRows, kHeadDim>{});
   }
   // Rows [kCount * index, kCount * (index + 1)), kCount being whole swizzle periods.
   template <int kCount>

@@ -34,7 +34,7 @@ template <class T, int kColumns>
 class PagedColumns {
  public:
   static constexpr int kChunks = kColumns / gpu::kChunkRows;
-  static constexpr int kStepsAhead = gpu::kWarpSize / kChunks;
+  static constexpr int kStepsAhead = kWarpSize / kChunks;
   static_assert(kColumns % gpu::kChunkRows == 0);
   using Chunks = std::array<gpu::Chunk, kChunks>;
 
@@ -51,7 +51,7 @@ class PagedColumns {
   // Run by the whole warp for each step in turn. `ahead` is this lane's, and lasts between them.
   __device__ Chunks find(const gpu::WorkTile& work, const TileWalk<kColumns>& walk, int step,
                          gpu::Chunk& ahead) const {
-    const int lane = gpu::lane_index();
+    const int lane = lane_index();
     if (step % kStepsAhead == 0) {
       ahead =
           keys_.locate(work, walk[step + lane / kChunks].begin + lane % kChunks * gpu::kChunkRows);

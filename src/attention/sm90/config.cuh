@@ -5,6 +5,7 @@
 
 #include "attention/sm90/column_source.cuh"
 #include "attention/sm90/shared_memory.cuh"
+#include "core/sm90/turns.cuh"
 
 namespace hastu::attention::sm90 {
 
@@ -53,6 +54,7 @@ struct Config : Traits {
       cute::GMMA::rs_op_selector<Element, Element, float, OutputShape, cute::GMMA::Major::K,
                                  kValueOrder>()));
 
+  using Rotation = Turns<kOverlap ? kWarpgroups : 1>;
   using Memory = SharedPlan<Traits>;
   using Shared = typename Memory::Shared;
   using Job = typename Memory::Job;

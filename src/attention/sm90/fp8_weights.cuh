@@ -23,10 +23,10 @@ class Fp8Weights {
   template <class Element, int kHeadDim>
   __device__ __forceinline__
   Fp8Weights(const gpu::PassParams& params, int sequence, int head,
-             const SharedTile<Element, kWarpgroupRows, kHeadDim>& queries)
+             const SwizzledTile<Element, kWarpgroupRows, kHeadDim>& queries)
       : to_half_x_(params.half_alpha * params.scales[0].at(sequence, head) *
                    params.scales[1].at(sequence, head)) {
-    const int warp_row = warpgroup_thread() / gpu::kWarpSize * gpu::kFragmentRows;
+    const int warp_row = warpgroup_thread() / kWarpSize * kFragmentRows;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const float norm = sum_of_magnitudes(queries, warp_row + gpu::lane_row(half));
@@ -75,14 +75,14 @@ class Fp8Weights {
   // Shared by the row's four lanes. The swizzle only reorders a row, so it can be ignored.
   template <class Element, int kHeadDim>
   __device__ __forceinline__ static float sum_of_magnitudes(
-      const SharedTile<Element, kWarpgroupRows, kHeadDim>& tile, int row) {
+      const SwizzledTile<Element, kWarpgroupRows, kHeadDim>& tile, int row) {
     constexpr int kPanel = kPanelWidth<Element, kHeadDim>;
     __half2 sums{};  // of at most 32 numbers each, so they cannot overflow
 #pragma unroll
     for (int column = 0; column < kHeadDim; column += 64) {
       const uint4 chunk = reinterpret_cast<const uint4*>(
           tile.data + (column / kPanel * kWarpgroupRows + row) * kPanel +
-          column % kPanel)[gpu::lane_index() % 4];
+          column % kPanel)[lane_index() % 4];
       const auto add = [&](uint32_t word) {
         sums += __habs2(__nv_cvt_fp8x2_to_halfraw2(word & 0xffff, __NV_E4M3)) +
                 __habs2(__nv_cvt_fp8x2_to_halfraw2(word >> 16, __NV_E4M3));

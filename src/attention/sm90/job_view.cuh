@@ -26,7 +26,7 @@ struct JobView {
     return job().tile.rows.begin + rows() * kWarpgroupRows;
   }
   __device__ __forceinline__ int warp_row() const {
-    return row() + warpgroup_thread() / gpu::kWarpSize * gpu::kFragmentRows;
+    return row() + warpgroup_thread() / kWarpSize * kFragmentRows;
   }
   __device__ __forceinline__ gpu::FragmentPlace place_at(int step) const {
     return {job().tile, job().head, warp_row(), job().walk[step].begin};
@@ -52,10 +52,10 @@ struct JobView {
   }
   // One lane speaks for its warp's products; lanes that read a stage themselves each release it.
   __device__ __forceinline__ void release(Stage stage) const {
-    if (C::kReadsStored || gpu::lane_index() == 0) shared.stages.release(stage);
+    if (C::kReadsStored || lane_index() == 0) shared.stages.release(stage);
   }
   __device__ __forceinline__ void release_rows() const {
-    if (C::kSharesRows && gpu::lane_index() == 0) shared.rows.release({});
+    if (C::kSharesRows && lane_index() == 0) shared.rows.release({});
   }
 };
 

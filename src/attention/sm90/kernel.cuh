@@ -33,10 +33,10 @@ __global__ void __launch_bounds__(C::kThreads, C::kBlocksPerSm)
   auto& shared = *reinterpret_cast<typename C::Shared*>(shared_bytes);
   constexpr int kComputeThreads = C::kWarpgroups * kWarpgroupSize;
   constexpr int kBiasBarrier = 2 * C::kWarpgroups;  // after those of the warpgroups
-  const int warp = gpu::warp_uniform(threadIdx.x / gpu::kWarpSize);
+  const int warp = warp_uniform(threadIdx.x / kWarpSize);
 
   if (threadIdx.x == 0) {
-    shared.slots.init(gpu::kWarpSize, kComputeThreads + 1);
+    shared.slots.init(kWarpSize, kComputeThreads + 1);
     shared.stages.init(0, C::kStageReaders);
     if constexpr (C::kSharesRows) shared.rows.init(0, C::kComputeWarps);
     for (uint64_t& barrier : shared.computed) {

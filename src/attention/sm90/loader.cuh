@@ -39,7 +39,7 @@ __device__ __forceinline__ uint32_t load_job(const typename C::Params& params,
   // hide the wait, and late enough that work goes to the block that will be free first.
   constexpr int kClaimAhead = 2;
   const typename C::Job& job = shared.jobs[slot.index];
-  const int steps = gpu::warp_uniform(job.walk.count());
+  const int steps = warp_uniform(job.walk.count());
   uint32_t claimed = steps <= kClaimAhead ? claim() : 0;
   if (cute::elect_one_sync()) load_rows<C>(params, shared, slot);
   [[maybe_unused]] gpu::Chunk ahead;
@@ -88,7 +88,7 @@ __device__ __forceinline__ uint32_t post_and_load(const Passes& passes, typename
   uint32_t claimed;
   passes.visit(tile, [&]<class Own>(Own, const auto& params) {
     post_job<Own>(params, shared, at.slot, tile, head);
-    claimed = gpu::warp_uniform(load_job<Own>(params, shared, at.slot, at.stages, claim));
+    claimed = warp_uniform(load_job<Own>(params, shared, at.slot, at.stages, claim));
   });
   at.slot = at.slot.next();
   return claimed;
@@ -100,8 +100,8 @@ __device__ __forceinline__ void load_listed(const Passes& passes, typename C::Sh
                                             LoadCursors<C>& at) {
   const gpu::TileList& list = passes.first.list;
   const int heads = passes.first.heads;
-  const uint32_t jobs = gpu::warp_uniform(*list.count * heads);
-  const auto claim = [&] { return gpu::lane_index() == 0 ? atomicInc(list.claimed, jobs - 1) : 0; };
+  const uint32_t jobs = warp_uniform(*list.count * heads);
+  const auto claim = [&] { return lane_index() == 0 ? atomicInc(list.claimed, jobs - 1) : 0; };
   for (uint32_t job = blockIdx.x; job < jobs;) {
     job =
         gridDim.x + post_and_load(passes, shared, at, list.tiles[job / heads], job % heads, claim);
@@ -122,7 +122,7 @@ __device__ __forceinline__ void load_unlisted(const Passes& passes, typename C::
     if (index >= tiles.count()) return;
     const gpu::WorkTile tile = tiles.at(batch, index);
     if (tile.rows.empty()) continue;
-    if (gpu::lane_index() == 0) gpu::store_tile(tile, &shared.unlisted);
+    if (lane_index() == 0) gpu::store_tile(tile, &shared.unlisted);
     __syncwarp();
     post_and_load(passes, shared, at, shared.unlisted, job % heads, [] { return 0U; });
   }

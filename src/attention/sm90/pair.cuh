@@ -11,7 +11,7 @@
 #include <cutlass/arch/barrier.h>
 
 #include "attention/gpu/gradient_store.h"
-#include "attention/sm90/products.cuh"
+#include "core/sm90/products.cuh"
 
 namespace hastu::attention::sm90 {
 

@@ -20,7 +20,7 @@ __device__ __forceinline__ void for_each_row_tile(const typename C::Job& job, in
 template <class C>
 __device__ __forceinline__ void keep_own_part(const typename C::Params& params,
                                               typename C::Job& job) {
-  const int lane = gpu::lane_index();
+  const int lane = lane_index();
   const int part = job.head / params.input_heads;
   const Interval own = job.walk.steps_of_part(part, params.splits);
   __syncwarp();
@@ -42,7 +42,7 @@ template <class C>
 __device__ __forceinline__ void post_job(const typename C::Params& params,
                                          typename C::Shared& shared, RingCursor<C::kSlots> slot,
                                          const gpu::WorkTile& tile, int head) {
-  const int lane = gpu::lane_index();
+  const int lane = lane_index();
   // Carried a word a lane, since this warp has few registers.
   constexpr int kTileWords = sizeof(tile) / sizeof(int);
   const int word = reinterpret_cast<const int*>(&tile)[lane % kTileWords];

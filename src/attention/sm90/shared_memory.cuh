@@ -6,9 +6,9 @@
 #include "attention/gpu/activation.cuh"
 #include "attention/gpu/tilings.h"
 #include "attention/sm90/pair.cuh"
-#include "attention/sm90/products.cuh"
-#include "attention/sm90/ring.cuh"
-#include "attention/sm90/shared_tile.cuh"
+#include "core/sm90/products.cuh"
+#include "core/sm90/ring.cuh"
+#include "core/sm90/swizzled_tile.cuh"
 
 namespace hastu::attention::sm90 {
 
@@ -59,9 +59,9 @@ class SharedPlan {
   static constexpr bool kInStages = kTiling.outputs_in_stages;
   static_assert(kInStages || !kTiling.paired, "a half would overwrite the other's rows");
 
-  using RowTile = SharedTile<Element, kWarpgroupRows, kHeadDim>;
-  using ColumnTile = SharedTile<Element, kTiling.columns, kHeadDim>;
-  using OutputTile = SharedTile<typename Traits::Output, kWarpgroupRows, kHeadDim>;
+  using RowTile = SwizzledTile<Element, kWarpgroupRows, kHeadDim>;
+  using ColumnTile = SwizzledTile<Element, kTiling.columns, kHeadDim>;
+  using OutputTile = SwizzledTile<typename Traits::Output, kWarpgroupRows, kHeadDim>;
   using StreamedTile = ReusedTile<ColumnTile, OutputTile, kInStages>;
   using ResidentTiles =
       ReusedTile<RowTile, OutputTile, !kInStages>[kTiling.row_tiles()][Traits::kResidents];

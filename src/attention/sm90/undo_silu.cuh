@@ -19,10 +19,10 @@ __device__ __forceinline__ void undo_silu(const gpu::SiluInput& input, gpu::Span
   constexpr int kColumns = 8;
   using Packed = cutlass::Array<Element, kColumns>;
   constexpr int kRowLanes = kHeadDim / kColumns;
-  constexpr int kRowsAtOnce = gpu::kWarpSize / kRowLanes;
-  constexpr int kTurns = gpu::kFragmentRows / kRowsAtOnce;
-  const int column = gpu::lane_index() % kRowLanes * kColumns;
-  const int row = gpu::lane_index() / kRowLanes;
+  constexpr int kRowsAtOnce = kWarpSize / kRowLanes;
+  constexpr int kTurns = kFragmentRows / kRowsAtOnce;
+  const int column = lane_index() % kRowLanes * kColumns;
+  const int row = lane_index() / kRowLanes;
   const int real_rows = column < input.head_dim ? rows.end - rows.begin - row : 0;
 
   const Element* first = static_cast<const Element*>(input.values) + head * input.head_stride +

@@ -22,7 +22,7 @@ class UnlistedTiles {
     int tallest = 0;
 #pragma unroll
     for (int index = 0; index < kEach; ++index) {
-      const int sequence = gpu::lane_index() * kEach + index;
+      const int sequence = lane_index() * kEach + index;
       // Only a wrong maximum length lets a sequence have more tiles than a byte counts.
       const int tiles = sequence < batch.sequences ? min(tiles_of(batch, sequence), 255) : 0;
       levels_[index / 4] |= tiles << index % 4 * 8;
@@ -55,7 +55,7 @@ class UnlistedTiles {
 
  private:
   static constexpr gpu::Pass kPass = gpu::Pass::kForward;
-  static constexpr int kEach = gpu::kMostUnlistedSequences / gpu::kWarpSize;
+  static constexpr int kEach = gpu::kMostUnlistedSequences / kWarpSize;
   static_assert(kEach == 8);
 
   __device__ __forceinline__ static int tiles_of(const gpu::Batch& batch, int sequence) {
@@ -75,7 +75,7 @@ class UnlistedTiles {
 #pragma unroll
     for (int bit = 0; bit < 4; ++bit) {
       const uint32_t lanes = __ballot_sync(~0U, __popc(bits) >> bit & 1);
-      before += __popc(lanes & ((1U << gpu::lane_index()) - 1)) << bit;
+      before += __popc(lanes & ((1U << lane_index()) - 1)) << bit;
     }
     const int lane = __popc(__ballot_sync(~0U, before <= index)) - 1;
     bits = __shfl_sync(~0U, bits, lane);

@@ -17,7 +17,6 @@
 
 #include "attention/gpu/stored_scores.cuh"
 #include "attention/sm90/epilogue.cuh"
-#include "attention/sm90/turns.cuh"
 
 namespace hastu::attention::sm90 {
 
@@ -34,7 +33,7 @@ class Warpgroup {
   // Returns where the next job's tiles start.
   __device__ __forceinline__ Stage run() {
     compute_job();
-    if (gpu::warp_uniform(view_.job().tile.rows.end - view_.row()) > 0) {
+    if (warp_uniform(view_.job().tile.rows.end - view_.row()) > 0) {
       write_outputs<C>(params_, view_, stages_, fp8_, outputs_);
     }
     cutlass::arch::ClusterBarrier::arrive(&view_.shared.computed[view_.slot.index]);
@@ -66,9 +65,9 @@ class Warpgroup {
 
   __device__ __forceinline__ void compute_job() {
     const Share& share = view_.share();
-    const int begin = gpu::warp_uniform(share.steps.begin);
-    const int end = gpu::warp_uniform(share.steps.end);
-    unmasked_ = {gpu::warp_uniform(share.unmasked.begin), gpu::warp_uniform(share.unmasked.end)};
+    const int begin = warp_uniform(share.steps.begin);
+    const int end = warp_uniform(share.steps.end);
+    unmasked_ = {warp_uniform(share.unmasked.begin), warp_uniform(share.unmasked.end)};
     last_step_ = end - 1;
     skip_steps(begin);
 #pragma unroll
@@ -91,7 +90,7 @@ class Warpgroup {
       view_.release_rows();
       turns_.skip();
     }
-    skip_steps(gpu::warp_uniform(view_.job().walk.count()) - end);
+    skip_steps(warp_uniform(view_.job().walk.count()) - end);
   }
 
   __device__ __forceinline__ void run_in_order(int step, int end) {
@@ -160,14 +159,13 @@ class Warpgroup {
     static_assert(!C::kOverlap && kParts == 1 && C::kColumns == gpu::GradientStore::kStripKeys);
     const typename C::Job& job = view_.job();
     const int row = view_.warp_row();
-    const Intervals seen =
-        job.tile.reach(kPass, params_.mask, {row, row + gpu::kFragmentRows}).some;
+    const Intervals seen = job.tile.reach(kPass, params_.mask, {row, row + kFragmentRows}).some;
 #pragma unroll 1
     for (; step < end; ++step) {
       const Stages stages = take_stages();
       view_.await(stages.second);
       const auto* strip = reinterpret_cast<const uint4*>(view_.streamed(stages.second).data);
-      gpu::load_gradients(strip + threadIdx.x / gpu::kWarpSize * gpu::StoredFragment::kStep,
+      gpu::load_gradients(strip + threadIdx.x / kWarpSize * gpu::StoredFragment::kStep,
                           job.walk[step].begin, seen, weights_[0]);
       view_.release(stages.second);
       view_.await(stages.first);
@@ -344,7 +342,7 @@ class Warpgroup {
 
   const typename C::Params& params_;
   const JobView<C> view_;
-  const Turns<C> turns_;
+  const typename C::Rotation turns_;
   Stage stages_;
   Interval unmasked_;
   int last_step_;
@@ -359,12 +357,12 @@ class Warpgroup {
 template <class Passes, class C = typename Passes::C>
 __device__ __forceinline__ void compute_jobs(const Passes& passes, typename C::Shared& shared,
                                              int warpgroup) {
-  Turns<C>{warpgroup}.begin();
+  typename C::Rotation{warpgroup}.begin();
   RingCursor<C::kStages> stages;
   for (RingCursor<C::kSlots> slot;; slot = slot.next()) {
     shared.slots.wait_until_filled(slot);
     const typename C::Job& job = shared.jobs[slot.index];
-    if (gpu::warp_uniform(job.head) < 0) break;
+    if (warp_uniform(job.head) < 0) break;
     passes.visit(job.tile, [&]<class Own>(Own, const auto& params) {
       if constexpr (!Own::kPaired) {
         stages = Warpgroup<Own>(params, shared, warpgroup, slot, stages).run();
@@ -375,7 +373,7 @@ __device__ __forceinline__ void compute_jobs(const Passes& passes, typename C::S
       }
     });
   }
-  Turns<C>{warpgroup}.end();
+  typename C::Rotation{warpgroup}.end();
 }
 
 }  // namespace hastu::attention::sm90

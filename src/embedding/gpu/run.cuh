@@ -22,8 +22,8 @@ template <class Job>
 __global__ void warp_kernel(int32_t items, const __grid_constant__ Job job) {
   await_previous_kernel();
   if constexpr (requires { job.items(); }) items = job.items();
-  const uint32_t warps = gridDim.x * blockDim.x / kLanes;
-  const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) / kLanes;
+  const uint32_t warps = gridDim.x * blockDim.x / kWarpSize;
+  const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) / kWarpSize;
 #pragma unroll 1
   for (uint32_t item = first; item < static_cast<uint32_t>(items); item += warps) {
     job(item, WarpLanes());
@@ -48,7 +48,7 @@ template <class Job>
 void run_warps(const Device& device, int32_t most_items, const Job& job, Share share) {
   // Several waves of small blocks, which even out items of different lengths.
   const int blocks =
-      std::min(ceil_div(most_items, kBlockThreads / kLanes), 64 * device.gpu().multiprocessors);
+      std::min(ceil_div(most_items, kBlockThreads / kWarpSize), 64 * device.gpu().multiprocessors);
   const LaunchShape shape = share == Share::kWhole ? LaunchShape{dim3(blocks), dim3(kBlockThreads)}
                                                    : LaunchShape{dim3(background_blocks(device)),
                                                                  dim3(kBackgroundBlockThreads)};

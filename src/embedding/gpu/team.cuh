@@ -22,26 +22,27 @@ class WarpLanes {
   template <class Work>
   __device__ __forceinline__ void for_each(int items, Work work) const {
 #pragma unroll 1
-    for (int item = lane(); item < items; item += kLanes) work(item);
+    for (int item = lane(); item < items; item += kWarpSize) work(item);
   }
 
   template <class Term>
   __device__ __forceinline__ float sum(int items, Term term) const {
     float sum = 0;
     for_each(items, [&](int item) { sum += term(item); });
-    for (int half = kLanes / 2; half > 0; half /= 2) sum += __shfl_xor_sync(kAllLanes, sum, half);
+    for (int half = kWarpSize / 2; half > 0; half /= 2)
+      sum += __shfl_xor_sync(kAllLanes, sum, half);
     return sum;
   }
 
   __device__ __forceinline__ static int lane() {
-    return threadIdx.x % kLanes;
+    return threadIdx.x % kWarpSize;
   }
 };
 
 // One block, or the grid of a cooperative launch.
 class GridTeam {
  public:
-  static constexpr int kWarps = kTeamBlockThreads / kLanes;
+  static constexpr int kWarps = kTeamBlockThreads / kWarpSize;
   static constexpr int kNearBins = 4 * kTeamBlockThreads;
 
   struct Shared {
@@ -76,14 +77,14 @@ class GridTeam {
   template <class Wanted, class Take>
   __device__ __forceinline__ int32_t select(int32_t items, Wanted wanted, Take take) {
     const int lane = WarpLanes::lane();
-    const int warp = threadIdx.x / kLanes;
-    const uint32_t stretch = ceil_div(static_cast<uint32_t>(items), threads()) * kLanes;
-    const uint32_t begin = thread() / kLanes * stretch;
+    const int warp = threadIdx.x / kWarpSize;
+    const uint32_t stretch = ceil_div(static_cast<uint32_t>(items), threads()) * kWarpSize;
+    const uint32_t begin = thread() / kWarpSize * stretch;
     const uint32_t end = lesser(begin + stretch, static_cast<uint32_t>(items));
 
     int32_t own = 0;
 #pragma unroll 1
-    for (uint32_t item = begin + lane; item < end; item += kLanes) own += wanted(item) ? 1 : 0;
+    for (uint32_t item = begin + lane; item < end; item += kWarpSize) own += wanted(item) ? 1 : 0;
     own = __reduce_add_sync(kAllLanes, own);
     if (lane == 0) shared_.warp_counts[warp] = own;
     __syncthreads();
@@ -96,7 +97,7 @@ class GridTeam {
       sync();
       int32_t all = 0;
       int32_t earlier = 0;
-      for (unsigned block = lane; block < gridDim.x; block += kLanes) {
+      for (unsigned block = lane; block < gridDim.x; block += kWarpSize) {
         all += block_counts_[block];
         if (block < blockIdx.x) earlier += block_counts_[block];
       }
@@ -105,7 +106,7 @@ class GridTeam {
     }
 
 #pragma unroll 1
-    for (uint32_t first = begin; own > 0 && first < end; first += kLanes) {
+    for (uint32_t first = begin; own > 0 && first < end; first += kWarpSize) {
       const bool taken = first + lane < end && wanted(first + lane);
       const unsigned takers = __ballot_sync(kAllLanes, taken);
       if (taken) take(first + lane, before + __popc(takers & ((1U << lane) - 1)));

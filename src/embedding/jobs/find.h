@@ -135,11 +135,11 @@ struct FindForTraining {
   template <class Team>
   HASTU_HOST_DEVICE void initialise(Team& team, const int32_t* numbers, int32_t count) const {
     // Neighbouring threads share a record.
-    team.for_each(int64_t{count} * kLanes, [&](int64_t item) {
-      const int32_t number = numbers[item / kLanes];
+    team.for_each(int64_t{count} * kWarpSize, [&](int64_t item) {
+      const int32_t number = numbers[item / kWarpSize];
       const RandomKey values = table.initial_values.child(batch.keys[number]);
       float* const record = table.rows.record(batch.slots[number]);
-      for (int column = item % kLanes; column < table.rows.stride; column += kLanes) {
+      for (int column = item % kWarpSize; column < table.rows.stride; column += kWarpSize) {
         record[column] =
             column < table.rows.width ? initial_value(values, column, table.initial_bound) : 0;
       }

@@ -15,7 +15,6 @@
 
 namespace hastu::embedding {
 
-inline constexpr int kLanes = 32;
 inline constexpr int32_t kNone = -1;
 
 // All threads of a team take the same branches and make the same calls. Each call but once() ends
@@ -71,9 +70,9 @@ class SerialLanes {
   // Adds in a warp's order, so that the devices round alike.
   template <class Term>
   float sum(int items, Term term) const {
-    std::array<float, kLanes> sums{};
-    for (int item = 0; item < items; ++item) sums[item % kLanes] += term(item);
-    for (int half = kLanes / 2; half > 0; half /= 2) {
+    std::array<float, kWarpSize> sums{};
+    for (int item = 0; item < items; ++item) sums[item % kWarpSize] += term(item);
+    for (int half = kWarpSize / 2; half > 0; half /= 2) {
       for (int lane = 0; lane < half; ++lane) sums[lane] += sums[lane + half];
     }
     return sums[0];

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "core/portable.h"
+
 namespace hastu::lab {
 namespace {
 
@@ -23,7 +25,6 @@ constexpr SmLimits kLimits[] = {
     {110, 48, 24, 228}, {120, 48, 24, 100}, {121, 48, 24, 100},
 };
 
-constexpr int kWarpThreads = 32;
 constexpr int kSmRegisters = 65536;
 constexpr int kRegisterGrain = 256;  // a warp's registers come in multiples of this
 constexpr int kAssumedThreads = 256;
@@ -43,12 +44,12 @@ std::optional<Occupancy> occupancy_of(const Kernel& kernel, const BlockShape& sh
   const SmLimits* sm = limits_of(kernel.capability());
   if (sm == nullptr || !kernel.resources) return std::nullopt;
   const int threads = shape.threads.value_or(kernel.block_threads.value_or(kAssumedThreads));
-  const int block_warps = round_up(threads, kWarpThreads) / kWarpThreads;
+  const int block_warps = round_up(threads, kWarpSize) / kWarpSize;
 
   // Each scheduler has its own part of the register file, and a warp lives in one part.
   const int schedulers = sm->capability == 60 ? 2 : 4;
   const int64_t warp_registers =
-      round_up(int64_t{kernel.resources->registers} * kWarpThreads, kRegisterGrain);
+      round_up(int64_t{kernel.resources->registers} * kWarpSize, kRegisterGrain);
   const int register_warps = kSmRegisters / schedulers / warp_registers * schedulers;
 
   const bool since_ampere = sm->capability >= 80;  // the system then takes 1 KiB a block

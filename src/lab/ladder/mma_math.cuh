@@ -16,7 +16,7 @@ template <class Shape>
 using MmaSums = decltype(cute::partition_fragment_C(Mma{}, Shape{}));
 
 __device__ __forceinline__ int warp_index() {
-  return threadIdx.x / gpu::kWarpSize;
+  return threadIdx.x / kWarpSize;
 }
 
 template <class Problem>
@@ -43,8 +43,8 @@ class MmaMath<Gemm> {
   template <class Store>
   __device__ __forceinline__ void finish(Store store) {
 #pragma unroll
-    for (int m = 0; m < kSide / gpu::kFragmentRows; ++m) {
-      store(sums_(cute::_, m, cute::_), warp_index() / 2 * kSide + m * gpu::kFragmentRows,
+    for (int m = 0; m < kSide / kFragmentRows; ++m) {
+      store(sums_(cute::_, m, cute::_), warp_index() / 2 * kSide + m * kFragmentRows,
             warp_index() % 2 * kSide);
     }
   }
@@ -94,10 +94,10 @@ class MmaMath<Attention> {
   }
 
  private:
-  static constexpr int kFragments = 2, kWarpRows = kFragments * gpu::kFragmentRows;
+  static constexpr int kFragments = 2, kWarpRows = kFragments * kFragmentRows;
 
   __device__ __forceinline__ static int row_of(int fragment) {
-    return warp_index() * kWarpRows + fragment * gpu::kFragmentRows;
+    return warp_index() * kWarpRows + fragment * kFragmentRows;
   }
 
   RunningSoftmax softmax_[kFragments];

@@ -4,16 +4,16 @@
 #include <cuda_fp8.h>
 
 #include "core/launch.cuh"
+#include "core/portable.h"
 #include "lab/ladder/rungs.h"
 
 namespace hastu::lab::ladder {
 namespace {
 
-constexpr int kLanes = 32;
 constexpr int kWarps = 8;
 
 __device__ float sum_of_lanes(float value) {
-  for (int distance = 1; distance < kLanes; distance *= 2)
+  for (int distance = 1; distance < kWarpSize; distance *= 2)
     value += __shfl_xor_sync(~0U, value, distance);
   return value;
 }
@@ -23,7 +23,7 @@ __global__ void naive_gemm(const In* a, const In* b, Out* out, int64_t size) {
   await_previous_kernel();
   const int64_t row = blockIdx.y, column = blockIdx.x * kWarps + threadIdx.y;
   float sum = 0;
-  for (int depth = threadIdx.x; depth < size; depth += kLanes) {
+  for (int depth = threadIdx.x; depth < size; depth += kWarpSize) {
     sum += float(a[row * size + depth]) * float(b[column * size + depth]);
   }
   sum = sum_of_lanes(sum);
@@ -33,11 +33,11 @@ __global__ void naive_gemm(const In* a, const In* b, Out* out, int64_t size) {
 template <class In, class Out>
 __global__ void naive_attention(const In* q, const In* k, const In* v, Out* out, int length,
                                 bool causal) {
-  constexpr int kOwn = kHeadDim / kLanes;
+  constexpr int kOwn = kHeadDim / kWarpSize;
   await_previous_kernel();
   const int row = blockIdx.x * kWarps + threadIdx.y;
   const auto at = [&](int64_t any_row, int own) {
-    return (any_row * gridDim.y + blockIdx.y) * kHeadDim + own * kLanes + threadIdx.x;
+    return (any_row * gridDim.y + blockIdx.y) * kHeadDim + own * kWarpSize + threadIdx.x;
   };
   const int first = row / length * length;
   float largest = -INFINITY, total = 0, sums[kOwn] = {};
@@ -58,14 +58,14 @@ __global__ void naive_attention(const In* q, const In* k, const In* v, Out* out,
 template <class In, class Out>
 void launch_naive(const Device& device, const Gemm& gemm) {
   launch(device, "the naive GEMM", naive_gemm<In, Out>,
-         {dim3(gemm.size() / kWarps, gemm.size()), {kLanes, kWarps}}, gemm.a.data<In>(),
+         {dim3(gemm.size() / kWarps, gemm.size()), {kWarpSize, kWarps}}, gemm.a.data<In>(),
          gemm.b.data<In>(), gemm.out.data<Out>(), gemm.size());
 }
 
 template <class In, class Out>
 void launch_naive(const Device& device, const Attention& attention) {
   launch(device, "naive attention", naive_attention<In, Out>,
-         {dim3(attention.rows() / kWarps, attention.heads()), {kLanes, kWarps}},
+         {dim3(attention.rows() / kWarps, attention.heads()), {kWarpSize, kWarps}},
          attention.q.data<In>(), attention.k.data<In>(), attention.v.data<In>(),
          attention.out.data<Out>(), attention.length, attention.causal);
 }

@@ -2,13 +2,13 @@
 // this one will be added to. `coming` is where this one's rows will go.
 #pragma once
 
-#include "attention/sm90/ring.cuh"
+#include "core/sm90/ring.cuh"
 #include "ops/fused_gemm.h"
 #include "ops/sm90/held_sums.cuh"
 
 namespace hastu::ops::sm90 {
 
-using Arrivals = attention::sm90::Ring<1>;  // of what a warp loads for itself
+using Arrivals = Ring<1>;  // of what a warp loads for itself
 
 // The whole warp fills buffers, once TMA has read their last contents, and one lane sends them.
 template <class Fill, class Send>

@@ -6,16 +6,12 @@
 
 #include <cute/arch/cluster_sm90.hpp>
 
-#include "attention/sm90/products.cuh"
 #include "core/launch.cuh"
+#include "core/sm90/products.cuh"
 #include "ops/sm90/endings.cuh"
 
 namespace hastu::ops::sm90 {
 namespace {
-
-using attention::gpu::kWarpSize;
-using attention::sm90::kWarpgroupRows;
-using attention::sm90::kWarpgroupSize;
 
 constexpr int kWarpgroups = 2, kStepDepth = 64, kStages = 4, kCluster = 2;
 constexpr int kTileRows = kWarpgroups * kWarpgroupRows, kTileColumns = kPanels * kPanelColumns;
@@ -49,11 +45,11 @@ uint32_t most_blocks(const Device& device) {
 template <class Ending>
 class FusedGemm {
   using Element = typename Ending::Element;
-  using Cursor = attention::sm90::RingCursor<kStages>;
+  using Cursor = RingCursor<kStages>;
 
   struct Stage {
-    SharedTile<Element, kWarpgroupRows, kStepDepth> inputs[kWarpgroups];
-    SharedTile<Element, kStepDepth, kTileColumns> weights;
+    SwizzledTile<Element, kWarpgroupRows, kStepDepth> inputs[kWarpgroups];
+    SwizzledTile<Element, kStepDepth, kTileColumns> weights;
   };
 
  public:
@@ -61,7 +57,7 @@ class FusedGemm {
     Stage stages[kStages];
     typename Ending::Buffers buffers[kSummingWarps];
     Arrivals arrivals[kSummingWarps];
-    attention::sm90::Ring<kStages> ring;
+    Ring<kStages> ring;
   };
 
   template <class Product>
@@ -118,7 +114,7 @@ class FusedGemm {
           Stage& stage = shared.stages[at.index];
           shared.ring.wait_until_filled(at);
           cute::warpgroup_arrive();
-          attention::sm90::queue_product<Mma>(
+          queue_product<Mma>(
               Mma{}.get_slice(0).partition_fragment_A(stage.inputs[warpgroup].view()),
               stage.weights.transposed(), sums, step > 0);
           cute::warpgroup_commit_batch();
@@ -169,7 +165,7 @@ __global__ void __launch_bounds__(kThreads, 1) __cluster_dims__(kCluster)
   cute::cluster_sync();
   await_previous_kernel();
 
-  const int warp = attention::gpu::warp_uniform(threadIdx.x / kWarpSize);
+  const int warp = warp_uniform(threadIdx.x / kWarpSize);
   if (warp < kSummingWarps) {
     cutlass::arch::warpgroup_reg_alloc<232>();
     gemm.sum(shared, warp);

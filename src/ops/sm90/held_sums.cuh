@@ -2,25 +2,23 @@
 // They leave a panel at a time, and what the next sums will be added to takes their place.
 #pragma once
 
+#include <cutlass/numeric_conversion.h>
+
 #include <cute/arch/copy_sm75.hpp>
 
-#include "attention/gpu/fragment.cuh"
-#include "attention/sm90/shared_tile.cuh"
 #include "core/silu.h"
+#include "core/sm90/swizzled_tile.cuh"
+#include "core/warp.cuh"
 #include "ops/sm90/matrix_map.cuh"
 
 namespace hastu::ops::sm90 {
-
-using attention::gpu::kFragmentRows;
-using attention::gpu::lane_index;
-using attention::sm90::SharedTile;
 
 inline constexpr int kPanels = 4;  // side by side in a tile
 
 template <class Element>
 class HeldSums {
  public:
-  using Panel = SharedTile<Element, kFragmentRows, kPanelColumns>;
+  using Panel = SwizzledTile<Element, kFragmentRows, kPanelColumns>;
 
   // Once every panel has its addend.
   template <class Fragment>

@@ -15,7 +15,7 @@ namespace {
 using namespace ops::gpu;
 
 constexpr int kUsers = 8;  // the columns of one mma.sync, and the warps of a block
-constexpr int kThreads = kUsers * kWarpLanes;
+constexpr int kThreads = kUsers * kWarpSize;
 constexpr int kTileItems = 512;
 constexpr int kProductItems = 16;
 constexpr int kBlocksPerSm = 2;
@@ -30,18 +30,18 @@ class Shortlist {
 
   __device__ __forceinline__ void offer(uint64_t order) {
     append(order);
-    if (size_ > kRoom - kWarpLanes) prune();
+    if (size_ > kRoom - kWarpSize) prune();
   }
 
   __device__ __forceinline__ void write_to(ops::ScoredItem* best) {
     prune();
-    for (int index = lane(); index < top_; index += kWarpLanes) {
+    for (int index = lane(); index < top_; index += kWarpSize) {
       best[index].order = index < size_ ? entries_[index] : 0;
     }
   }
 
  private:
-  static __device__ int lane() { return threadIdx.x % kWarpLanes; }
+  static __device__ int lane() { return threadIdx.x % kWarpSize; }
 
   __device__ __forceinline__ void append(uint64_t order) {
     const bool passes = order > threshold_;
@@ -54,10 +54,10 @@ class Shortlist {
   __device__ __forceinline__ void prune() {
     __syncwarp();
     if (size_ <= top_) return;
-    uint64_t held[kRoom / kWarpLanes];
+    uint64_t held[kRoom / kWarpSize];
 #pragma unroll
-    for (int slot = 0; slot < kRoom / kWarpLanes; ++slot) {
-      const int index = slot * kWarpLanes + lane();
+    for (int slot = 0; slot < kRoom / kWarpSize; ++slot) {
+      const int index = slot * kWarpSize + lane();
       held[slot] = index < size_ ? entries_[index] : 0;
     }
     uint64_t cut = 0;
@@ -104,9 +104,9 @@ using TileScores = float[kUsers][kTileItems + 4];  // the 4 spread the users ove
 __device__ __forceinline__ void score_tile(const SearchView& view, int first_user, int first_item,
                                            TileScores& scores) {
   constexpr int kProducts = kTileItems / kProductItems / kUsers;  // of a warp
-  const int row = threadIdx.x % kWarpLanes / 4;
+  const int row = threadIdx.x % kWarpSize / 4;
   const int quarter = threadIdx.x % 4;
-  const int own = threadIdx.x / kWarpLanes * kProducts * kProductItems + row;
+  const int own = threadIdx.x / kWarpSize * kProducts * kProductItems + row;
   float2 sums[kProducts][2] = {};  // of the upper and the lower item
   for (int first_column = 0; first_column < view.width; first_column += 4 * kLaneColumns) {
     const int column = first_column + quarter * kLaneColumns;
@@ -144,8 +144,8 @@ __global__ void __launch_bounds__(kThreads) shortlist_kernel(const SearchView vi
   __shared__ TileScores scores;
   __shared__ uint64_t entries[kUsers][Shortlist::kRoom];
   await_previous_kernel();
-  const int warp = threadIdx.x / kWarpLanes;
-  const int lane = threadIdx.x % kWarpLanes;
+  const int warp = threadIdx.x / kWarpSize;
+  const int lane = threadIdx.x % kWarpSize;
   const int user = blockIdx.x * kUsers + warp;
   const int top = user < view.user_count ? view.tops[user] : 0;
   const ops::ItemRun exclusions = top > 0 ? view.exclusions[user] : ops::ItemRun{};
@@ -156,12 +156,12 @@ __global__ void __launch_bounds__(kThreads) shortlist_kernel(const SearchView vi
     score_tile(view, blockIdx.x * kUsers, first_item, scores);
     __syncthreads();
     if (top > 0) {
-      for (int64_t index = lane; index < exclusions.count; index += kWarpLanes) {
+      for (int64_t index = lane; index < exclusions.count; index += kWarpSize) {
         const int place = view.excluded[exclusions.first + index] - first_item;
         if (place >= 0 && place < kTileItems) scores[warp][place] = ops::kRemovedScore;
       }
       __syncwarp();
-      for (int place = lane; place < kTileItems; place += kWarpLanes) {
+      for (int place = lane; place < kTileItems; place += kWarpSize) {
         const float score = scores[warp][place];
         const bool competes = first_item + place < view.items && score != ops::kRemovedScore;
         shortlist.offer(competes ? ops::ScoredItem::of(score, first_item + place).order : 0);
@@ -172,7 +172,7 @@ __global__ void __launch_bounds__(kThreads) shortlist_kernel(const SearchView vi
   if (top > 0) shortlist.write_to(view.partial_of(user) + blockIdx.y * top);
 }
 
-__global__ void __launch_bounds__(kWarpLanes) merge_kernel(const SearchView view) {
+__global__ void __launch_bounds__(kWarpSize) merge_kernel(const SearchView view) {
   constexpr int kLoads = 4;  // under way at once
   __shared__ uint64_t entries[Shortlist::kRoom];
   await_previous_kernel();
@@ -180,11 +180,11 @@ __global__ void __launch_bounds__(kWarpLanes) merge_kernel(const SearchView view
   const int top = view.tops[user];
   if (top == 0) return;
   Shortlist shortlist(entries, top);
-  for (int first = 0; first < view.shares * top; first += kLoads * kWarpLanes) {
+  for (int first = 0; first < view.shares * top; first += kLoads * kWarpSize) {
     uint64_t orders[kLoads];
 #pragma unroll
     for (int load = 0; load < kLoads; ++load) {
-      const int index = first + load * kWarpLanes + threadIdx.x;
+      const int index = first + load * kWarpSize + threadIdx.x;
       orders[load] = index < view.shares * top ? view.partial_of(user)[index].order : 0;
     }
 #pragma unroll
@@ -237,7 +237,7 @@ void search(const Device& device, const Search& search) {
                         .best = search.best};
   launch(device, "the search of the catalogue", shortlist_kernel,
          {dim3(groups, view.shares), dim3(kThreads)}, view);
-  launch(device, "the merging of shortlists", merge_kernel, {dim3(users), dim3(kWarpLanes)}, view);
+  launch(device, "the merging of shortlists", merge_kernel, {dim3(users), dim3(kWarpSize)}, view);
 }
 
 void score_pairs(const Device& device, const Tensor& users, const Tensor& catalogue,

@@ -10,12 +10,12 @@
 namespace hastu::lab::ladder {
 
 inline constexpr int kComputeWarps = 4 * kWarpgroups;
-inline constexpr int kSpecialisedThreads = (kWarpgroups + 1) * sm90::kWarpgroupSize;
+inline constexpr int kSpecialisedThreads = (kWarpgroups + 1) * kWarpgroupSize;
 
 // The third warpgroup gives most of its registers to the others, and one of its threads loads.
 template <class Load, class Compute>
 __device__ __forceinline__ void take_roles(Load load, Compute compute) {
-  const int warp = gpu::warp_uniform(threadIdx.x / gpu::kWarpSize);
+  const int warp = warp_uniform(threadIdx.x / kWarpSize);
   if (warp >= kComputeWarps) {
     cutlass::arch::warpgroup_reg_dealloc<40>();
     if (warp == kComputeWarps && cute::elect_one_sync()) load();
@@ -29,7 +29,7 @@ __device__ __forceinline__ void take_roles(Load load, Compute compute) {
 class TmaOutput {
  public:
   static constexpr int kWidth = 128;
-  using Buffer = sm90::SharedTile<Bf16, gpu::kFragmentRows, kWidth>;  // one a warp
+  using Buffer = SwizzledTile<Bf16, kFragmentRows, kWidth>;  // one a warp
 
   explicit TmaOutput(const Tensor& out)
       : map_(out.reshape({out.size(0), out.stride(0) / kWidth, kWidth})) {}
@@ -41,7 +41,7 @@ class TmaOutput {
     gpu::round_fragment(sums, rounded);
     const auto words = cute::recast<uint32_t>(rounded);
     auto tile = cute::as_position_independent_swizzle_tensor(buffer.view());
-    const int lane = gpu::lane_index();
+    const int lane = lane_index();
 #pragma unroll
     for (int part = 0; part < 4 * gpu::kSlotsOf<Fragment>; part += kWidth) {
       cute::tma_store_wait<0>();  // for the buffer's last contents to be read
@@ -56,14 +56,14 @@ class TmaOutput {
       cute::tma_store_fence();
       __syncwarp();
       if (lane == 0) {
-        map_.store(buffer.data, address_of<gpu::kFragmentRows>({row, (column + part) / kWidth}));
+        map_.store(buffer.data, address_of<kFragmentRows>({row, (column + part) / kWidth}));
         cute::tma_store_arrive();
       }
     }
   }
 
  private:
-  sm90::PackedRows<Bf16, gpu::kFragmentRows, kWidth> map_;
+  sm90::PackedRows<Bf16, kFragmentRows, kWidth> map_;
 };
 
 }  // namespace hastu::lab::ladder

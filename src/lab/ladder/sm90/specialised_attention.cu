@@ -4,17 +4,12 @@
 //
 //   tensor cores   scores 0           scores 1  sums 0     scores 2  sums 1
 //   other units              softmax 0          softmax 1            softmax 2
-#include "attention/sm90/turns.cuh"
+#include "core/sm90/turns.cuh"
 #include "lab/ladder/rungs.h"
 #include "lab/ladder/sm90/roles.cuh"
 
 namespace hastu::lab::ladder {
 namespace {
-
-struct Rotation {
-  static constexpr int kWarpgroups = ladder::kWarpgroups;
-  static constexpr bool kOverlap = true;
-};
 
 // Tiles of one tensor on their way from the loader to the warps, as one of them sees it.
 template <class Tile, int kSize>
@@ -32,8 +27,8 @@ struct TileQueue {
   __device__ __forceinline__ void pop() { release_for_warp(ring, cursor.take()); }
 
   Tile (&tiles)[kSize];
-  sm90::Ring<kSize>& ring;
-  sm90::RingCursor<kSize> cursor{};
+  Ring<kSize>& ring;
+  RingCursor<kSize> cursor{};
 };
 
 template <class Element>
@@ -46,7 +41,7 @@ struct SpecialisedAttention {
   struct Shared {
     Tile tiles[3][kStages];  // of q, k and v
     TmaOutput::Buffer buffers[kComputeWarps];
-    sm90::Ring<kStages> rings[3];
+    Ring<kStages> rings[3];
 
     __device__ TileQueue<Tile, kStages> queue(int tensor) { return {tiles[tensor], rings[tensor]}; }
   };
@@ -78,7 +73,7 @@ struct SpecialisedAttention {
 
   __device__ __forceinline__ void compute(Shared& shared) const {
     auto queries = shared.queue(0), keys = shared.queue(1), values = shared.queue(2);
-    const sm90::Turns<Rotation> turns{warpgroup_index()};
+    const Turns<kWarpgroups> turns{warpgroup_index()};
     turns.begin();
     for_each_job([&](const Job& job) {
       Math math;
@@ -108,7 +103,7 @@ struct SpecialisedAttention {
       cute::warpgroup_wait<0>();
       values.pop();
       math.finish([&](const auto& sums, int row, int) {
-        out.store(sums, shared.buffers[row / gpu::kFragmentRows], job.row + row, job.column);
+        out.store(sums, shared.buffers[row / kFragmentRows], job.row + row, job.column);
       });
     });
     turns.end();

@@ -13,13 +13,13 @@ template <class Element, int kCluster>
 struct SpecialisedGemm {
   using Math = WgmmaMath<Gemm, Element>;
   using Tiling = typename Math::Tiling;
-  using Cursor = sm90::RingCursor<Math::kStages>;
+  using Cursor = RingCursor<Math::kStages>;
   static constexpr int kShare = Tiling::kColumns / kCluster;  // rows of b that a block fetches
 
   struct Shared {
     TilePair<Math> pairs[Math::kStages];
     TmaOutput::Buffer buffers[kComputeWarps];
-    sm90::Ring<Math::kStages> ring;
+    Ring<Math::kStages> ring;
   };
 
   explicit SpecialisedGemm(const Gemm& gemm)
@@ -54,8 +54,8 @@ struct SpecialisedGemm {
     const auto release = [&](Cursor at) {
       if constexpr (kCluster == 1) {
         release_for_warp(shared.ring, at);
-      } else if (gpu::lane_index() < kCluster) {
-        shared.ring.release_in(gpu::lane_index(), at);
+      } else if (lane_index() < kCluster) {
+        shared.ring.release_in(lane_index(), at);
       }
     };
     Math math;
@@ -75,7 +75,7 @@ struct SpecialisedGemm {
       cute::warpgroup_wait<0>();
       release(held);
       math.finish([&](const auto& sums, int row, int) {
-        out.store(sums, shared.buffers[row / gpu::kFragmentRows], job.row + row, job.column);
+        out.store(sums, shared.buffers[row / kFragmentRows], job.row + row, job.column);
       });
     }
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attention/sm90/packed_rows.cuh"
-#include "attention/sm90/ring.cuh"
+#include "core/sm90/ring.cuh"
 #include "lab/ladder/stream.cuh"
 
 namespace hastu::lab::ladder {
@@ -31,10 +31,9 @@ struct TmaInputs {
 
 // A warp says once that it has finished with a buffer.
 template <int kSize>
-__device__ __forceinline__ void release_for_warp(sm90::Ring<kSize>& ring,
-                                                 sm90::RingCursor<kSize> at) {
+__device__ __forceinline__ void release_for_warp(Ring<kSize>& ring, RingCursor<kSize> at) {
   __syncwarp();
-  if (gpu::lane_index() == 0) ring.release(at);
+  if (lane_index() == 0) ring.release(at);
 }
 
 template <class Work>
@@ -47,18 +46,18 @@ struct TmaFeed {
   struct Shared {
     TilePair<Math> pairs[kStages];
     ResidentTile<Math> resident;
-    sm90::Ring<kStages> ring;
+    Ring<kStages> ring;
   };
 
   template <class Compute>
   __device__ __forceinline__ static void run(const Sources& inputs, const Job& job, Shared& shared,
                                              Compute compute) {
     if (threadIdx.x == 0) {
-      shared.ring.init(0, Math::kThreads / gpu::kWarpSize);
+      shared.ring.init(0, Math::kThreads / kWarpSize);
       cutlass::arch::fence_barrier_init();
     }
     __syncthreads();
-    sm90::RingCursor<kStages> filling, reading;
+    RingCursor<kStages> filling, reading;
     const auto start = [&](int step) {
       const auto at = filling.take();
       if (threadIdx.x != 0 || step >= job.steps) return;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "attention/sm90/fp8_weights.cuh"
-#include "attention/sm90/products.cuh"
-#include "attention/sm90/shared_tile.cuh"
+#include "core/sm90/products.cuh"
+#include "core/sm90/swizzled_tile.cuh"
 #include "lab/ladder/softmax.cuh"
 #include "lab/ladder/stream.cuh"
 
@@ -16,10 +16,10 @@ using E4m3 = cutlass::float_e4m3_t;
 inline constexpr int kWarpgroups = 2;
 
 __device__ __forceinline__ int warpgroup_index() {
-  return gpu::warp_uniform(threadIdx.x / sm90::kWarpgroupSize);
+  return warp_uniform(threadIdx.x / kWarpgroupSize);
 }
 __device__ __forceinline__ int warp_row() {
-  return threadIdx.x / gpu::kWarpSize * gpu::kFragmentRows;
+  return threadIdx.x / kWarpSize * kFragmentRows;
 }
 
 // A warpgroup's rows of a tile, as the left operand of `Mma`.
@@ -41,12 +41,12 @@ class WgmmaMath<Gemm, Number> {
   using Element = Number;
   using Tiling = GemmTiling<128, 256, 128 / sizeof(Element)>;
   template <int kRows>
-  using Tile = sm90::SharedTile<Element, kRows, Tiling::kWidth>;
-  static constexpr int kThreads = kWarpgroups * sm90::kWarpgroupSize, kStages = 4;
+  using Tile = SwizzledTile<Element, kRows, Tiling::kWidth>;
+  static constexpr int kThreads = kWarpgroups * kWarpgroupSize, kStages = 4;
 
   __device__ __forceinline__ void queue(int step, Tile<128>& a, Tile<256>& b) {
     cute::warpgroup_arrive();
-    sm90::queue_product<Mma>(own_rows<Mma>(a, warpgroup_), b.view(), sums_, step > 0);
+    queue_product<Mma>(own_rows<Mma>(a, warpgroup_), b.view(), sums_, step > 0);
     cute::warpgroup_commit_batch();
   }
 
@@ -86,15 +86,15 @@ class WgmmaMath<Attention, Number> {
   using Element = Number;
   using Tiling = AttentionTiling<128, 128>;
   template <int kRows>
-  using Tile = sm90::SharedTile<Element, kRows, kHeadDim>;
+  using Tile = SwizzledTile<Element, kRows, kHeadDim>;
   using Scores = decltype(cute::partition_fragment_C(ScoreMma{}, Square{}));
-  static constexpr int kThreads = kWarpgroups * sm90::kWarpgroupSize, kStages = 3;
+  static constexpr int kThreads = kWarpgroups * kWarpgroupSize, kStages = 3;
 
   __device__ __forceinline__ WgmmaMath() { cute::clear(sums_); }
 
   __device__ __forceinline__ void queue_scores(Tile<128>& q, Tile<128>& k, Scores& scores) {
     cute::warpgroup_arrive();
-    sm90::queue_product<ScoreMma>(own_rows<ScoreMma>(q, warpgroup_), k.view(), scores, false);
+    queue_product<ScoreMma>(own_rows<ScoreMma>(q, warpgroup_), k.view(), scores, false);
     cute::warpgroup_commit_batch();
   }
 
@@ -120,7 +120,7 @@ class WgmmaMath<Attention, Number> {
   __device__ __forceinline__ void queue_sums(Tile<128>& v) {
     fence_sums();
     cute::warpgroup_arrive();
-    sm90::queue_product<SumMma>(weights_, v.transposed(), sums_, true);
+    queue_product<SumMma>(weights_, v.transposed(), sums_, true);
     cute::warpgroup_commit_batch();
   }
 

@@ -3,7 +3,7 @@
 
 #include <cute/tensor.hpp>
 
-namespace hastu::attention::sm90 {
+namespace hastu {
 
 inline constexpr int kWarpgroupSize = 128;
 inline constexpr int kWarpgroupRows = 64;  // of one wgmma
@@ -28,4 +28,4 @@ __device__ __forceinline__ void queue_product(const A& a, const B& b_tile, Accum
   }
 }
 
-}  // namespace hastu::attention::sm90
+}  // namespace hastu

@@ -5,28 +5,29 @@
 
 #include <cutlass/arch/barrier.h>
 
-#include "attention/sm90/products.cuh"
+#include "core/sm90/products.cuh"
 
-namespace hastu::attention::sm90 {
+namespace hastu {
 
-template <class C>
+// In a circle of one, nobody waits.
+template <int kCircle>
 struct Turns {
   int warpgroup;
 
   // Around all of a warpgroup's work.
   __device__ __forceinline__ void begin() const {
-    if (warpgroup == C::kWarpgroups - 1) pass();
+    if (warpgroup == kCircle - 1) pass();
   }
   __device__ __forceinline__ void end() const {
     if (threadIdx.x < kWarpgroupSize) Turns{0}.await();  // spares keeping `warpgroup` so long
   }
 
   __device__ __forceinline__ void await() const {
-    if constexpr (C::kOverlap) cutlass::arch::NamedBarrier::sync(2 * kWarpgroupSize, warpgroup);
+    if constexpr (kCircle > 1) cutlass::arch::NamedBarrier::sync(2 * kWarpgroupSize, warpgroup);
   }
   __device__ __forceinline__ void pass() const {
-    if constexpr (C::kOverlap) {
-      const int next = warpgroup + 1 == C::kWarpgroups ? 0 : warpgroup + 1;
+    if constexpr (kCircle > 1) {
+      const int next = warpgroup + 1 == kCircle ? 0 : warpgroup + 1;
       cutlass::arch::NamedBarrier::arrive(2 * kWarpgroupSize, next);
     }
   }
@@ -36,4 +37,4 @@ struct Turns {
   }
 };
 
-}  // namespace hastu::attention::sm90
+}  // namespace hastu

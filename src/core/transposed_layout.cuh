@@ -3,11 +3,11 @@
 
 #include <cute/tensor.hpp>
 
-namespace hastu::attention::gpu {
+namespace hastu {
 
 template <class Layout, int kRows, int kColumns>
 using Transposed = decltype(cute::composition(
     Layout{}, cute::Layout<cute::Shape<cute::Int<kColumns>, cute::Int<kRows>>,
                            cute::Stride<cute::Int<kRows>, cute::_1>>{}));
 
-}  // namespace hastu::attention::gpu
+}  // namespace hastu

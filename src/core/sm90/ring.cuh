@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-namespace hastu::attention::sm90 {
+namespace hastu {
 
 // A place in the endless sequence of a ring's uses. Every party keeps its own.
 template <int kSize>
@@ -73,4 +73,4 @@ class Ring {
   uint64_t released_[kSize];
 };
 
-}  // namespace hastu::attention::sm90
+}  // namespace hastu
