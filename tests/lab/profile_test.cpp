@@ -126,6 +126,16 @@ TEST(Diagnosis, NamesTheBusiestUnit) {
   EXPECT_EQ(diagnose(profile_of({{kSeconds, 1}})).bound, "unknown");
 }
 
+TEST(Diagnosis, BlamesMemoryOnlyWhenTheTensorCoresWaitForIt) {
+  const auto verdict = [](double tensor) {
+    return diagnose(
+               profile_of({{kCompute, tensor - 4}, {kMemory, 94}, {kTensor, tensor}, {kL1, 98}}))
+        .verdict;
+  };
+  EXPECT_TRUE(has(verdict(97), "compute: the tensor cores"));
+  EXPECT_TRUE(has(verdict(75), "memory: L1 and shared memory"));
+}
+
 TEST(Diagnosis, AdvisesOnWhatItFindsAndNoMore) {
   const KernelProfile waiting =
       profile_of({{kCompute, 20},

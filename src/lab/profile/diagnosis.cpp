@@ -19,6 +19,7 @@ using namespace metric;
 // Percentages of a peak.
 constexpr double kBusy = 60;       // below this on every unit, a kernel mostly waits
 constexpr double kSaturated = 80;  // above it, only doing less will help
+constexpr double kWellFed = 90;    // tensor cores this busy hardly wait, however busy memory is
 
 struct Unit {
   Name metric;
@@ -82,7 +83,7 @@ class Doctor {
     }
     advise_on_waste();
     if (busiest >= kBusy) {
-      const bool by_memory = value(kMemory) > value(kCompute);
+      const bool by_memory = value(kMemory) > value(kCompute) && value(kTensor) < kWellFed;
       blame_unit(by_memory ? "memory" : "compute", busiest,
                  by_memory ? std::span<const Unit>(kMemoryUnits) : kComputeUnits);
     } else if (!starved) {
