@@ -10,7 +10,7 @@
 #include "bench/normal_fill.h"
 #include "bench/timing.h"
 #include "core/error.h"
-#include "data/zipf.h"
+#include "data/datasets/zipf.h"
 #include "embedding/jobs/table_view.h"
 #include "embedding/table.h"
 

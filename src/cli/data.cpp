@@ -13,7 +13,7 @@
 #include "core/files.h"
 #include "core/json_dump.h"
 #include "core/text.h"
-#include "data/synthetic.h"
+#include "data/datasets/synthetic.h"
 
 namespace hastu::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include "cli/commands.h"
 #include "core/status_line.h"
 #include "core/text.h"
-#include "data/fetch/fetch.h"
-#include "data/named_sets.h"
+#include "data/datasets/fetch.h"
+#include "data/datasets/named_sets.h"
 
 namespace hastu::cli {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "data/column_names.h"
-#include "data/log.h"
+#include "data/log/column_names.h"
+#include "data/log/log.h"
 
 namespace hastu::cli {
 

@@ -8,7 +8,7 @@
 #include "cli/device_options.h"
 #include "cli/log_options.h"
 #include "cli/rank_options.h"
-#include "data/named_sets.h"
+#include "data/datasets/named_sets.h"
 #include "train/dataset.h"
 #include "train/other_log.h"
 #include "train/ranks.h"

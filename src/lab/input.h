@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "data/row_reader.h"
+#include "data/columns/row_reader.h"
 
 namespace hastu::lab {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/id_key.h"
+#include "data/log/id_key.h"
 #include "ops/l2_norm.h"
 #include "ops/softmax_loss.h"
 

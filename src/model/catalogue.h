@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "data/id_map.h"
+#include "data/log/id_map.h"
 #include "model/batch_table.h"
 
 namespace hastu::model {

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "model/learner.h"
 
 namespace hastu::model {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/safetensors.h"
-#include "data/id_map.h"
+#include "data/log/id_map.h"
 
 namespace hastu::model::stored {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/id_key.h"
+#include "data/log/id_key.h"
 
 namespace hastu::model {
 namespace {

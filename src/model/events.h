@@ -5,7 +5,7 @@
 #include <span>
 
 #include "core/memory.h"
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "model/batch_shape.h"
 
 namespace hastu::model {

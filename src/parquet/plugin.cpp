@@ -1,4 +1,4 @@
-// The Parquet plug-in: data/parquet_table.h on Apache Arrow.
+// The Parquet plug-in: data/columns/parquet_table.h on Apache Arrow.
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/builder_binary.h>
@@ -13,7 +13,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "data/parquet_table.h"
+#include "data/columns/parquet_table.h"
 
 namespace hastu::data {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "data/action_spelling.h"
+#include "data/log/action_spelling.h"
 #include "serve/request.h"
 #include "train/recommender.h"
 

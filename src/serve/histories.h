@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "model/config.h"
 #include "serve/users.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "data/date.h"
+#include "data/columns/date.h"
 
 namespace hastu::serve {
 namespace {

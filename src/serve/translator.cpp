@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "core/random.h"
-#include "data/id_key.h"
+#include "data/log/id_key.h"
 #include "model/divergence.h"
 #include "train/ranker.h"
 #include "train/ranking_metrics.h"

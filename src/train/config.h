@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "model/config.h"
 #include "model/retriever.h"
 #include "train/gin.h"

@@ -1,7 +1,7 @@
 // The data that a config names or describes.
 #pragma once
 
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "train/config.h"
 
 namespace hastu::train {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/column_names.h"
-#include "data/header.h"
+#include "data/log/column_names.h"
+#include "data/log/header.h"
 
 namespace hastu::train {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "data/interactions.h"
-#include "data/read_options.h"
+#include "data/log/interactions.h"
+#include "data/log/read_options.h"
 #include "train/split.h"
 
 namespace hastu::train {

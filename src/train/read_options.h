@@ -1,7 +1,7 @@
 // How a config wants its log read.
 #pragma once
 
-#include "data/read_options.h"
+#include "data/log/read_options.h"
 #include "train/config.h"
 
 namespace hastu::train {

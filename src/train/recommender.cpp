@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/action_spelling.h"
-#include "data/date.h"
+#include "data/columns/date.h"
+#include "data/log/action_spelling.h"
 #include "train/other_log.h"
 
 namespace hastu::train {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "model/events.h"
 
 namespace hastu::train {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "model/events.h"
 #include "train/config.h"
 

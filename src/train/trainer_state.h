@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "data/read_options.h"
+#include "data/log/read_options.h"
 #include "embedding/table.h"
 #include "train/metrics.h"
 

@@ -1,9 +1,9 @@
 #include <sstream>
 #include <vector>
 
+#include "data/datasets/synthetic.h"
 #include "data/log_fixture.h"
 #include "data/packing.h"
-#include "data/synthetic.h"
 #include "support/fuzz.h"
 
 namespace hastu::data {

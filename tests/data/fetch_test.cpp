@@ -1,15 +1,15 @@
 // Fetching a made-up data set from a server on this machine.
-#include "data/fetch/fetch.h"
+#include "data/datasets/fetch.h"
 
 #include <fmt/format.h>
 
 #include <cstdlib>
 
-#include "data/fetch/checksum.h"
+#include "data/columns/log_paths.h"
+#include "data/datasets/checksum.h"
+#include "data/datasets/named_sets.h"
 #include "data/log_fixture.h"
-#include "data/log_paths.h"
 #include "data/loopback_server.h"
-#include "data/named_sets.h"
 #include "data/packing.h"
 
 namespace hastu::data {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "data/log/time_column.h"
 #include "data/log_fixture.h"
-#include "data/time_column.h"
 
 namespace hastu::data {
 namespace {

@@ -1,4 +1,4 @@
-#include "data/id_key.h"
+#include "data/log/id_key.h"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/error.h"
-#include "data/log.h"
+#include "data/log/log.h"
 #include "support/fixtures.h"
 
 namespace hastu::data {

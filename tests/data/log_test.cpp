@@ -3,9 +3,9 @@
 #include <random>
 #include <sstream>
 
+#include "data/datasets/synthetic.h"
+#include "data/log/statistics.h"
 #include "data/log_fixture.h"
-#include "data/statistics.h"
-#include "data/synthetic.h"
 
 namespace hastu::data {
 namespace {

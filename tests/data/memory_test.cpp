@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "core/host_memory.h"
-#include "data/log.h"
+#include "data/log/log.h"
 #include "support/fixtures.h"
 
 namespace hastu::data {

@@ -1,5 +1,5 @@
 // What people and spreadsheets do to a file.
-#include "data/column_names.h"
+#include "data/log/column_names.h"
 #include "data/log_fixture.h"
 
 namespace hastu::data {

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "core/error.h"
-#include "data/id_map.h"
-#include "data/row_reader.h"
-#include "data/statistics.h"
-#include "data/synthetic.h"
-#include "data/time_column.h"
+#include "data/columns/row_reader.h"
+#include "data/datasets/synthetic.h"
+#include "data/log/id_map.h"
+#include "data/log/statistics.h"
+#include "data/log/time_column.h"
 
 namespace hastu::data {
 namespace {

@@ -1,4 +1,4 @@
-#include "data/random_log.h"
+#include "data/datasets/random_log.h"
 
 #include <gmock/gmock.h>
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "data/id_key.h"
+#include "data/log/id_key.h"
 #include "model/feature_rig.h"
 
 namespace hastu::test {

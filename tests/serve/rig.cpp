@@ -4,7 +4,7 @@
 #include <cmath>
 #include <future>
 
-#include "data/id_key.h"
+#include "data/log/id_key.h"
 #include "model/feature_rig.h"
 #include "model/retrieval_rig.h"
 #include "support/fixtures.h"

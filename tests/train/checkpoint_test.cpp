@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/synthetic.h"
+#include "data/datasets/synthetic.h"
 #include "model/checkpoint_file.h"
 #include "support/fuzz.h"
 #include "train/recommender.h"

@@ -7,8 +7,8 @@
 
 #include "core/error.h"
 #include "core/random.h"
-#include "data/log.h"
-#include "data/synthetic.h"
+#include "data/datasets/synthetic.h"
+#include "data/log/log.h"
 #include "train/ranking_metrics.h"
 #include "train/retrieval_metrics.h"
 #include "train/training_fixture.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/log.h"
+#include "data/log/log.h"
 #include "model/scorer.h"
 #include "train/ranker.h"
 #include "train/ranking_metrics.h"

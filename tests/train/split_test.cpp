@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/synthetic.h"
+#include "data/datasets/synthetic.h"
 #include "train/schedule.h"
 #include "train/shuffle.h"
 #include "train/training_fixture.h"

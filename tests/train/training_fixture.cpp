@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "core/random.h"
-#include "data/synthetic.h"
+#include "data/datasets/synthetic.h"
 
 namespace hastu::train {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "data/interactions.h"
+#include "data/log/interactions.h"
 #include "serve/pass/buckets.h"
 #include "serve/pass/pass_lists.h"
 

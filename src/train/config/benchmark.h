@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/random_log.h"
+#include "data/datasets/random_log.h"
 #include "train/config.h"
 
 namespace hastu::train::keys {

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "data/date.h"
-#include "data/named_sets.h"
+#include "data/columns/date.h"
+#include "data/datasets/named_sets.h"
 #include "train/config/keys.h"
 
 namespace hastu::train::keys {

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "data/named_sets.h"
+#include "data/datasets/named_sets.h"
 #include "data/text.h"
 #include "train/config/keys.h"
 #include "train/config/tables.h"

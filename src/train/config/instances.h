@@ -6,7 +6,7 @@
 // A Config keeps their bindings, and an instance is made from those when it is needed.
 #pragma once
 
-#include "data/distribution.h"
+#include "data/datasets/distribution.h"
 #include "train/config.h"
 #include "train/config/key.h"
 

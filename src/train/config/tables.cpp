@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/error.h"
-#include "data/named_sets.h"
+#include "data/datasets/named_sets.h"
 #include "data/text.h"
 #include "train/config/instances.h"
 

@@ -1,0 +1,150 @@
+#include "data/columns/row_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+#include "data/text.h"
+
+namespace hastu::data {
+namespace {
+
+constexpr size_t kReadBytes = 1 << 18;  // small enough to be parsed from the cache
+
+constexpr bool is_line_break(char c) {
+  return c == '\n' || c == '\r';
+}
+
+const char* skip_spaces(const char* position) {
+  while (*position == ' ') ++position;
+  return position;
+}
+
+int64_t count_line_breaks(std::string_view text) {
+  return std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
+}
+
+}  // namespace
+
+RowReader::RowReader(std::string file_name, Source source, Separator separator, size_t longest_row)
+    : file_name_(std::move(file_name)),
+      source_(std::move(source)),
+      separator_(separator.text),
+      longest_row_(longest_row),
+      buffer_(1, '\n'),
+      begin_(buffer_.data()),
+      end_(begin_) {
+  for (const char c : {'\n', '\r', '\0', separator_[0]}) {
+    may_end_field_[static_cast<uint8_t>(c)] = true;
+  }
+}
+
+Row RowReader::next() {
+  while (begin_ != end_ || !exhausted_) {
+    if (after_return_ && begin_ != end_) {
+      after_return_ = false;
+      if (*begin_ == '\n') ++begin_;
+      continue;
+    }
+    row_line_ = next_line_;
+    const char* row_end = split_row(begin_);
+    if (static_cast<size_t>(row_end - begin_) > longest_row_) {
+      fail(fmt::format("the row is longer than {} MiB; is a quote left open?", longest_row_ >> 20));
+    }
+    if (row_end == end_) {
+      refill();
+      continue;
+    }
+    after_return_ = *row_end == '\r';
+    begin_ = row_end + 1;
+
+    for (const size_t index : quoted_) {
+      next_line_ += count_line_breaks(fields_[index]);
+      undouble_quotes(fields_[index]);
+    }
+    if (next_line_++ != row_line_) ++multiline_rows_;
+    if (!std::ranges::all_of(fields_, &std::string_view::empty)) return fields_;
+  }
+  return {};
+}
+
+std::string RowReader::place() const {
+  return fmt::format("{}:{}", file_name_, row_line_);
+}
+
+void RowReader::fail(std::string_view problem) const {
+  throw InputError(fmt::format("{}: {}", place(), problem));
+}
+
+const char* RowReader::split_row(const char* position) {
+  fields_.clear();
+  quoted_.clear();
+  for (;; position += separator_.size()) {
+    position = skip_spaces(position);
+    position = *position == '"' ? take_quoted_field(position) : take_plain_field(position);
+    if (is_line_break(*position)) return position;
+  }
+}
+
+const char* RowReader::take_plain_field(const char* position) {
+  const char* start = position;
+  for (;; ++position) {
+    while (!may_end_field_[static_cast<uint8_t>(*position)]) ++position;
+    if (ends_field(position)) break;
+    if (*position == '\0') fail("the row has a NUL byte, so the file is damaged or not UTF-8 text");
+  }
+  fields_.push_back(trim({start, position}));
+  return position;
+}
+
+const char* RowReader::take_quoted_field(const char* position) {
+  const char* closing = std::find(position + 1, end_, '"');
+  while (closing != end_ && closing[1] == '"') closing = std::find(closing + 2, end_, '"');
+  if (closing == end_) return end_;
+
+  const std::string_view contents(position + 1, closing);
+  const char* after = ends_field(closing + 1) ? closing + 1 : skip_spaces(closing + 1);
+  if (ends_field(after)) {
+    quoted_.push_back(fields_.size());
+    fields_.push_back(contents);
+    return after;
+  }
+  if (after + 1 == end_) return end_;  // perhaps half of a two-character separator
+  if (count_line_breaks(contents) > 0) fail("a quote is opened and not closed");
+  return take_plain_field(position);  // text that only starts with a quote: "Heat" (1995)
+}
+
+bool RowReader::ends_field(const char* position) const {
+  if (*position != separator_[0]) return is_line_break(*position);
+  return separator_.size() == 1 || position[1] == separator_[1];
+}
+
+void RowReader::undouble_quotes(std::string_view& field) {
+  char* const start = buffer_.data() + (field.data() - buffer_.data());
+  char* out = start;
+  for (size_t index = 0; index < field.size(); ++index) {
+    *out++ = field[index];
+    if (field[index] == '"') ++index;
+  }
+  field = {start, out};
+}
+
+// Keeps the unfinished row, and reads on behind it.
+void RowReader::refill() {
+  if (exhausted_) fail("a quote is opened and not closed");
+  size_t size = end_ - begin_;
+  std::memmove(buffer_.data(), begin_, size);
+  const size_t room = std::max(kReadBytes, size);  // a long row is split anew after each refill
+  buffer_.resize(size + room + 1);
+  const size_t count = source_(std::span(buffer_).subspan(size, room));
+  size += count;
+  exhausted_ = count == 0;
+  if (exhausted_) buffer_[size++] = '\n';  // the last line may lack its own
+  buffer_[size] = '\n';
+  begin_ = buffer_.data();
+  end_ = begin_ + size;
+}
+
+}  // namespace hastu::data

@@ -1,0 +1,180 @@
+#include "data/columns/sample.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <tuple>
+
+#include "core/error.h"
+#include "data/columns/scanner.h"
+#include "data/text.h"
+
+namespace hastu::data {
+namespace {
+
+struct Candidate {
+  Separator separator;
+  int trust;  // the less often it turns up inside a value, the higher
+};
+constexpr std::array<Candidate, 6> kCandidates{{{{"\t", "tab"}, 3},
+                                                {{"::", "\"::\""}, 2},
+                                                {{";", "semicolon"}, 2},
+                                                {{",", "comma"}, 2},
+                                                {{"|", "\"|\""}, 1},
+                                                {{" ", "space"}, 0}}};
+
+RowReader read_text(const std::string& file_name, std::string_view text, Separator separator) {
+  const auto source = [text](std::span<char> buffer) mutable {
+    const size_t count = text.copy(buffer.data(), buffer.size());
+    text.remove_prefix(count);
+    return count;
+  };
+  return {file_name, source, separator};
+}
+
+// Stops at a malformed row, which the real pass will report.
+Sample split(std::string_view head, Separator separator) {
+  Sample sample{separator, {}};
+  RowReader reader = read_text("", head, separator);
+  try {
+    for (Row row = reader.next(); !row.empty(); row = reader.next()) {
+      sample.rows.emplace_back(row.begin(), row.end());
+    }
+  } catch (const InputError&) {
+    return sample;
+  }
+  return sample;
+}
+
+using Fields = std::vector<std::string>;
+
+// The first row that has known names, unless it is too far down to be under a title.
+std::optional<size_t> find_header(const Sample& sample, const ColumnRequest& request) {
+  constexpr size_t kLongestTitle = 30;
+  for (size_t index = 0; index < std::min(sample.rows.size(), kLongestTitle + 1); ++index) {
+    if (names_user_and_item(sample.rows[index], request)) return index;
+  }
+  return std::nullopt;
+}
+
+// An event fills the header's columns, and its time is not a mere word.
+bool could_be_event(const Fields& row, const Fields& header) {
+  if (row.size() != header.size() || std::ranges::count(row, "") > 0) return false;
+  for (size_t column = 0; column < row.size(); ++column) {
+    const bool is_word =
+        std::ranges::none_of(row[column], is_digit) && !is_placeholder(row[column]);
+    if (is_word && usual_name_rank(Role::kTime, header[column])) return false;
+  }
+  return true;
+}
+
+// Drops the rows above a header that has known names, unless one of them could be an event.
+void drop_title(Sample& sample, const ColumnRequest& request) {
+  const std::optional<size_t> index = find_header(sample, request);
+  if (!index) return;
+  auto& rows = sample.rows;
+  const auto header = rows.begin() + static_cast<ptrdiff_t>(*index);
+  const auto is_event = [&](const Fields& row) { return could_be_event(row, *header); };
+  if (std::any_of(rows.begin(), header, is_event)) return;
+  rows.erase(rows.begin(), header);
+  sample.title_rows = *index;
+}
+
+// Refuses a header under rows that could be events. Values such as "member" and "video" also make
+// a row look like one, but those come with numbers or come again.
+void check_header_is_first(const std::string& file_name, std::string_view head,
+                           const Sample& sample, const ColumnRequest& request) {
+  const size_t index = find_header(sample, request).value_or(0);
+  if (index == 0) return;
+  const auto is_number = [](const std::string& field) { return is_digit(field[0]); };
+  const auto has_names = [&](const Fields& row) { return names_user_and_item(row, request); };
+  if (std::ranges::any_of(sample.rows[index], is_number) ||
+      std::ranges::count_if(sample.rows, has_names) > 1) {
+    return;
+  }
+  RowReader reader = read_text(file_name, head, sample.separator);
+  for (size_t row = 0; row <= index; ++row) reader.next();
+  reader.fail("this row is a header; remove the rows above it, or give joined files one by one");
+}
+
+// Whether most rows are as wide as `model`.
+bool is_regular(const Sample& sample, const std::vector<std::string>& model) {
+  const auto alike = std::ranges::count_if(
+      sample.rows, [&](const auto& row) { return row.size() == model.size(); });
+  return 2 * alike > std::ssize(sample.rows);
+}
+
+bool is_decimal_with_comma(std::string_view field) {
+  Scanner scanner{field};
+  scanner.skip("-");
+  return scanner.skip_run_of("0123456789") && scanner.skip(",") &&
+         scanner.skip_run_of("0123456789") && scanner.rest.empty();
+}
+
+// As in 1|2|4,5: every comma is a decimal mark, in a column after the two IDs.
+bool has_only_decimal_commas(const Sample& sample) {
+  return std::ranges::all_of(sample.rows, [](const std::vector<std::string>& row) {
+    for (size_t index = 0; index < row.size(); ++index) {
+      if (row[index].find(',') == std::string::npos) continue;
+      if (index < 2 || !is_decimal_with_comma(row[index])) return false;
+    }
+    return true;
+  });
+}
+
+[[noreturn]] void refuse_first_row(const std::string& file_name, std::string_view head) {
+  RowReader reader = read_text(file_name, head, kCandidates[0].separator);
+  const Row row = reader.next();
+  if (row.empty())
+    throw InputError(fmt::format("{} has nothing but blank rows at its start", file_name));
+  reader.fail(fmt::format(
+      "expected a user and an item, separated by a comma, tab, semicolon or \"::\", but found {}; "
+      "a title is skipped only above a header whose names are usual or given with --columns",
+      cite(row[0])));
+}
+
+}  // namespace
+
+Sample take_sample(const std::string& file_name, std::string_view head,
+                   const ColumnRequest& request) {
+  std::optional<Sample> best;
+  std::tuple<bool, int, size_t> best_merit;
+  bool has_unknown_title = false;  // a lone field above a table
+  for (const Candidate& candidate : kCandidates) {
+    Sample sample = split(head, candidate.separator);
+    drop_title(sample, request);
+    if (sample.rows.empty()) continue;
+    const std::vector<std::string>& first = sample.rows.front();
+    if (first.size() < 2) {
+      const std::vector<std::string>& last = sample.rows.back();
+      has_unknown_title |= last.size() > 1 && is_regular(sample, last);
+      continue;
+    }
+
+    // The least trusted are a last resort, or they would hide a malformed row or split a title.
+    const bool regular = is_regular(sample, first);
+    if (candidate.trust < 2 && best) {
+      const bool instead_of_comma =
+          best->separator.text == "," && regular && has_only_decimal_commas(sample);
+      if (instead_of_comma) return sample;
+      continue;
+    }
+    if (candidate.trust == 0 && has_unknown_title && !names_user_and_item(first, request) &&
+        !has_only_decimal_commas(sample)) {
+      continue;
+    }
+
+    const std::tuple merit(regular, candidate.trust, first.size());
+    if (!best || merit > best_merit) {
+      best = std::move(sample);
+      best_merit = merit;
+    }
+  }
+  if (!best) refuse_first_row(file_name, head);
+  check_header_is_first(file_name, head, *best, request);
+  return std::move(*best);
+}
+
+}  // namespace hastu::data

@@ -1,0 +1,74 @@
+// Holds events that come in any order, and turns them into each user's history.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/log/interactions.h"
+
+namespace hastu::data {
+
+// Further values that go wherever their events go: [columns][events].
+using Extras = std::vector<std::vector<int32_t>>;
+
+// Events whose IDs are still text.
+struct EventBatch {
+  std::string text;          // each one's user and then its item
+  std::vector<size_t> ends;  // of those
+  std::vector<int64_t> times;
+  std::vector<int32_t> extras;  // event by event; all events have as many
+};
+
+// Takes 16 bytes an event, and 28 while it groups them. An extra column adds 4, and then 8.
+class EventStore {
+ public:
+  void add(const EventBatch& batch);
+  // If it is called after each file, order_users() can tell who is in all.
+  void end_file();
+
+  int64_t size() const { return size_; }
+
+  // NVIDIA's order of users: by number, if all are numbers. With `in_every_file`, users that a file
+  // lacks are left out, and their count is returned; their items stay in the catalogue.
+  int32_t order_users(bool in_every_file);
+
+  // Each user's events in the order in which they were added.
+  Interactions group_by_user(Extras& extras) &&;
+
+ private:
+  static constexpr int32_t kNobody = -1;  // the user of an event that is left out
+
+  struct Event {
+    int32_t user;
+    int32_t item;
+    int64_t time;
+  };
+  struct Chunk {
+    std::vector<Event> events;
+    std::vector<int32_t> extras;
+    size_t ended = 0;  // the events of files that have ended
+  };
+
+  void store(Event event, std::span<const int32_t> extras);
+  void for_each_event(const auto& visit) {
+    for (std::vector<Chunk>& bucket : buckets_) {
+      for (Chunk& chunk : bucket) std::ranges::for_each(chunk.events, visit);
+    }
+  }
+
+  IdMap users_;
+  IdMap items_;
+  // A bucket has the events of a range of users. Grouping a bucket at a time stays in the cache,
+  // and its chunks let it grow without copying.
+  std::vector<std::vector<Chunk>> buckets_;
+  size_t extra_columns_ = 0;
+  int32_t files_ = 0;                     // that have ended
+  std::vector<int32_t> files_with_user_;  // how many, from the first and without a gap
+  int64_t size_ = 0;
+};
+
+}  // namespace hastu::data

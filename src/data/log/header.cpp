@@ -1,0 +1,75 @@
+#include "data/log/header.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/error.h"
+#include "data/text.h"
+
+namespace hastu::data {
+
+std::optional<size_t> column_number(std::string_view text) {
+  size_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+std::optional<size_t> Header::find_name(const std::string& name) const {
+  auto found = std::ranges::find(fields, name);
+  if (found == fields.end()) found = std::ranges::find(fields, plain_name(name), plain_name);
+  if (found == fields.end()) return std::nullopt;
+  return found - fields.begin();
+}
+
+std::optional<size_t> Header::find(Role role, const std::string& wanted) const {
+  const std::optional<size_t> number = column_number(wanted);
+  if (number && *number >= 1 && *number <= fields.size()) return *number - 1;
+  if (const auto index = find_name(wanted); index && has_names) return unique(role, *index);
+  return std::nullopt;
+}
+
+size_t Header::require(Role role, const std::string& wanted) const {
+  if (const std::optional<size_t> index = find(role, wanted)) return *index;
+  fail(fmt::format("--columns {}={}: no such column. {}", name_of(role), wanted, contents()));
+}
+
+std::vector<size_t> Header::named_columns(Role role) const {
+  const auto rank = [&](size_t index) { return usual_name_rank(role, fields[index]); };
+  std::vector<size_t> named;
+  for (size_t index = 0; index < fields.size(); ++index) {
+    if (rank(index)) named.push_back(index);
+  }
+  std::ranges::stable_sort(named, {}, rank);
+  return named;
+}
+
+size_t Header::unique(Role role, size_t index) const {
+  if (std::ranges::count(fields, fields[index]) == 1) return index;
+  fail(fmt::format("several columns are named {}; choose one by number, as in --columns {}={}",
+                   cite(fields[index]), name_of(role), index + 1));
+}
+
+std::string Header::label(size_t index) const {
+  return has_names && !fields[index].empty() ? fields[index] : std::to_string(index + 1);
+}
+
+std::string Header::listing() const {
+  std::vector<std::string> cited(fields.size());
+  std::ranges::transform(fields, cited.begin(), cite);
+  return list_of(cited);
+}
+
+std::string Header::contents() const {
+  return fmt::format("{} {}, which are columns 1 to {}",
+                     has_names ? "The header has" : "There is no header, and the first row has",
+                     listing(), fields.size());
+}
+
+void Header::fail(const std::string& problem) const {
+  throw InputError(fmt::format("{}: {}", file_name, problem));
+}
+
+}  // namespace hastu::data

@@ -1,0 +1,35 @@
+// The first row of a file, as the place where columns are looked up by name or by number.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/log/column_names.h"
+
+namespace hastu::data {
+
+std::optional<size_t> column_number(std::string_view text);
+
+struct Header {
+  std::string file_name;
+  std::span<const std::string> fields;
+  bool has_names = false;  // otherwise the fields are those of an event
+
+  std::optional<size_t> find_name(const std::string& name) const;  // even without `has_names`
+  std::optional<size_t> find(Role role, const std::string& wanted) const;  // a name or a number
+  size_t require(Role role, const std::string& wanted) const;
+
+  std::vector<size_t> named_columns(Role role) const;  // with one of its usual names, best first
+  size_t unique(Role role, size_t index) const;        // fails if another has the same name
+
+  std::string label(size_t index) const;  // as --columns would take it: its name, or its number
+  std::string listing() const;
+  std::string contents() const;  // a sentence that lists the columns
+
+  [[noreturn]] void fail(const std::string& problem) const;
+};
+
+}  // namespace hastu::data

@@ -1,0 +1,64 @@
+#include "data/log/time_order.h"
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+namespace hastu::data {
+namespace {
+
+struct Entry {
+  int64_t time;
+  int32_t item;
+  uint32_t place;  // in the history, before it was ordered
+};
+
+// Fisher and Yates's shuffle, within each run of equal times.
+void shuffle_ties(std::span<Entry> entries, RandomKey key) {
+  size_t run_start = 0;
+  for (size_t index = 1; index < entries.size(); ++index) {
+    if (entries[index].time != entries[run_start].time) run_start = index;
+    const auto choices = static_cast<uint32_t>(index - run_start + 1);
+    std::swap(entries[index], entries[run_start + key.below(index, choices)]);
+  }
+}
+
+void order_history(Interactions& log, Extras& extras, int32_t user,
+                   std::optional<RandomKey> tie_key) {
+  const bool is_sorted = std::ranges::is_sorted(log.times_of(user));
+  if (is_sorted && !tie_key) return;
+  const int64_t first = log.offsets[user];
+  std::vector<Entry> entries(log.length(user));
+  for (int64_t index = 0; index < std::ssize(entries); ++index) {
+    entries[index] = {log.times[first + index], log.items[first + index],
+                      static_cast<uint32_t>(index)};
+  }
+  if (!is_sorted) std::ranges::stable_sort(entries, {}, &Entry::time);
+  if (tie_key) shuffle_ties(entries, tie_key->child(user));
+
+  std::ranges::transform(entries, log.times.begin() + first, &Entry::time);
+  std::ranges::transform(entries, log.items.begin() + first, &Entry::item);
+  for (std::vector<int32_t>& column : extras) {
+    const auto values = column.begin() + first;
+    const std::vector before(values, values + std::ssize(entries));
+    std::ranges::transform(entries, values,
+                           [&](const Entry& entry) { return before[entry.place]; });
+  }
+}
+
+}  // namespace
+
+int64_t sort_by_time(Interactions& log, Extras& extras, std::optional<RandomKey> tie_key) {
+  int64_t tied = 0;
+#pragma omp parallel for schedule(dynamic, 256) reduction(+ : tied)
+  for (int32_t user = 0; user < log.user_count(); ++user) {
+    order_history(log, extras, user, tie_key);
+    const std::span<const int64_t> times = log.times_of(user);
+    for (size_t index = 1; index < times.size(); ++index) {
+      tied += times[index] == times[index - 1] ? 1 : 0;
+    }
+  }
+  return tied;
+}
+
+}  // namespace hastu::data
