@@ -36,8 +36,9 @@ include(cmake/Modules.cmake)
 # A module uses only those above it.
 hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON}
                   PRIVATE Eigen3::Eigen ${HASTU_CUDA_RUNTIME})
-hastu_module(attention PUBLIC hastu_core PRIVATE ${HASTU_CUTLASS})
-hastu_module(ops PUBLIC hastu_core PRIVATE ${HASTU_CUBLAS} ${HASTU_CUTLASS})
+hastu_module(gpu PUBLIC hastu_core)
+hastu_module(attention PUBLIC hastu_gpu PRIVATE ${HASTU_CUTLASS})
+hastu_module(ops PUBLIC hastu_gpu PRIVATE ${HASTU_CUBLAS} ${HASTU_CUTLASS})
 hastu_module(embedding PUBLIC hastu_ops)
 # Without fused multiply-adds, a table's rows are the same on both devices, bit for bit.
 target_compile_options(hastu_embedding PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>
@@ -64,7 +65,7 @@ hastu_module(markup PUBLIC hastu_core)
 hastu_module(train PUBLIC hastu_model hastu_markup)
 hastu_module(serve PUBLIC hastu_train PRIVATE hastu_api ${HASTU_HTTP})
 hastu_module(bench PUBLIC hastu_train PRIVATE hastu_serve ${HASTU_CUBLAS} ${HASTU_CUPTI})
-hastu_module(lab PUBLIC hastu_data hastu_bench hastu_markup
+hastu_module(lab PUBLIC hastu_data hastu_attention hastu_ops hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.
 set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPTIONS -O0

@@ -63,7 +63,7 @@ endif()
 if(HASTU_CUDA)
   find_package(CUDAToolkit 12.5 REQUIRED)
   set(HASTU_CUDA_RUNTIME CUDA::cudart_static)
-  add_library(hastu_cublas INTERFACE)  # loaded at run time: see src/ops/cublas_library.h
+  add_library(hastu_cublas INTERFACE)  # loaded at run time: see src/ops/gemm/cublas_library.h
   target_compile_definitions(hastu_cublas INTERFACE
                              HASTU_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
   target_link_libraries(hastu_cublas INTERFACE ${CMAKE_DL_LIBS})

@@ -51,9 +51,10 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
   cpu::forward(problem, out);
 }
 
-bool can_undo_silu([[maybe_unused]] const Device& device, [[maybe_unused]] const Problem& problem) {
+bool can_fuse_silu_backward([[maybe_unused]] const Device& device,
+                            [[maybe_unused]] const Problem& problem) {
   if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::can_undo_silu(device, problem);
+    if (device.is_cuda()) return gpu::can_fuse_silu_backward(device, problem);
   }
   return false;
 }

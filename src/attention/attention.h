@@ -101,7 +101,7 @@ struct Gradients {
   // the bias is masked or unused.
   Tensor dense_bias;
   Tensor scratch;  // U8 [scratch_bytes()], aligned to 256; may be absent if that is 0
-  Preactivation before_q, before_k, before_v;  // only where can_undo_silu()
+  Preactivation before_q, before_k, before_v;  // only where can_fuse_silu_backward()
 };
 
 // A GPU works through a list of tiles, longest first, which plan() builds on the device in
@@ -120,7 +120,7 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
              const Tensor& out, const Tensor& scratch = {});
 
 // True on sm90 past head dimension 64, with no bias or key_intervals.
-bool can_undo_silu(const Device& device, const Problem& problem);
+bool can_fuse_silu_backward(const Device& device, const Problem& problem);
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients);
 void backward(const Device& device, const Problem& problem, const Tensor& schedule,
               const Gradients& gradients);

@@ -76,7 +76,7 @@ void check_rows(const Device& device, std::string_view name, const Tensor& rows,
 void check_preactivation(const Device& device, const Problem& problem, std::string_view name,
                          const Preactivation& before, const Tensor& after) {
   if (!before.values.present()) return;
-  require(can_undo_silu(device, problem), "these kernels cannot take {}", name);
+  require(can_fuse_silu_backward(device, problem), "these kernels cannot take {}", name);
   check_rows(device, name, before.values, after.dtype(), after.shape());
   const Tensor& sums = before.bias_gradient;
   if (!sums.present()) return;

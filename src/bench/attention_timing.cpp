@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "attention/validate.h"
-#include "bench/normal_fill.h"
-#include "bench/timing.h"
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "gpu/normal_fill.h"
+#include "gpu/timing.h"
 
 namespace hastu::bench {
 namespace {

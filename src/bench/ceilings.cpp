@@ -4,10 +4,10 @@
 #include <array>
 #include <cmath>
 
-#include "bench/normal_fill.h"
-#include "bench/timing.h"
 #include "core/memory.h"
-#include "ops/gemm.h"
+#include "gpu/normal_fill.h"
+#include "gpu/timing.h"
+#include "ops/gemm/gemm.h"
 
 namespace hastu::bench {
 namespace {

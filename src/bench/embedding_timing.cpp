@@ -7,12 +7,12 @@
 #include <map>
 #include <numeric>
 
-#include "bench/normal_fill.h"
-#include "bench/timing.h"
 #include "core/error.h"
 #include "data/datasets/zipf.h"
 #include "embedding/jobs/table_view.h"
 #include "embedding/table.h"
+#include "gpu/normal_fill.h"
+#include "gpu/timing.h"
 
 namespace hastu::bench {
 namespace {

@@ -12,9 +12,9 @@
 #include <mutex>
 #include <utility>
 
-#include "bench/demangle.h"
 #include "core/error.h"
 #include "core/open_library.h"
+#include "gpu/demangle.h"
 
 namespace hastu::bench {
 namespace {

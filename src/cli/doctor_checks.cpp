@@ -13,7 +13,7 @@
 #include "core/portable.h"
 #include "core/runtime.h"
 #include "core/text.h"
-#include "ops/gemm.h"
+#include "ops/gemm/gemm.h"
 
 namespace hastu::cli {
 namespace {

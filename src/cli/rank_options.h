@@ -7,8 +7,8 @@
 
 #include "cli/device_options.h"
 #include "cli/failure.h"
-#include "parallel/job.h"
 #include "parallel/mesh.h"
+#include "parallel/mpi_job.h"
 
 namespace hastu::cli {
 
@@ -42,7 +42,7 @@ class RankOptions {
       refuse_torchrun();
       return work(nullptr);
     }
-    parallel::Job job(timeout_seconds_);
+    parallel::MpiJob job(timeout_seconds_);
     try {
       if (job.world().rank() > 0) std::cerr.rdbuf(nullptr);
       job.share_cores();

@@ -203,7 +203,7 @@ train::Run prepare(TrainArguments arguments, const Bindings& bindings,
 }
 
 // `job` is null in a lone process. Returns false if the run was asked to stop.
-bool run_train(TrainArguments arguments, const parallel::Job* job) {
+bool run_train(TrainArguments arguments, const parallel::MpiJob* job) {
   const int ranks = job != nullptr ? job->world().size() : 1;
   const bool is_first = job == nullptr || job->world().rank() == 0;
   take_config_from_data(arguments);
@@ -290,8 +290,9 @@ void add_train(CLI::App& app) {
       if (option->count() > 0) arguments->a_log_option = option->get_name();
     }
     bool finished = false;
-    arguments->ranks.run(arguments->device,
-                         [&](const parallel::Job* job) { finished = run_train(*arguments, job); });
+    arguments->ranks.run(arguments->device, [&](const parallel::MpiJob* job) {
+      finished = run_train(*arguments, job);
+    });
     if (!finished && train::stop_requested()) train::exit_by_caught_signal();
   });
 }

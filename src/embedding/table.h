@@ -14,7 +14,7 @@
 #include "core/memory.h"
 #include "embedding/config.h"
 #include "embedding/snapshot.h"
-#include "ops/update_control.h"
+#include "ops/optim/update_control.h"
 
 namespace hastu::embedding {
 

@@ -18,7 +18,7 @@
 #include "layer/padding.h"
 #include "layer/pages.h"
 #include "ops/checks.h"
-#include "ops/normed_linear.h"
+#include "ops/norm/normed_linear.h"
 
 namespace hastu::layer {
 namespace {
@@ -30,7 +30,8 @@ bool expands_in_steps(const Config& config) {
 
 bool projects_in_steps(const Config& config) {
   const Widths widths(config);
-  return config.parts > 1 || !ops::runs_as_single_kernel(config.dtype, widths.inner, widths.model);
+  return config.tensor_parallel_size > 1 ||
+         !ops::runs_as_single_kernel(config.dtype, widths.inner, widths.model);
 }
 
 // The arguments of a call's three operations, and the views of its rows that they are made of.
@@ -43,7 +44,7 @@ class Operations {
         batch_(call.batch),
         saved_(call.activations),
         input_(call.input),
-        add_up_(call.add_up),
+        all_reduce_(call.all_reduce),
         widths_(call.config),
         rows_(call.input.size(0)),
         gate_from_sums_(gate_from_sums) {}
@@ -96,7 +97,8 @@ class Operations {
                      .gate = part(gate_from_sums_ ? saved_.linear : saved_.uvqk, kU),
                      .gate_before_silu = gate_from_sums_,
                      .dropout = ops::Dropout(config_.dropout, used(batch_.dropout_keys),
-                                             config_.dropout_stream, config_.part * widths_.inner),
+                                             config_.dropout_stream,
+                                             config_.tensor_parallel_rank * widths_.inner),
                      .statistics = saved_.output_statistics.rows(2 * rows_),
                      .split = split()},
             .weight = weights_.projection_weight,
@@ -105,7 +107,9 @@ class Operations {
             .normed = used(saved_.gated)};
   }
 
-  Tensor once(const Tensor& term) const { return config_.part == 0 ? term : Tensor(); }
+  Tensor once(const Tensor& term) const {
+    return config_.tensor_parallel_rank == 0 ? term : Tensor();
+  }
   Tensor used(const Tensor& planned) const {
     return planned.present() ? planned.rows(rows_) : planned;
   }
@@ -133,8 +137,8 @@ class Operations {
     return uvqk.reshape({rows, config_.heads, kParts, widths_.head}).select(2, which);
   }
   ops::NormSplit split() const {
-    if (config_.parts == 1) return {};
-    return {config_.parts, saved_.split_sums.rows(2 * rows_), add_up_};
+    if (config_.tensor_parallel_size == 1) return {};
+    return {config_.tensor_parallel_size, saved_.split_sums.rows(2 * rows_), all_reduce_};
   }
   Tensor real_rows() const { return batch_.offsets.slice(0, batch_.offsets.size(0) - 1, 1); }
 
@@ -143,7 +147,7 @@ class Operations {
   const Batch& batch_;
   const Activations& saved_;
   const Tensor& input_;
-  const std::function<void(const Tensor&)>& add_up_;
+  const std::function<void(const Tensor&)>& all_reduce_;
   Widths widths_;
   int64_t rows_;
   bool gate_from_sums_;
@@ -184,7 +188,7 @@ Activations::Activations(const Config& config, int64_t rows, const Allocate& las
   attended = matrix(widths.inner);
   output_statistics = lasting(DType::kF32, {2 * rows});
   if (projects_in_steps(config)) gated = matrix(widths.inner);
-  if (config.parts > 1) split_sums = lasting(DType::kF32, {2 * rows});
+  if (config.tensor_parallel_size > 1) split_sums = lasting(DType::kF32, {2 * rows});
 }
 
 Scratch::Scratch(const Config& config, int64_t rows, const Allocate& allocate) {
@@ -202,12 +206,12 @@ attention::Problem attention_problem(const Call& call) {
 
 void forward(const Device& device, const ops::Gemm& gemm, const Call& call, const Tensor& out) {
   check_rows(device, call, "a layer's input", call.input);
-  const Operations layer(call, attention::can_undo_silu(device, attention_problem(call)));
+  const Operations layer(call, attention::can_fuse_silu_backward(device, attention_problem(call)));
   const Activations& saved = call.activations;
   ops::normed_linear_forward(device, gemm, layer.expansion(), layer.used(saved.uvqk));
   attention::forward(device, layer.attention(), call.schedule, layer.as_heads(saved.attended));
   ops::normed_linear_forward(device, gemm, layer.projection(), out);
-  if (call.config.parts > 1) call.add_up(out);
+  if (call.config.tensor_parallel_size > 1) call.all_reduce(out);
 }
 
 // The projection fills in u's part of the fused gradient, and attention the other three. Where
@@ -216,14 +220,14 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
               const Gradients& gradients) {
   check_rows(device, call, "a layer's input", call.input);
   check_rows(device, call, "a layer's input gradient", gradients.input);
-  const bool undoes_silu = attention::can_undo_silu(device, attention_problem(call));
+  const bool undoes_silu = attention::can_fuse_silu_backward(device, attention_problem(call));
   const Operations layer(call, undoes_silu);
   const Config& config = call.config;
   const Weights& weights = gradients.weights;
   // The forward pass may have run on the GPU's own kernels, and this one on older ones.
   const bool may_lack_u =
       device.is_cuda() && !undoes_silu &&
-      attention::can_undo_silu(Device::on_stream(device.stream()), layer.attention());
+      attention::can_fuse_silu_backward(Device::on_stream(device.stream()), layer.attention());
   if (config.recompute_uvqk || may_lack_u) {
     ops::restore_activated(device, layer.expansion(), layer.used(call.activations.uvqk));
   }
@@ -265,7 +269,7 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
        .weight = weights.uvqk_weight,
        .bias = weights.uvqk_bias,
        .silu_undone = undoes_silu});
-  if (config.parts > 1) call.add_up(gradients.input);
+  if (config.tensor_parallel_size > 1) call.all_reduce(gradients.input);
 }
 
 attention::Problem attention_problem(const Call& call, const Cache& cache) {

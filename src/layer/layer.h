@@ -14,7 +14,7 @@
 #include <functional>
 
 #include "attention/attention.h"
-#include "ops/gemm.h"
+#include "ops/gemm/gemm.h"
 
 namespace hastu::layer {
 
@@ -49,8 +49,8 @@ struct Config {
   // With the heads split among ranks, `heads` counts this rank's, and its weights are theirs alone.
   // Inputs, outputs and their gradients are whole on every rank. The gradient of a parameter that
   // belongs to no head is the sum of what the ranks get.
-  int part = 0;
-  int parts = 1;
+  int tensor_parallel_rank = 0;
+  int tensor_parallel_size = 1;
 };
 
 // Widths as they are stored.
@@ -87,7 +87,7 @@ struct Activations {
   Activations(const Config& config, int64_t rows, const Allocate& lasting,
               const Allocate& temporary);
 
-  // `normed`, `linear` and `gated` are absent where ops/normed_linear.h does not need them.
+  // `normed`, `linear` and `gated` are absent where ops/norm/normed_linear.h does not need them.
   Tensor input_statistics, normed, linear, uvqk, attended, output_statistics, gated;
   Tensor split_sums;  // only of a split layer
 };
@@ -110,7 +110,7 @@ struct Call {
   Activations activations;
   Tensor schedule;  // attention::plan() has filled it for attention_problem()
   // Only for a split layer: replaces a tensor by its sum over the parts.
-  std::function<void(const Tensor&)> add_up;
+  std::function<void(const Tensor&)> all_reduce;
 };
 
 struct Gradients {

@@ -4,7 +4,7 @@
 
 #include "core/structs.h"
 #include "ops/floating.h"
-#include "ops/softmax_loss.h"
+#include "ops/loss/softmax_loss.h"
 
 namespace hastu::model {
 namespace {
@@ -57,19 +57,19 @@ BatchTable::BatchTable(Arena& arena, const Model& model, BatchShape limits, Use 
   const int64_t event_rows = limits.actions + ops::catalogue_rows(limits.items);
   values_ = arena.zeros(DType::kF32, {context_rows_ + event_rows, padded(config.width)});
   if (use == Use::kTraining) gradient_ = arena.zeros(DType::kF32, values_.shape());
-  contexts_ = make_part(arena, 0, context_rows_, model.context_lift());
-  events_ = make_part(arena, context_rows_, event_rows, model.item_lift());
+  contexts_ = make_part(arena, 0, context_rows_, model.context_projection());
+  events_ = make_part(arena, context_rows_, event_rows, model.item_projection());
 }
 
 BatchTable::Part BatchTable::make_part(Arena& arena, int64_t first_row, int64_t rows,
-                                       const MlpConfig& lift) const {
-  if (lift.inputs == 0 || rows == 0) {
+                                       const MlpConfig& projection) const {
+  if (projection.inputs == 0 || rows == 0) {
     return {first_row, slice_of(values_, first_row, rows), slice_of(gradient_, first_row, rows)};
   }
-  const Shape shape{rows, padded(lift.inputs)};
+  const Shape shape{rows, padded(projection.inputs)};
   return {first_row, arena.zeros(DType::kF32, shape),
           use_ == Use::kTraining ? arena.zeros(DType::kF32, shape) : Tensor(),
-          Mlp(arena, model_.gemm(), model_.parameters(), lift, rows, use_)};
+          Mlp(arena, model_.gemm(), model_.parameters(), projection, rows, use_)};
 }
 
 ops::BatchKeys BatchTable::allocate_keys(Arena& arena) const {
@@ -122,10 +122,10 @@ void BatchTable::look_up(const ops::BatchKeys& keys, BatchShape shape) {
     }
   }
   for (const Part* part : {&contexts_, &events_}) {
-    if (!part->lift) continue;
+    if (!part->projection) continue;
     const int64_t count = rows_of(*part, shape);
-    ops::convert(model_.device(), part->values.rows(count), part->lift->input(count));
-    part->lift->forward(values_.slice(0, part->first_row, count));
+    ops::convert(model_.device(), part->values.rows(count), part->projection->input(count));
+    part->projection->forward(values_.slice(0, part->first_row, count));
   }
   if (use_ == Use::kTraining) model_.device().zero(rows(shape).gradient);
 }
@@ -172,7 +172,8 @@ void BatchTable::backward(BatchShape shape, int32_t* overflowed) const {
   for (const Part* part : {&contexts_, &events_}) {
     const int64_t count = rows_of(*part, shape);
     const Tensor gradient = part->gradient.rows(count);
-    if (part->lift) part->lift->backward(gradient_.slice(0, part->first_row, count), gradient);
+    if (part->projection)
+      part->projection->backward(gradient_.slice(0, part->first_row, count), gradient);
     if (overflowed != nullptr) ops::flag_non_finite(model_.device(), gradient, overflowed);
   }
 }

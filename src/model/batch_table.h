@@ -4,7 +4,7 @@
 //                                                                                actions
 //                                                                                items
 //
-// So each key is looked up and lifted once, however often it occurs, and the rest of the model
+// So each key is looked up and projected once, however often it occurs, and the rest of the model
 // works as it does on a dense item table. No call allocates device memory or waits for the device,
 // unless the tables are sharded.
 #pragma once
@@ -55,12 +55,12 @@ class BatchTable {
   // The contexts' rows, or the actions' and items', as wide as their tables.
   struct Part {
     int64_t first_row = 0;
-    Tensor values, gradient;  // views of the result unless they are lifted
-    std::optional<Mlp> lift;
+    Tensor values, gradient;  // views of the result unless they are projected
+    std::optional<Mlp> projection;
   };
 
   embedding::Access access() const;
-  Part make_part(Arena& arena, int64_t first_row, int64_t rows, const MlpConfig& lift) const;
+  Part make_part(Arena& arena, int64_t first_row, int64_t rows, const MlpConfig& projection) const;
   int64_t rows_of(const Part& part, BatchShape shape) const;
   embedding::Keys keys_of(int table, const ops::BatchKeys& keys, BatchShape shape) const;
   Tensor rows_of(int table, BatchShape shape, Tensor Part::*which) const;

@@ -4,8 +4,8 @@
 
 #include "core/error.h"
 #include "data/log/id_key.h"
-#include "ops/l2_norm.h"
-#include "ops/softmax_loss.h"
+#include "ops/loss/softmax_loss.h"
+#include "ops/norm/l2_norm.h"
 
 namespace hastu::model {
 namespace {

@@ -39,7 +39,7 @@ struct Features {
   std::vector<NamedTable> context_tables;
   std::vector<int> contexts;  // for each context token, its index in `context_tables`
 
-  // The widths of tables that MLPs lift to the model's; both 0 for no MLPs.
+  // The widths of tables that MLPs project to the model's; both 0 for no MLPs.
   int item_width = 0;  // of actions too
   int context_width = 0;
 

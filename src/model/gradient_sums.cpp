@@ -22,29 +22,29 @@ GradientSums::GradientSums(const Model& model) : model_(model), layers_(model.co
 }
 
 void GradientSums::start_layer(int layer) const {
-  model_.mesh()->replicas.device().start_sum(layers_[layer]);
+  model_.mesh()->replicas.device().start_all_reduce(layers_[layer]);
 }
 
 void GradientSums::finish(const Tensor& losses, int32_t* overflowed) const {
   const Device& device = model_.device();
   parallel::Communicator& replicas = model_.mesh()->replicas.device();
-  parallel::Communicator& parts = model_.mesh()->parts.device();
-  replicas.start_sum(outside_);
-  replicas.sum(losses);
-  if (parts.size() > 1) {
-    for (const Tensor& gradients : shared_by_heads_) parts.start_sum(gradients);
+  parallel::Communicator& tensor_parallel = model_.mesh()->tensor_parallel.device();
+  replicas.start_all_reduce(outside_);
+  replicas.all_reduce(losses);
+  if (tensor_parallel.size() > 1) {
+    for (const Tensor& gradients : shared_by_heads_) tensor_parallel.start_all_reduce(gradients);
     for (const Tensor& alike : {outside_, losses}) {
-      if (parts.rank() > 0) device.zero(alike);
-      parts.start_sum(alike);
+      if (tensor_parallel.rank() > 0) device.zero(alike);
+      tensor_parallel.start_all_reduce(alike);
     }
-    parts.finish();
+    tensor_parallel.finish();
   }
 
   if (overflowed == nullptr) return;
   ops::flag_non_finite(device, model_.parameters().flat().gradient, overflowed);
   const Tensor flag(overflowed, DType::kI32, {1});
-  replicas.sum(flag);
-  if (parts.size() > 1) parts.sum(flag);
+  replicas.all_reduce(flag);
+  if (tensor_parallel.size() > 1) tensor_parallel.all_reduce(flag);
 }
 
 }  // namespace hastu::model

@@ -22,8 +22,9 @@ void check(const LayerConfig& config) {
   require_size("the number of heads", config.heads);
   require_size("the head dimension", config.head_dim);
   require_size("heads times the head dimension", int64_t{config.heads} * config.head_dim);
-  require(config.heads % config.parts == 0, "the tensor parallel size", "a divisor of the heads",
-          fmt::format("{} for {}", config.parts, config.heads));
+  require(config.heads % config.tensor_parallel_size == 0, "the tensor parallel size",
+          "a divisor of the heads",
+          fmt::format("{} for {}", config.tensor_parallel_size, config.heads));
   require(config.norm_epsilon > 0, "the norms' epsilon", "positive", config.norm_epsilon);
   require(config.dropout >= 0 && config.dropout < 1, "a layer's dropout", "at least 0 and under 1",
           config.dropout);
@@ -47,10 +48,10 @@ std::vector<ParameterSpec> parameters_of_one(const LayerConfig& config) {
                                ? Initializer{Initializer::Kind::kNormal, *config.uvqk_deviation}
                                : xavier(width, 4 * inner);
 
-  const int own = heads / config.parts;
+  const int own = heads / config.tensor_parallel_size;
   const auto of_heads = [&](int dim, ParameterSpec spec) {
     spec.heads_at = dim;
-    spec.first_head = config.part * own;
+    spec.first_head = config.tensor_parallel_rank * own;
     return spec;
   };
 

@@ -11,7 +11,7 @@ layer::Config config_of(DType dtype, const LayerConfig& config, const LayerLimit
                         int index) {
   return {.dtype = dtype,
           .width = config.width,
-          .heads = config.heads / config.parts,
+          .heads = config.heads / config.tensor_parallel_size,
           .head_dim = config.head_dim,
           .residual = config.residual,
           .norm_epsilon = config.norm_epsilon,
@@ -23,8 +23,8 @@ layer::Config config_of(DType dtype, const LayerConfig& config, const LayerLimit
           .divisor = config.divisor,
           .recompute_normed = config.recompute_normed,
           .recompute_uvqk = config.recompute_uvqk,
-          .part = config.part,
-          .parts = config.parts};
+          .tensor_parallel_rank = config.tensor_parallel_rank,
+          .tensor_parallel_size = config.tensor_parallel_size};
 }
 
 // Views of layer `index`'s parameters: the `linear` copy of the linear maps', and the `other` copy
@@ -64,7 +64,7 @@ struct LayerStack::Plan {
   Device device;
   ops::Gemm gemm;
   LayerLimits limits;
-  std::function<void(const Tensor&)> add_up;
+  std::function<void(const Tensor&)> all_reduce;
   std::vector<PlannedLayer> layers;
   layer::Scratch scratch;
   Tensor schedule;
@@ -91,7 +91,7 @@ struct LayerStack::Plan {
             .input = index == 0 ? input : layers[index - 1].output.rows(input.size(0)),
             .activations = planned.activations,
             .schedule = schedule,
-            .add_up = add_up};
+            .all_reduce = all_reduce};
   }
 };
 
@@ -102,7 +102,7 @@ LayerStack::LayerStack(Arena& arena, ops::Gemm gemm, const Parameters& parameter
     return arena.zeros(dtype, shape);
   };
   std::vector<Tensor> temporaries;  // what the backward pass makes again, the layers share
-  Plan plan{device, std::move(gemm), limits, config.add_up};
+  Plan plan{device, std::move(gemm), limits, config.all_reduce};
   for (int index = 0; index < config.layers; ++index) {
     size_t taken = 0;
     const layer::Allocate temporary = [&](DType dtype, const Shape& shape) {

@@ -41,9 +41,9 @@ struct LayerConfig {
   bool recompute_uvqk = false;
 
   // For heads that are split among ranks: see layer::Config and layer::Call. `heads` counts all.
-  int part = 0;
-  int parts = 1;
-  std::function<void(const Tensor&)> add_up;
+  int tensor_parallel_rank = 0;
+  int tensor_parallel_size = 1;
+  std::function<void(const Tensor&)> all_reduce;
 };
 
 // The parameters of all layers, named "layers.0.uvqk.weight" and so on. Throws an InputError for a

@@ -17,7 +17,7 @@
 #include "model/gradient_sums.h"
 #include "model/model.h"
 #include "model/objective.h"
-#include "ops/adamw.h"
+#include "ops/optim/adamw.h"
 
 namespace hastu::model {
 

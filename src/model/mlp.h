@@ -6,7 +6,7 @@
 
 #include "model/parameters.h"
 #include "ops/activation.h"
-#include "ops/gemm.h"
+#include "ops/gemm/gemm.h"
 
 namespace hastu::model {
 

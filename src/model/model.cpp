@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "ops/softmax_loss.h"
+#include "ops/loss/softmax_loss.h"
 #include "parallel/mesh.h"
 #include "parallel/shards.h"
 
@@ -53,8 +53,8 @@ std::vector<ParameterSpec> Model::parameter_specs() const {
   };
   const int width = config_.width;
   if (const auto& features = config_.features) {
-    if (features->item_width > 0) add_mlp(item_lift());
-    if (features->context_width > 0 && !features->contexts.empty()) add_mlp(context_lift());
+    if (features->item_width > 0) add_mlp(item_projection());
+    if (features->context_width > 0 && !features->contexts.empty()) add_mlp(context_projection());
     if (features->time_encoding) {
       specs.push_back(table_spec(kAgeTable, ops::kAgeBuckets, width, uniform_by(ops::kAgeBuckets)));
     }
@@ -95,9 +95,10 @@ NamedArrays Model::export_arrays(const Tensor& buffer) const {
   if (mesh_ == nullptr) return arrays;
   for (const ParameterSpec& spec : parameters_.specs()) {
     if (!spec.heads_at) continue;
-    mesh_->parts.host().start_sum({arrays.at(spec.name).values.data(), DType::kF32, spec.shape});
+    mesh_->tensor_parallel.host().start_all_reduce(
+        {arrays.at(spec.name).values.data(), DType::kF32, spec.shape});
   }
-  mesh_->parts.host().finish();
+  mesh_->tensor_parallel.host().finish();
   return arrays;
 }
 
@@ -160,11 +161,11 @@ ops::SequenceLayout Model::layout() const {
           .last_position = config_.positions - 1};
 }
 
-MlpConfig Model::item_lift() const {
+MlpConfig Model::item_projection() const {
   return {"item_mlp", config_.features->item_width, {config_.width, config_.width}};
 }
 
-MlpConfig Model::context_lift() const {
+MlpConfig Model::context_projection() const {
   return {"context_mlp", config_.features->context_width, {config_.width, config_.width}};
 }
 
@@ -196,9 +197,11 @@ LayerConfig Model::layer_config() const {
     layers.alpha = 1 / std::sqrt(static_cast<float>(config_.head_dim));
   }
   if (mesh_ != nullptr) {
-    layers.part = mesh_->parts.rank();
-    layers.parts = mesh_->parts.size();
-    layers.add_up = [&parts = mesh_->parts.device()](const Tensor& terms) { parts.sum(terms); };
+    layers.tensor_parallel_rank = mesh_->tensor_parallel.rank();
+    layers.tensor_parallel_size = mesh_->tensor_parallel.size();
+    layers.all_reduce = [&group = mesh_->tensor_parallel.device()](const Tensor& terms) {
+      group.all_reduce(terms);
+    };
   }
   return layers;
 }

@@ -69,8 +69,8 @@ class Model {
 
   ops::SequenceLayout layout() const;
   LayerConfig layer_config() const;
-  MlpConfig item_lift() const;  // these two with an item_width
-  MlpConfig context_lift() const;
+  MlpConfig item_projection() const;  // these two with an item_width
+  MlpConfig context_projection() const;
   MlpConfig head() const;  // of a ranking model
 
  private:

@@ -1,10 +1,10 @@
 #include "model/objective.h"
 
 #include "core/error.h"
-#include "ops/full_softmax.h"
-#include "ops/l2_norm.h"
-#include "ops/label_loss.h"
-#include "ops/sampled_softmax.h"
+#include "ops/loss/full_softmax.h"
+#include "ops/loss/label_loss.h"
+#include "ops/loss/sampled_softmax.h"
+#include "ops/norm/l2_norm.h"
 
 namespace hastu::model {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "model/encoder.h"
-#include "ops/loss_mean.h"
+#include "ops/loss/loss_mean.h"
 
 namespace hastu::model {
 

@@ -9,7 +9,7 @@
 #include "core/structs.h"
 #include "model/divergence.h"
 #include "model/shares.h"
-#include "ops/l2_norm.h"
+#include "ops/norm/l2_norm.h"
 
 namespace hastu::model {
 namespace {
@@ -103,7 +103,7 @@ void Retriever::recommend_batch(std::span<const Query> queries, int count,
 
   score(log.events(device), log.windows(), excluded.items(), exclusions,
         [&](const Tensor& scores, const int32_t*) {
-          ops::select_top(device, scores, count, selected.data<ops::ScoredItem>());
+          ops::select_top_k(device, scores, count, selected.data<ops::ScoredItem>());
           auto best = download<ops::ScoredItem>(device, selected.rows(scores.size(0) * count));
           for (int64_t row = 0; row < scores.size(0); ++row) {
             results.push_back(in_order(std::span(best).subspan(row * count, count)));

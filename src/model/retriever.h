@@ -9,7 +9,7 @@
 #include "model/catalogue.h"
 #include "model/query_log.h"
 #include "model/window_reader.h"
-#include "ops/ranking.h"
+#include "ops/topk/topk.h"
 
 namespace hastu::model {
 

@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "model/shares.h"
-#include "ops/l2_norm.h"
+#include "ops/norm/l2_norm.h"
 
 namespace hastu::model {
 namespace {

@@ -28,7 +28,7 @@ std::span<const Window> own_run(const Model& model, std::span<const Window> wind
 template <class T>
 std::vector<T> joined_runs(const Model& model, std::vector<T> own) {
   if (model.mesh() == nullptr) return own;
-  return model.mesh()->replicas.host().join(own);
+  return model.mesh()->replicas.host().all_gather(own);
 }
 
 }  // namespace hastu::model

@@ -52,7 +52,8 @@ int64_t WindowReader::idle_turns(std::span<const Window> windows) const {
   if (model_.mesh() == nullptr) return 0;
   int64_t batches = 0;
   for (; !windows.empty(); ++batches) windows = windows.subspan(fitting_count(windows));
-  return std::ranges::max(model_.mesh()->replicas.host().join(std::vector{batches})) - batches;
+  return std::ranges::max(model_.mesh()->replicas.host().all_gather(std::vector{batches})) -
+         batches;
 }
 
 void WindowReader::read(const Events& events, std::span<const Window> windows,

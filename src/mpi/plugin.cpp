@@ -36,7 +36,7 @@ class MpiGroup final : public Group {
     return std::make_unique<MpiGroup>(part);
   }
 
-  void start_sum(void* values, size_t count, Number number) override {
+  void start_all_reduce(void* values, size_t count, Number number) override {
     MPI_Datatype type = number == Number::kFloat32 ? MPI_FLOAT
                         : number == Number::kInt32 ? MPI_INT32_T
                                                    : MPI_INT64_T;

@@ -27,7 +27,7 @@ class Group {
   virtual std::unique_ptr<Group> split(int colour) = 0;  // keeps the order of the ranks
 
   // These return at once. Their memory is in use until finished().
-  virtual void start_sum(void* values, size_t count, Number number) = 0;
+  virtual void start_all_reduce(void* values, size_t count, Number number) = 0;
   virtual void start_send(std::span<const std::byte> bytes, int to) = 0;
   virtual void start_receive(std::span<std::byte> bytes, int from) = 0;
   virtual bool finished() = 0;  // all that was started; asking lets MPI go on with it

@@ -1,4 +1,4 @@
-#include "core/each.cuh"
+#include "gpu/each.cuh"
 #include "ops/batch_assembly.h"
 
 namespace hastu::ops::gpu {

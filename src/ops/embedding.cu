@@ -1,5 +1,5 @@
 // A thread owns eight columns of one row.
-#include "core/each.cuh"
+#include "gpu/each.cuh"
 #include "ops/embedding.h"
 #include "ops/lane_math.cuh"
 

@@ -1,5 +1,5 @@
 // A thread owns eight values.
-#include "core/each.cuh"
+#include "gpu/each.cuh"
 #include "ops/floating.h"
 #include "ops/lane_math.cuh"
 

@@ -13,8 +13,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/launch.cuh"
 #include "core/portable.h"
+#include "gpu/launch.cuh"
 
 namespace hastu::ops::gpu {
 

@@ -11,7 +11,7 @@
 
 namespace hastu::parallel {
 
-using Parcels = std::vector<std::span<std::byte>>;  // one for each rank
+using RankBuffers = std::vector<std::span<std::byte>>;  // one for each rank
 
 class Communicator {
  public:
@@ -25,16 +25,16 @@ class Communicator {
 
   // Replaces a dense tensor by its sum over the ranks, with the same bits on each. That goes on
   // beside later work, which must leave the tensor alone until finish().
-  virtual void start_sum(const Tensor& values) = 0;
+  virtual void start_all_reduce(const Tensor& values) = 0;
   virtual void finish() = 0;  // all that was started
 
-  void sum(const Tensor& values) {
-    start_sum(values);
+  void all_reduce(const Tensor& values) {
+    start_all_reduce(values);
     finish();
   }
 
   // All to all: this rank's out[r] becomes rank r's in[rank()], which must be as long.
-  virtual void exchange(const Parcels& out, const Parcels& in) = 0;
+  virtual void all_to_all(const RankBuffers& out, const RankBuffers& in) = 0;
 
  private:
   int rank_, size_;

@@ -33,8 +33,8 @@ std::unique_ptr<HostCommunicator> HostCommunicator::split(int colour) {
   return std::make_unique<HostCommunicator>(group_->split(colour), watchdog_);
 }
 
-void HostCommunicator::start_sum(const Tensor& values) {
-  group_->start_sum(values.data(), values.elements(), number_of(values.dtype()));
+void HostCommunicator::start_all_reduce(const Tensor& values) {
+  group_->start_all_reduce(values.data(), values.elements(), number_of(values.dtype()));
   group_->finished();
 }
 
@@ -53,25 +53,25 @@ void HostCommunicator::finish() {
   }
 }
 
-void HostCommunicator::exchange(const Parcels& out, const Parcels& in) {
+void HostCommunicator::all_to_all(const RankBuffers& out, const RankBuffers& in) {
   for (int from = 0; from < size(); ++from) group_->start_receive(in[from], from);
   for (int to = 0; to < size(); ++to) group_->start_send(out[to], to);
   finish();
 }
 
-int64_t HostCommunicator::total(int64_t value) {
-  sum(Tensor(&value, DType::kI64, {1}));
+int64_t HostCommunicator::all_reduce_sum(int64_t value) {
+  all_reduce(Tensor(&value, DType::kI64, {1}));
   return value;
 }
 
-std::vector<int64_t> HostCommunicator::swap_counts(std::vector<int64_t> counts) {
+std::vector<int64_t> HostCommunicator::all_to_all_counts(std::vector<int64_t> counts) {
   std::vector<int64_t> received(size());
-  Parcels out(size()), in(size());
+  RankBuffers out(size()), in(size());
   for (int other = 0; other < size(); ++other) {
     out[other] = std::as_writable_bytes(std::span(&counts[other], 1));
     in[other] = std::as_writable_bytes(std::span(&received[other], 1));
   }
-  exchange(out, in);
+  all_to_all(out, in);
   return received;
 }
 

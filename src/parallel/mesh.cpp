@@ -31,10 +31,11 @@ Axis axis_of(std::unique_ptr<HostCommunicator> host, const Device& device,
 }  // namespace
 
 // Nothing is summed over a single part, so that needs no NCCL.
-Mesh::Mesh(HostCommunicator& all, const Device& device, int part_count, Collectives collectives)
-    : world(divisible(all, part_count)),
-      replicas(axis_of(all.split(all.rank() % part_count), device, collectives)),
-      parts(axis_of(all.split(all.rank() / part_count), device,
-                    part_count > 1 ? collectives : Collectives::kMpi)) {}
+Mesh::Mesh(HostCommunicator& all, const Device& device, int tensor_parallel_size,
+           Collectives collectives)
+    : world(divisible(all, tensor_parallel_size)),
+      replicas(axis_of(all.split(all.rank() % tensor_parallel_size), device, collectives)),
+      tensor_parallel(axis_of(all.split(all.rank() / tensor_parallel_size), device,
+                              tensor_parallel_size > 1 ? collectives : Collectives::kMpi)) {}
 
 }  // namespace hastu::parallel

@@ -35,12 +35,13 @@ class Axis {
 };
 
 struct Mesh {
-  // Every rank makes it at once. Throws InputError unless `part_count` divides the ranks.
-  Mesh(HostCommunicator& all, const Device& device, int part_count, Collectives collectives);
+  // Every rank makes it at once. Throws InputError unless `tensor_parallel_size` divides the ranks.
+  Mesh(HostCommunicator& all, const Device& device, int tensor_parallel_size,
+       Collectives collectives);
 
   HostCommunicator& world;
-  Axis replicas;  // data parallelism: the ranks that compute the same heads
-  Axis parts;     // tensor parallelism: the ranks that have the same windows
+  Axis replicas;         // data parallelism: the ranks that compute the same heads
+  Axis tensor_parallel;  // tensor parallelism: the ranks that have the same windows
 };
 
 }  // namespace hastu::parallel

@@ -71,7 +71,7 @@ class NcclCommunicator final : public Communicator {
         side_(SideStream::create()) {
     ncclUniqueId id{};
     if (rank() == 0) HASTU_NCCL(ncclGetUniqueId, &id);
-    id = host.of_first(id);
+    id = host.broadcast(id);
     const Watchdog::Wait wait(watchdog_);
     HASTU_NCCL(ncclCommInitRank, &nccl_, size(), id, rank());
 
@@ -93,7 +93,7 @@ class NcclCommunicator final : public Communicator {
     destroy_(nccl_);
   }
 
-  void start_sum(const Tensor& values) override {
+  void start_all_reduce(const Tensor& values) override {
     queue([&] {
       HASTU_NCCL(ncclAllReduce, values.data(), values.data(), values.elements(),
                  type_of(values.dtype()), ncclSum, nccl_, stream());
@@ -102,7 +102,7 @@ class NcclCommunicator final : public Communicator {
 
   void finish() override { side_->finish_before(device_); }
 
-  void exchange(const Parcels& out, const Parcels& in) override {
+  void all_to_all(const RankBuffers& out, const RankBuffers& in) override {
     queue([&] {
       HASTU_NCCL(ncclGroupStart);
       for (int other = 0; other < size(); ++other) {

@@ -1,4 +1,4 @@
-#include "core/each.cuh"
+#include "gpu/each.cuh"
 #include "parallel/routes.h"
 
 namespace hastu::parallel::gpu {

@@ -23,9 +23,9 @@ ShardedLookup::Box::Box(Arena& arena, int64_t capacity, int row_width)
       repeats(arena.zeros(DType::kI32, {capacity})),
       rows(arena.zeros(DType::kF32, {capacity, row_width})) {}
 
-Parcels ShardedLookup::Box::parcels(const Tensor& list) const {
+RankBuffers ShardedLookup::Box::buffers(const Tensor& list) const {
   const size_t bytes = list.bytes() / list.size(0);
-  Parcels result(runs.size());
+  RankBuffers result(runs.size());
   auto* next = list.data<std::byte>();
   for (size_t replica = 0; replica < runs.size(); ++replica) {
     result[replica] = {next, runs[replica] * bytes};
@@ -43,7 +43,9 @@ ShardedLookup::ShardedLookup(Arena& arena, const Mesh& mesh, embedding::Table& s
     : device_(arena.device()),
       mesh_(mesh),
       shard_(shard),
-      routes_{.ranks = mesh.world.size(), .parts = mesh.parts.size(), .part = mesh.parts.rank()},
+      routes_{.ranks = mesh.world.size(),
+              .parts = mesh.tensor_parallel.size(),
+              .part = mesh.tensor_parallel.rank()},
       counts_(arena.zeros(DType::kI32, {mesh.replicas.size()})),
       outbox_(arena, std::max<int64_t>(most_keys, 1), row_width) {
   routes_.places = arena.zeros(DType::kI32, outbox_.keys.shape()).data<int32_t>();
@@ -59,7 +61,8 @@ void ShardedLookup::look_up(const embedding::Keys& keys, Access access, embeddin
   post(keys.values.size(0));
   serve(access);
   move_rows(rows, /*to_places=*/false);
-  if (mesh_.parts.size() > 1) mesh_.parts.device().sum(rows);  // all but one have zeros
+  if (mesh_.tensor_parallel.size() > 1)
+    mesh_.tensor_parallel.device().all_reduce(rows);  // all but one have zeros
 }
 
 void ShardedLookup::stand_by(Access access) {
@@ -80,7 +83,7 @@ void ShardedLookup::post(int64_t most_distinct) {
 }
 
 void ShardedLookup::serve(Access access) {
-  std::vector<int64_t> runs = mesh_.replicas.host().swap_counts(outbox_.runs);
+  std::vector<int64_t> runs = mesh_.replicas.host().all_to_all_counts(outbox_.runs);
   received_ = std::reduce(runs.begin(), runs.end());
   if (received_ > inbox_->box.keys.size(0)) {
     device_.synchronize();
@@ -91,10 +94,10 @@ void ShardedLookup::serve(Access access) {
   in.runs = std::move(runs);
 
   Communicator& replicas = mesh_.replicas.device();
-  replicas.exchange(outbox_.parcels(outbox_.keys), in.parcels(in.keys));
+  replicas.all_to_all(outbox_.buffers(outbox_.keys), in.buffers(in.keys));
   embedding::Keys keys{in.keys.rows(received_)};
   if (access == Access::kTraining) {
-    replicas.exchange(outbox_.parcels(outbox_.repeats), in.parcels(in.repeats));
+    replicas.all_to_all(outbox_.buffers(outbox_.repeats), in.buffers(in.repeats));
     keys.repeats = in.repeats.data<int32_t>();
     keys.most_occurrences = outbox_.keys.size(0) * replicas.size();
   }
@@ -102,13 +105,13 @@ void ShardedLookup::serve(Access access) {
   // Gradients have been in the padding columns, which a table does not write.
   if (in.rows.size(1) > shard_.config().width) device_.zero(in.rows.rows(received_));
   shard_.read(inbox_->found, in.rows.rows(received_));
-  replicas.exchange(in.parcels(in.rows), outbox_.parcels(outbox_.rows));
+  replicas.all_to_all(in.buffers(in.rows), outbox_.buffers(outbox_.rows));
 }
 
 void ShardedLookup::update(const Tensor& gradients, const ops::UpdateControl* control) {
   if (gradients.present()) move_rows(gradients, /*to_places=*/true);
   const Box& in = inbox_->box;
-  mesh_.replicas.device().exchange(outbox_.parcels(outbox_.rows), in.parcels(in.rows));
+  mesh_.replicas.device().all_to_all(outbox_.buffers(outbox_.rows), in.buffers(in.rows));
   shard_.update(inbox_->found, in.rows.rows(received_), control);
 }
 

@@ -36,7 +36,7 @@ class ShardedLookup {
   // Keys on their way, in a run for each replica.
   struct Box {
     Box(Arena& arena, int64_t capacity, int row_width);
-    Parcels parcels(const Tensor& list) const;
+    RankBuffers buffers(const Tensor& list) const;
 
     Tensor keys, repeats, rows;
     std::vector<int64_t> runs;

@@ -118,23 +118,23 @@ Snapshot shard_of(const Snapshot& whole, const embedding::TableConfig& shard, in
 }
 
 Snapshot gather_shards(HostCommunicator& world, Snapshot own) {
-  const Indices keys = ascending(world.join_on_first(own.keys));
-  const Indices counters = ascending(world.join_on_first(own.counter_keys));
+  const Indices keys = ascending(world.gather(own.keys));
+  const Indices counters = ascending(world.gather(own.counter_keys));
   const auto in_order = [&](const Indices& order) {
     return [&](const char*, auto list) {
-      own.*list = pick(world.join_on_first(own.*list), order.size(), order);
+      own.*list = pick(world.gather(own.*list), order.size(), order);
     };
   };
   embedding::for_each_key_list(in_order(keys));
   embedding::for_each_counter_list(in_order(counters));
   for (int64_t* total : {&own.inserted, &own.evicted, &own.overflowed})
-    *total = world.total(*total);
+    *total = world.all_reduce_sum(*total);
   return own;
 }
 
 embedding::Counts total_counts(HostCommunicator& world, const embedding::Counts& own) {
-  return {world.total(own.size), world.total(own.inserted), world.total(own.evicted),
-          world.total(own.overflowed)};
+  return {world.all_reduce_sum(own.size), world.all_reduce_sum(own.inserted),
+          world.all_reduce_sum(own.evicted), world.all_reduce_sum(own.overflowed)};
 }
 
 }  // namespace hastu::parallel

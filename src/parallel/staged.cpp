@@ -9,20 +9,20 @@ class StagedCommunicator final : public Communicator {
   StagedCommunicator(HostCommunicator& host, Device device)
       : Communicator(host.rank(), host.size()), host_(host), device_(std::move(device)) {}
 
-  void start_sum(const Tensor& values) override {
+  void start_all_reduce(const Tensor& values) override {
     if (values.dtype() == DType::kI32 || values.dtype() == DType::kI64) {
       std::vector<std::byte> bytes = download<std::byte>(device_, values);
-      host_.sum(Tensor(bytes.data(), values.dtype(), values.shape()));
+      host_.all_reduce(Tensor(bytes.data(), values.dtype(), values.shape()));
       return upload(device_, bytes, values);
     }
     std::vector<float> floats = download_floats(device_, values);
-    host_.sum(Tensor(floats.data(), DType::kF32, values.shape()));
+    host_.all_reduce(Tensor(floats.data(), DType::kF32, values.shape()));
     upload_floats(device_, floats, values);
   }
 
   void finish() override {}
 
-  void exchange(const Parcels& out, const Parcels& in) override {
+  void all_to_all(const RankBuffers& out, const RankBuffers& in) override {
     std::vector<std::vector<std::byte>> sent(size()), received(size());
     for (int other = 0; other < size(); ++other) {
       sent[other].resize(out[other].size());
@@ -30,7 +30,7 @@ class StagedCommunicator final : public Communicator {
       device_.copy(sent[other].data(), out[other].data(), out[other].size());
     }
     device_.synchronize();
-    host_.exchange({sent.begin(), sent.end()}, {received.begin(), received.end()});
+    host_.all_to_all({sent.begin(), sent.end()}, {received.begin(), received.end()});
     for (int other = 0; other < size(); ++other) {
       device_.copy(in[other].data(), received[other].data(), in[other].size());
     }

@@ -26,7 +26,7 @@ size_t hash_of(const List& list) {
 }
 
 void check_same(parallel::HostCommunicator& world, const char* what, size_t hash) {
-  const std::vector<size_t> all = world.join(std::vector{hash});
+  const std::vector<size_t> all = world.all_gather(std::vector{hash});
   const auto other = std::ranges::find_if(all, [&](size_t each) { return each != all.front(); });
   if (other == all.end()) return;
   throw InputError(fmt::format(
@@ -72,8 +72,8 @@ std::string describe(const Device& device, const parallel::Mesh* mesh) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
   };
   return fmt::format("{} ({} of {}), each {}", counted(mesh->world.size(), "rank"),
-                     counted(mesh->replicas.size(), "replica"), counted(mesh->parts.size(), "part"),
-                     device.description());
+                     counted(mesh->replicas.size(), "replica"),
+                     counted(mesh->tensor_parallel.size(), "part"), device.description());
 }
 
 }  // namespace hastu::train

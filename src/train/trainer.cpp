@@ -97,7 +97,7 @@ class Trainer {
     return model_.mesh() != nullptr ? model_.mesh()->world.any(holds) : holds;
   }
   int64_t of_first_rank(int64_t value) const {
-    return model_.mesh() != nullptr ? model_.mesh()->world.of_first(value) : value;
+    return model_.mesh() != nullptr ? model_.mesh()->world.broadcast(value) : value;
   }
 
   void restore(model::Checkpoint& checkpoint) {

@@ -6,9 +6,9 @@
 
 #include "bench/attention_report.h"
 #include "bench/attention_timing.h"
-#include "bench/normal_fill.h"
 #include "core/error.h"
 #include "core/memory.h"
+#include "gpu/normal_fill.h"
 #include "support/fixtures.h"
 
 namespace hastu::test {
@@ -75,7 +75,7 @@ INSTANTIATE_TEST_SUITE_P(, Bench, kEachDevice, path_name);
 TEST_P(Bench, InputsAreStandardNormalToTheEnd) {
   Arena arena(device());
   const Tensor tensor = arena.zeros(device().activation_type(), {3, 900'000});
-  bench::fill_normal(device(), tensor);
+  fill_normal(device(), tensor);
   double sum = 0;
   double squares = 0;
   for (const double value : download_floats(device(), tensor.select(0, 2))) {

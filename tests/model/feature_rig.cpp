@@ -90,13 +90,13 @@ std::map<std::string, model::ModelConfig> feature_recipes() {
   bare.features = {.items = table("item")};
   bare.ranking = {.widths = {1}};
 
-  model::ModelConfig lifted = base;
-  lifted.features->item_width = lifted.features->context_width = 12;
+  model::ModelConfig projected = base;
+  projected.features->item_width = projected.features->context_width = 12;
   return {{"candidates", candidates},
           {"classes", classes},
           {"bare", bare},
           {"retrieval", base},
-          {"lifted retrieval", lifted}};
+          {"projected retrieval", projected}};
 }
 
 model::NamedArrays all_weights(const model::Model& model) {

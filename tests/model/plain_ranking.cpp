@@ -24,7 +24,7 @@ class PlainModel {
   explicit PlainModel(const model::Model& model)
       : config_(model.config()), weights_(model.export_weights()), tables_(model.export_tables()) {}
 
-  Row token(const std::string& table, std::string_view id, const char* lift) const {
+  Row token(const std::string& table, std::string_view id, const char* projection) const {
     const embedding::Snapshot& snapshot = tables_.at(table);
     const size_t width = snapshot.rows.size() / snapshot.keys.size();
     const auto found = std::ranges::find(snapshot.keys, data::key_of(id));
@@ -32,7 +32,7 @@ class PlainModel {
     if (found != snapshot.keys.end()) {
       std::copy_n(&snapshot.rows[(found - snapshot.keys.begin()) * width], width, row.begin());
     }
-    for (double& x : row = mlp(lift, row, false)) x *= std::sqrt(config_.width);
+    for (double& x : row = mlp(projection, row, false)) x *= std::sqrt(config_.width);
     return row;
   }
 

@@ -1,4 +1,4 @@
-#include "ops/adamw.h"
+#include "ops/optim/adamw.h"
 
 #include "ops/buffers.h"
 

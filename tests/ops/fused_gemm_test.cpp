@@ -1,4 +1,4 @@
-#include "ops/fused_gemm.h"
+#include "ops/gemm/fused_gemm.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "ops/gemm.h"
+#include "ops/gemm/gemm.h"
 
 #include <gmock/gmock.h>
 #include <omp.h>
@@ -137,7 +137,7 @@ TEST_P(Gemm, NamesTheArgumentThatDoesNotFit) {
     return arena.zeros(device().activation_type(), {rows, columns});
   };
   const ops::Gemm gemm(arena);
-  const ops::Product product{.a = matrix(4, 8), .b = matrix(16, 8), .out = matrix(4, 8)};
+  const ops::GemmProblem product{.a = matrix(4, 8), .b = matrix(16, 8), .out = matrix(4, 8)};
   EXPECT_THAT([&] { gemm(product); },
               ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("product's b must be")));
 }

@@ -1,4 +1,4 @@
-#include "ops/l2_norm.h"
+#include "ops/norm/l2_norm.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/memory.h"
-#include "ops/norm.h"
+#include "ops/norm/norm.h"
 
 namespace hastu::test {
 

@@ -1,6 +1,6 @@
 // These also test activation.h, which the wider maps run on.
 
-#include "ops/normed_linear.h"
+#include "ops/norm/normed_linear.h"
 
 #include <cmath>
 

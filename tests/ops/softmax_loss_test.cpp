@@ -5,8 +5,8 @@
 
 #include "core/error.h"
 #include "ops/buffers.h"
-#include "ops/full_softmax.h"
-#include "ops/sampled_softmax.h"
+#include "ops/loss/full_softmax.h"
+#include "ops/loss/sampled_softmax.h"
 
 namespace hastu::ops {
 namespace {
@@ -133,10 +133,10 @@ TEST_P(SoftmaxLoss, SampledMatchesThePlainFormula) {
     const LossLimits limits{.rows = 71, .items = sizes.items, .width = sizes.width};
     const Case inputs(limits, sizes.temperature);
     const Results plain = inputs.plain(sizes.negatives);
-    for (const ItemGradients method : {ItemGradients::kProduct, ItemGradients::kAtomics}) {
+    for (const ItemGradients method : {ItemGradients::kGemm, ItemGradients::kAtomics}) {
       SCOPED_TRACE(testing::Message()
                    << sizes.items << " items of width " << sizes.width
-                   << (method == ItemGradients::kProduct ? ", product" : ", atomics"));
+                   << (method == ItemGradients::kGemm ? ", product" : ", atomics"));
       Arena arena(device());
       const SampledSoftmax loss(arena, Gemm(arena), limits, sizes.negatives, method);
       expect_agree(device(), inputs.run(arena, loss), plain, 3);

@@ -129,7 +129,7 @@ TEST_P(OnRanksTraining, FiftyStepsMatchOneProcess) {
 
       // Every rank has the first one's bits.
       for (const auto& [parameter, array] : shared.model.export_weights()) {
-        const std::vector<float> all = layout.world->join(array.values);
+        const std::vector<float> all = layout.world->all_gather(array.values);
         EXPECT_TRUE(std::equal(array.values.begin(), array.values.end(), all.begin())) << parameter;
       }
     }
@@ -137,7 +137,7 @@ TEST_P(OnRanksTraining, FiftyStepsMatchOneProcess) {
 }
 
 TEST_P(OnRanksTraining, NegativesFromTheBatchAreThoseOfAReplica) {
-  const ModelConfig config = feature_recipes().at("lifted retrieval");
+  const ModelConfig config = feature_recipes().at("projected retrieval");
   Session alone(device(), config, kSteps, log());
   const Result expected = train(alone, 0, 10);
 
@@ -157,7 +157,7 @@ TEST_P(OnRanksTraining, NegativesFromTheBatchAreThoseOfAReplica) {
 // One window leaves all but one replica with no batch, and their shards still have to answer.
 TEST_P(OnRanksTraining, EveryRankGetsAllPredictions) {
   std::map<std::string, ModelConfig> all = recipes();
-  all["dynamic retrieval"] = feature_recipes().at("lifted retrieval");
+  all["dynamic retrieval"] = feature_recipes().at("projected retrieval");
   for (const auto& [name, config] : all) {
     Session alone(device(), config, kSteps, log());
     train(alone, 0, 1);
@@ -233,7 +233,7 @@ class OnRanksGradients : public OnRanks {
   void expect_gradients(const Layout& layout, double error) {
     for (auto& [name, config] : recipes()) {
       SCOPED_TRACE(fmt::format("{} on {} ranks in {} parts", name, layout.world->size(),
-                               layout.mesh.parts.size()));
+                               layout.mesh.tensor_parallel.size()));
       if (name == "candidates") config.features = feature_recipes().at(name).features;  // SGD
       for (const size_t count : {25, 1}) {
         const NamedArrays found = gradients_of(config, count, &layout.mesh);

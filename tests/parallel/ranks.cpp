@@ -2,14 +2,14 @@
 
 #include <optional>
 
-#include "parallel/job.h"
+#include "parallel/mpi_job.h"
 
 namespace hastu::test {
 namespace {
 
 constexpr double kTimeoutSeconds = 120;
 
-std::optional<parallel::Job> job;
+std::optional<parallel::MpiJob> job;
 
 class Launch : public ::testing::Environment {
   void SetUp() override {

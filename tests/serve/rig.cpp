@@ -61,7 +61,7 @@ std::map<std::string, embedding::Snapshot> tables_for(const model::Model& model,
 }  // namespace
 
 std::vector<std::string> serving_recipes() {
-  return {"own_event", "next_event", "unbiased", "retrieval", "lifted retrieval",
+  return {"own_event", "next_event", "unbiased", "retrieval", "projected retrieval",
           "causal",    "candidates", "classes",  "bare",      "last with ages"};
 }
 

@@ -11,7 +11,7 @@ void plan(const Device& device, const Problem& problem, Direction direction,
 size_t forward_scratch_bytes(const Device& device, const Problem& problem);
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
              const Tensor& out, const Tensor& scratch);
-bool can_undo_silu(const Device& device, const Problem& problem);
+bool can_fuse_silu_backward(const Device& device, const Problem& problem);
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients);
 void backward(const Device& device, const Problem& problem, const Tensor& schedule,
               const Gradients& gradients);

@@ -237,8 +237,8 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
   if (parts.present()) sum_splits(device, parts, out);
 }
 
-bool can_undo_silu(const Device& device, const Problem& problem) {
-  return variant_for(problem, Pass::kQueryGradient).can_undo_silu(device.kernel());
+bool can_fuse_silu_backward(const Device& device, const Problem& problem) {
+  return variant_for(problem, Pass::kQueryGradient).can_fuse_silu_backward(device.kernel());
 }
 
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients) {

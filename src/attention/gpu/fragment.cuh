@@ -11,7 +11,7 @@
 #include <cute/tensor.hpp>
 
 #include "attention/gpu/pass.h"
-#include "core/warp.cuh"
+#include "gpu/warp.cuh"
 
 namespace hastu::attention::gpu {
 

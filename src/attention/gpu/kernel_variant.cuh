@@ -4,7 +4,7 @@
 
 #include "attention/gpu/kernel_traits.cuh"
 #include "attention/gpu/params.h"
-#include "core/launch.cuh"
+#include "gpu/launch.cuh"
 
 namespace hastu::attention::gpu {
 

@@ -102,7 +102,7 @@ struct Variant {
     return generation == Kernel::kSm90 && flavor == Flavor::kShort && pass == Pass::kForward;
   }
   // See sm90/undo_silu.cuh. Narrower heads have no registers to spare for it.
-  constexpr bool can_undo_silu(Kernel generation) const {
+  constexpr bool can_fuse_silu_backward(Kernel generation) const {
     return generation == Kernel::kSm90 && flavor == Flavor::kLong && head_dim >= 128 &&
            pass != Pass::kForward;
   }

@@ -5,7 +5,7 @@
 #include "attention/gpu/schedule.h"
 #include "attention/gpu/store_tile.cuh"
 #include "attention/gpu/tile_order.h"
-#include "core/launch.cuh"
+#include "gpu/launch.cuh"
 
 namespace hastu::attention::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <cuda_fp16.h>
 
 #include "attention/gpu/splits.h"
-#include "core/each.cuh"
+#include "gpu/each.cuh"
 
 namespace hastu::attention::gpu {
 namespace {

@@ -2,7 +2,7 @@
 #include <cuda_fp16.h>
 
 #include "attention/gpu/sum_heads.h"
-#include "core/each.cuh"
+#include "gpu/each.cuh"
 
 namespace hastu::attention::gpu {
 namespace {

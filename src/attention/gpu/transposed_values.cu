@@ -1,5 +1,5 @@
 #include "attention/gpu/transposed_values.h"
-#include "core/launch.cuh"
+#include "gpu/launch.cuh"
 
 namespace hastu::attention::gpu {
 namespace {

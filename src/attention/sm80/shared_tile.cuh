@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attention/sm80/packed_rows.cuh"
-#include "core/transposed_layout.cuh"
+#include "gpu/transposed_layout.cuh"
 
 namespace hastu::attention::sm80 {
 

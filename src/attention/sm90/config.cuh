@@ -5,7 +5,7 @@
 
 #include "attention/sm90/column_source.cuh"
 #include "attention/sm90/shared_memory.cuh"
-#include "core/sm90/turns.cuh"
+#include "gpu/sm90/ping_pong.cuh"
 
 namespace hastu::attention::sm90 {
 
@@ -26,7 +26,7 @@ struct Config : Traits {
   static constexpr bool kOverlap = kTiling.overlap;
   static constexpr bool kPaired = kTiling.paired;
   static constexpr bool kCanGoUnlisted = Traits::kVariant.can_go_unlisted(Kernel::kSm90);
-  static constexpr bool kCanUndoSilu = Traits::kVariant.can_undo_silu(Kernel::kSm90);
+  static constexpr bool kCanUndoSilu = Traits::kVariant.can_fuse_silu_backward(Kernel::kSm90);
   // When both left operands have one shape, the SASS from CUDA 13.0 gives them the same registers,
   // though the resident one is needed again in the next step.
   static_assert(!kResidentInRegisters || kOverlap || kColumns != kHeadDim,

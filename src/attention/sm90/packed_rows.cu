@@ -1,5 +1,5 @@
 #include "attention/sm90/packed_rows.cuh"
-#include "core/tensor_map.h"
+#include "gpu/tensor_map.h"
 
 namespace hastu::attention::sm90 {
 

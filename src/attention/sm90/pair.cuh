@@ -11,7 +11,7 @@
 #include <cutlass/arch/barrier.h>
 
 #include "attention/gpu/gradient_store.h"
-#include "core/sm90/products.cuh"
+#include "gpu/sm90/wgmma.cuh"
 
 namespace hastu::attention::sm90 {
 

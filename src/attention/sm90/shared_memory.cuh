@@ -6,9 +6,9 @@
 #include "attention/gpu/activation.cuh"
 #include "attention/gpu/tilings.h"
 #include "attention/sm90/pair.cuh"
-#include "core/sm90/products.cuh"
-#include "core/sm90/ring.cuh"
-#include "core/sm90/swizzled_tile.cuh"
+#include "gpu/sm90/pipeline.cuh"
+#include "gpu/sm90/swizzled_tile.cuh"
+#include "gpu/sm90/wgmma.cuh"
 
 namespace hastu::attention::sm90 {
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "core/each.cuh"
-#include "core/launch.cuh"
 #include "embedding/gpu/run.h"
 #include "embedding/gpu/team.cuh"
+#include "gpu/each.cuh"
+#include "gpu/launch.cuh"
 
 namespace hastu::embedding::gpu {
 

@@ -7,7 +7,7 @@
 #include "embedding/config.h"
 #include "embedding/jobs/gradient_sums.h"
 #include "embedding/jobs/table_view.h"
-#include "ops/update_control.h"
+#include "ops/optim/update_control.h"
 
 namespace hastu::embedding {
 

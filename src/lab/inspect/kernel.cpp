@@ -1,12 +1,12 @@
 #include "lab/inspect/kernel.h"
 
-#include "bench/demangle.h"
+#include "gpu/demangle.h"
 #include "lab/text.h"
 
 namespace hastu::lab {
 
 std::string Kernel::name() const {
-  return bench::demangled(symbol);
+  return demangled(symbol);
 }
 
 int Kernel::capability() const {

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <chrono>
 
-#include "bench/event_timer.h"
-#include "bench/normal_fill.h"
 #include "core/error.h"
 #include "core/portable.h"
+#include "gpu/normal_fill.h"
+#include "gpu/timing.h"
 #include "lab/feature.h"
 #include "lab/ladder/cudnn.h"
 #include "lab/ladder/rungs.h"
 #include "lab/ladder/tensors.h"
-#include "ops/gemm.h"
+#include "ops/gemm/gemm.h"
 
 namespace hastu::lab::ladder {
 namespace {
@@ -75,9 +75,8 @@ class Judge {
     graph[0]();
     device_.synchronize();
     const std::chrono::duration<double> once = std::chrono::steady_clock::now() - start;
-    const double replays =
-        std::clamp<double>(kSecondsForReplays / once.count(), 3, bench::kTimedReplays);
-    rung.seconds = summarise(bench::time_with_events(device_, graph, static_cast<int>(replays)));
+    const double replays = std::clamp<double>(kSecondsForReplays / once.count(), 3, kTimedReplays);
+    rung.seconds = summarise(time_with_events(device_, graph, static_cast<int>(replays)));
   }
 
  private:
@@ -122,7 +121,7 @@ LadderResult climb(Arena& arena, const Problem& problem, const Problem& in_fp8,
 std::pair<Tensor, Tensor> make_inputs(Arena& arena, int64_t count, Shape shape) {
   shape.insert(shape.begin(), count);
   const std::pair inputs{arena.zeros(DType::kBF16, shape), arena.zeros(DType::kE4M3, shape)};
-  bench::fill_normal(arena.device(), inputs.first);
+  fill_normal(arena.device(), inputs.first);
   round_to_e4m3(arena.device(), inputs.first, inputs.second);
   return inputs;
 }

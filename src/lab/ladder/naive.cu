@@ -3,8 +3,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp8.h>
 
-#include "core/launch.cuh"
 #include "core/portable.h"
+#include "gpu/launch.cuh"
 #include "lab/ladder/rungs.h"
 
 namespace hastu::lab::ladder {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attention/gpu/fragment.cuh"
-#include "core/launch.cuh"
+#include "gpu/launch.cuh"
 #include "lab/ladder/tiling.h"
 
 namespace hastu::lab::ladder {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "attention/gpu/transposed_values.h"
-#include "core/each.cuh"
 #include "core/memory.h"
+#include "gpu/each.cuh"
 #include "lab/ladder/tensors.h"
 
 namespace hastu::lab::ladder {

@@ -1,7 +1,7 @@
 // The second rung: tiles in shared memory, patches of the output in registers, and fp32 FMAs.
 #include <cuda_bf16.h>
 
-#include "core/launch.cuh"
+#include "gpu/launch.cuh"
 #include "lab/ladder/rungs.h"
 #include "lab/ladder/tiling.h"
 

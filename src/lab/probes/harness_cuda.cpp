@@ -15,7 +15,7 @@ int attribute(cudaDeviceAttr which) {
   return value;
 }
 
-// Unlike core/launch.cuh, this never lets a kernel start beside the one before it.
+// Unlike gpu/launch.cuh, this never lets a kernel start beside the one before it.
 cudaLaunchConfig_t configure(const void* kernel, const Grid& grid, cudaStream_t stream,
                              cudaLaunchAttribute& extra) {
   if (grid.shared_bytes > 0) {

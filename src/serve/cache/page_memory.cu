@@ -3,7 +3,7 @@
 // each.
 #include <algorithm>
 
-#include "core/launch.cuh"
+#include "gpu/launch.cuh"
 #include "serve/cache/page_memory.h"
 
 namespace hastu::serve::gpu {

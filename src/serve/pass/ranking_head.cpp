@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/l2_norm.h"
+#include "ops/norm/l2_norm.h"
 #include "serve/pass/head.h"
 
 namespace hastu::serve {

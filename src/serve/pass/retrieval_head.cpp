@@ -6,7 +6,7 @@
 #include "core/structs.h"
 #include "model/catalogue.h"
 #include "model/retriever.h"
-#include "ops/l2_norm.h"
+#include "ops/norm/l2_norm.h"
 #include "serve/pass/head.h"
 #include "serve/pass/search.h"
 #include "serve/request.h"
@@ -169,7 +169,7 @@ class RetrievalHead : public Head {
                    .out = scores_.rows(count)});
     const Tensor scores = scores_.rows(count).slice(1, 0, catalogue_.size());
     ops::remove_items(device_, scores, excluded_.device, exclusions_.device + first);
-    ops::select_top(device_, scores, top, selected_.data<ops::ScoredItem>());
+    ops::select_top_k(device_, scores, top, selected_.data<ops::ScoredItem>());
     auto best = download<ops::ScoredItem>(device_, selected_.rows(count * top));
     for (auto row = best.begin(); row != best.end(); row += top) {
       results.push_back(scores_of({row, row + top}));

@@ -4,9 +4,9 @@
 //   warp u       strikes out user u's exclusions, and offers the rest to its shortlist
 //
 // A second kernel merges the shares' shortlists, with a warp a user.
-#include "core/each.cuh"
+#include "gpu/each.cuh"
+#include "ops/gemm/shared_tile.cuh"
 #include "ops/lane_math.cuh"
-#include "ops/shared_tile.cuh"
 #include "serve/pass/search.h"
 
 namespace hastu::serve::gpu {

@@ -5,7 +5,7 @@
 
 #include "core/device.h"
 #include "core/tensor.h"
-#include "ops/ranking.h"
+#include "ops/topk/topk.h"
 
 namespace hastu::serve {
 

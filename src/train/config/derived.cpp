@@ -14,9 +14,9 @@ void derive_features(Config& config) {
   model::ModelConfig& network = config.model;
   if (!network.features) network.features.emplace();
   model::Features& features = *network.features;
-  const bool lifts = given.item_width > 0 || given.context_width > 0;
+  const bool projects = given.item_width > 0 || given.context_width > 0;
   const auto width = [&](int given_width) {
-    return lifts && given_width == 0 ? network.width : given_width;
+    return projects && given_width == 0 ? network.width : given_width;
   };
   features.item_width = width(given.item_width);
   features.context_width = width(given.context_width);

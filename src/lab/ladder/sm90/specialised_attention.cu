@@ -4,7 +4,7 @@
 //
 //   tensor cores   scores 0           scores 1  sums 0     scores 2  sums 1
 //   other units              softmax 0          softmax 1            softmax 2
-#include "core/sm90/turns.cuh"
+#include "gpu/sm90/ping_pong.cuh"
 #include "lab/ladder/rungs.h"
 #include "lab/ladder/sm90/roles.cuh"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attention/sm90/packed_rows.cuh"
-#include "core/sm90/ring.cuh"
+#include "gpu/sm90/pipeline.cuh"
 #include "lab/ladder/stream.cuh"
 
 namespace hastu::lab::ladder {

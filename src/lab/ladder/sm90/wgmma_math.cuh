@@ -3,8 +3,8 @@
 #pragma once
 
 #include "attention/sm90/fp8_weights.cuh"
-#include "core/sm90/products.cuh"
-#include "core/sm90/swizzled_tile.cuh"
+#include "gpu/sm90/swizzled_tile.cuh"
+#include "gpu/sm90/wgmma.cuh"
 #include "lab/ladder/softmax.cuh"
 #include "lab/ladder/stream.cuh"
 

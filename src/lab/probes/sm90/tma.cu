@@ -1,5 +1,5 @@
 // Copies of whole tiles to shared memory, which one thread asks of the copy engine.
-#include "core/tensor_map.h"
+#include "gpu/tensor_map.h"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/pipeline.cuh"
 

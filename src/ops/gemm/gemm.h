@@ -1,0 +1,48 @@
+// Matrix products on any device: cuBLASLt on a GPU, core/matmul.h on the CPU's threads.
+#pragma once
+
+#include "core/device.h"
+#include "core/memory.h"
+#include "core/tensor.h"
+
+namespace hastu::ops {
+
+// out = a b + addend + bias, with fp32 sums.
+//
+// Matrices have unit column stride and any row stride. On the CPU everything is F32. On a GPU `a`
+// and `b` are both BF16 or both F16, the rest are all of that type or all F32, and rows are aligned
+// to 16 bytes.
+struct GemmProblem {
+  Tensor a;  // [rows, depth], or [depth, rows] if `transpose_a`
+  bool transpose_a = false;
+  Tensor b;  // [depth, columns], or [columns, depth] if `transpose_b`
+  bool transpose_b = false;
+  Tensor out;     // [rows, columns]
+  Tensor addend;  // shaped like `out`, or absent. Pass `out` itself to accumulate.
+  Tensor bias;    // [columns], or absent
+
+  int64_t depth() const { return a.size(transpose_a ? 0 : 1); }
+};
+
+class CublasGemm;
+
+// A device and a workspace, so one serves a whole model. A product allocates no device memory and
+// does not wait, and a graph can capture it. On the CPU the result has the same bits for any number
+// of threads.
+class Gemm {
+ public:
+  static int64_t workspace_bytes(const Device& device);
+
+  // `workspace` is U8 [workspace_bytes()], aligned to 256, and holds nothing between products.
+  Gemm(Device device, const Tensor& workspace);
+  explicit Gemm(Arena& arena);
+
+  void operator()(const GemmProblem& product) const;
+
+ private:
+  Device device_;
+  Tensor workspace_;
+  CublasGemm* cublas_ = nullptr;  // null on the CPU
+};
+
+}  // namespace hastu::ops

@@ -1,0 +1,69 @@
+// A norm and the linear map after it, which is the form of both halves of an HSTU layer:
+//
+//   out = norm(input) weight + bias + addend        or        out = silu(norm(input) weight + bias)
+//
+// In general that is a pass of norm.h, a GEMM and a pass of activation.h; on Hopper the last two
+// of a large forward pass are one (fused_gemm.h). A narrow map on a GPU would spend its time
+// starting kernels, so there each direction is one kernel (normed_linear.cu).
+#pragma once
+
+#include "core/device.h"
+#include "core/tensor.h"
+#include "ops/gemm/fused_gemm.h"
+#include "ops/gemm/gemm.h"
+#include "ops/norm/norm.h"
+
+namespace hastu::ops {
+
+// Tensors are dense and of the norm's type. `outputs` is a multiple of 8.
+struct NormedLinear {
+  Norm norm;
+  Tensor weight;  // [norm.width(), outputs]
+  Tensor bias;    // [outputs], or absent
+  bool activated = false;
+  Tensor addend;         // [rows, outputs], or absent; it may be the output. Not with `activated`.
+  ColumnStripes unread;  // of an activated output, which may be left unwritten
+
+  // Forward leaves these for backward. A single kernel computes them again, and needs neither.
+  Tensor normed;  // [rows, norm.width()]
+  Tensor linear;  // [rows, outputs], if `activated`
+
+  int outputs() const { return static_cast<int>(weight.size(1)); }
+};
+
+struct NormedLinearGradients {
+  // Given: [rows, outputs], finite in the padding rows. It is spoiled if the map is activated.
+  Tensor out;
+  Tensor normed;  // scratch, shaped like the map's own and needed when that is
+  NormGradients norm;
+  Tensor weight, bias;  // F32, added to
+  // Not for a single kernel: `out` has already passed through SiLU, and been added to `bias`.
+  bool silu_undone = false;
+};
+
+inline constexpr int kSingleKernelInputs = 64;
+inline constexpr int kSingleKernelOutputs = 256;
+
+// Only a GPU works in a 16-bit type. A split norm never runs so.
+inline bool runs_as_single_kernel(DType dtype, int inputs, int outputs) {
+  return dtype != DType::kF32 && inputs <= kSingleKernelInputs && outputs <= kSingleKernelOutputs;
+}
+
+void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& map,
+                           const Tensor& out);
+
+// For a caller that did not keep them after the forward pass: these make `map.normed`, and the
+// output of an activated map, again with the same bits.
+void restore_normed(const Device& device, const NormedLinear& map);
+void restore_activated(const Device& device, const NormedLinear& map, const Tensor& out);
+
+void normed_linear_backward(const Device& device, const Gemm& gemm, const NormedLinear& map,
+                            const NormedLinearGradients& gradients);
+
+namespace gpu {
+void normed_linear_forward(const Device& device, const NormedLinear& map, const Tensor& out);
+void normed_linear_backward(const Device& device, const NormedLinear& map,
+                            const NormedLinearGradients& gradients);
+}  // namespace gpu
+
+}  // namespace hastu::ops
