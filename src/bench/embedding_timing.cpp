@@ -9,7 +9,7 @@
 
 #include "core/error.h"
 #include "data/datasets/zipf.h"
-#include "embedding/jobs/table_view.h"
+#include "embedding/kernels/table_view.h"
 #include "embedding/table.h"
 #include "gpu/normal_fill.h"
 #include "gpu/timing.h"

@@ -4,8 +4,8 @@
 
 #include "core/error.h"
 #include "embedding/gpu/run.h"
-#include "embedding/jobs/eviction.h"
-#include "embedding/jobs/gradient_sums.h"
+#include "embedding/kernels/eviction.h"
+#include "embedding/kernels/gradient_sums.h"
 #include "embedding/table.h"
 
 namespace hastu::embedding {

@@ -5,7 +5,7 @@
 
 #include "core/device.h"
 #include "embedding/gpu/run.h"
-#include "embedding/jobs/team.h"
+#include "embedding/kernels/team.h"
 
 namespace hastu::embedding {
 

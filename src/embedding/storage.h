@@ -6,8 +6,8 @@
 #include "core/memory.h"
 #include "core/side_stream.h"
 #include "embedding/config.h"
-#include "embedding/jobs/prefetch.h"
-#include "embedding/jobs/table_view.h"
+#include "embedding/kernels/prefetch.h"
+#include "embedding/kernels/table_view.h"
 
 namespace hastu::embedding {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "embedding/jobs/find.h"
+#include "embedding/kernels/find.h"
 #include "embedding/run.h"
 #include "embedding/storage.h"
 

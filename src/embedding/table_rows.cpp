@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/error.h"
-#include "embedding/jobs/read.h"
-#include "embedding/jobs/update.h"
+#include "embedding/kernels/read.h"
+#include "embedding/kernels/update.h"
 #include "embedding/run.h"
 #include "embedding/storage.h"
 #include "embedding/table.h"

@@ -5,7 +5,7 @@
 
 #include "core/device.h"
 #include "core/random.h"
-#include "embedding/jobs/team.h"
+#include "embedding/kernels/team.h"
 
 namespace hastu::parallel {
 

@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "core/error.h"
-#include "embedding/jobs/directory.h"
+#include "embedding/kernels/directory.h"
 #include "embedding/snapshot_fields.h"
 #include "parallel/routes.h"
 

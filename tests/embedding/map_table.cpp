@@ -4,7 +4,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "embedding/jobs/directory.h"
+#include "embedding/kernels/directory.h"
 
 namespace hastu::test {
 

@@ -1,6 +1,6 @@
 #include "embedding/gpu/run.cuh"
-#include "embedding/jobs/find.h"
-#include "embedding/jobs/prefetch.h"
+#include "embedding/kernels/find.h"
+#include "embedding/kernels/prefetch.h"
 
 namespace hastu::embedding::gpu {
 

@@ -1,7 +1,7 @@
 #include "embedding/gpu/run.cuh"
-#include "embedding/jobs/prefetch.h"
-#include "embedding/jobs/read.h"
-#include "embedding/jobs/update.h"
+#include "embedding/kernels/prefetch.h"
+#include "embedding/kernels/read.h"
+#include "embedding/kernels/update.h"
 
 namespace hastu::embedding::gpu {
 

@@ -3,7 +3,7 @@
 
 #include <cooperative_groups.h>
 
-#include "embedding/jobs/team.h"
+#include "embedding/kernels/team.h"
 
 namespace hastu::embedding::gpu {
 

@@ -5,8 +5,8 @@
 // of the batch is shared among hundreds of warps, and nothing needs an atomic.
 #pragma once
 
-#include "embedding/jobs/batch.h"
-#include "embedding/jobs/quad.h"
+#include "embedding/kernels/batch.h"
+#include "embedding/kernels/quad.h"
 
 namespace hastu::embedding {
 

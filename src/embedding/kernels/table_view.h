@@ -1,8 +1,8 @@
 // A table as jobs see it: pointers into the device's memory.
 #pragma once
 
-#include "embedding/jobs/directory.h"
-#include "embedding/jobs/row_store.h"
+#include "embedding/kernels/directory.h"
+#include "embedding/kernels/row_store.h"
 
 namespace hastu::embedding {
 

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "embedding/config.h"
-#include "embedding/jobs/gradient_sums.h"
-#include "embedding/jobs/table_view.h"
+#include "embedding/kernels/gradient_sums.h"
+#include "embedding/kernels/table_view.h"
 #include "ops/optim/update_control.h"
 
 namespace hastu::embedding {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "embedding/jobs/directory.h"
+#include "embedding/kernels/directory.h"
 
 namespace hastu::embedding {
 

@@ -1,9 +1,9 @@
 // Table::read() and read_distinct().
 #pragma once
 
-#include "embedding/jobs/batch.h"
-#include "embedding/jobs/quad.h"
-#include "embedding/jobs/row_store.h"
+#include "embedding/kernels/batch.h"
+#include "embedding/kernels/quad.h"
+#include "embedding/kernels/row_store.h"
 
 namespace hastu::embedding {
 

@@ -3,9 +3,9 @@
 //   number the distinct keys -> look them up -> count the absent -> evict -> insert -> initialise
 #pragma once
 
-#include "embedding/jobs/batch.h"
-#include "embedding/jobs/eviction.h"
-#include "embedding/jobs/table_view.h"
+#include "embedding/kernels/batch.h"
+#include "embedding/kernels/eviction.h"
+#include "embedding/kernels/table_view.h"
 
 namespace hastu::embedding {
 

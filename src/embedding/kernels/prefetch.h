@@ -8,9 +8,9 @@
 // leaves frequent keys on the device.
 #pragma once
 
-#include "embedding/jobs/batch.h"
-#include "embedding/jobs/quad.h"
-#include "embedding/jobs/row_store.h"
+#include "embedding/kernels/batch.h"
+#include "embedding/kernels/quad.h"
+#include "embedding/kernels/row_store.h"
 
 namespace hastu::embedding {
 

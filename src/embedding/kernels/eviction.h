@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "embedding/jobs/directory.h"
+#include "embedding/kernels/directory.h"
 
 namespace hastu::embedding {
 

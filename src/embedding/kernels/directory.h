@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "core/random.h"
-#include "embedding/jobs/team.h"
+#include "embedding/kernels/team.h"
 
 namespace hastu::embedding {
 
