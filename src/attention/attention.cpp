@@ -3,7 +3,7 @@
 #include "attention/cpu/kernels.h"
 #include "attention/gpu/dispatch.h"
 #include "attention/validate.h"
-#include "core/portable.h"
+#include "core/build_switches.h"
 
 namespace hastu::attention {
 namespace {

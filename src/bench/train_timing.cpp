@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "model/learner.h"
 #include "train/advice.h"

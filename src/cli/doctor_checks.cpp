@@ -8,9 +8,9 @@
 #include <fstream>
 
 #include "attention/attention.h"
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/memory.h"
-#include "core/portable.h"
 #include "core/runtime.h"
 #include "core/text.h"
 #include "ops/gemm/gemm.h"

@@ -4,8 +4,8 @@
 
 #include "cli/commands.h"
 #include "cli/lab_measure.h"
+#include "core/build_switches.h"
 #include "core/files.h"
-#include "core/portable.h"
 #include "lab/ladder/ladder.h"
 #include "lab/probes/conditions.h"
 #include "lab/results_text.h"

@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/lab_measure.h"
+#include "core/build_switches.h"
 #include "core/files.h"
-#include "core/portable.h"
 #include "lab/probes/conditions.h"
 #include "lab/probes/probes.h"
 #include "lab/results_text.h"

@@ -5,9 +5,9 @@
 
 #include <cstring>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/host_memory.h"
-#include "core/portable.h"
 #include "core/runtime.h"
 
 namespace hastu {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/portable.h"
+#include "core/build_switches.h"
 #include "core/runtime.h"
 
 namespace hastu {

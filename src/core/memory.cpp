@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/portable.h"
 #include "core/runtime.h"

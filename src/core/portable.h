@@ -1,4 +1,4 @@
-// What host and device code share: the function qualifier, build switches and integer helpers.
+// What host and device code share: the function qualifier and integer helpers.
 #pragma once
 
 #if defined(__CUDACC__)
@@ -8,11 +8,6 @@
 #endif
 
 namespace hastu {
-
-// Calls into CUDA code stand under `if constexpr (kWithCuda)`, so a CPU build needs no stand-ins.
-inline constexpr bool kWithCuda = HASTU_WITH_CUDA != 0;
-inline constexpr bool kWithSm90 = HASTU_WITH_SM90 != 0;
-inline constexpr bool kA100Only = HASTU_A100_ONLY != 0;
 
 inline constexpr int kWarpSize = 32;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "embedding/gpu/run.h"
 #include "embedding/kernels/eviction.h"

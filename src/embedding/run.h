@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "core/build_switches.h"
 #include "core/device.h"
 #include "embedding/gpu/run.h"
 #include "embedding/kernels/team.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/host_memory.h"
 #include "core/structs.h"

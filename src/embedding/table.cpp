@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "embedding/kernels/find.h"
 #include "embedding/run.h"

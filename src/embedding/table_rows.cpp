@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "embedding/kernels/read.h"
 #include "embedding/kernels/update.h"

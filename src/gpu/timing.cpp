@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/portable.h"
+#include "core/build_switches.h"
 
 namespace hastu {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/build_switches.h"
 #include "ops/activation.h"
 
 namespace hastu::layer {

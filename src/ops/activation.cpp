@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/portable.h"
 #include "ops/activation_functions.h"

@@ -1,5 +1,6 @@
 #include "ops/batch.h"
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "ops/batch_assembly.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/portable.h"
+#include "core/build_switches.h"
 #include "ops/checks.h"
 
 namespace hastu::ops {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/build_switches.h"
 #include "core/error.h"
-#include "core/portable.h"
 #include "parallel/gpu.h"
 
 namespace hastu::parallel {

@@ -14,9 +14,9 @@
 #include <set>
 #include <thread>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/plugin.h"
-#include "core/portable.h"
 #include "mpi/plugin.h"
 #include "parallel/gpu.h"
 #include "parallel/watchdog.h"

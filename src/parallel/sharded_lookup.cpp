@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/build_switches.h"
+
 namespace hastu::parallel {
 namespace {
 

@@ -10,6 +10,7 @@
 
 #include "api/messages.h"
 #include "attention/attention.h"
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/portable.h"
 #include "core/runtime.h"

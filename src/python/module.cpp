@@ -1,6 +1,6 @@
 // hastu._native. It is not linked against PyTorch, and reads tensors through their Python methods.
+#include "core/build_switches.h"
 #include "core/error.h"
-#include "core/portable.h"
 #include "python/bindings.h"
 
 NB_MODULE(_native, module) {

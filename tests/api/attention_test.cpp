@@ -1,4 +1,5 @@
 #include "hastu/attention.h"
+#include "core/build_switches.h"
 
 #include <gmock/gmock.h>
 
@@ -8,7 +9,6 @@
 #include "attention/attention.h"
 #include "attention/saved_case.h"
 #include "core/memory.h"
-#include "core/portable.h"
 #include "core/safetensors.h"
 #include "support/fixtures.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/portable.h"
+#include "core/build_switches.h"
 #include "lab/lab_fixture.h"
 #include "lab/probes/conditions.h"
 #include "lab/probes/names.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/portable.h"
+#include "core/build_switches.h"
 #include "lab/inspect/binary.h"
 #include "lab/lab_fixture.h"
 #include "lab/probes/probes.h"

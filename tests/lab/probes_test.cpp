@@ -1,5 +1,6 @@
 // What needs no GPU: choosing probes, and turning readings into figures.
 #include "lab/probes/probes.h"
+#include "core/build_switches.h"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +8,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/portable.h"
 #include "lab/lab_fixture.h"
 #include "lab/probes/level_figures.h"
 #include "lab/probes/names.h"

@@ -1,10 +1,10 @@
 #include "ops/gemm/fused_gemm.h"
+#include "core/build_switches.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/memory.h"
-#include "core/portable.h"
 #include "ops/activation.h"
 #include "support/fixtures.h"
 

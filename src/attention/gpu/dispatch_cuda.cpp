@@ -8,6 +8,7 @@
 #include "attention/gpu/splits.h"
 #include "attention/gpu/sum_heads.h"
 #include "attention/gpu/tilings.h"
+#include "core/build_switches.h"
 
 namespace hastu::attention::gpu {
 namespace {

@@ -1,3 +1,4 @@
+#include "core/build_switches.h"
 #include "lab/ladder/climb.h"
 
 #include <fmt/format.h>
@@ -6,7 +7,6 @@
 #include <chrono>
 
 #include "core/error.h"
-#include "core/portable.h"
 #include "gpu/normal_fill.h"
 #include "gpu/timing.h"
 #include "lab/feature.h"

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "core/build_switches.h"
 #include "core/error.h"
-#include "core/portable.h"
 #include "lab/feature.h"
 #include "lab/ladder/climb.h"
 #include "lab/ladder/operands.h"

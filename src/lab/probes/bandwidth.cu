@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/build_switches.h"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/global_read.cuh"
 #include "lab/probes/peaks.h"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "core/build_switches.h"
 #include "core/error.h"
-#include "core/portable.h"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/names.h"
 #include "lab/text.h"

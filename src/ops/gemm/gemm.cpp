@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/matmul.h"
 #include "core/portable.h"

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/build_switches.h"
+
 namespace hastu::ops {
 
 FullSoftmax::FullSoftmax(Arena& arena, Gemm gemm, const LossLimits& limits, int64_t chunk_scores)

@@ -1,5 +1,7 @@
 #include "ops/loss/label_loss.h"
 
+#include "core/build_switches.h"
+
 namespace hastu::ops {
 
 void label_loss(const Device& device, const LabelLoss& loss, int64_t rows) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "ops/row_math.h"
 

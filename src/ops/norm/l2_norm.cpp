@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/build_switches.h"
 #include "ops/checks.h"
 #include "ops/row_math.h"
 

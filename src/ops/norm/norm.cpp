@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/build_switches.h"
 #include "core/error.h"
-#include "core/portable.h"
 #include "ops/checks.h"
 #include "ops/row_math.h"
 #include "ops/row_pieces.h"

@@ -1,5 +1,6 @@
 #include "ops/norm/normed_linear.h"
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/portable.h"
 #include "ops/activation.h"

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/build_switches.h"
 #include "ops/checks.h"
 
 namespace hastu::ops {

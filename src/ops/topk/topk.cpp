@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 
 namespace hastu::ops {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/build_switches.h"
 #include "core/error.h"
 #include "core/host_memory.h"
 #include "core/text.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/build_switches.h"
 #include "core/structs.h"
 #include "model/catalogue.h"
 #include "model/retriever.h"
