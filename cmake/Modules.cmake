@@ -9,7 +9,7 @@ function(hastu_sources result folder)
     list(FILTER sources EXCLUDE REGEX "(\\.cu|_cuda\\.cpp)$")
   endif()
   if(NOT HASTU_JSON)  # the C++ library reads and writes no files
-    list(FILTER sources EXCLUDE REGEX "/(safetensors|saved_case|dumps)\\.cpp$")
+    list(FILTER sources EXCLUDE REGEX "/(json|safetensors|saved_case|dumps)\\.cpp$")
   endif()
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()

@@ -1,5 +1,6 @@
 """The `hastu` command, which the package carries, as a child process or in Python's place."""
 
+import json
 import os
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 _BAD_INPUT = 2
-_ERROR_PREFIX = "hastu: "
+_KEYWORDS = {"from": "from_", "set": "settings"}  # the others are named as the options are
 
 
 def program() -> Path:
@@ -30,7 +31,7 @@ def main() -> NoReturn:
     try:
         path = program()
     except RuntimeError as error:
-        sys.exit(f"{_ERROR_PREFIX}{error}")
+        sys.exit(f"hastu: {error}")
     for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(path, [str(path), *sys.argv[1:]])
@@ -48,27 +49,43 @@ def flags(options: Mapping[str, object]) -> list[str]:
     return words
 
 
+def _spell(kind: str, name: str, value: str) -> str:
+    """A term of an error's message (core/message.h), as a caller of `train` would write it."""
+    if kind == "switch":
+        return f"{name}=True"
+    if kind != "option":
+        return name
+    keyword = _KEYWORDS.get(name, name)
+    if not value:
+        return f"'{keyword}'"
+    if name == "set":
+        key, _, setting = value.partition("=")
+        return f'{keyword}={{"{key}": {setting}}}'
+    return f"{keyword}={value if value.isdecimal() else json.dumps(value, ensure_ascii=False)}"
+
+
 def run(arguments: Sequence[str], progress: bool) -> bytes:
     """Returns the command's output. Its failure is a ValueError for bad input, else a RuntimeError.
 
     On Ctrl-C it gets the time to save its work, unless a second one follows.
     """
-    last_lines: deque[str] = deque(maxlen=20)
-    message: list[str] = []
+    last_lines: deque[str] = deque(maxlen=20)  # all that there is of bad usage, or of a crash
 
     def relay(lines: Iterable[str]) -> None:
         for line in lines:
-            if message or line.startswith(_ERROR_PREFIX):
-                message.append(line.removeprefix(_ERROR_PREFIX))
-                continue
             last_lines.append(line)
             if progress:
                 print(line, end="", file=sys.stderr, flush=True)  # a notebook shows only sys.stderr
 
     with (
         tempfile.TemporaryFile() as output,
+        tempfile.NamedTemporaryFile() as error,
         subprocess.Popen(
-            [program(), *arguments], stdout=output, stderr=subprocess.PIPE, errors="replace"
+            [program(), *arguments],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            env=os.environ | {"HASTU_ERROR_FILE": error.name},
         ) as child,
     ):
         assert child.stderr is not None
@@ -85,8 +102,10 @@ def run(arguments: Sequence[str], progress: bool) -> bytes:
         if child.returncode == 0:
             output.seek(0)
             return output.read()
+        terms = error.read()
 
     if child.returncode < 0:
         raise RuntimeError(f"hastu was ended by a signal: {signal.strsignal(-child.returncode)}")
-    text = "".join(message or last_lines).strip().replace("--device cpu", 'device="cpu"')
+    parts = [_spell(**term) for term in json.loads(terms)] if terms else last_lines
+    text = "".join(parts).strip()
     raise (ValueError if child.returncode == _BAD_INPUT else RuntimeError)(text)

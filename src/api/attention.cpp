@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "api/messages.h"
+#include "api/spelling.h"
 #include "api/whole_call.h"
 #include "core/error.h"
 
@@ -92,9 +92,9 @@ auto run(const Queue& queue, const AttentionProblem& problem, Work work) {
   try {
     return work(device_of(queue), problem_of(problem));
   } catch (const InputError& error) {
-    throw std::invalid_argument(api::without_command_options(error.what()));
+    throw std::invalid_argument(error.message().text(api::spell_option));
   } catch (const Error& error) {
-    throw std::runtime_error(api::without_command_options(error.what()));
+    throw std::runtime_error(error.message().text(api::spell_option));
   }
 }
 

@@ -4,13 +4,27 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
+#include "core/tensor.h"
 
 namespace hastu::attention {
 
-template <class... Arguments>
-void require(bool holds, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
-  if (holds) return;
-  throw InputError("attention: " + fmt::format(message, std::forward<Arguments>(arguments)...));
+inline Message message_part(DType dtype) {
+  return TypeName{name_of(dtype)};
+}
+
+template <class T>
+Message message_part(const T& value) {
+  if constexpr (std::is_convertible_v<T, Message>) {
+    return value;
+  } else {
+    return fmt::format("{}", value);
+  }
+}
+
+// Each part takes the place of a `{}`. Callers may have their own names for an Argument or a DType.
+template <size_t kSize, class... Parts>
+void require(bool holds, const char (&pattern)[kSize], const Parts&... parts) {
+  if (!holds) throw InputError("attention: {}", Message(pattern, message_part(parts)...));
 }
 
 }  // namespace hastu::attention

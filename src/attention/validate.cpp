@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <string_view>
 
 #include "attention/require.h"
 
@@ -15,6 +14,13 @@ constexpr int kGpuVectorBytes = 16;  // what a GPU moves at once
 constexpr int kWorkspaceAlignment = 256;
 constexpr int kPageSizeMultiple = 32;
 
+constexpr Argument kCache = "cache";
+constexpr Argument kPages = "cache.pages";
+constexpr Argument kContexts = "contexts";
+constexpr Argument kDenseBias = "dense_bias";
+constexpr Argument kKeyIntervals = "key_intervals";
+constexpr Argument kWindow = "window";
+
 bool is_16_bit(DType dtype) {
   return dtype == DType::kBF16 || dtype == DType::kF16;
 }
@@ -23,37 +29,36 @@ bool aligned(const Tensor& tensor, size_t bytes) {
   return reinterpret_cast<uintptr_t>(tensor.data()) % bytes == 0;
 }
 
-void check_type(std::string_view name, const Tensor& tensor, DType dtype, int rank) {
+void check_type(Argument name, const Tensor& tensor, DType dtype, int rank) {
   require(tensor.present(), "{} is missing", name);
-  require(tensor.dtype() == dtype, "{} must be {}, got {}", name, name_of(dtype),
-          name_of(tensor.dtype()));
+  require(tensor.dtype() == dtype, "{} must be {}, got {}", name, dtype, tensor.dtype());
   require(tensor.rank() == rank, "{} must have rank {}, got shape {}", name, rank,
           to_string(tensor.shape()));
 }
 
-void check_list(std::string_view name, const Tensor& list, DType dtype) {
+void check_list(Argument name, const Tensor& list, DType dtype) {
   check_type(name, list, dtype, 1);
   require(list.dense(), "{} must be contiguous, got stride {}", name, list.stride(0));
 }
 
-void check_list(std::string_view name, const Tensor& list, DType dtype, int64_t size) {
+void check_list(Argument name, const Tensor& list, DType dtype, int64_t size) {
   check_list(name, list, dtype);
   require(list.size(0) == size, "{} must have {} entries, got {}", name, size, list.size(0));
 }
 
-void check_last_dimension(std::string_view name, const Tensor& tensor) {
+void check_last_dimension(Argument name, const Tensor& tensor) {
   const int64_t stride = tensor.stride(tensor.rank() - 1);
   require(stride == 1, "the last dimension of {} must be contiguous, got stride {}", name, stride);
 }
 
-void check_alignment(const Device& device, std::string_view name, const Tensor& tensor) {
+void check_alignment(const Device& device, Argument name, const Tensor& tensor) {
   require(!device.is_cuda() || aligned(tensor, kGpuVectorBytes),
           "on a GPU {} must be aligned to 16 bytes, got address {}", name,
           static_cast<const void*>(tensor.data()));
 }
 
 // A [rows, heads, head_dim] activation.
-void check_rows(const Device& device, std::string_view name, const Tensor& rows, DType dtype) {
+void check_rows(const Device& device, Argument name, const Tensor& rows, DType dtype) {
   check_type(name, rows, dtype, 3);
   require(rows.size(0) <= INT32_MAX, "{} has {} rows, more than 32-bit offsets can count", name,
           rows.size(0));
@@ -66,14 +71,14 @@ void check_rows(const Device& device, std::string_view name, const Tensor& rows,
   check_alignment(device, name, rows);
 }
 
-void check_rows(const Device& device, std::string_view name, const Tensor& rows, DType dtype,
+void check_rows(const Device& device, Argument name, const Tensor& rows, DType dtype,
                 const Shape& shape) {
   check_rows(device, name, rows, dtype);
   require(rows.shape() == shape, "{} must have shape {}, got {}", name, to_string(shape),
           to_string(rows.shape()));
 }
 
-void check_preactivation(const Device& device, const Problem& problem, std::string_view name,
+void check_preactivation(const Device& device, const Problem& problem, Argument name,
                          const Preactivation& before, const Tensor& after) {
   if (!before.values.present()) return;
   require(can_fuse_silu_backward(device, problem), "these kernels cannot take {}", name);
@@ -90,8 +95,8 @@ void check_mask(const Problem& problem) {
   const MaskRule& rule = problem.mask;
   const bool causal = rule.window_left < 0 && rule.window_right == 0;
   require(causal || !(problem.contexts.present() || problem.targets.present()),
-          "contexts and targets need the causal window (-1, 0), got ({}, {})", rule.window_left,
-          rule.window_right);
+          "{} and {} need the causal {} (-1, 0), got ({}, {})", kContexts, Argument("targets"),
+          kWindow, rule.window_left, rule.window_right);
   require(rule.target_group_size >= 1, "target_group_size must be at least 1, got {}",
           rule.target_group_size);
 }
@@ -99,54 +104,61 @@ void check_mask(const Problem& problem) {
 void check_key_intervals(const Problem& problem) {
   const Tensor& bounds = problem.key_intervals;
   if (!bounds.present()) return;
-  check_type("key_intervals", bounds, DType::kI32, 2);
-  check_last_dimension("key_intervals", bounds);
+  check_type(kKeyIntervals, bounds, DType::kI32, 2);
+  check_last_dimension(kKeyIntervals, bounds);
   require(bounds.size(0) % 2 == 1 && bounds.size(1) >= problem.q.size(0),
-          "key_intervals must have shape [an odd number, {} or more], got {}", problem.q.size(0),
-          to_string(bounds.shape()));
+          "{} must have shape [an odd number, {} or more], got {}", kKeyIntervals,
+          problem.q.size(0), to_string(bounds.shape()));
   require(problem.mask.window_left < 0 && problem.mask.window_right < 0,
-          "key_intervals needs the window (-1, -1), got ({}, {})", problem.mask.window_left,
-          problem.mask.window_right);
+          "{} needs the {} (-1, -1), got ({}, {})", kKeyIntervals, kWindow,
+          problem.mask.window_left, problem.mask.window_right);
 }
 
 void check_dense_bias(const Problem& problem) {
   const Tensor& bias = problem.dense_bias;
   if (!bias.present()) return;
-  check_type("dense_bias", bias, problem.q.dtype(), 4);
-  check_last_dimension("dense_bias", bias);
+  check_type(kDenseBias, bias, problem.q.dtype(), 4);
+  check_last_dimension(kDenseBias, bias);
   const int64_t sequences = problem.query_offsets.size(0) - 1;
   const int64_t heads = problem.q.size(1);
   require(bias.size(0) == sequences && (bias.size(1) == heads || bias.size(1) == 1) &&
               bias.size(2) == bias.size(3) && bias.size(2) >= problem.max_key_length,
-          "dense_bias must have shape [{}, {} or 1, N, N] with N at least {}, got {}", sequences,
-          heads, problem.max_key_length, to_string(bias.shape()));
+          "{} must have shape [{}, {} or 1, N, N] with N at least {}, got {}", kDenseBias,
+          sequences, heads, problem.max_key_length, to_string(bias.shape()));
+}
+
+// What neither a cache nor FP8 goes with.
+template <class Feature>
+void check_plain_scores(Feature feature, const Problem& problem) {
+  require(!problem.bias.present(), "{} cannot be combined with a bias", feature);
+  require(!problem.dense_bias.present(), "{} cannot be combined with {}", feature, kDenseBias);
+  require(!problem.key_intervals.present(), "{} cannot be combined with {}", feature,
+          kKeyIntervals);
 }
 
 void check_cache(const Device& device, const Problem& problem) {
   const Tensor& pages = problem.cache.pages;
   if (!pages.present()) {
     return require(!problem.cache.page_offsets.present() && !problem.cache.page_ids.present(),
-                   "page_offsets or page_ids is given, but cache.pages is missing");
+                   "page_offsets or page_ids is given, but {} is missing", kPages);
   }
-  check_type("cache.pages", pages, problem.q.dtype(), 5);
-  require(pages.dense(), "cache.pages must be contiguous");
-  check_alignment(device, "cache.pages", pages);
+  check_type(kPages, pages, problem.q.dtype(), 5);
+  require(pages.dense(), "{} must be contiguous", kPages);
+  check_alignment(device, kPages, pages);
   const Shape shape{pages.size(0), 2, pages.size(2), problem.q.size(1), problem.q.size(2)};
-  require(pages.shape() == shape, "cache.pages must have shape {}, got {}", to_string(shape),
+  require(pages.shape() == shape, "{} must have shape {}, got {}", kPages, to_string(shape),
           to_string(pages.shape()));
   require(pages.size(2) > 0 && pages.size(2) % kPageSizeMultiple == 0,
-          "the page size must be a positive multiple of {}, got {}", kPageSizeMultiple,
-          pages.size(2));
+          "the page size of {} must be a positive multiple of {}, got {}", kCache,
+          kPageSizeMultiple, pages.size(2));
 
   const MaskRule& rule = problem.mask;
-  require(!problem.bias.present() && !problem.dense_bias.present(),
-          "a cache cannot be combined with a bias");
-  require(!problem.key_intervals.present(), "a cache cannot be combined with key_intervals");
-  require(!problem.contexts.present(), "a cache cannot be combined with contexts");
+  check_plain_scores(kCache, problem);
+  require(!problem.contexts.present(), "{} cannot be combined with {}", kCache, kContexts);
   require(rule.window_left < 0 && rule.window_right == 0,
-          "a cache needs the causal window (-1, 0), got ({}, {})", rule.window_left,
+          "{} needs the causal {} (-1, 0), got ({}, {})", kCache, kWindow, rule.window_left,
           rule.window_right);
-  require(rule.target_group_size == 1, "a cache needs a target_group_size of 1, got {}",
+  require(rule.target_group_size == 1, "{} needs a target_group_size of 1, got {}", kCache,
           rule.target_group_size);
 }
 
@@ -166,10 +178,10 @@ void check_bias(const Problem& problem) {
   }
 }
 
-void check_scale(std::string_view name, const Tensor& scale, const Problem& problem) {
+void check_scale(Argument name, const Tensor& scale, const Problem& problem) {
   if (!scale.present()) return;
-  require(problem.is_fp8(), "{} is given, but q is {}, not F8_E4M3", name,
-          name_of(problem.q.dtype()));
+  require(problem.is_fp8(), "{} is given, but q is {}, not {}", name, problem.q.dtype(),
+          DType::kE4M3);
   check_type(name, scale, DType::kF32, 2);
   const int64_t sequences = problem.query_offsets.size(0) - 1;
   const int64_t heads = problem.q.size(1);
@@ -180,20 +192,18 @@ void check_scale(std::string_view name, const Tensor& scale, const Problem& prob
 }
 
 void check_fp8(const Device& device, const Problem& problem) {
-  check_scale("the scale of q", problem.scales.q, problem);
-  check_scale("the scale of k", problem.scales.k, problem);
-  check_scale("the scale of v", problem.scales.v, problem);
+  check_scale("scales.q", problem.scales.q, problem);
+  check_scale("scales.k", problem.scales.k, problem);
+  check_scale("scales.v", problem.scales.v, problem);
   if (!problem.is_fp8()) return;
-  require(!problem.bias.present() && !problem.dense_bias.present(),
-          "F8_E4M3 cannot be combined with a bias");
-  require(!problem.key_intervals.present(), "F8_E4M3 cannot be combined with key_intervals");
-  require(!problem.cache.present(), "F8_E4M3 cannot be combined with a cache");
+  check_plain_scores(DType::kE4M3, problem);
+  require(!problem.cache.present(), "{} cannot be combined with {}", DType::kE4M3, kCache);
   if (device.is_cuda() && device.kernel() == Kernel::kSm90) return;
-  require(false, "q is F8_E4M3, which needs the sm90 kernels, but the device is {}",
+  require(false, "q is {}, which needs the sm90 kernels, but the device is {}", DType::kE4M3,
           device.description());
 }
 
-void check_table_gradient(std::string_view name, const Tensor& gradient, const Tensor& table) {
+void check_table_gradient(Argument name, const Tensor& gradient, const Tensor& table) {
   if (table.present()) return check_list(name, gradient, DType::kF32, table.size(0));
   require(!gradient.present(), "{} is given, but the problem has no such table", name);
 }
@@ -201,23 +211,24 @@ void check_table_gradient(std::string_view name, const Tensor& gradient, const T
 }  // namespace
 
 void check_head_dim(const Device& device, int64_t head_dim) {
-  require(head_dim >= 1, "head_dim must be at least 1, got {}", head_dim);
+  constexpr Argument kName = "head_dim";
+  require(head_dim >= 1, "{} must be at least 1, got {}", kName, head_dim);
   require(!device.is_cuda() || (head_dim % kGpuHeadDimMultiple == 0 && head_dim <= kGpuMaxHeadDim),
-          "the GPU kernels need a head_dim that is a multiple of {} and at most {}, got {}",
+          "the GPU kernels need {} to be a multiple of {} and at most {}, got {}", kName,
           kGpuHeadDimMultiple, kGpuMaxHeadDim, head_dim);
 }
 
 void check_lists(const Problem& problem) {
   check_list("query_offsets", problem.query_offsets, DType::kI32);
   const int64_t sequences = problem.query_offsets.size(0) - 1;
-  require(sequences >= 0,
-          "query_offsets is empty; it needs one entry more than there are sequences");
+  require(sequences >= 0, "{} is empty; it needs one entry more than there are sequences",
+          Argument("query_offsets"));
   check_list("key_offsets", problem.key_offsets, DType::kI32, sequences + 1);
-  if (problem.contexts.present()) check_list("contexts", problem.contexts, DType::kI32, sequences);
+  if (problem.contexts.present()) check_list(kContexts, problem.contexts, DType::kI32, sequences);
   if (problem.targets.present()) check_list("targets", problem.targets, DType::kI32, sequences);
   const PagedCache& cache = problem.cache;
   if (!cache.present()) return;
-  check_type("cache.pages", cache.pages, cache.pages.dtype(), 5);
+  check_type(kPages, cache.pages, cache.pages.dtype(), 5);
   check_list("page_offsets", cache.page_offsets, DType::kI32, sequences + 1);
   check_list("page_ids", cache.page_ids, DType::kI32);
 }
@@ -225,9 +236,13 @@ void check_lists(const Problem& problem) {
 void check_problem(const Device& device, const Problem& problem) {
   const DType dtype = problem.q.dtype();
   require(problem.q.present(), "q is missing");
-  require(problem.is_fp8() || (device.is_cuda() ? is_16_bit(dtype) : dtype == DType::kF32),
-          "q must be {}, got {}", device.is_cuda() ? "BF16 or F16 on a GPU" : "F32 on the CPU",
-          name_of(dtype));
+  if (device.is_cuda()) {
+    require(problem.is_fp8() || is_16_bit(dtype), "q must be {} or {} on a GPU, got {}",
+            DType::kBF16, DType::kF16, dtype);
+  } else {
+    require(problem.is_fp8() || dtype == DType::kF32, "q must be {} on the CPU, got {}",
+            DType::kF32, dtype);
+  }
   check_type("q", problem.q, dtype, 3);
   check_head_dim(device, problem.q.size(2));
   check_rows(device, "q", problem.q, dtype);
@@ -240,8 +255,8 @@ void check_problem(const Device& device, const Problem& problem) {
 
   check_lists(problem);
   require(0 <= problem.max_query_length && problem.max_query_length <= problem.max_key_length,
-          "max_query_length must be between 0 and max_key_length ({}), got {}",
-          problem.max_key_length, problem.max_query_length);
+          "{} must be between 0 and {} ({}), got {}", Argument("max_query_length"),
+          Argument("max_key_length"), problem.max_key_length, problem.max_query_length);
   check_fp8(device, problem);
   check_mask(problem);
   check_key_intervals(problem);
@@ -254,14 +269,14 @@ void check_problem(const Device& device, const Problem& problem) {
 }
 
 void check_output(const Device& device, const Problem& problem, const Tensor& out) {
-  require(!problem.is_fp8() || is_16_bit(out.dtype()),
-          "out must be BF16 or F16 when q is F8_E4M3, got {}", name_of(out.dtype()));
+  require(!problem.is_fp8() || is_16_bit(out.dtype()), "out must be {} or {} when q is {}, got {}",
+          DType::kBF16, DType::kF16, DType::kE4M3, out.dtype());
   check_rows(device, "out", out, (problem.is_fp8() ? out : problem.q).dtype(), problem.q.shape());
 }
 
 void check_gradients(const Device& device, const Problem& problem, const Gradients& gradients) {
-  require(!problem.cache.present(), "there is no backward pass with a cache");
-  require(!problem.is_fp8(), "there is no backward pass in F8_E4M3");
+  require(!problem.cache.present(), "there is no backward pass with {}", kCache);
+  require(!problem.is_fp8(), "there is no backward pass in {}", DType::kE4M3);
   check_rows(device, "dout", gradients.dout, problem.q.dtype(), problem.q.shape());
   check_rows(device, "dq", gradients.dq, problem.q.dtype(), problem.q.shape());
   check_rows(device, "dk", gradients.dk, problem.q.dtype(), problem.k.shape());
@@ -275,17 +290,18 @@ void check_gradients(const Device& device, const Problem& problem, const Gradien
 }
 
 void check_bias_gradient(const Problem& problem, const Gradients& gradients) {
-  constexpr std::string_view kName = "the gradient of dense_bias";
+  constexpr Argument kName = "the gradient of dense_bias";
   const Tensor& gradient = gradients.dense_bias;
   if (!gradient.present()) return;
-  require(problem.dense_bias.present(), "{} is given, but the problem has no dense_bias", kName);
+  require(problem.dense_bias.present(), "{} is given, but the problem has no {}", kName,
+          kDenseBias);
   check_type(kName, gradient, problem.q.dtype(), 4);
   require(gradient.shape() == problem.dense_bias.shape(), "{} must have shape {}, got {}", kName,
           to_string(problem.dense_bias.shape()), to_string(gradient.shape()));
   require(gradient.dense(), "{} must be contiguous", kName);
 }
 
-void check_workspace(std::string_view name, const Tensor& workspace, size_t needed_bytes) {
+void check_workspace(Argument name, const Tensor& workspace, size_t needed_bytes) {
   if (needed_bytes == 0) return;
   check_list(name, workspace, DType::kU8);
   require(workspace.bytes() >= needed_bytes, "{} must have {} bytes, got {}", name, needed_bytes,

@@ -1,9 +1,9 @@
 // The checks behind attention.h. Each throws an InputError that names the argument and its value.
 #pragma once
 
-#include <string_view>
-
 #include "attention/attention.h"
+
+#include "core/message.h"
 
 namespace hastu::attention {
 
@@ -14,7 +14,7 @@ void check_problem(const Device& device, const Problem& problem);
 void check_output(const Device& device, const Problem& problem, const Tensor& out);
 void check_gradients(const Device& device, const Problem& problem, const Gradients& gradients);
 void check_bias_gradient(const Problem& problem, const Gradients& gradients);
-void check_workspace(std::string_view name, const Tensor& workspace, size_t needed_bytes);
+void check_workspace(Argument name, const Tensor& workspace, size_t needed_bytes);
 
 // Reads the offsets, contexts, targets and page IDs, which must be in host memory. A GPU call
 // cannot look at them without waiting, so whoever uploads values from outside the program runs this

@@ -7,28 +7,37 @@
 namespace hastu::attention {
 namespace {
 
-// One side's offsets: `side` is "query", "key" or "page".
-void check_offsets(std::string_view side, const Tensor& list, int64_t rows, int max_length) {
+struct Side {
+  const char* name;
+  Argument offsets;
+  Argument max_length;
+};
+
+constexpr Side kQueries{"query", "query_offsets", "max_query_length"};
+constexpr Side kKeys{"key", "key_offsets", "max_key_length"};
+constexpr Side kPages{"page", "page_offsets", "the limit"};
+
+void check_offsets(const Side& side, const Tensor& list, int64_t rows, int max_length) {
   const int32_t* offsets = list.data<int32_t>();
   const int64_t sequences = list.size(0) - 1;
-  require(offsets[0] == 0, "{}_offsets must start at 0, got {}", side, offsets[0]);
+  require(offsets[0] == 0, "{} must start at 0, got {}", side.offsets, offsets[0]);
   for (int64_t index = 0; index < sequences; ++index) {
     const int64_t length = int64_t{offsets[index + 1]} - offsets[index];
-    require(length >= 0, "{}_offsets falls from {} to {} at sequence {}", side, offsets[index],
+    require(length >= 0, "{} falls from {} to {} at sequence {}", side.offsets, offsets[index],
             offsets[index + 1], index);
-    require(length <= max_length, "sequence {} has {} length {}, but max_{}_length is {}", index,
-            side, length, side, max_length);
+    require(length <= max_length, "sequence {} has {} length {}, but {} is {}", index, side.name,
+            length, side.max_length, max_length);
   }
-  require(offsets[sequences] <= rows, "{}_offsets ends at {}, but there are {} {} rows", side,
-          offsets[sequences], rows, side);
+  require(offsets[sequences] <= rows, "{} ends at {}, but there are {} {} rows", side.offsets,
+          offsets[sequences], rows, side.name);
 }
 
 // An empty sequence, such as one that pads a batch, may carry the batch's usual count.
-void check_count(std::string_view name, const Tensor& counts, int64_t sequence, int keys) {
+void check_count(Argument name, const Tensor& counts, int64_t sequence, int keys) {
   if (!counts.present()) return;
   const int count = counts.data<int32_t>()[sequence];
-  require(count >= 0 && (count <= keys || keys == 0), "sequence {} has {} {}, but its length is {}",
-          sequence, count, name, keys);
+  require(count >= 0 && (count <= keys || keys == 0),
+          "{} is {} for sequence {}, but its length is {}", name, count, sequence, keys);
 }
 
 void check_pages(const Problem& problem, int64_t sequence, int queries, int keys) {
@@ -36,8 +45,8 @@ void check_pages(const Problem& problem, int64_t sequence, int queries, int keys
   const int targets =
       problem.targets.present() && keys > 0 ? problem.targets.data<int32_t>()[sequence] : 0;
   require(targets <= queries,
-          "with a cache every target is a query, but sequence {} has {} targets and {} queries",
-          sequence, targets, queries);
+          "with {} every target is a query, but sequence {} has {} targets and {} queries",
+          Argument("cache"), sequence, targets, queries);
   const int32_t* offsets = cache.page_offsets.data<int32_t>() + sequence;
   const int pages = offsets[1] - offsets[0];
   require(pages * cache.pages.size(2) >= keys - targets,
@@ -45,8 +54,8 @@ void check_pages(const Problem& problem, int64_t sequence, int queries, int keys
           keys - targets, pages, cache.pages.size(2));
   for (int entry = offsets[0]; entry < offsets[1]; ++entry) {
     const int id = cache.page_ids.data<int32_t>()[entry];
-    require(0 <= id && id < cache.pages.size(0), "page_ids[{}] is {}, but the cache has {} pages",
-            entry, id, cache.pages.size(0));
+    require(0 <= id && id < cache.pages.size(0), "page_ids[{}] is {}, but {} has {} pages", entry,
+            id, Argument("cache"), cache.pages.size(0));
   }
 }
 
@@ -54,11 +63,11 @@ void check_pages(const Problem& problem, int64_t sequence, int queries, int keys
 
 void check_sequences(const Problem& problem) {
   check_lists(problem);
-  check_offsets("query", problem.query_offsets, problem.q.size(0), problem.max_query_length);
+  check_offsets(kQueries, problem.query_offsets, problem.q.size(0), problem.max_query_length);
   const PagedCache& cache = problem.cache;
   const int64_t key_rows = cache.present() ? INT32_MAX : problem.k.size(0);
-  check_offsets("key", problem.key_offsets, key_rows, problem.max_key_length);
-  if (cache.present()) check_offsets("page", cache.page_offsets, cache.page_ids.size(0), INT32_MAX);
+  check_offsets(kKeys, problem.key_offsets, key_rows, problem.max_key_length);
+  if (cache.present()) check_offsets(kPages, cache.page_offsets, cache.page_ids.size(0), INT32_MAX);
   const int32_t* query_offsets = problem.query_offsets.data<int32_t>();
   const int32_t* key_offsets = problem.key_offsets.data<int32_t>();
   for (int64_t index = 0; index + 1 < problem.key_offsets.size(0); ++index) {

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "bench/attention_timing.h"
 #include "core/error.h"
+#include "core/json.h"
 
 namespace hastu::bench {
 namespace {
@@ -44,11 +44,11 @@ std::string table_row(const AttentionTiming& timing, const Ceilings& ceilings, s
 }
 
 // Every row has every field, and null where there is no value.
-nlohmann::ordered_json json_row(const AttentionTiming& timing, const Device& device, DType dtype,
-                                const Ceilings& ceilings) {
+Json json_row(const AttentionTiming& timing, const Device& device, DType dtype,
+              const Ceilings& ceilings) {
   const bool ran = timing.unsupported.empty();
   const auto measured = [&](double value) { return ran ? value : NAN; };
-  nlohmann::ordered_json row{{"name", timing.name}};
+  Json row{{"name", timing.name}};
   for (const auto& [prefix, pass] :
        {std::pair<std::string, PassTiming>{"fwd", timing.forward}, {"bwd", timing.backward}}) {
     const auto [time, rate, floor] = figures_of(pass, ceilings);

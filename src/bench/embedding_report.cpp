@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.h"
+#include "core/json.h"
 
 namespace hastu::bench {
 namespace {
@@ -14,7 +13,6 @@ constexpr double kLargestError = 2e-4;
 
 std::string as_json(const Device& device, const EmbeddingCase& work,
                     const EmbeddingTiming& timing) {
-  using Json = nlohmann::ordered_json;
   return Json{{"device", device.description()},
               {"batch", work.batch},
               {"width", work.width},
@@ -23,7 +21,7 @@ std::string as_json(const Device& device, const EmbeddingCase& work,
               {"exponent", work.exponent},
               {"optimizer", work.optimizer},
               {"eviction", work.eviction},
-              {"gpu_mib", work.gpu_mib ? Json(*work.gpu_mib) : Json()},
+              {"gpu_mib", work.gpu_mib},
               {"prefetch", work.prefetch},
               {"step_us", timing.step_seconds * 1e6},
               {"find_us", timing.find_seconds * 1e6},
@@ -33,7 +31,7 @@ std::string as_json(const Device& device, const EmbeddingCase& work,
               {"evictions_per_step", timing.evictions_a_step},
               {"share_on_host", timing.share_on_host},
               {"error", timing.error}}
-      .dump(2);
+      .dump_indented();
 }
 
 std::string as_text(const Device& device, const EmbeddingCase& work,

@@ -4,17 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "attention/mask.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/json.h"
 
 namespace hastu::bench {
 namespace {
-
-using nlohmann::json;
 
 constexpr size_t kMaxFileBytes = 64 << 20;
 constexpr int kMaxCount = 1 << 24;  // of anything in a shape
@@ -23,64 +21,38 @@ constexpr std::string_view kStandardShapes =
 #include "standard_shapes.inc"
     ;
 
-int count_of(const json& value, std::string_view field, int least) {
-  if (!value.is_number_integer() || value < least || value > kMaxCount) {
-    throw InputError(fmt::format("'{}' needs a whole number from {} to {}, got {}", field, least,
-                                 kMaxCount,
-                                 value.is_primitive() ? value.dump() : value.type_name()));
-  }
-  return value.get<int>();
-}
-
-AttentionShape parse_shape(const json& entry) {
-  for (const char* field : {"name", "heads", "head_dim", "lengths"}) {
-    if (!entry.contains(field)) throw InputError(fmt::format("'{}' is missing", field));
-  }
-  if (!entry["name"].is_string()) throw InputError("'name' must be a string");
-  if (!entry["lengths"].is_array()) throw InputError("'lengths' must be a list");
-  const auto optional = [&](const char* field, int least) {
-    return entry.contains(field) ? count_of(entry[field], field, least) : least;
-  };
-  AttentionShape shape{.name = entry["name"],
-                       .heads = count_of(entry["heads"], "heads", 1),
-                       .head_dim = count_of(entry["head_dim"], "head_dim", 1),
-                       .contexts = optional("contexts", 0),
-                       .targets = optional("targets", 0)};
-  const size_t sequences = entry["lengths"].size() * optional("repeat", 1);
+AttentionShape parse_shape(const JsonField& entry) {
+  AttentionShape shape{.name = entry["name"].text(),
+                       .heads = entry["heads"].count(1, kMaxCount),
+                       .head_dim = entry["head_dim"].count(1, kMaxCount),
+                       .contexts = entry.get("contexts", 0).count(0, kMaxCount),
+                       .targets = entry.get("targets", 0).count(0, kMaxCount)};
+  const std::vector<JsonField> lengths = entry["lengths"].items();
+  const size_t sequences = lengths.size() * entry.get("repeat", 1).count(1, kMaxCount);
   if (sequences > kMaxCount) {
-    throw InputError(fmt::format("{} sequences are more than {}", sequences, kMaxCount));
+    entry.fail(fmt::format("has {} sequences, which is more than {}", sequences, kMaxCount));
   }
   for (size_t index = 0; index < sequences; ++index) {
-    const int length = count_of(entry["lengths"][index % entry["lengths"].size()], "lengths", 0);
+    const JsonField& field = lengths[index % lengths.size()];
+    const int length = field.count(0, kMaxCount);
     if (length > 0 && length < std::max(shape.contexts, shape.targets)) {
-      throw InputError(fmt::format("a length of {} cannot hold {} contexts and {} targets", length,
-                                   shape.contexts, shape.targets));
+      field.fail(fmt::format("is {}, which cannot hold {} contexts and {} targets", length,
+                             shape.contexts, shape.targets));
     }
     shape.lengths.push_back(length);
   }
   if (shape.tokens() < 1 || shape.tokens() > INT32_MAX) {
-    throw InputError(fmt::format("'lengths' must add up to between 1 and {}, got {}", INT32_MAX,
-                                 shape.tokens()));
+    entry["lengths"].fail(
+        fmt::format("must add up to between 1 and {}, got {}", INT32_MAX, shape.tokens()));
   }
   return shape;
 }
 
 std::vector<AttentionShape> parse_shapes(std::string_view text, const std::string& source) {
-  json list;
-  try {
-    list = json::parse(text);
-  } catch (const json::exception& error) {
-    throw InputError(fmt::format("{}: {}", source, error.what()));
-  }
-  if (!list.is_array() || list.empty()) throw InputError(source + ": expected a list of shapes");
+  const JsonField list = JsonField::parse(text, source);
   std::vector<AttentionShape> shapes;
-  for (const json& entry : list) {
-    try {
-      shapes.push_back(parse_shape(entry));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: shape {}: {}", source, shapes.size() + 1, error.what()));
-    }
-  }
+  for (const JsonField& entry : list.items()) shapes.push_back(parse_shape(entry));
+  if (shapes.empty()) list.fail("lists no shapes");
   return shapes;
 }
 

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "bench/train_timing.h"
-#include "core/json_dump.h"
+#include "core/json.h"
 
 namespace hastu::bench {
 namespace {
@@ -21,7 +20,6 @@ double gibibytes(const TrainTiming& timing) {
 
 std::string as_json(const Device& device, const std::string& name, const Workload& work,
                     const TrainTiming& timing) {
-  using Json = nlohmann::ordered_json;
   Json json{{"workload", name},
             {"device", device.description()},
             {"steps", work.steps()},
@@ -40,7 +38,7 @@ std::string as_json(const Device& device, const std::string& name, const Workloa
     json["why_no_breakdown"] = timing.why_no_breakdown;
   } else {
     for (int part = 0; part < kPartCount; ++part) {
-      json["breakdown_ms"][std::string(kPartNames[part])] = timing.breakdown->seconds[part] * 1e3;
+      json["breakdown_ms"][kPartNames[part]] = timing.breakdown->seconds[part] * 1e3;
     }
     for (const KernelTime& kernel : timing.breakdown->kernels) {
       json["kernels"].push_back({{"name", kernel.name},
@@ -49,7 +47,7 @@ std::string as_json(const Device& device, const std::string& name, const Workloa
                                  {"ms", kernel.seconds * 1e3}});
     }
   }
-  return dump_json(json, kIndented) + '\n';
+  return json.dump_indented() + '\n';
 }
 
 std::string as_text(const Device& device, const std::string& name, const Workload& work,

@@ -4,21 +4,18 @@
 #include <chrono>
 #include <iostream>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "cli/commands.h"
 #include "cli/log_options.h"
 #include "core/error.h"
 #include "core/files.h"
-#include "core/json_dump.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "data/datasets/synthetic.h"
 
 namespace hastu::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string format_time(int64_t unix_seconds) {
   namespace chrono = std::chrono;
@@ -93,26 +90,25 @@ void add_features(Json& fields, const data::Log& log) {
                         {"missing_events", statistics.missing_actions}};
   }
   for (size_t index = 0; index < events.contexts.size(); ++index) {
-    fields["contexts"][index] = {{"name", events.contexts[index].name},
-                                 {"values", events.contexts[index].ids.size()},
-                                 {"missing_users", statistics.missing_contexts[index]},
-                                 {"varying_users", log.varying_users[index]}};
+    fields["contexts"].push_back({{"name", events.contexts[index].name},
+                                  {"values", events.contexts[index].ids.size()},
+                                  {"missing_users", statistics.missing_contexts[index]},
+                                  {"varying_users", log.varying_users[index]}});
   }
   for (size_t task = 0; task < events.tasks.size(); ++task) {
-    fields["tasks"][task] = {{"name", events.tasks[task]},
-                             {"positives", statistics.positives[task]}};
+    fields["tasks"].push_back(
+        {{"name", events.tasks[task]}, {"positives", statistics.positives[task]}});
   }
   if (!events.tasks.empty()) fields["largest_label"] = statistics.largest_label;
 }
 
 void print_json(const data::Log& log) {
   const data::Statistics& statistics = log.statistics;
-  const auto or_null = [](std::optional<int64_t> time) { return time ? Json(*time) : Json(); };
   Json fields{{"users", log.interactions.user_count()},
               {"items", log.interactions.item_count()},
               {"events", log.interactions.event_count()},
-              {"first_time", or_null(statistics.first_time)},
-              {"last_time", or_null(statistics.last_time)},
+              {"first_time", statistics.first_time},
+              {"last_time", statistics.last_time},
               {"tied_events", log.tied_events},
               {"repeated_events", statistics.repeated_events},
               {"duplicate_events", statistics.duplicate_events},
@@ -122,7 +118,7 @@ void print_json(const data::Log& log) {
               {"median_history", statistics.median_history},
               {"longest_history", statistics.longest_history}};
   add_features(fields, log);
-  std::cout << dump_json(fields) << '\n';
+  std::cout << fields.dump() << '\n';
 }
 
 void add_stats(CLI::App& parent) {

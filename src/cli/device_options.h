@@ -25,7 +25,8 @@ class DeviceOptions {
   // Call it first, so that a missing GPU stops the command before any work.
   Device open() const {
     if (!is_cuda()) {
-      if (!kernel_.empty()) throw InputError("--kernel " + kernel_ + " needs --device cuda");
+      if (!kernel_.empty())
+        throw InputError("{} needs {}", option("kernel", kernel_), option("device", "cuda"));
       return Device::cpu();
     }
     if (kernel_.empty()) return Device::cuda();
@@ -47,7 +48,8 @@ class TypeOption {
 
   DType on(const Device& device) const {
     if (name_.empty()) return device.activation_type();
-    if (!device.is_cuda()) throw InputError("--dtype " + name_ + " needs --device cuda");
+    if (!device.is_cuda())
+      throw InputError("{} needs {}", option("dtype", name_), option("device", "cuda"));
     if (name_ == "e4m3") return DType::kE4M3;
     return name_ == "fp16" ? DType::kF16 : DType::kBF16;
   }

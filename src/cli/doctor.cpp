@@ -5,12 +5,11 @@
 #include <array>
 #include <iostream>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/doctor_checks.h"
 #include "core/error.h"
-#include "core/json_dump.h"
+#include "core/json.h"
 
 namespace hastu::cli {
 namespace {
@@ -29,7 +28,6 @@ void print_diagnosis(const Diagnosis& diagnosis) {
 }
 
 void print_diagnosis_json(const Diagnosis& diagnosis) {
-  using Json = nlohmann::ordered_json;
   Json checks = Json::array();
   for (const Finding& finding : diagnosis.findings) {
     checks.push_back({{"name", finding.name},
@@ -41,7 +39,7 @@ void print_diagnosis_json(const Diagnosis& diagnosis) {
                     {"device", diagnosis.kernel ? "cuda" : "cpu"},
                     {"kernel", diagnosis.kernel ? Json(name_of(*diagnosis.kernel)) : Json()},
                     {"checks", checks}};
-  std::cout << dump_json(report) << '\n';
+  std::cout << report.dump() << '\n';
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
-// What an exception means to the user and to the shell.
+// What an exception means to the user, to the shell and to the Python package.
 #pragma once
 
-#include <new>
-#include <string>
+#include <exception>
 
-#include "core/error.h"
+#include "core/message.h"
 
 namespace hastu::cli {
 
@@ -12,14 +11,15 @@ inline constexpr int kFailure = 1;
 inline constexpr int kBadInput = 2;
 
 struct Failure {
-  std::string message;
+  Message message;
   int status;
 };
 
-inline Failure failure_of(const std::exception& error) {
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
-    return {"out of host memory", kFailure};
-  return {error.what(), dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : kFailure};
-}
+Failure failure_of(const std::exception& error);
+
+// A program that runs the command, and has its own names for the options, sets HASTU_ERROR_FILE.
+// This writes the message's terms there, as a JSON list of {"kind", "name", "value"}, and returns
+// whether it did.
+bool hand_to_caller(const Failure& failure);
 
 }  // namespace hastu::cli

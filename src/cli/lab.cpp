@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "cli/commands.h"
+#include "core/text.h"
 #include "lab/compare/published.h"
-#include "lab/text.h"
 
 namespace hastu::cli {
 namespace {
@@ -98,7 +98,7 @@ void add_compare(CLI::App& lab) {
   command
       .add_option("A", options->a,
                   "A binary, saved results joined by commas, or one of " +
-                      lab::join(lab::published_names(), ", "))
+                      join(lab::published_names(), ", "))
       ->required();
   command.add_option("B", options->b, "Likewise")->required();
   add_kernel_options(command, options->kernels);

@@ -1,16 +1,17 @@
 // hastu lab probe.
 #include <iostream>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/lab_measure.h"
 #include "core/build_switches.h"
 #include "core/files.h"
+#include "core/json.h"
+#include "core/table.h"
+#include "core/text.h"
 #include "lab/probes/conditions.h"
 #include "lab/probes/probes.h"
 #include "lab/results_text.h"
-#include "lab/text.h"
 
 namespace hastu::cli {
 namespace {
@@ -24,12 +25,12 @@ struct ProbeArguments {
 
 void list_probes(const std::vector<lab::Probe>& probes, bool json) {
   Table rows;
-  auto entries = nlohmann::ordered_json::array();
+  Json entries = Json::array();
   for (const lab::Probe& probe : probes) {
     rows.push_back({std::string(probe.name), std::string(probe.summary)});
     entries.push_back({{"name", probe.name}, {"summary", probe.summary}});
   }
-  std::cout << (json ? "{\"probes\":" + entries.dump() + "}\n" : lab::aligned(rows));
+  std::cout << (json ? Json{{"probes", entries}}.dump() + '\n' : aligned(rows));
 }
 
 void run_probes(const ProbeArguments& arguments, bool saves) {

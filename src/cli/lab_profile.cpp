@@ -2,9 +2,9 @@
 #include <iostream>
 
 #include "cli/lab.h"
+#include "core/text.h"
 #include "lab/json.h"
 #include "lab/profile/diagnosis.h"
-#include "lab/text.h"
 
 namespace hastu::cli {
 namespace {
@@ -32,7 +32,7 @@ std::vector<lab::KernelProfile> profiles_of(const ProfileOptions& options) {
   }
   std::vector<lab::KernelProfile> profiles = lab::read_profile(request.command[0]);
   std::erase_if(profiles,
-                [&](const auto& profile) { return !lab::contains(profile.name, request.kernel); });
+                [&](const auto& profile) { return !contains(profile.name, request.kernel); });
   if (profiles.empty()) {
     throw InputError(request.command[0] + " has no kernel with \"" + request.kernel +
                      "\" in its name");

@@ -10,9 +10,9 @@ namespace {
 using hastu::cli::kBadInput;
 using hastu::cli::kFailure;
 
-int report(const std::string& message, int status) {
-  std::cerr << "hastu: " << message << '\n';
-  return status;
+int report(const hastu::cli::Failure& failure) {
+  if (!hand_to_caller(failure)) std::cerr << "hastu: " << failure.message.text() << '\n';
+  return failure.status;
 }
 
 // NVIDIA's scripts take --gin-config-file and no command, and they train.
@@ -39,7 +39,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadInput;
   }
-  return std::cout.flush() ? 0 : report("could not write to standard output", kFailure);
+  return std::cout.flush() ? 0 : report({"could not write to standard output", kFailure});
 }
 
 }  // namespace
@@ -48,7 +48,6 @@ int main(int argc, char** argv) {
   try {
     return run(argc, argv);
   } catch (const std::exception& error) {
-    const hastu::cli::Failure failure = hastu::cli::failure_of(error);
-    return report(failure.message, failure.status);
+    return report(hastu::cli::failure_of(error));
   }
 }

@@ -7,6 +7,7 @@
 
 #include "cli/device_options.h"
 #include "cli/failure.h"
+#include "core/error.h"
 #include "parallel/mesh.h"
 #include "parallel/mpi_job.h"
 
@@ -36,7 +37,7 @@ class RankOptions {
   template <class Work>
   void run(const DeviceOptions& device, Work work) const {
     if (collectives_ == "nccl" && !device.is_cuda()) {
-      throw InputError("--collectives nccl needs --device cuda");
+      throw InputError("{} needs {}", option("collectives", "nccl"), option("device", "cuda"));
     }
     if (parallel::launched_ranks() == 1 && collectives_.empty()) {
       refuse_torchrun();
@@ -51,7 +52,8 @@ class RankOptions {
       work(&job);
     } catch (const std::exception& error) {
       const Failure failure = failure_of(error);
-      job.fail(failure.message, failure.status);
+      hand_to_caller(failure);
+      job.fail(failure.message.text(), failure.status);
     }
     job.finish();
   }

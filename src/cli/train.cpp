@@ -60,8 +60,8 @@ Bindings read_config(const fs::path& file) {
     return train::read_bindings(file, {});
   } catch (const InputError& error) {
     if (file.extension() == ".gin") throw;
-    throw InputError(fmt::format("{}; {} was read as a config, and a log is given with --data",
-                                 error.what(), file.string()));
+    throw InputError("{}; {} was read as a config, and a log is given with {}", error.message(),
+                     file.string(), option("data"));
   }
 }
 
@@ -79,7 +79,7 @@ void take_out_from(const train::Config& config, TrainArguments& arguments) {
   if (arguments.out.empty()) arguments.out = config.save_folder;
   if (!arguments.out.empty()) return;
   if (config.dataset.name.empty() && !config.dataset.benchmark) {
-    throw InputError("--out is required: the folder for the run");
+    throw InputError("{} is required: the folder for the run", option("out"));
   }
   arguments.out = kDefaultRunFolder;
 }
@@ -88,9 +88,8 @@ LogPaths log_paths(const TrainArguments& arguments, const train::DatasetConfig& 
   if (!arguments.data.empty()) return arguments.data;
   if (dataset.name.empty() && dataset.path.empty()) {
     throw InputError(
-        "--data is required, unless the config names a data set or --resume finds a checkpoint "
-        "in " +
-        arguments.out);
+        "{} is required, unless the config names a data set or {} finds a checkpoint in {}",
+        option("data"), switch_on("resume"), arguments.out);
   }
   return {dataset.path.empty() ? data::kDefaultDataFolder : dataset.path};
 }
@@ -100,8 +99,8 @@ data::Interactions read_log(const TrainArguments& arguments, const train::Config
                             data::ReadOptions& options) {
   if (config.dataset.benchmark) {
     if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
-      throw InputError((arguments.data.empty() ? arguments.a_log_option : "--data") +
-                       " would have no effect: the config describes synthetic data");
+      throw InputError("{} would have no effect: the config describes synthetic data",
+                       option(arguments.data.empty() ? arguments.a_log_option : "data"));
     }
     std::cerr << "drawing the synthetic log that the config describes\n";
     return train::benchmark_log(config);
@@ -144,8 +143,8 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
                               int ranks) {
   std::error_code absent;
   if (fs::equivalent(arguments.from, arguments.out, absent)) {
-    throw InputError("the run to go on from is in " + arguments.out +
-                     " itself; give another --out");
+    throw InputError("the run to go on from is in {} itself; give another {}", arguments.out,
+                     option("out"));
   }
   train::Run earlier = train::load_run(arguments.from);
   check_same_task(arguments.from, earlier, bindings);
@@ -178,7 +177,7 @@ train::Run resume(const TrainArguments& arguments, const Bindings& bindings, int
   if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
     if (!run.config.dataset.benchmark && arguments.data.empty() &&
         run.config.dataset.name.empty() && run.config.dataset.path.empty()) {
-      throw InputError(arguments.a_log_option + " requires --data");
+      throw InputError("{} requires {}", option(arguments.a_log_option), option("data"));
     }
     data::ReadOptions options = run.state.read_options;
     data::Interactions log = read_log(arguments, run.config, options);
@@ -287,7 +286,7 @@ void add_train(CLI::App& app) {
   arguments->ranks.add_to(command);
   command.callback([arguments, log_options] {
     for (const CLI::Option* option : log_options) {
-      if (option->count() > 0) arguments->a_log_option = option->get_name();
+      if (option->count() > 0) arguments->a_log_option = option->get_single_name();
     }
     bool finished = false;
     arguments->ranks.run(arguments->device, [&](const parallel::MpiJob* job) {

@@ -29,32 +29,30 @@ Kernel choose_kernel(const GpuInfo& gpu, std::optional<Kernel> requested, Kernel
                                         gpu.capability / 10, gpu.capability % 10);
   if (support.a100_only && gpu.capability != 80) {
     throw Error(
-        fmt::format("this build runs only on an A100 (compute capability 8.0), but {}; rebuild "
-                    "without -DHASTU_ARCHS=80, or use --device cpu",
-                    found));
+        "this build runs only on an A100 (compute capability 8.0), but {}; rebuild without "
+        "-DHASTU_ARCHS=80, or use {}",
+        found, option("device", "cpu"));
   }
   if (gpu.capability < 80 || gpu.capability > 90) {
     throw Error(
-        fmt::format("hastu needs a GPU of compute capability 8.0 (A100) to 9.0 (H100), but {}; "
-                    "use --device cpu to run on the CPU",
-                    found));
+        "hastu needs a GPU of compute capability 8.0 (A100) to 9.0 (H100), but {}; use {} to run "
+        "on the CPU",
+        found, option("device", "cpu"));
   }
   if (!support.sm90 && (gpu.capability == 90 || requested == Kernel::kSm90)) {
-    throw Error(fmt::format(
-        "this build has no sm90 code, and {}; rebuild with 90a in HASTU_ARCHS, or use --device cpu",
-        found));
+    throw Error("this build has no sm90 code, and {}; rebuild with 90a in HASTU_ARCHS, or use {}",
+                found, option("device", "cpu"));
   }
   const Kernel own = gpu.capability == 90   ? Kernel::kSm90
                      : gpu.capability == 80 ? Kernel::kSm80
                                             : Kernel::kSm80Small;
   if (requested == Kernel::kSm90 && own != Kernel::kSm90) {
-    throw InputError(
-        fmt::format("--kernel sm90 needs compute capability 9.0, but {}; use --kernel {}", found,
-                    name_of(own)));
+    throw InputError("{} needs compute capability 9.0, but {}; use {}", option("kernel", "sm90"),
+                     found, option("kernel", name_of(own)));
   }
   if (requested == Kernel::kSm80 && own == Kernel::kSm80Small) {
-    throw InputError(fmt::format(
-        "--kernel sm80 needs an A100's shared memory, but {}; use --kernel sm80-small", found));
+    throw InputError("{} needs an A100's shared memory, but {}; use {}", option("kernel", "sm80"),
+                     found, option("kernel", "sm80-small"));
   }
   return requested.value_or(own);
 }
@@ -68,8 +66,9 @@ Device Device::cuda([[maybe_unused]] std::optional<Kernel> requested) {
     return device;
   }
   throw Error(
-      "this build of hastu has no CUDA support; use --device cpu, or with the CUDA toolkit run "
-      "`make cuda` or pip again");
+      "this build of hastu has no CUDA support; use {}, or with the CUDA toolkit run `make cuda` "
+      "or pip again",
+      option("device", "cpu"));
 }
 
 Device Device::on_stream([[maybe_unused]] CUstream_st* stream,

@@ -5,23 +5,18 @@
 #include <algorithm>
 #include <bit>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "core/error.h"
 #include "core/files.h"
-#include "core/json_depth.h"
-#include "core/json_dump.h"
+#include "core/json.h"
 #include "core/portable.h"
 
 namespace hastu {
 namespace {
 
-using Json = nlohmann::json;
-
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
 constexpr const char* kMetadataKey = "__metadata__";
-constexpr int kMaxHeaderDepth = 3;  // the header, a tensor, its shape
 constexpr uint64_t kMaxTensorBytes = uint64_t{1} << 62;
 
 // One tensor of the header. The range counts from the end of the header.
@@ -42,28 +37,18 @@ DType parse_dtype(const std::string& tensor, const std::string& name) {
       "tensor '{}' has type {}, and hastu reads F32, BF16, F16, I32, I64 and U8", tensor, name));
 }
 
-bool is_list_of_counts(const Json& list) {
-  return list.is_array() && std::all_of(list.begin(), list.end(), [](const Json& value) {
-           return value.is_number_unsigned();
-         });
-}
-
-Entry parse_entry(const std::string& name, const Json& fields) {
-  const bool complete = fields.is_object() && fields.value("dtype", Json()).is_string() &&
-                        is_list_of_counts(fields.value("shape", Json())) &&
-                        is_list_of_counts(fields.value("data_offsets", Json())) &&
-                        fields.at("data_offsets").size() == 2;
-  if (!complete) {
-    throw InputError(fmt::format("tensor '{}' lacks a valid dtype, shape or data_offsets", name));
-  }
+Entry parse_entry(const std::string& name, const JsonField& fields) {
+  const std::vector<JsonField> range = fields["data_offsets"].items();
+  if (range.size() != 2) fields["data_offsets"].fail("must have two items");
   Entry entry{.name = name,
-              .dtype = parse_dtype(name, fields.at("dtype")),
-              .begin = fields.at("data_offsets")[0],
-              .end = fields.at("data_offsets")[1]};
+              .dtype = parse_dtype(name, fields["dtype"].text()),
+              .begin = static_cast<uint64_t>(range[0].integer(0)),
+              .end = static_cast<uint64_t>(range[1].integer(0))};
 
   uint64_t bytes = size_of(entry.dtype);
   uint64_t span = bytes;  // counts empty dimensions as 1, since strides must not overflow either
-  for (const uint64_t size : fields.at("shape")) {
+  for (const JsonField& dimension : fields["shape"].items()) {
+    const auto size = static_cast<uint64_t>(dimension.integer(0));
     if (size > kMaxTensorBytes / span) {
       throw InputError(fmt::format("the shape of tensor '{}' is impossibly large", name));
     }
@@ -79,26 +64,18 @@ Entry parse_entry(const std::string& name, const Json& fields) {
   return entry;
 }
 
-Json parse_header(const std::string& text) {
-  if (nests_deeper_than(text, kMaxHeaderDepth)) throw InputError("its header is nested too deeply");
-  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) throw InputError("its header is not a JSON object");
-  return header;
-}
-
-Metadata parse_metadata(const Json& fields) {
-  const auto is_string = [](const Json& value) { return value.is_string(); };
-  if (fields.is_null()) return {};
-  if (!fields.is_object() || !std::all_of(fields.begin(), fields.end(), is_string)) {
-    throw InputError("its metadata is not a map of strings");
+Metadata parse_metadata(const JsonField& header) {
+  Metadata metadata;
+  for (const auto& [key, value] : header.get(kMetadataKey, Json::object()).members()) {
+    metadata[key] = value.text();
   }
-  return fields.get<Metadata>();
+  return metadata;
 }
 
 // The tensors in file order, which must cover the data exactly.
-std::vector<Entry> parse_entries(const Json& header, uint64_t data_bytes) {
+std::vector<Entry> parse_entries(const JsonField& header, uint64_t data_bytes) {
   std::vector<Entry> entries;
-  for (const auto& [name, fields] : header.items()) {
+  for (const auto& [name, fields] : header.members()) {
     if (name != kMetadataKey) entries.push_back(parse_entry(name, fields));
   }
   std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
@@ -149,8 +126,8 @@ void SafetensorsFile::read() {
   std::string text(header_bytes, ' ');
   read_exactly(file, text.data(), text.size());
 
-  const Json header = parse_header(text);
-  metadata_ = parse_metadata(header.value(kMetadataKey, Json()));
+  const JsonField header = JsonField::parse(text, "its header");
+  metadata_ = parse_metadata(header);
   for (const Entry& entry : parse_entries(header, rest - header_bytes)) {
     std::vector<std::byte>& block = storage_.emplace_back(entry.end - entry.begin);
     read_exactly(file, block.data(), block.size());
@@ -178,8 +155,8 @@ Tensor SafetensorsFile::optional_tensor(const std::string& name) const {
 
 void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
                        const Metadata& metadata) {
-  Json header = Json::object();
-  if (!metadata.empty()) header[kMetadataKey] = metadata;
+  Json::Object header;
+  if (!metadata.empty()) header.emplace_back(kMetadataKey, metadata);
   std::vector<std::span<const std::byte>> data;
   uint64_t offset = 0;
   // Wide types first, so that every tensor is aligned for readers that map the file.
@@ -189,15 +166,16 @@ void write_safetensors(const std::filesystem::path& path, const NamedTensors& te
       if (!tensor.present() || !tensor.dense()) {
         throw Error(fmt::format("cannot save tensor '{}', which is absent or strided", name));
       }
-      header[name] = {{"dtype", name_of(tensor.dtype())},
-                      {"shape", tensor.shape()},
-                      {"data_offsets", {offset, offset + tensor.bytes()}}};
+      header.emplace_back(name,
+                          Json{{"dtype", name_of(tensor.dtype())},
+                               {"shape", tensor.shape()},
+                               {"data_offsets", Json::Array{offset, offset + tensor.bytes()}}});
       data.emplace_back(tensor.data<std::byte>(), tensor.bytes());
       offset += tensor.bytes();
     }
   }
 
-  std::string text = dump_json(header);
+  std::string text = Json(std::move(header)).with_sorted_keys().dump();
   text.resize(round_up(text.size(), sizeof(uint64_t)), ' ');
   const uint64_t header_bytes = text.size();
   if (header_bytes > SafetensorsFile::kMaxHeaderBytes) {

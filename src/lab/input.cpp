@@ -1,11 +1,39 @@
 #include "lab/input.h"
 
+#include <fmt/format.h>
+
 #include <cerrno>
+#include <cmath>
 #include <system_error>
 
 #include "core/error.h"
+#include "core/files.h"
+#include "core/text.h"
 
 namespace hastu::lab {
+namespace {
+
+constexpr size_t kMostBytes = 4 << 20;
+constexpr size_t kMostItems = 4096;
+constexpr size_t kLongestText = 4096;
+constexpr double kLargest = 1e30;
+
+void check_limits(const JsonField& field) {
+  const Json& json = field.json();
+  if (const auto* items = json.as<Json::Array>()) {
+    if (items->size() > kMostItems) field.fail(fmt::format("has more than {} items", kMostItems));
+    for (const JsonField& item : field.items()) check_limits(item);
+  } else if (json.as<Json::Object>()) {
+    for (const auto& [key, member] : field.members()) check_limits(member);
+  } else if (const auto* text = json.as<std::string>(); text && text->size() > kLongestText) {
+    field.fail(fmt::format("is longer than {} bytes", kLongestText));
+  } else if (const std::optional<double> number = json.as_number()) {
+    if (std::abs(*number) > kLargest) field.fail("is too large");
+    if (*number != 0 && std::abs(*number) < 1 / kLargest) field.fail("is too small");
+  }
+}
+
+}  // namespace
 
 std::ifstream open_input(const std::filesystem::path& path) {
   std::error_code ignored;
@@ -18,6 +46,24 @@ std::ifstream open_input(const std::filesystem::path& path) {
                      std::generic_category().message(errno));
   }
   return stream;
+}
+
+JsonField read_json(const std::filesystem::path& path) {
+  JsonField root = JsonField::parse(read_text(path, kMostBytes), path.string());
+  check_limits(root);
+  return root;
+}
+
+char first_character(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored)) return 0;  // a pipe can be read only once
+  std::ifstream stream = open_input(path);
+  constexpr int kReach = 4096;
+  char c = 0;
+  for (int index = 0; index < kReach && stream.get(c); ++index) {
+    if (!contains(" \t\r\n", {&c, 1})) return c;
+  }
+  return 0;
 }
 
 data::RowReader csv_rows(std::istream& stream, const std::string& file_name) {

@@ -1,9 +1,8 @@
 #include "lab/json.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
-#include "core/json_dump.h"
+#include "core/json.h"
 #include "lab/profile/diagnosis.h"
 #include "lab/profile/metrics.h"
 #include "lab/profile/roofline.h"
@@ -11,8 +10,6 @@
 
 namespace hastu::lab {
 namespace {
-
-using Json = nlohmann::json;
 
 // Whole numbers are written as integers.
 Json number(std::optional<double> value) {
@@ -25,10 +22,14 @@ Json text_or_null(std::string_view text) {
   return text.empty() ? Json() : Json(text);
 }
 
+std::string dump(Json json) {
+  return std::move(json).with_sorted_keys().dump();
+}
+
 Json mix_json(const Mix& mix) {
   if (mix.empty()) return nullptr;
   Json work = Json::object();
-  for (const auto& [kind, count] : by_work(mix)) work[std::string(name(kind))] = count;
+  for (const auto& [kind, count] : by_work(mix)) work[name(kind)] = count;
   return {{"total", total(mix)}, {"work", work}, {"opcodes", mix}};
 }
 
@@ -36,7 +37,8 @@ void add_code(Json& json, const Kernel& kernel, const BlockShape& shape) {
   json["toolkit"] = text_or_null(kernel.toolkit);
   json["instructions"] = mix_json(kernel.instructions);
   json["main_loop"] = mix_json(kernel.main_loop);
-  json["features"] = json["tensor"] = Json::array();
+  json["features"] = Json::array();
+  json["tensor"] = Json::array();
   for (const auto& use : by_feature(kernel.instructions)) {
     json["features"].push_back(info(use.first).key);
   }
@@ -73,7 +75,7 @@ Json profile_json(const KernelProfile& profile) {
       {"l2_hits", metric::kL2Hits},  {"occupancy", metric::kOccupancy}};
   for (const auto& [key, name] : kPercentages) json["percent"][key] = number(profile[name]);
   for (const auto& [topic, text] : diagnosis.observations) {
-    json["observations"][std::string(topic)] = text_or_null(text);
+    json["observations"][topic] = text_or_null(text);
   }
   for (const Stall& stall : stalls_of(profile)) json["stalls"][stall.reason] = stall.share;
   if (const auto roofline = roofline_of(profile)) {
@@ -108,10 +110,11 @@ Json finding_json(const Property& property, const Finding& finding) {
 std::string to_json(const std::vector<Level>& levels) {
   Json list = Json::array();
   for (const Level& level : levels) {
-    list.push_back({{"bytes", number(level.bytes)}, {"latency", level.latency}});
-    if (!level.settled) list.back()["settled"] = false;
+    Json entry{{"bytes", number(level.bytes)}, {"latency", level.latency}};
+    if (!level.settled) entry["settled"] = false;
+    list.push_back(entry);
   }
-  return dump_json(Json{{"levels", list}});
+  return dump({{"levels", list}});
 }
 
 std::string to_json(const Kernel& kernel, const BlockShape& shape) {
@@ -123,13 +126,13 @@ std::string to_json(const Kernel& kernel, const BlockShape& shape) {
             {"shared_bytes", resources ? Json(resources->shared_bytes) : Json()},
             {"stack_bytes", resources ? Json(resources->stack_bytes) : Json()}};
   if (!kernel.instructions.empty()) add_code(json, kernel, shape);
-  return dump_json(json);
+  return dump(json);
 }
 
 std::string to_json(const std::vector<KernelProfile>& profiles) {
   Json list = Json::array();
   for (const KernelProfile& profile : profiles) list.push_back(profile_json(profile));
-  return dump_json(Json{{"kernels", list}});
+  return dump({{"kernels", list}});
 }
 
 std::string to_json(const Comparison& comparison) {
@@ -144,11 +147,11 @@ std::string to_json(const Comparison& comparison) {
                       {"a", finding_json(claim.property, claim.a)},
                       {"b", finding_json(claim.property, claim.b)}});
   }
-  return dump_json(Json{{"a", comparison.a},
-                        {"b", comparison.b},
-                        {"cautions", comparison.cautions},
-                        {"claims", claims},
-                        {"balance", text_or_null(comparison.balance)}});
+  return dump({{"a", comparison.a},
+               {"b", comparison.b},
+               {"cautions", comparison.cautions},
+               {"claims", claims},
+               {"balance", text_or_null(comparison.balance)}});
 }
 
 }  // namespace hastu::lab

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 namespace {
@@ -24,14 +24,14 @@ void append(std::vector<Item>& items, std::vector<Item> more, const std::string&
     if (named(items, item.name)) {
       throw InputError(fmt::format(
           "{} repeats the {} {} of an earlier file; two runs of it can be compared, not combined",
-          file, kind, data::cite(item.name)));
+          file, kind, cite(item.name)));
     }
     items.push_back(std::move(item));
   }
 }
 
 std::string describe(const Conditions& conditions) {
-  return fmt::format("{} (sm_{}, {} SMs)", data::cite(conditions.gpu), conditions.capability,
+  return fmt::format("{} (sm_{}, {} SMs)", cite(conditions.gpu), conditions.capability,
                      conditions.sms);
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/table.h"
+
 namespace hastu::lab {
 namespace {
 

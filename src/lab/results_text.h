@@ -1,8 +1,9 @@
 // Results as rows of text, which the terminal and the report both show.
 #pragma once
 
+#include "core/table.h"
+#include "core/text.h"
 #include "lab/results.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 

@@ -14,7 +14,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
-#include "lab/text.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 namespace {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/table.h"
+
 namespace hastu::markup {
 namespace {
 

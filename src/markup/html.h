@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "core/table.h"
 #include "core/text.h"
 
 namespace hastu::markup {

@@ -153,10 +153,10 @@ void check_own_gpus(const std::vector<std::string>& hosts, const std::vector<std
   for (const auto& [host, used] : by_host) {
     const size_t distinct = std::set(used.begin(), used.end()).size();
     if (distinct == used.size()) continue;
-    throw InputError(fmt::format(
-        "{} has {} ranks but {} GPU{} for them. Start one rank a GPU; --collectives mpi lets ranks "
-        "share one, slowly",
-        host, used.size(), distinct, distinct == 1 ? "" : "s"));
+    throw InputError(
+        "{} has {} ranks but {} GPU{} for them. Start one rank a GPU; {} lets ranks share one, "
+        "slowly",
+        host, used.size(), distinct, distinct == 1 ? "" : "s", option("collectives", "mpi"));
   }
 }
 

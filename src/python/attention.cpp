@@ -7,46 +7,29 @@
 #include "core/error.h"
 #include "python/bindings.h"
 #include "python/call.h"
-#include "python/callers_names.h"
 #include "python/fields.h"
+#include "python/spelling.h"
 
 namespace hastu::python {
 namespace {
 
 namespace nb = nanobind;
 
-constexpr api::Renaming kCallersNames[] = {{"query_offsets", "cu_seqlens_q"},
-                                           {"key_offsets", "cu_seqlens_k"},
-                                           {"max_query_length", "max_seqlen_q"},
-                                           {"max_key_length", "max_seqlen_k"},
-                                           {"contexts and targets", "num_contexts and num_targets"},
-                                           {"contexts must", "num_contexts must"},
-                                           {"targets must", "num_targets must"},
-                                           {"with contexts", "with num_contexts"},
-                                           {"contexts, but", "contexts by num_contexts, but"},
-                                           {"targets, but", "targets by num_targets, but"},
-
-                                           {"causal window", "causal window_size"},
-                                           {"the window", "the window_size"},
-                                           {"key_intervals", "func"},
-                                           {"the gradient of dense_bias", "drab"},
-                                           {"dense_bias", "rab"},
-                                           {"a bias", "rab"},
-                                           {"cache.pages", "kv_cache"},
-                                           {"a cache", "kv_cache"},
-                                           {"the cache", "kv_cache"},
-                                           {"the page size", "the page size of kv_cache"},
-                                           {"F32 on the CPU", "float32, bfloat16 or float16"},
-                                           {"F32", "float32"},
-                                           {"BF16", "bfloat16"},
-                                           {"F16", "float16"},
-                                           {"F8_E4M3", "float8_e4m3fn"},
-                                           {"the scale of q", "q_descale"},
-                                           {"the scale of k", "k_descale"},
-                                           {"the scale of v", "v_descale"},
-                                           {"I32", "int32"},
-                                           {"I64", "int64"},
-                                           {"U8", "uint8"}};
+constexpr ArgumentName kArguments[] = {{"query_offsets", "cu_seqlens_q"},
+                                       {"key_offsets", "cu_seqlens_k"},
+                                       {"max_query_length", "max_seqlen_q"},
+                                       {"max_key_length", "max_seqlen_k"},
+                                       {"contexts", "num_contexts"},
+                                       {"targets", "num_targets"},
+                                       {"window", "window_size"},
+                                       {"key_intervals", "func"},
+                                       {"dense_bias", "rab"},
+                                       {"the gradient of dense_bias", "drab"},
+                                       {"cache", "kv_cache"},
+                                       {"cache.pages", "kv_cache"},
+                                       {"scales.q", "q_descale"},
+                                       {"scales.k", "k_descale"},
+                                       {"scales.v", "v_descale"}};
 
 Tensor key_intervals_of(const Tensor& func) {
   if (!func.present()) return {};
@@ -89,6 +72,11 @@ attention::Problem read_problem(const Call& call, nb::handle q, nb::handle k, nb
                                        .page_ids = fields.tensor("page_ids")},
                              .alpha = fields.real("alpha"),
                              .scratch_limit = call.scratch_limit()};
+  // The core takes only float32 there, but the package widens the other two.
+  if (const DType dtype = problem.q.dtype();
+      !call.device().is_cuda() && !problem.is_fp8() && dtype != DType::kF32) {
+    throw InputError("q must be float32, bfloat16 or float16, got {}", TypeName{name_of(dtype)});
+  }
   problem.divisor = divisor_of(fields.integer("scaling_seqlen"), problem.max_query_length);
   return problem;
 }
@@ -97,7 +85,7 @@ void forward(nb::handle q, nb::handle k, nb::handle v, nb::handle rest, nb::hand
   Call call("q", q);
   const attention::Problem problem = read_problem(call, q, k, v, rest);
   const Tensor result = call.view("out", out);
-  with_callers_names(kCallersNames, [&] {
+  with_argument_names(kArguments, [&] {
     const Tensor workspace = call.workspace(api::forward_workspace_bytes(call.device(), problem));
     const nb::gil_scoped_release unlocked;
     api::forward(call.device(), problem, result, workspace);
@@ -113,7 +101,7 @@ void backward(nb::handle dout, nb::handle q, nb::handle k, nb::handle v, nb::han
                                        .dk = call.view("dk", dk),
                                        .dv = call.view("dv", dv),
                                        .dense_bias = call.view("drab", drab)};
-  with_callers_names(kCallersNames, [&] {
+  with_argument_names(kArguments, [&] {
     const Tensor workspace =
         call.workspace(api::backward_workspace_bytes(call.device(), problem, gradients));
     const nb::gil_scoped_release unlocked;

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "api/messages.h"
 #include "attention/attention.h"
 #include "core/build_switches.h"
 #include "core/error.h"
@@ -85,12 +84,8 @@ Call::Call(std::string_view name, nb::handle tensor) : first_name_(name), first_
   }
   if constexpr (kWithCuda) {
     const int gpu = nb::cast<int>(place_.attr("index"));
-    try {
-      previous_gpu_.index = runtime::select_gpu(gpu);
-      device_ = Device::on_stream(torch->current_stream(gpu), chosen_kernel);
-    } catch (const Error& error) {
-      throw Error(api::without_command_options(error.what()));
-    }
+    previous_gpu_.index = runtime::select_gpu(gpu);
+    device_ = Device::on_stream(torch->current_stream(gpu), chosen_kernel);
     return;
   }
   throw Error(fmt::format(

@@ -3,8 +3,8 @@
 #include "layer/standalone.h"
 #include "python/bindings.h"
 #include "python/call.h"
-#include "python/callers_names.h"
 #include "python/fields.h"
+#include "python/spelling.h"
 
 namespace hastu::python {
 namespace {
@@ -12,15 +12,11 @@ namespace {
 namespace nb = nanobind;
 
 // For what fused_hstu_op leaves to the core to check.
-constexpr api::Renaming kCallersNames[] = {{"query_offsets", "seqlen_offsets"},
-                                           {"key_offsets", "seqlen_offsets"},
-                                           {"max_query_length", "max_seqlen"},
-                                           {"max_key_length", "max_seqlen"},
-                                           {"contexts must", "num_contextuals must"},
-                                           {"contexts, but", "contexts by num_contextuals, but"},
-                                           {"targets must", "num_targets must"},
-                                           {"targets, but", "targets by num_targets, but"},
-                                           {"head_dim", "attention_dim_per_head"}};
+constexpr ArgumentName kArguments[] = {
+    {"query_offsets", "seqlen_offsets"},   {"key_offsets", "seqlen_offsets"},
+    {"max_query_length", "max_seqlen"},    {"max_key_length", "max_seqlen"},
+    {"contexts", "num_contextuals"},       {"targets", "num_targets"},
+    {"head_dim", "attention_dim_per_head"}};
 
 // The part of the config that decides what is saved.
 layer::Config sizes_of(nb::handle arguments, DType dtype) {
@@ -76,7 +72,7 @@ void forward(nb::handle arguments, nb::handle saved, nb::handle out) {
   Call call("input", input);
   const layer::Standalone whole = read_layer(call, arguments, saved);
   const Tensor result = call.view("out", out);
-  with_callers_names(kCallersNames, [&] {
+  with_argument_names(kArguments, [&] {
     const Tensor workspace = call.workspace(layer::forward_workspace_bytes(call.device(), whole));
     const nb::gil_scoped_release unlocked;
     layer::forward(call.device(), whole, workspace, result);
@@ -91,7 +87,7 @@ void backward(nb::handle arguments, nb::handle saved, nb::handle dout, nb::handl
   const layer::Gradients gradients{.out = call.view("dout", dout),
                                    .input = call.view("dinput", dinput),
                                    .weights = weights_of(Fields(call, dweights))};
-  with_callers_names(kCallersNames, [&] {
+  with_argument_names(kArguments, [&] {
     const Tensor workspace = call.workspace(layer::backward_workspace_bytes(call.device(), whole));
     const nb::gil_scoped_release unlocked;
     layer::backward(call.device(), whole, workspace, gradients);

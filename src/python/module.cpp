@@ -2,6 +2,7 @@
 #include "core/build_switches.h"
 #include "core/error.h"
 #include "python/bindings.h"
+#include "python/spelling.h"
 
 NB_MODULE(_native, module) {
   using namespace hastu;
@@ -9,8 +10,10 @@ NB_MODULE(_native, module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const InputError& error) {
-      PyErr_SetString(PyExc_ValueError, error.what());
-    }  // any other Error becomes a RuntimeError
+      PyErr_SetString(PyExc_ValueError, python::spelt_for_python(error.message()).c_str());
+    } catch (const Error& error) {
+      PyErr_SetString(PyExc_RuntimeError, python::spelt_for_python(error.message()).c_str());
+    }
   });
 
   module.attr("version") = HASTU_VERSION;

@@ -3,7 +3,6 @@
 
 #include <stdexcept>
 
-#include "api/messages.h"
 #include "serve/engine.h"
 #include "serve/served_model.h"
 
@@ -12,6 +11,11 @@ namespace {
 
 using serve::Action;
 using serve::Refusal;
+
+std::optional<std::string> spell_option(const Term& term) {
+  if (term.kind != Term::Kind::kOption) return std::nullopt;
+  return term.value.empty() ? term.name : "the " + term.name + " \"" + term.value + '"';
+}
 
 template <class Work>
 auto with_standard_errors(Work work) {
@@ -22,10 +26,9 @@ auto with_standard_errors(Work work) {
     if (refusal.kind() == Refusal::Kind::kUnknownUser) throw std::out_of_range(refusal.what());
     throw std::runtime_error(refusal.what());
   } catch (const InputError& error) {
-    throw std::invalid_argument(error.what());
+    throw std::invalid_argument(error.message().text(spell_option));
   } catch (const Error& error) {
-    constexpr api::Renaming kOptions[] = {{"--device cpu", "the device \"cpu\""}};
-    throw std::runtime_error(api::renamed(error.what(), kOptions));
+    throw std::runtime_error(error.message().text(spell_option));
   }
 }
 

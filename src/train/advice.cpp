@@ -42,14 +42,13 @@ void check_split(const Split& split, const data::Interactions& log, const Config
   expect(!config.split.validation || !split.validation.windows.empty(), "validate on");
 }
 
-Error divergence(const std::string& symptom, const Config& config, const std::string& kept) {
+Error divergence(const std::string& symptom, const Config& config, const Message& kept) {
   const std::string temperature =
       config.model.ranking
           ? ""
           : fmt::format(", or raise RetrievalArgs.temperature (now {})", config.model.temperature);
-  return Error(
-      fmt::format("training diverged: {}. Lower OptimizerArgs.learning_rate (now {}){}. {}",
-                  symptom, config.step.learning_rate, temperature, kept));
+  return Error("training diverged: {}. Lower OptimizerArgs.learning_rate (now {}){}. {}", symptom,
+               fmt::to_string(config.step.learning_rate), temperature, kept);
 }
 
 OutOfMemory with_advice(const OutOfMemory& error, const Config& config) {
@@ -58,12 +57,12 @@ OutOfMemory with_advice(const OutOfMemory& error, const Config& config) {
     more = ", or use RetrievalArgs.loss=sampled_softmax";
   }
   if (config.model.features) more = ", or a table's capacity or share of the GPU";
-  return OutOfMemory(fmt::format(
+  return OutOfMemory(
       "{}. Lower TrainerArgs.train_batch_size (now {}), DatasetArgs.max_sequence_length ({}), "
       "NetworkArgs.hidden_size ({}), NetworkArgs.num_layers ({}) or "
-      "NetworkArgs.num_attention_heads ({}) with --set{}",
-      error.what(), config.step.batch_size, config.model.max_history, config.model.width,
-      config.model.layers, config.model.heads, more));
+      "NetworkArgs.num_attention_heads ({}) with {}{}",
+      error.message(), config.step.batch_size, config.model.max_history, config.model.width,
+      config.model.layers, config.model.heads, option("set"), more);
 }
 
 }  // namespace hastu::train

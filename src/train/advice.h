@@ -12,7 +12,7 @@ namespace hastu::train {
 void check_split(const Split& split, const data::Interactions& log, const Config& config);
 
 // `kept` is a sentence on what is left of the run.
-Error divergence(const std::string& symptom, const Config& config, const std::string& kept);
+Error divergence(const std::string& symptom, const Config& config, const Message& kept);
 
 OutOfMemory with_advice(const OutOfMemory& error, const Config& config);
 

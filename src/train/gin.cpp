@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::gin {
 namespace {
@@ -240,7 +240,7 @@ std::string Binding::name() const {
 }
 
 std::vector<Binding> parse(std::string_view text, const std::string& file_name) {
-  if (text.starts_with(data::kByteOrderMark)) text.remove_prefix(data::kByteOrderMark.size());
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw InputError(fmt::format("{}:1: the file is in UTF-16; save it in UTF-8", file_name));
   }

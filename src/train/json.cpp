@@ -1,6 +1,5 @@
 #include "train/json.h"
 
-#include "core/json_dump.h"
 #include "train/json_values.h"
 
 namespace hastu::train {
@@ -19,10 +18,6 @@ Json json_of(std::span<const float> scores) {
   Json list = Json::array();
   for (const float score : scores) list.push_back(shortest(score));
   return list;
-}
-
-Json json_of(std::optional<int64_t> value) {
-  return value ? Json(*value) : Json();
 }
 
 Json interval_entry(const Record& record) {
@@ -45,7 +40,7 @@ Json epoch_entry(const TrainerState& state, size_t index) {
 std::string line_of(const Json& entry) {
   Json json{{"version", kMetricsVersion}};
   json.update(entry);
-  return dump_json(json, kOneLine) + '\n';
+  return json.dump() + '\n';
 }
 
 const char* name_of(SplitKind kind) {
@@ -63,8 +58,8 @@ Json json_of(const Protocol& protocol) {
             {"items", protocol.items},
             {"max_history", protocol.max_history}};
   if (protocol.split.kind == SplitKind::kByTime) {
-    json["test_from"] = json_of(protocol.split.test_from);
-    json["validation_from"] = json_of(protocol.split.validation_from);
+    json["test_from"] = protocol.split.test_from;
+    json["validation_from"] = protocol.split.validation_from;
   }
   if (protocol.of_ranking()) {
     json["tasks"] = protocol.tasks;
@@ -99,7 +94,7 @@ std::string metrics_json(const Summary& summary) {
   const TrainerState& state = summary.run.state;
   double train_seconds = state.current.train_seconds;
   double eval_seconds = state.current.eval_seconds;
-  Json history = Json::array();
+  Json::Array history;
   for (const Record& epoch : state.finished) {
     train_seconds += epoch.train_seconds;
     eval_seconds += epoch.eval_seconds;
@@ -125,7 +120,7 @@ std::string metrics_json(const Summary& summary) {
                {"config", to_gin(summary.run.config)},
                {"history", history},
                {"step_history", step_history}});
-  return dump_json(json, kIndented);
+  return json.dump_indented();
 }
 
 std::string epoch_lines(const TrainerState& state, size_t first) {
@@ -147,17 +142,14 @@ std::string interval_lines(const TrainerState& state, size_t first) {
 std::string to_json(const Evaluation& evaluation, const Run& run) {
   Json json = json_of(evaluation, run.state);
   json["checkpoint"] = run.is_best ? "best" : "last";
-  return dump_json(json, kIndented);
+  return json.dump_indented();
 }
 
 std::string to_json(std::optional<std::string_view> user,
                     const model::Recommendation& recommendation, const data::IdMap& item_ids) {
   Json items = Json::array();
   for (const int32_t item : recommendation.items) items.push_back(item_ids[item]);
-  return dump_json(Json{{"user", user ? Json(*user) : Json()},
-                        {"items", items},
-                        {"scores", json_of(recommendation.scores)}},
-                   kOneLine);
+  return Json{{"user", user}, {"items", items}, {"scores", json_of(recommendation.scores)}}.dump();
 }
 
 std::string to_json(std::string_view user, const Ranking& ranking) {
@@ -165,12 +157,12 @@ std::string to_json(std::string_view user, const Ranking& ranking) {
   for (size_t item = 0; item < ranking.items.size(); ++item) {
     scores.push_back(json_of(ranking.scores_of(item)));
   }
-  return dump_json(Json{{"user", user},
-                        {"items", ranking.items},
-                        {"scores", scores},
-                        {"outputs", ranking.columns},
-                        {"unknown_items", ranking.unknown_items}},
-                   kOneLine);
+  return Json{{"user", user},
+              {"items", ranking.items},
+              {"scores", scores},
+              {"outputs", ranking.columns},
+              {"unknown_items", ranking.unknown_items}}
+      .dump();
 }
 
 }  // namespace hastu::train

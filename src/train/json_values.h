@@ -3,23 +3,14 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.h"
 #include "train/trainer_state.h"
 
 namespace hastu::train {
 
-using Json = nlohmann::ordered_json;
-
-inline Json json_of(const ByTask& values) {
-  Json list = Json::array();
-  for (const std::optional<double>& value : values) list.push_back(value ? Json(*value) : Json());
-  return list;
-}
-
 inline Json json_of(const Metrics& metrics) {
   if (metrics.of_ranking()) {
-    return {{"auc", json_of(metrics.auc)}, {"log_loss", json_of(metrics.log_loss)}};
+    return {{"auc", metrics.auc}, {"log_loss", metrics.log_loss}};
   }
   Json json;
   for (const auto& [cutoff, figures] : metrics.at) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/log/column_names.h"
 #include "data/log/header.h"
 
@@ -54,35 +55,33 @@ void check_columns(const model::ModelConfig& model, const data::Interactions& ow
                    const data::Interactions& other) {
   if (model.reads_times() && !other.has_times()) {
     throw InputError(
-        "the model was trained with times, and this log has no times; name their column with "
-        "--columns time=NAME");
+        "the model was trained with times, and this log has no times; name their column with {}",
+        option("columns", "time=NAME"));
   }
   if (!model.features) return;
   if (reads_actions(model) && !other.actions) {
     throw InputError(
-        "the model was trained with actions, and this log has none; name their column with "
-        "--columns action=NAME");
+        "the model was trained with actions, and this log has none; name their column with {}",
+        option("columns", "action=NAME"));
   }
   if (context_names(own) != context_names(other)) {
     throw InputError(
-        fmt::format("the model's contexts are {}, and this log's are {}; name their columns with "
-                    "--columns context=NAME+NAME",
-                    context_names(own), context_names(other)));
+        "the model's contexts are {}, and this log's are {}; name their columns with {}",
+        context_names(own), context_names(other), option("columns", "context=NAME+NAME"));
   }
   if (!model.ranking) return;
   if (other.labels.empty() || other.tasks.size() != own.tasks.size()) {
     throw InputError(
-        fmt::format("the model predicts {}, and this log has {} columns of labels; name them with "
-                    "--columns label=NAME",
-                    fmt::join(own.tasks, "+"), other.tasks.size()));
+        "the model predicts {}, and this log has {} columns of labels; name them with {}",
+        join(own.tasks, "+"), other.tasks.size(), option("columns", "label=NAME"));
   }
   for (size_t task = 0; task < own.tasks.size(); ++task) {
     const std::string& name = other.tasks[task];
     if (name == own.tasks[task] || std::ranges::count(own.tasks, name) == 0) continue;
     throw InputError(
-        fmt::format("the model predicts {}, and this log's labels are {}; give them in the model's "
-                    "order with --columns label=NAME+NAME",
-                    fmt::join(own.tasks, "+"), fmt::join(other.tasks, "+")));
+        "the model predicts {}, and this log's labels are {}; give them in the model's order with "
+        "{}",
+        join(own.tasks, "+"), join(other.tasks, "+"), option("columns", "label=NAME+NAME"));
   }
   const model::RankingHead& head = *model.ranking;
   const int64_t values = head.multi_class() ? head.widths.back() : int64_t{1} << head.tasks;

@@ -49,8 +49,9 @@ Recommender::Recommender(const model::Model& model, const data::Interactions& lo
   check_seconds("--query-time", *options.query_time);
   if (config_.time_bias != TimeBias::kNextEvent) {
     throw InputError(
-        "--query-time would have no effect: only a model trained with "
-        "NetworkArgs.time_bias = \"next_event\" reads it");
+        "{} would have no effect: only a model trained with NetworkArgs.time_bias = \"next_event\" "
+        "reads it",
+        option("query_time"));
   }
 }
 

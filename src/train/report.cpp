@@ -6,6 +6,8 @@
 #include <cmath>
 #include <functional>
 
+#include "core/table.h"
+#include "core/text.h"
 #include "markup/chart.h"
 #include "markup/document.h"
 #include "train/protocol_text.h"

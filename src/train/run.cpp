@@ -18,7 +18,7 @@ std::string size_of(const data::Interactions& log) {
                      log.item_count(), log.has_times() ? "" : " without times");
 }
 
-std::string difference_between(const data::Interactions& stored, const data::Interactions& given) {
+Message difference_between(const data::Interactions& stored, const data::Interactions& given) {
   if (size_of(stored) != size_of(given)) {
     return fmt::format("it has {}, and the run has {}", size_of(given), size_of(stored));
   }
@@ -28,7 +28,7 @@ std::string difference_between(const data::Interactions& stored, const data::Int
   if (stored.items == given.items && stored.times == given.times) {
     return "its actions, labels or contexts differ";
   }
-  return "its events, their times or their order (see --ties) differ";
+  return Message("its events, their times or their order (see {}) differ", option("ties"));
 }
 
 // The dense table gets a row for each new item: initial values, and moments of zero.
@@ -108,15 +108,15 @@ std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& 
   }
   if (!refused.empty()) {
     const bool lacks_validation = config.patience > 0 && !run.config.split.validation;
-    throw InputError(fmt::format(
-        "--resume cannot change {}{}; keep the run's settings, or train into another --out",
-        fmt::join(refused, ", "),
-        lacks_validation ? " (early stopping needs a validation split from the start)" : ""));
+    throw InputError(
+        "{} cannot change {}{}; keep the run's settings, or train into another {}",
+        switch_on("resume"), fmt::format("{}", fmt::join(refused, ", ")),
+        lacks_validation ? " (early stopping needs a validation split from the start)" : "",
+        option("out"));
   }
   if (config.epochs > 0 && config.epochs < run.state.epochs_begun()) {
-    throw InputError(
-        fmt::format("the run is already at {}, so it cannot stop after {}; raise --epochs",
-                    run.state.position(), config.epochs));
+    throw InputError("the run is already at {}, so it cannot stop after {}; raise {}",
+                     run.state.position(), config.epochs, option("epochs"));
   }
   if (config.max_steps && *config.max_steps < run.state.steps) {
     throw InputError(fmt::format(
@@ -132,10 +132,10 @@ void check_same_log(const Run& run, data::Interactions log, const std::string& l
   if (run.config.dataset.shuffle_labels) shuffle_labels(log, run.config.model.seed);
   if (log == run.log) return;
   throw InputError(
-      fmt::format("{} is not the log that the run was trained on: {}; leave out --data to go on "
-                  "with the run's own events, or go on with this log in a new run: "
-                  "--from RUN --out ANOTHER",
-                  log_name, difference_between(run.log, log)));
+      "{} is not the log that the run was trained on: {}; leave out {} to go on with the run's own "
+      "events, or go on with this log in a new run: {} {}",
+      log_name, difference_between(run.log, log), option("data"), option("from", "RUN"),
+      option("out", "ANOTHER"));
 }
 
 }  // namespace hastu::train

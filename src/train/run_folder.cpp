@@ -83,21 +83,21 @@ RunFolder::RunFolder(fs::path path, IfOccupied if_occupied)
       created_(create_folder(path_)),
       lock_(std::in_place, path_) {
   if (!lock_->held()) {
-    throw InputError(fmt::format(
-        "another hastu is training in {}; wait for it, or choose another --out", path_.string()));
+    throw InputError("another hastu is training in {}; wait for it, or choose another {}",
+                     path_.string(), option("out"));
   }
   if (if_occupied_ == IfOccupied::kRefuse) {
     for (const char* file : kFilesLastFirst) {
       if (!fs::exists(path_ / file)) continue;
       throw InputError(
-          fmt::format("{} already holds a run ({}); add --resume to go on with it or --overwrite "
-                      "to replace it, or choose another --out",
-                      path_.string(), file));
+          "{} already holds a run ({}); add {} to go on with it or {} to replace it, or choose "
+          "another {}",
+          path_.string(), file, switch_on("resume"), switch_on("overwrite"), option("out"));
     }
   }
   if (if_occupied_ == IfOccupied::kResume && !has_checkpoint() && fs::exists(path_ / kMetrics)) {
-    throw InputError(fmt::format("{} has {} but no {} to resume from; --overwrite starts over",
-                                 path_.string(), kMetrics, kCheckpoint));
+    throw InputError("{} has {} but no {} to resume from; {} starts over", path_.string(), kMetrics,
+                     kCheckpoint, switch_on("overwrite"));
   }
 }
 

@@ -40,8 +40,9 @@ int64_t time_after(std::vector<int64_t>& times, int64_t earlier) {
 void choose_times(const data::Interactions& log, const SplitConfig& split, Parts& parts) {
   if (!log.has_times()) {
     throw InputError(
-        "DatasetArgs.split is by time, and the log has no times; name their column with "
-        "--columns time=NAME, or choose another split");
+        "DatasetArgs.split is by time, and the log has no times; name their column with {}, or "
+        "choose another split",
+        option("columns", "time=NAME"));
   }
   std::vector<int64_t> times = log.times;
   const int64_t count = log.event_count();

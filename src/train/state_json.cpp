@@ -1,63 +1,49 @@
 #include "train/state_json.h"
 
-#include <charconv>
+#include <algorithm>
 
 #include "core/error.h"
-#include "core/json_depth.h"
-#include "core/json_dump.h"
+#include "core/text.h"
 #include "train/json_values.h"
 
 namespace hastu::train {
 namespace {
 
-constexpr int kMaxStateDepth = 16;
 constexpr int64_t kMostCount = int64_t{1} << 60;  // so that sums of counts cannot overflow
 
-// Null if it is absent: version 1 lacks most fields.
-const Json& field_of(const Json& json, const char* name) {
-  static const Json kAbsent;
-  return json.contains(name) ? json.at(name) : kAbsent;
+int64_t parse_count(const JsonField& field) {
+  return std::clamp<int64_t>(field.integer(), 0, kMostCount);
 }
 
-int64_t parse_count(const Json& json, int64_t if_null = 0) {
-  return json.is_null() ? if_null : std::clamp<int64_t>(json, 0, kMostCount);
-}
-
-ByTask parse_by_task(const Json& list) {
+ByTask parse_by_task(const JsonField& list) {
   ByTask values;
-  values.reserve(list.size());
-  for (const Json& value : list) {
-    values.push_back(value.is_null() ? std::nullopt : std::optional(value.get<double>()));
-  }
+  for (const JsonField& value : list.items()) values.push_back(value.number_or_null());
   return values;
 }
 
-Metrics parse_metrics(const Json& json) {
-  if (!field_of(json, "auc").empty()) {
-    return {.auc = parse_by_task(json.at("auc")), .log_loss = parse_by_task(json.at("log_loss"))};
+Metrics parse_metrics(const JsonField& json) {
+  if (!json.get("auc", Json::array()).items().empty()) {
+    return {.auc = parse_by_task(json["auc"]), .log_loss = parse_by_task(json["log_loss"])};
   }
-  constexpr std::string_view kHitRate = "hr@";
-  Metrics metrics{.mrr = json.at("mrr")};
-  for (const auto& entry : json.items()) {
-    const std::string& name = entry.key();
-    if (!name.starts_with(kHitRate)) continue;
-    int cutoff = 0;
-    std::from_chars(name.data() + kHitRate.size(), name.data() + name.size(), cutoff);
-    metrics.at[cutoff] = {entry.value(), json.at(fmt::format("ndcg@{}", cutoff))};
+  Metrics metrics{.mrr = json["mrr"].number()};
+  for (const auto& [name, value] : json.members()) {
+    const int cutoff = leading_integer(after(name, "@")).value_or(0);
+    if (name.starts_with("hr@")) metrics.at[cutoff].hit_rate = value.number();
+    if (name.starts_with("ndcg@")) metrics.at[cutoff].ndcg = value.number();
   }
   return metrics;
 }
 
-Measurement parse_measurement(const Json& json) {
-  Measurement measurement{.test = parse_metrics(json.at("test"))};
-  const Json& validation = field_of(json, "validation");
+Measurement parse_measurement(const JsonField& json) {
+  Measurement measurement{.test = parse_metrics(json["test"])};
+  const JsonField validation = json.get("validation");
   if (!validation.is_null()) measurement.validation = parse_metrics(validation);
   return measurement;
 }
 
-std::optional<Milestone> parse_milestone(const Json& json) {
+std::optional<Milestone> parse_milestone(const JsonField& json) {
   if (json.is_null()) return std::nullopt;
-  return Milestone{json.at("epoch"), parse_count(json.at("step")), parse_measurement(json)};
+  return Milestone{json["epoch"].count(), parse_count(json["step"]), parse_measurement(json)};
 }
 
 Json stored_form(const Record& record) {
@@ -72,20 +58,19 @@ Json stored_form(const Record& record) {
   return json;
 }
 
-Record parse_record(const Json& json) {
-  Record record{.step = parse_count(field_of(json, "step")),
-                .windows = parse_count(json.at("windows")),
-                .tokens = parse_count(json.at("tokens")),
-                .loss_sum = json.at("loss_sum"),
-                .train_seconds = json.at("train_seconds"),
-                .eval_seconds = json.at("eval_seconds")};
-  if (!json.at("test").is_null()) record.measurement = parse_measurement(json);
-  for (const auto& table : field_of(json, "tables").items()) {
-    const Json& counts = table.value();
-    record.tables[table.key()] = {.size = counts.at("size"),
-                                  .inserted = counts.at("inserted"),
-                                  .evicted = counts.at("evicted"),
-                                  .overflowed = counts.at("overflowed")};
+Record parse_record(const JsonField& json) {
+  Record record{.step = parse_count(json.get("step", 0)),
+                .windows = parse_count(json["windows"]),
+                .tokens = parse_count(json["tokens"]),
+                .loss_sum = json["loss_sum"].number(),
+                .train_seconds = json["train_seconds"].number(),
+                .eval_seconds = json["eval_seconds"].number()};
+  if (!json["test"].is_null()) record.measurement = parse_measurement(json);
+  for (const auto& [name, counts] : json.get("tables", Json::object()).members()) {
+    record.tables[name] = {.size = counts["size"].integer(),
+                           .inserted = counts["inserted"].integer(),
+                           .evicted = counts["evicted"].integer(),
+                           .overflowed = counts["overflowed"].integer()};
   }
   return record;
 }
@@ -96,10 +81,9 @@ Json stored_form(const std::vector<Record>& records) {
   return list;
 }
 
-std::vector<Record> parse_records(const Json& list) {
+std::vector<Record> parse_records(const JsonField& list) {
   std::vector<Record> records;
-  records.reserve(list.size());
-  for (const Json& record : list) records.push_back(parse_record(record));
+  for (const JsonField& record : list.items()) records.push_back(parse_record(record));
   return records;
 }
 
@@ -115,20 +99,20 @@ Json stored_form(const data::ReadOptions& options) {
 }
 
 // Only `columns` and `ties` are in every checkpoint.
-data::ReadOptions parse_read_options(const Json& fields, const std::string& source) {
-  const std::string format_name = fields.value("time_format", "auto");
-  const std::optional<data::TimeFormat> format = data::time_format_named(format_name);
-  if (!format)
-    throw InputError(fmt::format("{} has the unknown time_format '{}'", source, format_name));
-  return {.columns = fields.at("columns"),
-          .ties = fields.at("ties") == "shuffle" ? data::Ties::kShuffle : data::Ties::kFileOrder,
-          .time_format = *format,
-          .missing = fields.value("missing", "stop") == "skip" ? data::Missing::kSkip
-                                                               : data::Missing::kStop,
-          .minimum = {.user_events = fields.value("min_user_events", int64_t{1}),
-                      .item_events = fields.value("min_item_events", int64_t{1})},
-          .dataset = fields.value("dataset", ""),
-          .needs_labels = fields.value("needs_labels", false)};
+data::ReadOptions parse_read_options(const JsonField& fields) {
+  const JsonField format_name = fields.get("time_format", "auto");
+  const std::optional<data::TimeFormat> format = data::time_format_named(format_name.text());
+  if (!format) format_name.fail("is the unknown " + cite(format_name.text()));
+  return {
+      .columns = fields["columns"].text(),
+      .ties = fields["ties"].text() == "shuffle" ? data::Ties::kShuffle : data::Ties::kFileOrder,
+      .time_format = *format,
+      .missing = fields.get("missing", "stop").text() == "skip" ? data::Missing::kSkip
+                                                                : data::Missing::kStop,
+      .minimum = {.user_events = fields.get("min_user_events", 1).integer(),
+                  .item_events = fields.get("min_item_events", 1).integer()},
+      .dataset = fields.get("dataset", "").text(),
+      .needs_labels = fields.get("needs_labels", false).boolean()};
 }
 
 // Version 1 has its evaluations in its epochs alone, and does not say at which steps those ended.
@@ -157,39 +141,34 @@ std::string to_json(const TrainerState& state) {
             {"inherits_catalogue", state.inherits_catalogue},
             {"carried_keys", state.carried_keys}};
   json.update(stored_form(state.read_options));
-  return dump_json(json, kOneLine);
+  return json.dump();
 }
 
+// Version 1 lacks most fields.
 TrainerState parse_trainer_state(const std::string& json, int64_t steps,
-                                 const std::string& source) try {
-  if (nests_deeper_than(json, kMaxStateDepth)) {
-    throw InputError(fmt::format("{} is damaged: its trainer_state is nested too deeply", source));
+                                 const std::string& source) {
+  const JsonField fields = JsonField::parse(json, source + " is damaged: its trainer_state");
+  TrainerState state{.steps = parse_count(fields.get("steps", steps)),
+                     .finished = parse_records(fields["finished"]),
+                     .current = parse_record(fields["current"]),
+                     .intervals = parse_records(fields.get("intervals", Json::array())),
+                     .evaluations = parse_count(fields.get("evaluations", 0)),
+                     .latest = parse_milestone(fields.get("latest")),
+                     .best = parse_milestone(fields.get("best")),
+                     .evaluations_since_best = parse_count(fields.get("evaluations_since_best", 0)),
+                     .read_options = parse_read_options(fields),
+                     .inherits_catalogue = fields.get("inherits_catalogue", false).boolean()};
+  if (fields.has("current_interval")) {
+    state.current_interval = parse_record(fields["current_interval"]);
   }
-  const Json fields = Json::parse(json);
-  const auto field = [&](const char* name) -> const Json& { return field_of(fields, name); };
-  TrainerState state{.steps = parse_count(field("steps"), steps),
-                     .finished = parse_records(fields.at("finished")),
-                     .current = parse_record(fields.at("current")),
-                     .intervals = parse_records(field("intervals")),
-                     .evaluations = parse_count(field("evaluations")),
-                     .latest = parse_milestone(field("latest")),
-                     .best = parse_milestone(field("best")),
-                     .evaluations_since_best = parse_count(field("evaluations_since_best")),
-                     .read_options = parse_read_options(fields, source),
-                     .inherits_catalogue = fields.value("inherits_catalogue", false)};
-  if (fields.contains("current_interval")) {
-    state.current_interval = parse_record(field("current_interval"));
+  for (const auto& [table, keys] : fields.get("carried_keys", Json::object()).members()) {
+    state.carried_keys[table] = parse_count(keys);
   }
-  for (const auto& table : field("carried_keys").items()) {
-    state.carried_keys[table.key()] = parse_count(table.value());
-  }
-  if (!fields.contains("evaluations")) recover_evaluations(state);
+  if (!fields.has("evaluations")) recover_evaluations(state);
   if (state.epochs_begun() == 0) {
     throw InputError(fmt::format("{} is damaged: its trainer_state has no epoch", source));
   }
   return state;
-} catch (const Json::exception& error) {
-  throw InputError(fmt::format("{} is damaged: in its trainer_state, {}", source, error.what()));
 }
 
 }  // namespace hastu::train

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/table.h"
+#include "core/text.h"
 #include "train/progress_bar.h"
 #include "train/protocol_text.h"
 
@@ -49,23 +51,8 @@ Table ranking_table(const Evaluation& evaluation) {
   return rows;
 }
 
-// The first column is aligned to the left, and the others to the right.
-std::string aligned(const Table& rows) {
-  std::vector<size_t> widths(rows[0].size());
-  for (const Row& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    text += fmt::format("{:<{}}", row[0], widths[0]);
-    for (size_t column = 1; column < row.size(); ++column) {
-      text += fmt::format("  {:>{}}", row[column], widths[column]);
-    }
-    text += '\n';
-  }
-  return text;
+std::string table_text(const Table& rows) {
+  return aligned(rows, "", Align::kRight);
 }
 
 // The first task's probability, or the expected class.
@@ -127,7 +114,7 @@ Table counts_table(const TableCounts& tables) {
 }
 
 std::string to_text(const Evaluation& evaluation) {
-  return describe(evaluation.protocol) + '\n' + aligned(metrics_table(evaluation));
+  return describe(evaluation.protocol) + '\n' + table_text(metrics_table(evaluation));
 }
 
 std::string to_text(const Summary& summary) {
@@ -136,9 +123,9 @@ std::string to_text(const Summary& summary) {
     Evaluation of_best = summary.evaluation;
     of_best.model = best->measurement;
     text += fmt::format("\n{} On the test:\n\n{}", describe_best(summary),
-                        aligned(metrics_table(of_best)));
+                        table_text(metrics_table(of_best)));
   }
-  if (!summary.tables.empty()) text += '\n' + aligned(counts_table(summary.tables));
+  if (!summary.tables.empty()) text += '\n' + table_text(counts_table(summary.tables));
   return text;
 }
 
@@ -167,7 +154,7 @@ std::string to_text(std::string_view heading, const Ranking& ranking) {
         Row{fmt::format("{:4}. {}", rows.size(), printable(ranking.items[item]))});
     for (const float score : ranking.scores_of(item)) row.push_back(cell_of(score));
   }
-  return aligned(rows);
+  return table_text(rows);
 }
 
 }  // namespace hastu::train

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/text.h"
+#include "core/table.h"
 #include "train/ranker.h"
 #include "train/summary.h"
 

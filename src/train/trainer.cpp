@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "core/text.h"
 #include "train/advice.h"
 #include "train/json.h"
 #include "train/protocol_text.h"
@@ -109,8 +110,8 @@ class Trainer {
       model_.import_tables(std::exchange(checkpoint.tables, {}));
       learner_.import_state(std::exchange(checkpoint.optimizer, {}));
     } catch (const InputError& error) {
-      throw InputError(
-          fmt::format("the checkpoint does not fit these settings and this log: {}", error.what()));
+      throw InputError("the checkpoint does not fit these settings and this log: {}",
+                       error.message());
     }
     if (!checkpoint.log_fingerprint.empty()) note_stored();
   }
@@ -258,10 +259,9 @@ class Trainer {
   [[noreturn]] void diverged(const std::string& symptom) const {
     throw divergence(
         symptom, config_,
-        stored_step_
-            ? fmt::format("{} keeps the last good checkpoint, from {}; --resume takes a new rate",
-                          folder_.path().string(), stored_position_)
-            : "No checkpoint had been written yet");
+        stored_step_ ? Message("{} keeps the last good checkpoint, from {}; {} takes a new rate",
+                               folder_.path().string(), stored_position_, switch_on("resume"))
+                     : "No checkpoint had been written yet");
   }
 
   const Run& run_;

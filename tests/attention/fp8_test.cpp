@@ -190,14 +190,14 @@ TEST(Fp8Arguments, AreRefusedByName) {
   Fp8Call call(Device::cpu(), {.key_lengths = {5, 3}, .heads = 3});
   EXPECT_THAT([&] { call.run(); }, refusal("needs the sm90 kernels, but the device is CPU"));
   call.problem.scales.k = call.problem.scales.k.slice(1, 0, 2);
-  EXPECT_THAT([&] { call.run(); }, refusal("the scale of k must have shape [2 or 1, 3 or 1]"));
+  EXPECT_THAT([&] { call.run(); }, refusal("scales.k must have shape [2 or 1, 3 or 1]"));
 
   Fp8Call biased(Device::cpu(), {.key_lengths = {5, 3}, .position_reach = 4});
   EXPECT_THAT([&] { biased.run(); }, refusal("cannot be combined with a bias"));
 
   PlacedBatch plain(Device::cpu(), Batch({.key_lengths = {5, 3}, .heads = 3}));
   plain.problem.scales.v = call.problem.scales.v;
-  EXPECT_THAT([&] { plain.run(); }, refusal("the scale of v is given, but q is F32"));
+  EXPECT_THAT([&] { plain.run(); }, refusal("scales.v is given, but q is F32"));
 }
 
 TEST(TransposedValues, GivesEachKeyOfATileItsOwnByte) {

@@ -106,27 +106,28 @@ TEST_P(AttentionArguments, Cache) {
   const auto reshape = [](const Shape& shape) {
     return [=](auto& call) { call.problem.cache.pages = call.problem.cache.pages.reshape(shape); };
   };
-  expect("the page size must be a positive multiple of 32, got 16", reshape({12, 2, 16, 2, 16}));
+  expect("the page size of cache must be a positive multiple of 32, got 16",
+         reshape({12, 2, 16, 2, 16}));
   expect("cache.pages must have shape [6, 2, 32, 2, 16], got [6, 2, 32, 1, 32]",
          reshape({6, 2, 32, 1, 32}));
   expect("cache.pages is missing", [](auto& call) { call.problem.cache.pages = {}; });
   expect("page_ids is missing", [](auto& call) { call.problem.cache.page_ids = {}; });
   expect("k must have shape [7, 2, 16]",
          [](auto& call) { call.problem.k = call.problem.k.rows(6); });
-  expect("a cache cannot be combined with contexts",
+  expect("cache cannot be combined with contexts",
          [](auto& call) { call.problem.contexts = call.problem.targets; });
-  expect("a cache cannot be combined with a bias", [](auto& call) {
+  expect("cache cannot be combined with a bias", [](auto& call) {
     call.problem.bias.position_table = Tensor(call.out.data(), DType::kF32, {3});
   });
   expect("a target_group_size of 1, got 2",
          [](auto& call) { call.problem.mask.target_group_size = 2; });
-  expect("a cache needs the causal window (-1, 0), got (4, 0)", [](auto& call) {
+  expect("cache needs the causal window (-1, 0), got (4, 0)", [](auto& call) {
     call.problem.targets = {};
     call.problem.mask.window_left = 4;
   });
   EXPECT_THAT(
       [&] { PlacedBatch(device(), Batch(spec)).backward(); },
-      ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("no backward pass with a cache")));
+      ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("no backward pass with cache")));
 }
 
 TEST_P(AttentionArguments, WhatOnlyAGpuNeeds) {
@@ -149,7 +150,7 @@ TEST(AttentionSequences, AreCheckedOnTheCpu) {
   expect("sequence 0 has key length 6, but max_key_length is 5", &Problem::key_offsets, 1, 6);
   expect("key_offsets ends at 9, but there are 8 key rows", &Problem::key_offsets, 2, 9);
   expect("sequence 0 has 5 queries but only 4 keys", &Problem::key_offsets, 1, 4);
-  expect("sequence 1 has 4 targets, but its length is 3", &Problem::targets, 1, 4);
+  expect("targets is 4 for sequence 1, but its length is 3", &Problem::targets, 1, 4);
   expect("sequence 0 has -1 contexts", &Problem::contexts, 0, -1);
 }
 
@@ -165,7 +166,7 @@ TEST(AttentionPages, AreCheckedOnTheCpu) {
   expect("page_offsets ends at 4", &PagedCache::page_offsets, 2, 4);
   expect("sequence 0 has 38 cached tokens, but page_offsets gives it 1 pages of 32",
          &PagedCache::page_offsets, 1, 1);
-  expect("page_ids[2] is 6, but the cache has 6 pages", &PagedCache::page_ids, 2, 6);
+  expect("page_ids[2] is 6, but cache has 6 pages", &PagedCache::page_ids, 2, 6);
   expect("page_ids[0] is -1", &PagedCache::page_ids, 0, -1);
   expect_refused(Device::cpu(), kPaged, "sequence 1 has 3 targets and 2 queries",
                  [](PlacedBatch& call) { call.problem.targets.data<int32_t>()[1] = 3; });

@@ -50,11 +50,11 @@ TEST(BenchShapes, FaultsAreNamed) {
   };
   const std::string start = R"([{"name": "a", "heads": 1, "head_dim": 8, )";
   expect("[\n{", "line 2");
-  expect("{}", "expected a list of shapes");
-  expect("[3]", "shape 1: 'name' is missing");
-  expect(start + R"("lengths": [4, -1]}])", "'lengths' needs a whole number from 0");
+  expect("{}", "the top level must be a list");
+  expect("[{}]", "[0].name is missing");
+  expect(start + R"("lengths": [4, -1]}])", "[0].lengths[1] must be a whole number from 0");
   expect(start + R"("lengths": []}])", "must add up to between 1");
-  expect(start + R"("lengths": [4], "targets": 5}])", "a length of 4 cannot hold");
+  expect(start + R"("lengths": [4], "targets": 5}])", "is 4, which cannot hold");
   expect(start + R"("lengths": [1000000], "repeat": 3000}])", "got 3000000000");
 }
 

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/error.h"
-#include "lab/text.h"
+#include "core/text.h"
 #include "support/fixtures.h"
 #include "support/message_of.h"
 

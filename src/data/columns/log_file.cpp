@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/columns/log_paths.h"
 #include "data/columns/transcoder.h"
 #include "data/columns/unpacker.h"
-#include "data/text.h"
 
 namespace hastu::data {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "core/plugin.h"
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::data {
 namespace {
@@ -83,9 +83,9 @@ void ParquetRows::start(const Layout& layout) {
   const std::vector<size_t> used = layout.used();
   for (const size_t index : used) {
     if (fields_[index].has_text) continue;
-    throw InputError(fmt::format(
-        "{}: column {} has the type {}, not a number, string or time; --columns chooses another",
-        file_name_, cite(fields_[index].name), cite(fields_[index].type)));
+    throw InputError(
+        "{}: column {} has the type {}, not a number, string or time; {} chooses another",
+        file_name_, cite(fields_[index].name), cite(fields_[index].type), option("columns"));
   }
   select(used);
 }
@@ -105,8 +105,8 @@ std::string ParquetRows::place() const {
   return fmt::format("{}, row {}", file_name_, rows_read_);
 }
 
-void ParquetRows::fail(std::string_view problem) const {
-  throw InputError(fmt::format("{}: {}", place(), problem));
+void ParquetRows::fail(const Message& problem) const {
+  throw InputError("{}: {}", place(), problem);
 }
 
 }  // namespace hastu::data

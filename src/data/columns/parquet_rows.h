@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/message.h"
 #include "data/columns/parquet_table.h"
 #include "data/log/layout.h"
 
@@ -26,7 +27,7 @@ class ParquetRows {
   Row next();  // valid until the next call; empty at the end
 
   std::string place() const;  // of the last row: "log.parquet, row 7"
-  [[noreturn]] void fail(std::string_view problem) const;
+  [[noreturn]] void fail(const Message& problem) const;
 
  private:
   void select(const std::vector<size_t>& fields);

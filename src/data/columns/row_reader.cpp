@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::data {
 namespace {
@@ -74,8 +74,8 @@ std::string RowReader::place() const {
   return fmt::format("{}:{}", file_name_, row_line_);
 }
 
-void RowReader::fail(std::string_view problem) const {
-  throw InputError(fmt::format("{}: {}", place(), problem));
+void RowReader::fail(const Message& problem) const {
+  throw InputError("{}: {}", place(), problem);
 }
 
 const char* RowReader::split_row(const char* position) {

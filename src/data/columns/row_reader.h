@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/message.h"
+
 namespace hastu::data {
 
 struct Separator {
@@ -35,7 +37,7 @@ class RowReader {
   std::string place() const;                  // "log.csv:7"
   int64_t multiline_rows() const { return multiline_rows_; }
   // Throws an InputError about the last row, with its file and line.
-  [[noreturn]] void fail(std::string_view problem) const;
+  [[noreturn]] void fail(const Message& problem) const;
 
  private:
   // Each takes the position of a row or field and returns that of the separator or line break

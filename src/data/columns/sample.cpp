@@ -8,8 +8,9 @@
 #include <tuple>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/columns/scanner.h"
-#include "data/text.h"
+#include "data/placeholders.h"
 
 namespace hastu::data {
 namespace {
@@ -129,10 +130,10 @@ bool has_only_decimal_commas(const Sample& sample) {
   const Row row = reader.next();
   if (row.empty())
     throw InputError(fmt::format("{} has nothing but blank rows at its start", file_name));
-  reader.fail(fmt::format(
+  reader.fail(Message(
       "expected a user and an item, separated by a comma, tab, semicolon or \"::\", but found {}; "
-      "a title is skipped only above a header whose names are usual or given with --columns",
-      cite(row[0])));
+      "a title is skipped only above a header whose names are usual or given with {}",
+      cite(row[0]), option("columns")));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/datasets/named_sets.h"
-#include "data/text.h"
 
 namespace hastu::data {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::data {
 namespace {

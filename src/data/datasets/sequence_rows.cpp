@@ -5,8 +5,8 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/log/header.h"
-#include "data/text.h"
 
 namespace hastu::data {
 namespace {
@@ -95,8 +95,8 @@ std::string SequenceRows::place() const {
   return fmt::format("{}, event {}", users_.place(), event_);
 }
 
-void SequenceRows::fail(std::string_view problem) const {
-  throw InputError(fmt::format("{}: {}", place(), problem));
+void SequenceRows::fail(const Message& problem) const {
+  throw InputError("{}: {}", place(), problem);
 }
 
 }  // namespace hastu::data

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/message.h"
 #include "data/columns/sample.h"
 #include "data/datasets/named_sets.h"
 
@@ -26,7 +27,7 @@ class SequenceRows {
   Row next();  // valid until the next call; empty at the end
 
   std::string place() const;  // of the last row: "processed_seqs.csv:7, event 3"
-  [[noreturn]] void fail(std::string_view problem) const;
+  [[noreturn]] void fail(const Message& problem) const;
 
  private:
   struct List {

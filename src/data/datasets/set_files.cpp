@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/columns/unpacker.h"
-#include "data/text.h"
 
 namespace hastu::data {
 namespace {
@@ -105,10 +105,10 @@ LogPaths find_set_files(std::span<const fs::path> paths, const NamedSet& set) {
   if (paths.size() == 1) {
     if (std::optional<LogPaths> found = find_published(paths[0], set)) return std::move(*found);
     if (is_store_of_sets(paths[0])) {
-      throw InputError(fmt::format(
+      throw InputError(
           "the data set {0} is not in {1}; get it with `hastu data fetch {0} --out {1}`, or give a "
-          "log with --data",
-          set.name, paths[0].string()));
+          "log with {2}",
+          set.name, paths[0].string(), option("data"));
     }
   }
   LogPaths found = find_log_files(paths);

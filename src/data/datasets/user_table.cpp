@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "core/text.h"
 #include "data/columns/log_file.h"
 #include "data/columns/sample.h"
-#include "data/text.h"
 
 namespace hastu::data {
 

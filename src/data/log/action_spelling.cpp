@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.h"
 #include "data/columns/scanner.h"
-#include "data/text.h"
 
 namespace hastu::data {
 

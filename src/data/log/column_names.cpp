@@ -57,7 +57,8 @@ void assign(ColumnRequest& request, Role role, std::string_view value) {
       request.contexts.emplace(is_none ? std::vector<std::string>() : split_sum(value));
   for (const std::string& name : names) {
     if (name.empty() || std::ranges::count(names, name) > 1) {
-      throw InputError(fmt::format("--columns context={} has an empty or repeated name", value));
+      throw InputError("{} has an empty or repeated name",
+                       option("columns", "context=" + std::string(value)));
     }
   }
 }
@@ -136,13 +137,14 @@ ColumnRequest ColumnRequest::parse(std::string_view text) {
     const auto role =
         std::ranges::find(kRoles, std::string_view(name), [](Role each) { return name_of(each); });
     if (role == kRoles.end() || value.empty()) {
-      throw InputError(fmt::format(
-          "--columns takes user=COLUMN,item=COLUMN,time=COLUMN,action=COLUMN,label=COLUMN+COLUMN,"
-          "context=COLUMN+COLUMN, not {}",
-          cite(pair)));
+      throw InputError(
+          "{} takes "
+          "user=COLUMN,item=COLUMN,time=COLUMN,action=COLUMN,label=COLUMN+COLUMN,context=COLUMN+"
+          "COLUMN, not {}",
+          option("columns"), cite(pair));
     }
     if (std::exchange(given[role - kRoles.begin()], true)) {
-      throw InputError(fmt::format("--columns gives the {} twice", name));
+      throw InputError("{} gives the {} twice", option("columns"), name);
     }
     assign(request, *role, value);
   }

@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/columns/parquet_rows.h"
 #include "data/datasets/sequence_rows.h"
-#include "data/text.h"
+#include "data/placeholders.h"
 
 namespace hastu::data {
 namespace {
@@ -157,8 +158,8 @@ void EventReader::add_row(const Rows& rows, Row row, const Layout& layout) {
   const Column column = layout.time.value_or(Column{});
   const std::string_view time = row[column.index];
   if (time.empty() || is_placeholder(time)) return count_missing(Role::kTime, rows);
-  rows.fail(fmt::format("{} (column {}; --columns chooses another)",
-                        reading_.times.why_refused(time), column.label));
+  rows.fail(Message("{} (column {}; {} chooses another)", reading_.times.why_refused(time),
+                    column.label, option("columns")));
 }
 
 template <class Rows>
@@ -167,7 +168,7 @@ bool EventReader::read_features(const Rows& rows, Row row, const FeatureColumns&
   try {
     return reading_.features.read(row, columns);
   } catch (const InputError& error) {
-    rows.fail(error.what());
+    rows.fail(error.message());
   }
 }
 

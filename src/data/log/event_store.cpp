@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::data {
 namespace {

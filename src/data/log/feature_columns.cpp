@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/text.h"
 #include "data/datasets/named_sets.h"
-#include "data/text.h"
 
 namespace hastu::data {
 namespace {
@@ -73,16 +73,17 @@ class Chooser {
   }
 
   Formula find_label() const {
-    if (request_.label) header_.fail("ranking needs labels, but --columns has label=none");
+    if (request_.label)
+      header_.fail(Message("ranking needs labels, but {} has label=none", option("columns")));
     const std::vector<size_t> named = header_.named_columns(Role::kLabel);
     if (header_.has_names && !named.empty()) {
       const size_t index = header_.unique(Role::kLabel, named.front());
       return {{{.column = plain_name(header_.fields[index]), .index = index}}};
     }
-    header_.fail(fmt::format(
-        "ranking needs labels: choose them as in --columns label=clicked, \"label=rating>=4\" or "
-        "label=is_click+is_like. {}",
-        header_.contents()));
+    header_.fail(
+        Message("ranking needs labels: choose them as in {}, \"label=rating>=4\" or "
+                "label=is_click+is_like. {}",
+                option("columns", "label=clicked"), header_.contents()));
   }
 
   // The named set's action and label, or no formula if the file has none of its columns.
@@ -118,9 +119,9 @@ class Chooser {
   void add_requested_context(const std::string& wanted) {
     if (const auto context = find_context(wanted)) return chosen_.contexts.push_back(*context);
     const std::vector<std::string>& more = request_.user_columns;
-    header_.fail(fmt::format("--columns context={}: no such column. {}{}", wanted,
-                             header_.contents(),
-                             more.empty() ? "" : "; the file of users has " + list_of(more)));
+    header_.fail(Message("{}: no such column. {}{}", option("columns", "context=" + wanted),
+                         header_.contents(),
+                         more.empty() ? "" : "; the file of users has " + list_of(more)));
   }
 
   void add_contexts_of_set() {

@@ -7,7 +7,8 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
+#include "data/placeholders.h"
 
 namespace hastu::data {
 namespace {
@@ -83,10 +84,10 @@ std::optional<int32_t> apply(const Term& term, double number, int32_t largest) {
   }
   if (term.kind == Kind::kWholeStars) wanted = "1 to 5 whole stars, as the data set has";
   if (term.kind == Kind::kHalfStars) wanted = "0.5 to 5 stars in halves, as the data set has";
-  throw InputError(fmt::format(
-      "column {0} has {1}, which is not {2}; --columns chooses another, or compares as in "
+  throw InputError(
+      "column {0} has {1}, which is not {2}; {4} chooses another, or compares as in "
       "\"label={0}{3}\"",
-      term.column, cite(text), wanted, parse_number(text) ? ">=4" : "==WORD"));
+      term.column, cite(text), wanted, parse_number(text) ? ">=4" : "==WORD", option("columns"));
 }
 
 int32_t value_of(const Term& term, std::string_view text, int32_t largest) {
@@ -118,8 +119,8 @@ Term parse_term(std::string_view text) {
   }
   const bool has_operand = is_equality(term.kind) ? !term.operand.empty() : term.number.has_value();
   if (term.column.empty() || (term.kind != Kind::kPlain && !has_operand)) {
-    throw InputError(fmt::format(
-        "--columns: {} is neither a column nor a comparison such as rating>=4", cite(text)));
+    throw InputError("{}: {} is neither a column nor a comparison such as rating>=4",
+                     option("columns"), cite(text));
   }
   return term;
 }
@@ -134,8 +135,8 @@ std::string Term::name() const {
 Formula Formula::parse(std::string_view text) {
   const std::vector<std::string> parts = split_sum(text);
   if (std::ssize(parts) > kMostTasks) {
-    throw InputError(fmt::format("--columns joins {} columns with +, but the limit is {}",
-                                 parts.size(), kMostTasks));
+    throw InputError("{} joins {} columns with +, but the limit is {}", option("columns"),
+                     parts.size(), kMostTasks);
   }
   Formula formula{std::vector<Term>(parts.size())};
   std::ranges::transform(parts, formula.terms.begin(), parse_term);

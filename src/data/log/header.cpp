@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::data {
 
@@ -33,7 +33,8 @@ std::optional<size_t> Header::find(Role role, const std::string& wanted) const {
 
 size_t Header::require(Role role, const std::string& wanted) const {
   if (const std::optional<size_t> index = find(role, wanted)) return *index;
-  fail(fmt::format("--columns {}={}: no such column. {}", name_of(role), wanted, contents()));
+  fail(Message("{}: no such column. {}",
+               option("columns", fmt::format("{}={}", name_of(role), wanted)), contents()));
 }
 
 std::vector<size_t> Header::named_columns(Role role) const {
@@ -48,8 +49,8 @@ std::vector<size_t> Header::named_columns(Role role) const {
 
 size_t Header::unique(Role role, size_t index) const {
   if (std::ranges::count(fields, fields[index]) == 1) return index;
-  fail(fmt::format("several columns are named {}; choose one by number, as in --columns {}={}",
-                   cite(fields[index]), name_of(role), index + 1));
+  fail(Message("several columns are named {}; choose one by number, as in {}", cite(fields[index]),
+               option("columns", fmt::format("{}={}", name_of(role), index + 1))));
 }
 
 std::string Header::label(size_t index) const {
@@ -68,8 +69,8 @@ std::string Header::contents() const {
                      listing(), fields.size());
 }
 
-void Header::fail(const std::string& problem) const {
-  throw InputError(fmt::format("{}: {}", file_name, problem));
+void Header::fail(const Message& problem) const {
+  throw InputError("{}: {}", file_name, problem);
 }
 
 }  // namespace hastu::data

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/message.h"
 #include "data/log/column_names.h"
 
 namespace hastu::data {
@@ -29,7 +30,7 @@ struct Header {
   std::string listing() const;
   std::string contents() const;  // a sentence that lists the columns
 
-  [[noreturn]] void fail(const std::string& problem) const;
+  [[noreturn]] void fail(const Message& problem) const;
 };
 
 }  // namespace hastu::data

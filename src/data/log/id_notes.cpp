@@ -6,8 +6,9 @@
 #include <array>
 #include <bit>
 
+#include "core/text.h"
 #include "data/log/column_names.h"
-#include "data/text.h"
+#include "data/placeholders.h"
 
 namespace hastu::data {
 namespace {

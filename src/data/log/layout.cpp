@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/text.h"
 #include "data/log/time_column.h"
-#include "data/text.h"
 
 namespace hastu::data {
 namespace {
@@ -53,8 +53,8 @@ class Chooser {
     const size_t item = id_column(Role::kItem, request_.item);
     const std::optional<size_t> time = time_column(user, item);
     if (user == item || time == user || time == item) {
-      header_.fail(fmt::format("column {} cannot play two roles; give all three with --columns",
-                               header_.label(time == item ? item : user)));
+      header_.fail(Message("column {} cannot play two roles; give all three with {}",
+                           header_.label(time == item ? item : user), option("columns")));
     }
     // A separator may end some lines and not others.
     size_t filled = first_.size();
@@ -97,15 +97,15 @@ class Chooser {
     if (!header_.has_names) {
       const size_t index = role == Role::kUser ? 0 : 1;
       if (!mostly(index, resembles_date)) return index;
-      header_.fail(
-          fmt::format("column {} holds dates, not {} IDs; say which column is which with "
-                      "--columns user=NUMBER,item=NUMBER,time=NUMBER",
-                      index + 1, name_of(role)));
+      header_.fail(Message("column {} holds dates, not {} IDs; say which column is which with {}",
+                           index + 1, name_of(role),
+                           option("columns", "user=NUMBER,item=NUMBER,time=NUMBER")));
     }
     const std::vector<size_t> named = header_.named_columns(role);
     if (!named.empty()) return header_.unique(role, named.front());
-    header_.fail(fmt::format("no {0} column among {1}; choose one with --columns {0}=NAME",
-                             name_of(role), header_.listing()));
+    header_.fail(Message("no {} column among {}; choose one with {}", name_of(role),
+                         header_.listing(),
+                         option("columns", fmt::format("{}=NAME", name_of(role)))));
   }
 
   std::optional<size_t> time_column(size_t user, size_t item) const {
@@ -164,9 +164,10 @@ class Chooser {
 
   [[noreturn]] void ask_about_time(size_t index) const {
     header_.fail(
-        fmt::format("column {0} may hold the times; order events by it with --columns time={0}, "
-                    "or keep the file's order with --columns time=none",
-                    header_.label(index)));
+        Message("column {} may hold the times; order events by it with {}, or keep the file's "
+                "order with {}",
+                header_.label(index), option("columns", "time=" + header_.label(index)),
+                option("columns", "time=none")));
   }
 
   Header header_;

@@ -9,12 +9,12 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/datasets/set_files.h"
 #include "data/log/count_filter.h"
 #include "data/log/event_reader.h"
 #include "data/log/id_notes.h"
 #include "data/log/time_order.h"
-#include "data/text.h"
 
 namespace hastu::data {
 namespace {
@@ -42,13 +42,13 @@ void check(const Reading& reading, const std::string& name, Missing if_missing) 
     throw InputError(fmt::format("{} has no events: it is empty, or only a header", name));
   const bool nothing_left = reading.events.size() == 0;
   if (reading.missing.rows() > 0 && (if_missing == Missing::kStop || nothing_left)) {
-    throw InputError(fmt::format("{}. Rows with a missing value: {}; {}", reading.missing.first,
-                                 count_missing_rows(reading),
-                                 nothing_left ? "--columns chooses other columns, or time=none"
-                                              : "--missing skip leaves them out"));
+    throw InputError(
+        "{}. Rows with a missing value: {}; {}", reading.missing.first, count_missing_rows(reading),
+        nothing_left ? Message("{} chooses other columns, or time=none", option("columns"))
+                     : Message("{} leaves them out", option("missing", "skip")));
   }
-  if (const std::optional<std::string> ambiguity = reading.times.ambiguity()) {
-    throw InputError(fmt::format("{}: {}", name, *ambiguity));
+  if (const std::optional<Message> ambiguity = reading.times.ambiguity()) {
+    throw InputError("{}: {}", name, *ambiguity);
   }
 }
 
@@ -147,15 +147,15 @@ void filter(Log& log, Extras& extras, const std::string& name, MinimumCounts min
   keep_frequent(events, extras, minimum);
   log.filtered_events = count - events.event_count();
 
-  const std::string options = fmt::format("--min-user-events {} and --min-item-events {}",
-                                          minimum.user_events, minimum.item_events);
+  const Message options("{} and {}", option("min_user_events", std::to_string(minimum.user_events)),
+                        option("min_item_events", std::to_string(minimum.item_events)));
   if (events.event_count() == 0) {
-    throw InputError(fmt::format("{}: {} leave none of its {} events (users {}, items {})", name,
-                                 options, count, users, items));
+    throw InputError("{}: {} leave none of its {} events (users {}, items {})", name, options,
+                     count, users, items);
   }
-  note(log, fmt::format("{} leave out {} of {} users, {} of {} items and {} of {} events", options,
-                        users - events.user_count(), users, items - events.item_count(), items,
-                        log.filtered_events, count));
+  note(log, fmt::format("{} leave out {} of {} users, {} of {} items and {} of {} events",
+                        options.text(), users - events.user_count(), users,
+                        items - events.item_count(), items, log.filtered_events, count));
 }
 
 void order_by_time(Log& log, Extras& extras, const TimeColumn& times, const ReadOptions& options) {

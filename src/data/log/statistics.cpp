@@ -4,7 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "data/text.h"
+#include "core/text.h"
+#include "data/placeholders.h"
 
 namespace hastu::data {
 namespace {

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "data/columns/scanner.h"
+#include "data/placeholders.h"
 
 namespace hastu::data {
 namespace {
@@ -250,7 +251,7 @@ std::optional<int64_t> TimeColumn::add(std::string_view text) {
   return time->ticks;
 }
 
-std::string TimeColumn::why_refused(std::string_view text) const {
+Message TimeColumn::why_refused(std::string_view text) const {
   if (const auto time = read(text); time && form_) {
     if (time->form == *form_) {
       return fmt::format("the date {} has the {} first, but {} before it has the {} first",
@@ -261,19 +262,18 @@ std::string TimeColumn::why_refused(std::string_view text) const {
                        facts_of(time->form).name, facts_of(*form_).name);
   }
   if (parse_time(text)) {
-    return fmt::format("the time {} is no day number, which --time-format spreadsheet expects",
-                       cite(text));
+    return Message("the time {} is no day number, which {} expects", cite(text),
+                   option("time_format", "spreadsheet"));
   }
   if (const std::optional<Date> date = parse_date(trim(text))) {
     if (date->short_year && !orders_dates(format_)) {
-      return fmt::format(
-          "the date {} has no four-digit year; if the year comes last, pass --time-format "
-          "day-first or --time-format month-first",
-          cite(text));
+      return Message("the date {} has no four-digit year; if the year comes last, pass {} or {}",
+                     cite(text), option("time_format", "day-first"),
+                     option("time_format", "month-first"));
     }
     if (date->open_order && orders_dates(format_)) {
-      return fmt::format("the calendar has no day {} with --time-format {}", cite(text),
-                         name_of(format_));
+      return Message("the calendar has no day {} with {}", cite(text),
+                     option("time_format", name_of(format_)));
     }
     return fmt::format("the calendar has no day {}", cite(text));
   }
@@ -286,18 +286,17 @@ std::string TimeColumn::why_refused(std::string_view text) const {
                      cite(text));
 }
 
-std::optional<std::string> TimeColumn::ambiguity() const {
+std::optional<Message> TimeColumn::ambiguity() const {
   if (day_first_ && month_first_ && !witness_.empty()) {
-    return fmt::format(
-        "no date shows whether {} has the day or the month first; pass --time-format day-first or "
-        "--time-format month-first",
-        cite(witness_));
+    return Message("no date shows whether {} has the day or the month first; pass {} or {}",
+                   cite(witness_), option("time_format", "day-first"),
+                   option("time_format", "month-first"));
   }
   if (all_day_numbers_ && form_ && format_ != TimeFormat::kUnix) {
-    return fmt::format(
-        "times such as {} may be a spreadsheet's day numbers; pass --time-format spreadsheet if "
-        "they are, or --time-format unix if they count seconds",
-        cite(first_value_));
+    return Message(
+        "times such as {} may be a spreadsheet's day numbers; pass {} if they are, or {} if they "
+        "count seconds",
+        cite(first_value_), option("time_format", "spreadsheet"), option("time_format", "unix"));
   }
   return std::nullopt;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/message.h"
 #include "data/columns/date.h"
 #include "data/log/read_options.h"
 
@@ -33,11 +34,11 @@ class TimeColumn {
 
   // Nothing if `text` is no time, or not of the same form as the values before it.
   std::optional<int64_t> add(std::string_view text);
-  std::string why_refused(std::string_view text) const;
+  Message why_refused(std::string_view text) const;
 
   // After the last add(), in this order.
-  std::optional<std::string> ambiguity() const;  // what the user has to decide, if anything
-  void settle(std::span<int64_t> ticks) const;   // makes all of the column's ticks comparable
+  std::optional<Message> ambiguity() const;     // what the user has to decide, if anything
+  void settle(std::span<int64_t> ticks) const;  // makes all of the column's ticks comparable
   int64_t seconds(int64_t ticks) const;
 
   std::string_view description() const;

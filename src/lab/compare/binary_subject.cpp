@@ -6,9 +6,9 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "lab/compare/published.h"
 #include "lab/inspect/binary.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 namespace {

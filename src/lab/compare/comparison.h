@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "core/table.h"
+#include "core/text.h"
 #include "lab/compare/evidence.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 

@@ -2,8 +2,9 @@
 
 #include <utility>
 
+#include "core/table.h"
+#include "core/text.h"
 #include "lab/compare/comparison.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/text.h"
+#include "core/text.h"
 #include "lab/inspect/occupancy.h"
 
 namespace hastu::lab {
@@ -229,7 +229,7 @@ bool differs_by_product(const Evidence& evidence) {
 }  // namespace
 
 std::optional<Subject> published_subject(std::string_view name) {
-  std::string key = data::lower_case(name);
+  std::string key = lower_case(name);
   std::erase(key, '-');
   for (const Entry& entry : entries()) {
     if (std::ranges::count(entry.keys, key) > 0) return subject_of(entry);

@@ -1,11 +1,11 @@
 #include "lab/compare/side.h"
 
 #include "core/error.h"
+#include "core/text.h"
 #include "lab/compare/binary_subject.h"
 #include "lab/compare/measured_subject.h"
 #include "lab/compare/published.h"
-#include "lab/json_input.h"
-#include "lab/text.h"
+#include "lab/input.h"
 
 namespace hastu::lab {
 namespace {

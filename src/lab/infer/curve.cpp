@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 #include "lab/input.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 namespace {
@@ -20,7 +19,7 @@ data::Row next_row(data::RowReader& reader) {
 size_t find_column(const data::RowReader& reader, data::Row header, std::string_view name) {
   std::vector<size_t> near;
   for (size_t column = 0; column < header.size(); ++column) {
-    const std::string title = data::lower_case(header[column]);
+    const std::string title = lower_case(header[column]);
     if (title == name) return column;
     if (contains(title, name)) near.push_back(column);
   }
@@ -34,9 +33,9 @@ size_t find_column(const data::RowReader& reader, data::Row header, std::string_
 double positive_field(const data::RowReader& reader, data::Row row, size_t column,
                       std::string_view name) {
   if (column >= row.size()) reader.fail(fmt::format("the row has no {}", name));
-  const double value = parse_number(row[column]).value_or(0);
+  const double value = parse_finite(row[column]).value_or(0);
   if (value <= 0) {
-    reader.fail(fmt::format("{} must be a positive number, not {}", name, data::cite(row[column])));
+    reader.fail(fmt::format("{} must be a positive number, not {}", name, cite(row[column])));
   }
   return value;
 }
@@ -51,7 +50,7 @@ std::vector<Reading> read_curve(std::istream& stream, const std::string& file_na
   const size_t columns = row.size();
   size_t bytes = 0;
   size_t latency = 1;
-  if (columns != 2 || !parse_number(row[0])) {
+  if (columns != 2 || !parse_finite(row[0])) {
     bytes = find_column(reader, row, "bytes");
     latency = find_column(reader, row, "latency");
     row = next_row(reader);

@@ -12,7 +12,8 @@
 #include <queue>
 
 #include "core/error.h"
-#include "lab/text.h"
+#include "core/table.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 namespace {

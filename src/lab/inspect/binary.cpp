@@ -10,10 +10,11 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/table.h"
+#include "core/text.h"
 #include "lab/input.h"
 #include "lab/inspect/fat_pieces.h"
 #include "lab/inspect/listing.h"
-#include "lab/text.h"
 #include "lab/tool.h"
 
 namespace hastu::lab {

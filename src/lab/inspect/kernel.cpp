@@ -1,7 +1,7 @@
 #include "lab/inspect/kernel.h"
 
+#include "core/text.h"
 #include "gpu/demangle.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "lab/text.h"
+#include "core/table.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 namespace {

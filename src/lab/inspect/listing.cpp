@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "data/text.h"
-#include "lab/text.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 namespace {
@@ -29,7 +28,7 @@ int parse_block_size(std::string_view line) {
 }  // namespace
 
 void ListingReader::add_line(std::string_view line) {
-  line = data::trim(before(line, "\r"));
+  line = trim(before(line, "\r"));
   if (line.starts_with("Fatbin ")) {
     end_module();
     if (line.starts_with("Fatbin elf")) ++cubins_;

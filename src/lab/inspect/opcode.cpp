@@ -7,8 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "data/text.h"
-#include "lab/text.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 namespace {
@@ -84,9 +83,9 @@ Work work_of(const std::string& opcode) {
 
 std::string tensor_shape(std::string_view opcode) {
   for (const std::string_view part : split(opcode, '.')) {
-    if (part.size() < 3 || !data::is_digit(part.back())) continue;
-    if (part[0] == 'm' && data::is_digit(part[1])) return std::string(part);
-    if (!data::is_digit(part[0])) continue;
+    if (part.size() < 3 || !is_digit(part.back())) continue;
+    if (part[0] == 'm' && is_digit(part[1])) return std::string(part);
+    if (!is_digit(part[0])) continue;
     if (const auto sizes = split(part, 'x'); sizes.size() == 3) {
       return fmt::format("m{}n{}k{}", sizes[0], sizes[1], sizes[2]);
     }

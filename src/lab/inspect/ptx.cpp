@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "data/text.h"
-#include "lab/text.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 std::optional<int> block_size(std::string_view dimensions) {
   std::optional<int> threads;
   for (const std::string_view dimension : split(before(dimensions, "."), ',')) {
-    const int size = leading_integer(data::trim(dimension)).value_or(1);
+    const int size = leading_integer(trim(dimension)).value_or(1);
     threads = std::min(threads.value_or(1) * std::clamp(size, 1, kMostThreads), kMostThreads);
   }
   return threads;
@@ -21,7 +20,7 @@ std::optional<int> block_size(std::string_view dimensions) {
 }  // namespace
 
 void PtxReader::add_line(std::string_view line) {
-  line = data::trim(line);
+  line = trim(line);
   if (line.starts_with(".target")) {
     arch_ = "compute_" + std::string(before(after(line, "sm_"), ", \t"));
   }
@@ -66,9 +65,8 @@ void PtxReader::add_character(char c) {
 
 // ".visible .entry name(parameters) .maxntid 128, 1, 1" or ".func (result) name(parameters)"
 void PtxReader::begin_function(std::string_view header) {
-  std::string_view rest =
-      data::trim(after(header, contains(header, ".entry") ? ".entry" : ".func"));
-  if (rest.starts_with('(')) rest = data::trim(after(rest, ")"));
+  std::string_view rest = trim(after(header, contains(header, ".entry") ? ".entry" : ".func"));
+  if (rest.starts_with('(')) rest = trim(after(rest, ")"));
   kernel_ = {.symbol = std::string(before(rest, "( ")), .arch = arch_};
   kernel_.block_threads =
       block_size(after(rest, contains(rest, ".reqntid") ? ".reqntid" : ".maxntid"));
@@ -78,12 +76,12 @@ void PtxReader::begin_function(std::string_view header) {
 
 void PtxReader::add_statement(std::string_view statement) {
   const bool guarded = statement.starts_with('@');
-  if (guarded) statement = data::trim(after(statement, " "));
+  if (guarded) statement = trim(after(statement, " "));
   const std::string_view opcode = before(statement, " [%");
   const std::string_view base = before(opcode, ".");
   if (base.empty() || contains(statement, ": .")) return;  // a declaration, perhaps with a label
   if (base == "bra") {
-    scopes_.back().branches.emplace_back(code_.size(), data::trim(after(statement, " ")));
+    scopes_.back().branches.emplace_back(code_.size(), trim(after(statement, " ")));
   }
   const bool leaves = base == "bra" || base == "ret" || base == "exit" || base == "trap";
   code_.push_back({.opcode = std::string(opcode), .falls_through = !leaves || guarded});

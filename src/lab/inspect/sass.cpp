@@ -2,20 +2,19 @@
 
 #include <algorithm>
 
-#include "data/text.h"
-#include "lab/text.h"
+#include "core/text.h"
 
 namespace hastu::lab {
 
 void SassReader::add_line(std::string_view line) {
   if (!line.starts_with("/*")) return;
   const std::optional<int> address = leading_integer(line.substr(2), 16);
-  std::string_view text = data::trim(before(after(line, "*/"), ";/"));
-  if (text.starts_with('{')) text = data::trim(text.substr(1));  // a dual issue, before Volta
+  std::string_view text = trim(before(after(line, "*/"), ";/"));
+  if (text.starts_with('{')) text = trim(text.substr(1));  // a dual issue, before Volta
   if (!address || text.empty()) return;
 
   const bool guarded = text.starts_with('@');
-  if (guarded) text = data::trim(after(text, " "));
+  if (guarded) text = trim(after(text, " "));
   const std::string_view opcode = before(text, " ");
   const std::string_view base = before(opcode, ".");
   const std::string_view operands = text.substr(opcode.size());

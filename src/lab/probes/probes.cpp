@@ -6,9 +6,9 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/names.h"
-#include "lab/text.h"
 
 #if HASTU_WITH_CUDA
 #define HASTU_IF_CUDA(function) probes::function

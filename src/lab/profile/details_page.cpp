@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "data/text.h"
+#include "core/text.h"
 #include "lab/profile/metrics.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 namespace {
@@ -70,7 +69,7 @@ std::string stall_metric(std::string_view reason) {
 std::string raw_name(std::string_view label, std::string_view unit) {
   if (label == "Memory Throughput" && unit != "%") return std::string(kDramRate);
   if (label.starts_with("Stall ")) {
-    std::string reason = data::lower_case(after(label, " "));
+    std::string reason = lower_case(after(label, " "));
     std::ranges::replace(reason, ' ', '_');
     return stall_metric(reason);
   }
@@ -81,7 +80,7 @@ std::string raw_name(std::string_view label, std::string_view unit) {
 std::vector<std::pair<std::string, double>> metrics_in_rule(std::string_view description) {
   std::vector<std::pair<std::string, double>> metrics;
   const auto take = [&](std::string_view metric, std::string_view marker) {
-    if (const auto value = parse_number(before(after(description, marker), " "))) {
+    if (const auto value = parse_finite(before(after(description, marker), " "))) {
       metrics.emplace_back(metric, *value);
     }
   };

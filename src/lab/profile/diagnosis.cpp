@@ -7,9 +7,10 @@
 #include <span>
 #include <tuple>
 
+#include "core/table.h"
+#include "core/text.h"
 #include "lab/profile/metrics.h"
 #include "lab/profile/stalls.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/text.h"
 #include "lab/input.h"
 #include "lab/profile/metrics.h"
-#include "lab/text.h"
 #include "lab/tool.h"
 
 namespace hastu::lab {

@@ -6,11 +6,10 @@
 #include <array>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 #include "lab/input.h"
 #include "lab/profile/details_page.h"
 #include "lab/profile/metrics.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 namespace {
@@ -24,7 +23,7 @@ double unit_scale(std::string_view unit) {
       {'n', 1e-9}, {'u', 1e-6}, {'m', 1e-3}, {'K', 1e3}, {'M', 1e6}, {'G', 1e9}, {'T', 1e12}};
   for (const auto& [prefix, scale] : kPrefixes) {
     if (!unit.starts_with(prefix)) continue;
-    const std::string base = data::lower_case(unit.substr(1));
+    const std::string base = lower_case(unit.substr(1));
     if (base == "s" || base == "second" || base == "byte" || base == "hz") return scale;
   }
   return 1;
@@ -35,13 +34,13 @@ std::optional<double> read_value(const data::RowReader& reader, std::string_view
                                  std::string_view unit) {
   std::string digits(text);
   std::erase(digits, ',');
-  const std::optional<double> value = parse_number(digits);
+  const std::optional<double> value = parse_finite(digits);
   if (!value) return std::nullopt;
   const size_t point = std::min(text.find('.'), text.size());
   for (size_t index = 0; index < text.size(); ++index) {
     const bool parts_thousands = index < point && (point - index) % 4 == 0;
     if (text[index] == ',' && !parts_thousands) {
-      reader.fail(data::cite(text) + " has a decimal comma; export again with LC_ALL=C");
+      reader.fail(cite(text) + " has a decimal comma; export again with LC_ALL=C");
     }
   }
   return *value * unit_scale(unit);
@@ -58,8 +57,8 @@ class PageReader {
       return;
     }
     // The program's own output, and the profiler's side tables, do not begin with two IDs.
-    if (row.size() <= column("Kernel Name") || !parse_number(row[0]) ||
-        (column("Process ID") == 1 && !parse_number(row[1]))) {
+    if (row.size() <= column("Kernel Name") || !parse_finite(row[0]) ||
+        (column("Process ID") == 1 && !parse_finite(row[1]))) {
       return;
     }
     const bool is_details = column("Metric Value") < header_.size();
@@ -181,8 +180,7 @@ std::string explain_ncu_message(std::string_view line) {
       {"not supported", "Use a release of Nsight Compute that supports this GPU and driver."},
       {"not compatible", "Use a release of Nsight Compute that supports this GPU and driver."},
   };
-  std::string text =
-      "Nsight Compute said: " + printable(data::trim(after(after(line, "=="), "==")));
+  std::string text = "Nsight Compute said: " + printable(trim(after(after(line, "=="), "==")));
   for (const auto& [symptom, cure] : kCures) {
     if (contains(line, symptom)) return text.append("\n").append(cure);
   }

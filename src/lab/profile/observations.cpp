@@ -6,10 +6,10 @@
 #include <initializer_list>
 #include <utility>
 
+#include "core/text.h"
 #include "lab/profile/metrics.h"
 #include "lab/profile/roofline.h"
 #include "lab/profile/stalls.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 namespace {

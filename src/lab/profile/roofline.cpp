@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/text.h"
 #include "lab/profile/metrics.h"
-#include "lab/text.h"
 
 namespace hastu::lab {
 namespace {

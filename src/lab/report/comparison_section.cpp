@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/table.h"
 #include "lab/report/sections.h"
 
 namespace hastu::lab {

@@ -3,27 +3,27 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "lab/json_input.h"
+#include "lab/input.h"
 #include "lab/profile/ncu.h"
 
 namespace hastu::lab {
 namespace {
 
-double positive(const Field& field) {
+double positive(const JsonField& field) {
   if (field.number() <= 0) field.fail("must be positive");
   return field.number();
 }
 
 Benchmark read_benchmark(const std::string& file) {
-  const Field root = Field::read(file);
-  const std::vector<Field> rows = root.items();
+  const JsonField root = read_json(file);
+  const std::vector<JsonField> rows = root.items();
   if (rows.empty()) root.fail("lists no shapes");
   Benchmark benchmark{file, rows[0]["device"].text(), rows[0]["dtype"].text(),
                       1e12 * positive(rows[0]["gemm_tflops"]),
                       1e9 * positive(rows[0]["copy_gb_per_s"])};
-  for (const Field& row : rows) {
+  for (const JsonField& row : rows) {
     for (const std::string pass : {"fwd", "bwd"}) {
-      const auto field = [&](const char* suffix) { return row[(pass + suffix).c_str()]; };
+      const auto field = [&](const char* suffix) { return row[pass + suffix]; };
       // A shape that did not run has no time, and an empty one no work.
       if (!field("_us").number_or_null() || field("_tflops").number() == 0) continue;
       const double seconds = 1e-6 * positive(field("_us"));

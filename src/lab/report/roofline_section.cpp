@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/table.h"
 #include "lab/profile/diagnosis.h"
 #include "lab/profile/metrics.h"
 #include "lab/profile/roofline.h"

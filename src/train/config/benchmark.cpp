@@ -5,14 +5,12 @@
 #include <set>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 #include "train/config/instances.h"
 #include "train/config/keys.h"
 
 namespace hastu::train::keys {
 namespace {
-
-using data::cite;
 
 // What a feature's name leads to.
 struct Source {

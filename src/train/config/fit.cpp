@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/datasets/named_sets.h"
-#include "data/text.h"
 #include "train/config/keys.h"
 #include "train/config/tables.h"
 
@@ -15,10 +15,9 @@ constexpr int kFeaturePositions = 8192;  // NVIDIA's
 
 void require_times(const data::Interactions& log, std::string_view key, std::string_view instead) {
   if (log.has_times()) return;
-  throw InputError(
-      fmt::format("{0} needs times, and the log has none; name their column with "
-                  "--columns time=NAME, or add --set {0}={1}",
-                  key, instead));
+  throw InputError("{} needs times, and the log has none; name their column with {}, or add {}",
+                   key, option("columns", "time=NAME"),
+                   option("set", fmt::format("{}={}", key, instead)));
 }
 
 void fit_positions(Config& config, const data::Interactions& log) {
@@ -61,14 +60,13 @@ int classes_of(const Config& config, const data::Interactions& log, int32_t high
   }
   if (highest_label < keys::kMaxWidth) return std::max(highest_label + 1, least);
   throw InputError(
-      fmt::format("the labels go up to {}, and there can be {} classes; compare them with a "
-                  "number, as in --columns 'label=NAME>=4'",
-                  highest_label, keys::kMaxWidth));
+      "the labels go up to {}, and there can be {} classes; compare them with a number, as in {}",
+      highest_label, keys::kMaxWidth, option("columns", "label=NAME>=4"));
 }
 
 void check_labels(const model::RankingHead& head, const data::Interactions& log,
                   int32_t highest_label) {
-  const std::string tasks = data::list_of(log.tasks);
+  const std::string tasks = list_of(log.tasks);
   if (log.tasks.size() > 1) {
     if (head.tasks > std::ssize(log.tasks)) {
       throw InputError(fmt::format("RankingArgs.num_tasks is {}, and the log has {} tasks: {}",
@@ -84,22 +82,22 @@ void check_labels(const model::RankingHead& head, const data::Interactions& log,
   if (head.multi_class() ? highest_label < head.widths.back() : highest_label >> head.tasks == 0) {
     return;
   }
-  throw InputError(fmt::format(
+  throw InputError(
       "the label {} goes up to {}, and a head of {} {} takes 0 to {}; for classes, end "
       "RankingArgs.prediction_head_arch in {} with num_tasks = 1, or compare the label with a "
-      "number, as in --columns 'label=NAME>=4'",
-      data::cite(tasks), highest_label, head.widths.back(),
+      "number, as in {}",
+      cite(tasks), highest_label, head.widths.back(),
       head.multi_class() ? "classes" : "yes-or-no tasks",
       head.multi_class() ? head.widths.back() - 1 : (int64_t{1} << head.tasks) - 1,
-      int64_t{highest_label} + 1));
+      int64_t{highest_label} + 1, option("columns", "label=NAME>=4"));
 }
 
 // What is settled here is stored, so that a newer log cannot change the shape of the head.
 void fit_head(Config& config, const data::Interactions& log) {
   if (log.labels.empty()) {
     throw InputError(
-        "ranking needs labels, and the log has none; name their column with --columns label=NAME, "
-        "or as in --columns 'label=rating>=4'");
+        "ranking needs labels, and the log has none; name their column with {}, or as in {}",
+        option("columns", "label=NAME"), option("columns", "label=rating>=4"));
   }
   const int32_t highest_label = std::ranges::max(log.labels);
   model::RankingHead& head = config.given.head;

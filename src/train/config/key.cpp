@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 
 namespace hastu::train::keys {
 namespace {
@@ -20,7 +20,7 @@ Key optional(std::string name, std::optional<T>& field, Read read) {
 }
 
 bool spells(const gin::Value& value, const std::string& spelling) {
-  return data::lower_case(gin::to_string(value)) == data::lower_case(spelling);
+  return lower_case(gin::to_string(value)) == lower_case(spelling);
 }
 
 }  // namespace

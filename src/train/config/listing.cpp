@@ -1,13 +1,9 @@
 #include "train/config/listing.h"
 
-#include <nlohmann/json.hpp>
-
-#include "core/json_dump.h"
+#include "core/json.h"
 
 namespace hastu::train {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string task_of(const Config& config) {
   return config.model.ranking ? "ranking" : "retrieval";
@@ -56,7 +52,7 @@ std::string listing_as_json(const Config& config) {
     json["settings"][binding.name()] = JsonOf()(binding.value);
   }
   for (const Note& note : notes_on(config)) json["no_effect"][note.key] = note.reason;
-  return dump_json(json, kIndented) + '\n';
+  return json.dump_indented() + '\n';
 }
 
 }  // namespace hastu::train

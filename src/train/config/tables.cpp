@@ -6,14 +6,13 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/datasets/named_sets.h"
-#include "data/text.h"
 #include "train/config/instances.h"
 
 namespace hastu::train::keys {
 namespace {
 
-using data::cite;
 using embedding::Optimizer;
 
 constexpr int64_t kDefaultCapacity = 10'000'000;
@@ -72,7 +71,7 @@ std::vector<TableArgs> scoped_tables(const Config& config, const std::vector<Col
     for (const std::string& feature : table.features) {
       if (std::ranges::count(names, feature) == 0) {
         throw InputError(fmt::format("{}: the log has no feature {} for {}; it has {}",
-                                     binding.origin, cite(feature), name, data::list_of(names)));
+                                     binding.origin, cite(feature), name, list_of(names)));
       }
       if (!features.insert(feature).second) {
         throw InputError(

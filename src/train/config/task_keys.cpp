@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "core/error.h"
-#include "data/text.h"
+#include "core/text.h"
 #include "train/config/keys.h"
 
 namespace hastu::train::keys {
@@ -69,7 +69,7 @@ Keys unused_if(bool condition, const std::string& reason, Keys keys) {
 
 Metric metric_in(const gin::Value& value) {
   using Kind = Metric::Kind;
-  const std::string name = data::lower_case(text_in(value));
+  const std::string name = lower_case(text_in(value));
   if (name == "auc") return {Kind::kAuc};
   if (name == "mrr") return {Kind::kMrr};
   if (name.starts_with("hr@") || name.starts_with("ndcg@")) {
