@@ -3,6 +3,7 @@
 // GCC 12 sees uninitialised values in its own AVX-512 intrinsics.
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 #define EIGEN_DONT_PARALLELIZE
 #include <Eigen/Core>
