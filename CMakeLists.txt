@@ -7,6 +7,7 @@ option(HASTU_PYTHON "Build the PyTorch package, in python/ under the build folde
 option(HASTU_TESTS "Build the tests, which need the command" ${HASTU_COMMAND})
 option(HASTU_WERROR "Treat compiler warnings as errors" OFF)
 option(HASTU_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(HASTU_UNITY "Compile the .cpp files of each folder as one, in about half the time" OFF)
 option(HASTU_STATIC "Link libgomp and libarchive statically where that is possible" ON)
 set(HASTU_ARCHS "80;90a" CACHE STRING "GPU architectures; 80 alone is the A100-only product")
 
@@ -30,11 +31,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Compilers.cmake)
 include(cmake/Dependencies.cmake)
-include(cmake/Precompiled.cmake)
 include(cmake/Modules.cmake)
 
+# No step, query or benchmark spends its time in these, so they are optimised less.
+set(HASTU_COLD_MODULES config markup report lab)
+
 # A module uses only those above it.
-hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON}
+hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON} ${HASTU_XXHASH}
                   PRIVATE Eigen3::Eigen ${HASTU_CUDA_RUNTIME})
 hastu_module(gpu PUBLIC hastu_core)
 hastu_module(attention PUBLIC hastu_gpu PRIVATE ${HASTU_CUTLASS})
@@ -43,7 +46,6 @@ hastu_module(embedding PUBLIC hastu_ops)
 # Without fused multiply-adds, a table's rows are the same on both devices, bit for bit.
 target_compile_options(hastu_embedding PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>
                                                $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
-set_target_properties(hastu_embedding PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 hastu_module(api PUBLIC hastu_attention)
 hastu_module(layer PUBLIC hastu_attention hastu_ops)
 
@@ -68,8 +70,7 @@ hastu_module(bench PUBLIC hastu_train PRIVATE hastu_serve ${HASTU_CUBLAS} ${HAST
 hastu_module(lab PUBLIC hastu_data hastu_attention hastu_ops hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.
-set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPTIONS -O0
-                                                                     SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPTIONS -O0)
 hastu_command(PRIVATE hastu_serve hastu_bench hastu_lab CLI11::CLI11)
 include(cmake/Parquet.cmake)
 include(cmake/Mpi.cmake)

@@ -1,9 +1,14 @@
 # Compiler settings, gathered in the hastu_options target that every module links.
 
+# With paths relative to the source folder, one cache serves every build and every clone. ccache
+# does not know what -march=native stands for, so each kind of processor has its own entries.
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
+  cmake_host_system_information(RESULT processor QUERY PROCESSOR_DESCRIPTION)
+  string(MAKE_C_IDENTIFIER "${processor}" processor)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_NAMESPACE=${processor} ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
 add_library(hastu_options INTERFACE)
@@ -14,11 +19,25 @@ set(cxx_flags -Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno
               $<$<BOOL:${HASTU_WERROR}>:-Werror>)
 target_compile_options(hastu_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")
 
+# GCC takes a joined file's private types for a header's, and version 12 reports overflows inside
+# std::string that are not there.
+if(HASTU_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(false_alarms -Wno-subobject-linkage -Wno-array-bounds -Wno-restrict -Wno-stringop-overflow
+                   -Wno-stringop-overread)
+  target_compile_options(hastu_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${false_alarms}>")
+endif()
+
+set(cold_level -O1)
 if(HASTU_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+  set(cold_level -Og)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_compile_options(hastu_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1>")
+  target_compile_options(hastu_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-g1>")
   target_link_options(hastu_options INTERFACE ${sanitizers})
 endif()
+
+# The option for code that takes longer to optimise than to run.
+set(HASTU_COLD $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:${cold_level}>)
 
 set(HASTU_SM90 OFF)
 set(a100_only OFF)

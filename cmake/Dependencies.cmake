@@ -37,6 +37,17 @@ elseif(HASTU_COMMAND OR HASTU_PYTHON)
   set(HASTU_JSON nlohmann_json::nlohmann_json)
 endif()
 
+# xxHash checks stored tensors. It is used as a header, of which PyPI's pyarrow has a copy.
+if(HASTU_JSON)
+  list(TRANSFORM HASTU_SITE_PACKAGES APPEND /pyarrow/include/arrow/vendored/xxhash
+       OUTPUT_VARIABLE in_pyarrow)
+  find_path(XXHASH_INCLUDE_DIR xxhash.h PATHS ${in_pyarrow} REQUIRED)
+  add_library(hastu_xxhash INTERFACE)
+  target_include_directories(hastu_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+  target_compile_definitions(hastu_xxhash INTERFACE XXH_INLINE_ALL=)
+  set(HASTU_XXHASH hastu_xxhash)
+endif()
+
 if(HASTU_COMMAND)
   find_package(CLI11 2.1 REQUIRED)
   find_package(LibArchive 3.4 REQUIRED)

@@ -8,6 +8,7 @@ add_library(hastu::hastu ALIAS hastu_library)
 target_link_libraries(hastu_library PRIVATE hastu_attention)
 if(HASTU_COMMAND)  # the engine reads runs as it does
   target_sources(hastu_library PRIVATE ${PROJECT_SOURCE_DIR}/src/serve/library.cpp)
+  set_source_files_properties(src/serve/library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(hastu_library PRIVATE hastu_serve)
 endif()
 target_include_directories(hastu_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

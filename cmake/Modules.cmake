@@ -14,6 +14,24 @@ function(hastu_sources result folder)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Most of a small file's compile time goes on the standard library's headers and templates, so the
+# .cpp files of each folder are compiled as one. Those that call CUDA stay apart, as does any file
+# with options of its own or with SKIP_UNITY_BUILD_INCLUSION.
+function(hastu_join_sources target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${HASTU_UNITY} UNITY_BUILD_MODE GROUP
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources EXCLUDE REGEX "(\\.cu|_cuda\\.cpp)$")
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # hastu_module(name <arguments of target_link_libraries>)
 function(hastu_module name)
   set(folder ${PROJECT_SOURCE_DIR}/src/${name})
@@ -25,10 +43,9 @@ function(hastu_module name)
   endif()
   add_library(hastu_${name} STATIC ${sources})
   target_link_libraries(hastu_${name} PUBLIC hastu_options ${ARGN} PRIVATE ${HASTU_CUDA_RUNTIME})
-  if(name STREQUAL "core")
-    hastu_precompile(hastu_core)
-  elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    target_precompile_headers(hastu_${name} REUSE_FROM hastu_core)
+  hastu_join_sources(hastu_${name})
+  if(name IN_LIST HASTU_COLD_MODULES)
+    target_compile_options(hastu_${name} PRIVATE ${HASTU_COLD})
   endif()
 
   file(GLOB_RECURSE hopper_sources CONFIGURE_DEPENDS ${folder}/*.cu)
@@ -47,10 +64,7 @@ function(hastu_command)
   add_executable(hastu ${sources})
   target_link_libraries(hastu ${ARGN} ${HASTU_CUDA_RUNTIME})
   target_compile_options(hastu PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-  # As one file it instantiates CLI11 once. ccache does better with many.
-  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    set_target_properties(hastu PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  endif()
+  hastu_join_sources(hastu)
 endfunction()
 
 # Builds a text file in: `target` can include `name`, which is the text as a string literal.

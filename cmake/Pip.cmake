@@ -29,8 +29,10 @@ if(HASTU_COMMAND)
 endif()
 if(HASTU_COMMAND)
   list(PREPEND CMAKE_PREFIX_PATH ${unpacked}/usr)
-  find_path(HASTU_PYARROW_DIR include/arrow/api.h PATHS ${HASTU_SITE_PACKAGES}
-            PATH_SUFFIXES pyarrow NO_DEFAULT_PATH)
+  if(NOT SKBUILD_SOABI MATCHES "^cpython-310-")  # its pyarrow is too old for the plug-in
+    find_path(HASTU_PYARROW_DIR include/arrow/api.h PATHS ${HASTU_SITE_PACKAGES}
+              PATH_SUFFIXES pyarrow NO_DEFAULT_PATH)
+  endif()
 else()
   list(TRANSFORM HASTU_SITE_PACKAGES APPEND /cmeel.prefix OUTPUT_VARIABLE prefixes)
   list(PREPEND CMAKE_PREFIX_PATH ${prefixes})

@@ -17,6 +17,7 @@ if(HASTU_COMMAND)  # the engine reads runs as it does
   target_compile_definitions(_native PRIVATE HASTU_WITH_ENGINE)
   target_link_libraries(_native PRIVATE hastu_serve)
 endif()
+hastu_join_sources(_native)
 # The CUDA runtime inside it must stay apart from PyTorch's.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}

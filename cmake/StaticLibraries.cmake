@@ -73,5 +73,7 @@ function(hastu_static_fmt result)
   target_compile_options(hastu_fmt PRIVATE -fkeep-inline-functions -fno-inline)
   target_include_directories(hastu_fmt SYSTEM INTERFACE
                              $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+  # As the shared library's target has it, so that ccache shares objects with builds that use that.
+  target_compile_definitions(hastu_fmt INTERFACE FMT_SHARED)
   set(${result} hastu_fmt PARENT_SCOPE)
 endfunction()

@@ -128,6 +128,7 @@ fi
 need_header libeigen3-dev eigen3/Eigen/Core
 need_header libfmt-dev fmt/format.h
 need_header nlohmann-json3-dev nlohmann/json.hpp
+need_header libxxhash-dev xxhash.h
 need_header libcli11-dev CLI/CLI.hpp
 need_header libarchive-dev archive.h
 need_header zlib1g-dev zlib.h
@@ -168,7 +169,10 @@ for purpose in "$@"; do
     tests)
       need_header libgtest-dev gtest/gtest.h
       need_header libgmock-dev gmock/gmock.h
-      if has_command apt-get; then wants_mpi=true; fi
+      if has_command apt-get; then # both are optional
+        need_command ccache ccache
+        wants_mpi=true
+      fi
       ;;
     python)
       headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null) || true

@@ -25,7 +25,7 @@ if [[ -z $(toolkit_problem) ]]; then
   left_out=()
 fi
 options+=(-DHASTU_PYTHON=ON "-DPython_EXECUTABLE=$python")
-cmake -S . -B build/lint -G Ninja --log-level=WARNING -DHASTU_STATIC=OFF \
-  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "${options[@]}"
-files '*.cpp' "${left_out[@]}" |
-  PATH=$PWD/build/llvm/bin:$PATH xargs -0 -n 1 -P "${JOBS:-$(nproc)}" clang-tidy -p build/lint --quiet
+cmake -S "$(pwd -P)" -B build/lint -G Ninja --log-level=WARNING -DHASTU_STATIC=OFF "${options[@]}"
+mapfile -d '' sources < <(files '*.cpp' "${left_out[@]}")
+PATH=$PWD/build/llvm/bin:$PATH "$python" scripts/tidy.py build/lint \
+  "${XDG_CACHE_HOME:-$HOME/.cache}/hastu/tidy" "${sources[@]}"

@@ -7,19 +7,17 @@ hastu_sources(support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support)
 add_library(hastu_test_support STATIC ${support_sources})
 target_include_directories(hastu_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hastu_test_support PUBLIC hastu_core GTest::gmock GTest::gtest_main)
-target_compile_options(hastu_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # the programs need the flags of the library's header
-  target_compile_options(hastu_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fPIC>)
-endif()
-hastu_precompile(hastu_test_support gtest/gtest.h gmock/gmock.h)
+target_compile_options(hastu_test_support PUBLIC ${HASTU_COLD})
+hastu_join_sources(hastu_test_support)
 
 # The model's small logs and recipes, which serving is checked on too.
-set(model_rigs model/feature_rig.cpp model/retrieval_rig.cpp)
-list(TRANSFORM model_rigs PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+file(GLOB model_rigs CONFIGURE_DEPENDS model/*rig.cpp)
 add_library(hastu_model_rigs STATIC ${model_rigs})
 target_link_libraries(hastu_model_rigs PUBLIC hastu_test_support hastu_model)
+hastu_join_sources(hastu_model_rigs)
 
-foreach(module core attention api ops embedding parallel data model train serve bench lab cli)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/*)
+foreach(module ${modules})
   hastu_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${module})
   list(REMOVE_ITEM sources ${model_rigs})
   if(NOT sources)
@@ -27,7 +25,7 @@ foreach(module core attention api ops embedding parallel data model train serve 
   endif()
   add_executable(${module}_test ${sources})
   target_link_libraries(${module}_test PRIVATE hastu_test_support)
-  target_precompile_headers(${module}_test REUSE_FROM hastu_test_support)
+  hastu_join_sources(${module}_test)
   if(module STREQUAL "cli")
     add_dependencies(cli_test hastu)
   else()
@@ -38,7 +36,7 @@ endforeach()
 
 # Attention's tests spend their time making inputs and judging results.
 set_source_files_properties(attention/batch.cpp attention/oracle.cpp attention/reference.cpp
-                            PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+                            PROPERTIES COMPILE_OPTIONS -O2)
 
 target_link_libraries(model_test PRIVATE hastu_model_rigs)
 target_link_libraries(serve_test PRIVATE hastu_model_rigs)
@@ -47,10 +45,11 @@ target_link_libraries(cli_test PRIVATE hastu::hastu)
 # The tests of many threads again, under ThreadSanitizer. Only the code that threads share is
 # compiled for it, and OpenMP, which it does not understand, gets one thread.
 if(NOT HASTU_SANITIZE AND NOT HASTU_CUDA)
-  set(shared engine.cpp users.cpp histories.cpp cache/page_cache.cpp http/api.cpp http/metrics.cpp
-             http/server.cpp)
-  list(TRANSFORM shared PREPEND ${PROJECT_SOURCE_DIR}/src/serve/)
-  add_executable(serve_tsan_test serve/threads_test.cpp serve/rig.cpp ${shared})
+  hastu_sources(infer_sources ${PROJECT_SOURCE_DIR}/src/infer)
+  hastu_sources(serve_sources ${PROJECT_SOURCE_DIR}/src/serve)
+  add_executable(serve_tsan_test serve/threads_test.cpp serve/rig.cpp ${infer_sources}
+                                 ${serve_sources})
+  hastu_join_sources(serve_tsan_test)
   target_include_directories(serve_tsan_test PRIVATE ${PROJECT_BINARY_DIR}/generated)
   target_compile_options(serve_tsan_test PRIVATE -fsanitize=thread -g1)
   target_link_options(serve_tsan_test PRIVATE -fsanitize=thread)
