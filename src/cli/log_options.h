@@ -23,8 +23,8 @@ class LogOptions {
     const auto add = [&](const char* name, auto& value, const char* help) {
       return command.add_option(name, value, help)->group("Reading the log")->needs(log);
     };
-    const std::vector<std::string> formats(data::kTimeFormatNames.begin(),
-                                           data::kTimeFormatNames.end());
+    const std::vector<std::string> formats(data::kChoiceNames<data::TimeFormat>.begin(),
+                                           data::kChoiceNames<data::TimeFormat>.end());
     const auto count = CLI::Range(1, std::numeric_limits<int>::max()).description("");
 
     add("--columns", columns_,
@@ -45,7 +45,8 @@ class LogOptions {
   // `base`, with whatever the command line gives in its place.
   data::ReadOptions resolve(data::ReadOptions base = {}) const {
     base.columns = data::merge_columns(base.columns, columns_);
-    base.time_format = data::time_format_named(time_format_).value_or(base.time_format);
+    base.time_format =
+        data::choice_named<data::TimeFormat>(time_format_).value_or(base.time_format);
     if (!ties_.empty()) {
       base.ties = ties_ == "shuffle" ? data::Ties::kShuffle : data::Ties::kFileOrder;
     }

@@ -87,34 +87,6 @@ std::vector<Record> parse_records(const JsonField& list) {
   return records;
 }
 
-Json stored_form(const data::ReadOptions& options) {
-  return {{"columns", options.columns},
-          {"ties", options.ties == data::Ties::kShuffle ? "shuffle" : "file"},
-          {"time_format", data::name_of(options.time_format)},
-          {"missing", options.missing == data::Missing::kSkip ? "skip" : "stop"},
-          {"min_user_events", options.minimum.user_events},
-          {"min_item_events", options.minimum.item_events},
-          {"dataset", options.dataset},
-          {"needs_labels", options.needs_labels}};
-}
-
-// Only `columns` and `ties` are in every checkpoint.
-data::ReadOptions parse_read_options(const JsonField& fields) {
-  const JsonField format_name = fields.get("time_format", "auto");
-  const std::optional<data::TimeFormat> format = data::time_format_named(format_name.text());
-  if (!format) format_name.fail("is the unknown " + cite(format_name.text()));
-  return {
-      .columns = fields["columns"].text(),
-      .ties = fields["ties"].text() == "shuffle" ? data::Ties::kShuffle : data::Ties::kFileOrder,
-      .time_format = *format,
-      .missing = fields.get("missing", "stop").text() == "skip" ? data::Missing::kSkip
-                                                                : data::Missing::kStop,
-      .minimum = {.user_events = fields.get("min_user_events", 1).integer(),
-                  .item_events = fields.get("min_item_events", 1).integer()},
-      .dataset = fields.get("dataset", "").text(),
-      .needs_labels = fields.get("needs_labels", false).boolean()};
-}
-
 // Version 1 has its evaluations in its epochs alone, and does not say at which steps those ended.
 void recover_evaluations(TrainerState& state) {
   for (int epoch = 1; epoch <= state.epochs(); ++epoch) {
@@ -140,7 +112,7 @@ std::string to_json(const TrainerState& state) {
             {"evaluations_since_best", state.evaluations_since_best},
             {"inherits_catalogue", state.inherits_catalogue},
             {"carried_keys", state.carried_keys}};
-  json.update(stored_form(state.read_options));
+  json.update(data::json_of(state.read_options));
   return json.dump();
 }
 
@@ -156,7 +128,7 @@ TrainerState parse_trainer_state(const std::string& json, int64_t steps,
                      .latest = parse_milestone(fields.get("latest")),
                      .best = parse_milestone(fields.get("best")),
                      .evaluations_since_best = parse_count(fields.get("evaluations_since_best", 0)),
-                     .read_options = parse_read_options(fields),
+                     .read_options = data::parse_read_options(fields),
                      .inherits_catalogue = fields.get("inherits_catalogue", false).boolean()};
   if (fields.has("current_interval")) {
     state.current_interval = parse_record(fields["current_interval"]);

@@ -9,29 +9,63 @@
 #include <string>
 #include <string_view>
 
+#include "core/json.h"
+
 namespace hastu::data {
 
 // The order of a user's events that have the same time.
 enum class Ties { kFileOrder, kShuffle };
 
-// What a row without a user, an item, a time or a label does.
-enum class Missing { kStop, kSkip };
+// What becomes of a row that lacks a user, an item, a time or a label, or only seems to: one with
+// NULL for an ID, a row of totals, or a time decades from the rest. kKeep takes the latter as they
+// are, and stops at the former.
+enum class Missing { kStop, kSkip, kKeep };
 
 // How to read times that could mean two things: 01/02/2024, or 45244.
 enum class TimeFormat { kAuto, kDayFirst, kMonthFirst, kSpreadsheet, kUnix };
 
-// As the command line and checkpoints spell them, in the order of the enumerators.
-inline constexpr std::array<std::string_view, 5> kTimeFormatNames{
-    "auto", "day-first", "month-first", "spreadsheet", "unix"};
+// Whether the first row of a text file or a sheet is a header.
+enum class HeaderRow { kAuto, kYes, kNo };
 
-constexpr std::string_view name_of(TimeFormat format) {
-  return kTimeFormatNames[static_cast<size_t>(format)];
+// Whether a double quote at the start of a field opens a quoted field, or is text.
+enum class Quotes { kAuto, kCsv, kNone };
+
+// Where text holds lists of items: in a cell, or along a row as in "user item item ...".
+enum class Lists { kAuto, kCells, kRows, kNone };
+
+// What to do with IDs that look spoilt. kWhole reads 7.0 as 7.
+enum class Ids { kAuto, kKeep, kWhole };
+
+// As the command line and checkpoints spell each choice, in the order of its enumerators.
+template <class Choice>
+inline constexpr auto kChoiceNames = nullptr;
+template <>
+inline constexpr std::array kChoiceNames<Ties>{"file", "shuffle"};
+template <>
+inline constexpr std::array kChoiceNames<Missing>{"stop", "skip", "keep"};
+template <>
+inline constexpr std::array kChoiceNames<TimeFormat>{"auto", "day-first", "month-first",
+                                                     "spreadsheet", "unix"};
+template <>
+inline constexpr std::array kChoiceNames<HeaderRow>{"auto", "yes", "no"};
+template <>
+inline constexpr std::array kChoiceNames<Quotes>{"auto", "csv", "none"};
+template <>
+inline constexpr std::array kChoiceNames<Lists>{"auto", "cells", "rows", "none"};
+template <>
+inline constexpr std::array kChoiceNames<Ids>{"auto", "keep", "whole"};
+
+template <class Choice>
+constexpr std::string_view choice_name(Choice choice) {
+  return kChoiceNames<Choice>[static_cast<size_t>(choice)];
 }
 
-constexpr std::optional<TimeFormat> time_format_named(std::string_view name) {
-  const auto found = std::ranges::find(kTimeFormatNames, name);
-  if (found == kTimeFormatNames.end()) return std::nullopt;
-  return static_cast<TimeFormat>(found - kTimeFormatNames.begin());
+template <class Choice>
+constexpr std::optional<Choice> choice_named(std::string_view name) {
+  const auto& names = kChoiceNames<Choice>;
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Choice>(found - names.begin());
 }
 
 // Users and items with fewer events are left out.
@@ -55,6 +89,22 @@ struct ReadOptions {
   // A name from named_sets.h, or empty. It supplies the roles that `columns` leaves out.
   std::string dataset;
   bool needs_labels = false;  // if no label is named, one is looked for, and it must be there
+
+  std::string time_pattern;  // as strptime takes it, in place of `time_format`; or empty
+  std::string encoding;      // iconv's name for that of text with no byte-order mark; or UTF-8
+  HeaderRow header = HeaderRow::kAuto;
+  Quotes quotes = Quotes::kAuto;
+  Lists lists = Lists::kAuto;
+  Ids ids = Ids::kAuto;
+
+  // Version 0.1.0 took the first reading that fitted, and knew no lists, partitions or times of
+  // day. Its runs have this set, so that they resume on the events that they were trained on.
+  // Clear it before reading any other log with their options.
+  bool first_reading = false;
 };
+
+// An object, whose members may be stored among others. Only `columns` must be there.
+Json json_of(const ReadOptions& options);
+ReadOptions parse_read_options(const JsonField& fields);
 
 }  // namespace hastu::data

@@ -273,7 +273,7 @@ Message TimeColumn::why_refused(std::string_view text) const {
     }
     if (date->open_order && orders_dates(format_)) {
       return Message("the calendar has no day {} with {}", cite(text),
-                     option("time_format", name_of(format_)));
+                     option("time_format", choice_name(format_)));
     }
     return fmt::format("the calendar has no day {}", cite(text));
   }
