@@ -15,7 +15,7 @@ struct Side {
 
 constexpr Side kQueries{"query", "query_offsets", "max_query_length"};
 constexpr Side kKeys{"key", "key_offsets", "max_key_length"};
-constexpr Side kPages{"page", "page_offsets", "the limit"};
+constexpr Side kPageSide{"page", "page_offsets", "the limit"};
 
 void check_offsets(const Side& side, const Tensor& list, int64_t rows, int max_length) {
   const int32_t* offsets = list.data<int32_t>();
@@ -67,7 +67,8 @@ void check_sequences(const Problem& problem) {
   const PagedCache& cache = problem.cache;
   const int64_t key_rows = cache.present() ? INT32_MAX : problem.k.size(0);
   check_offsets(kKeys, problem.key_offsets, key_rows, problem.max_key_length);
-  if (cache.present()) check_offsets(kPages, cache.page_offsets, cache.page_ids.size(0), INT32_MAX);
+  if (cache.present())
+    check_offsets(kPageSide, cache.page_offsets, cache.page_ids.size(0), INT32_MAX);
   const int32_t* query_offsets = problem.query_offsets.data<int32_t>();
   const int32_t* key_offsets = problem.key_offsets.data<int32_t>();
   for (int64_t index = 0; index + 1 < problem.key_offsets.size(0); ++index) {

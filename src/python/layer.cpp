@@ -12,7 +12,7 @@ namespace {
 namespace nb = nanobind;
 
 // For what fused_hstu_op leaves to the core to check.
-constexpr ArgumentName kArguments[] = {
+constexpr ArgumentName kLayerArguments[] = {
     {"query_offsets", "seqlen_offsets"},   {"key_offsets", "seqlen_offsets"},
     {"max_query_length", "max_seqlen"},    {"max_key_length", "max_seqlen"},
     {"contexts", "num_contextuals"},       {"targets", "num_targets"},
@@ -67,27 +67,27 @@ int64_t saved_row_bytes(nb::handle arguments, bool on_gpu) {
   return layer::saved_row_bytes(sizes_of(arguments, on_gpu ? DType::kBF16 : DType::kF32));
 }
 
-void forward(nb::handle arguments, nb::handle saved, nb::handle out) {
+void layer_forward(nb::handle arguments, nb::handle saved, nb::handle out) {
   const nb::object input = arguments.attr("input");
   Call call("input", input);
   const layer::Standalone whole = read_layer(call, arguments, saved);
   const Tensor result = call.view("out", out);
-  with_argument_names(kArguments, [&] {
+  with_argument_names(kLayerArguments, [&] {
     const Tensor workspace = call.workspace(layer::forward_workspace_bytes(call.device(), whole));
     const nb::gil_scoped_release unlocked;
     layer::forward(call.device(), whole, workspace, result);
   });
 }
 
-void backward(nb::handle arguments, nb::handle saved, nb::handle dout, nb::handle dinput,
-              nb::handle dweights) {
+void layer_backward(nb::handle arguments, nb::handle saved, nb::handle dout, nb::handle dinput,
+                    nb::handle dweights) {
   const nb::object input = arguments.attr("input");
   Call call("input", input);
   const layer::Standalone whole = read_layer(call, arguments, saved);
   const layer::Gradients gradients{.out = call.view("dout", dout),
                                    .input = call.view("dinput", dinput),
                                    .weights = weights_of(Fields(call, dweights))};
-  with_argument_names(kArguments, [&] {
+  with_argument_names(kLayerArguments, [&] {
     const Tensor workspace = call.workspace(layer::backward_workspace_bytes(call.device(), whole));
     const nb::gil_scoped_release unlocked;
     layer::backward(call.device(), whole, workspace, gradients);
@@ -99,8 +99,8 @@ void backward(nb::handle arguments, nb::handle saved, nb::handle dout, nb::handl
 void bind_layer(nb::module_& module) {
   module.attr("layer_saved_spare_bytes") = layer::kSavedSpareBytes;
   module.def("layer_saved_row_bytes", saved_row_bytes);
-  module.def("layer_forward", forward);
-  module.def("layer_backward", backward);
+  module.def("layer_forward", layer_forward);
+  module.def("layer_backward", layer_backward);
 }
 
 }  // namespace hastu::python
