@@ -39,6 +39,9 @@ set(HASTU_COLD_MODULES config markup report lab)
 # A module uses only those above it.
 hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON} ${HASTU_XXHASH}
                   PRIVATE Eigen3::Eigen ${HASTU_CUDA_RUNTIME})
+# These are slow to compile and alike for every device, so ccache shares them when they stand apart.
+set_source_files_properties(src/core/json.cpp src/core/matmul.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 hastu_module(gpu PUBLIC hastu_core)
 hastu_module(attention PUBLIC hastu_gpu PRIVATE ${HASTU_CUTLASS})
 hastu_module(ops PUBLIC hastu_gpu PRIVATE ${HASTU_CUBLAS} ${HASTU_CUTLASS})

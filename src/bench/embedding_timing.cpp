@@ -27,7 +27,7 @@ int64_t id_of_rank(int64_t rank) {
   return static_cast<int64_t>(RandomKey(2).bits(rank));
 }
 
-embedding::TableConfig config_of(const Device& device, const EmbeddingCase& work) {
+embedding::TableConfig table_config_of(const Device& device, const EmbeddingCase& work) {
   if (work.batch < 1 || work.batch > work.rows) {
     throw InputError(
         fmt::format("--batch must be from 1 to --rows, {}, got {}", work.rows, work.batch));
@@ -65,7 +65,7 @@ class Bench {
   Bench(const Device& device, const EmbeddingCase& work)
       : device_(device),
         work_(work),
-        table_(device, config_of(device, work)),
+        table_(device, table_config_of(device, work)),
         arena_(device),
         found_(arena_, table_.config(), work.batch),
         rows_(arena_.zeros(DType::kF32, {work.batch, work.width})),

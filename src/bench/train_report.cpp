@@ -18,8 +18,8 @@ double gibibytes(const TrainTiming& timing) {
   return static_cast<double>(timing.memory_bytes) * 0x1p-30;
 }
 
-std::string as_json(const Device& device, const std::string& name, const Workload& work,
-                    const TrainTiming& timing) {
+std::string training_json(const Device& device, const std::string& name, const Workload& work,
+                          const TrainTiming& timing) {
   Json json{{"workload", name},
             {"device", device.description()},
             {"steps", work.steps()},
@@ -50,8 +50,8 @@ std::string as_json(const Device& device, const std::string& name, const Workloa
   return json.dump_indented() + '\n';
 }
 
-std::string as_text(const Device& device, const std::string& name, const Workload& work,
-                    const TrainTiming& timing) {
+std::string training_text(const Device& device, const std::string& name, const Workload& work,
+                          const TrainTiming& timing) {
   const model::ModelConfig& network = work.config.model;
   std::string text = fmt::format(
       "{} on {}: {} layers of width {}, {} heads of {}\n"
@@ -77,7 +77,7 @@ std::string as_text(const Device& device, const std::string& name, const Workloa
 void report_training(const Device& device, const std::string& name, const Workload& work,
                      Format format, std::ostream& out) {
   const TrainTiming timing = time_training(device, work);
-  out << (format == Format::kJson ? as_json : as_text)(device, name, work, timing);
+  out << (format == Format::kJson ? training_json : training_text)(device, name, work, timing);
 }
 
 }  // namespace hastu::bench

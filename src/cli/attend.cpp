@@ -16,7 +16,7 @@ struct AttendOptions {
   std::string out;
 };
 
-void run(const AttendOptions& options) {
+void run_attend(const AttendOptions& options) {
   const Device device = options.device.open();
   const DType dtype = options.dtype.on(device);
   const SafetensorsFile file(options.saved_case);
@@ -44,7 +44,7 @@ void add_attend(CLI::App& app) {
       ->required();
   options->device.add_to(command);
   options->dtype.add_to(command);
-  command.callback([options] { run(*options); });
+  command.callback([options] { run_attend(*options); });
 }
 
 }  // namespace hastu::cli

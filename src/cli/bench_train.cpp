@@ -33,7 +33,7 @@ bench::Workload workload_of(const BenchTrainArguments& arguments, const train::C
                              arguments.steps);
 }
 
-void run(const BenchTrainArguments& arguments) {
+void run_bench_train(const BenchTrainArguments& arguments) {
   const train::Config config = bench::workload_config(arguments.workload, arguments.overrides);
   const Device device = arguments.device.open();
   bench::report_training(device, arguments.workload, workload_of(arguments, config),
@@ -65,7 +65,7 @@ void add_bench_train(CLI::App& bench) {
       ->capture_default_str();
   command.add_flag("--json", arguments->json, "Print JSON, with the time of each kernel");
   arguments->device.add_to(command);
-  command.callback([arguments] { run(*arguments); });
+  command.callback([arguments] { run_bench_train(*arguments); });
 }
 
 }  // namespace hastu::cli

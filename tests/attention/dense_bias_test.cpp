@@ -4,23 +4,23 @@
 namespace hastu::test {
 namespace {
 
-const std::vector<int> kLengths{65, 0, 1, 192, 130};
+const std::vector<int> kBiasLengths{65, 0, 1, 192, 130};
 
 using DenseBias = AgainstOracle;
 INSTANTIATE_TEST_SUITE_P(, DenseBias, kEachTiling, path_name);
 
 TEST_P(DenseBias, ForEachHead) {
-  check_every_width({.key_lengths = kLengths, .dense_bias = {.planes = 2}});
+  check_every_width({.key_lengths = kBiasLengths, .dense_bias = {.planes = 2}});
 }
 
 TEST_P(DenseBias, SharedByTheHeadsWithItsGradientSummed) {
-  check_every_width({.key_lengths = kLengths, .heads = 3, .dense_bias = {.planes = 1}});
-  check({.key_lengths = kLengths, .heads = 1, .dense_bias = {.planes = 1}});
+  check_every_width({.key_lengths = kBiasLengths, .heads = 3, .dense_bias = {.planes = 1}});
+  check({.key_lengths = kBiasLengths, .heads = 1, .dense_bias = {.planes = 1}});
 }
 
 TEST_P(DenseBias, InFp16) {
   for (const int planes : {1, 2}) {
-    check({.key_lengths = kLengths, .dense_bias = {.planes = planes}, .fp16 = true});
+    check({.key_lengths = kBiasLengths, .dense_bias = {.planes = planes}, .fp16 = true});
   }
 }
 
@@ -46,13 +46,13 @@ TEST_P(DenseBias, FewerQueriesThanKeys) {
 
 TEST_P(DenseBias, WithoutItsGradient) {
   for (const int planes : {1, 2}) {
-    check({.key_lengths = kLengths, .dense_bias = {.planes = planes, .gradient = false}});
+    check({.key_lengths = kBiasLengths, .dense_bias = {.planes = planes, .gradient = false}});
   }
 }
 
 TEST_P(DenseBias, TogetherWithTheRelativeBias) {
   for (const int planes : {1, 2}) {
-    check({.key_lengths = kLengths,
+    check({.key_lengths = kBiasLengths,
            .position_reach = 100,
            .time_buckets = 129,
            .dense_bias = {.planes = planes}});
@@ -62,14 +62,17 @@ TEST_P(DenseBias, TogetherWithTheRelativeBias) {
 TEST_P(DenseBias, NanWhereItIsMaskedOrUnusedIsHarmless) {
   for (const int planes : {1, 2}) {
     const DenseBiasSpec bias{.planes = planes, .extra_size = 5, .nan_where_unused = true};
-    check({.key_lengths = kLengths,
+    check({.key_lengths = kBiasLengths,
            .query_lengths = {40, 0, 1, 192, 70},
            .contexts = {30, 0, 0, 3, 1},
            .targets = {10, 0, 1, 100, 0},
            .target_group_size = 3,
            .dense_bias = bias});
-    check({.key_lengths = kLengths, .window_left = 20, .window_right = 2, .dense_bias = bias});
-    check({.key_lengths = kLengths, .window_right = -1, .interval_bounds = 3, .dense_bias = bias});
+    check({.key_lengths = kBiasLengths, .window_left = 20, .window_right = 2, .dense_bias = bias});
+    check({.key_lengths = kBiasLengths,
+           .window_right = -1,
+           .interval_bounds = 3,
+           .dense_bias = bias});
   }
 }
 

@@ -5,7 +5,7 @@
 namespace hastu::test {
 namespace {
 
-constexpr int kSeeds = 80;
+constexpr int kSweepSeeds = 80;
 
 class RandomSpec {
  public:
@@ -84,7 +84,7 @@ using AttentionSweep = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, AttentionSweep, kEachTiling, path_name);
 
 TEST_P(AttentionSweep, ManyRandomProblems) {
-  for (int seed = 0; seed < kSeeds; ++seed) {
+  for (int seed = 0; seed < kSweepSeeds; ++seed) {
     const RandomSpec random(seed);
     SCOPED_TRACE("seed " + std::to_string(seed));
     expect_matches_oracle(device(), random.spec, random.layout);

@@ -5,7 +5,7 @@
 namespace hastu::test {
 namespace {
 
-const std::vector<int> kLengths{65, 200, 0, 130};
+const std::vector<int> kTrueLengths{65, 200, 0, 130};
 
 class WrongLists : public OnDevice {
  protected:
@@ -50,15 +50,16 @@ class WrongLists : public OnDevice {
 INSTANTIATE_TEST_SUITE_P(, WrongLists, ::testing::Values("sm80", "sm90"), path_name);
 
 TEST_P(WrongLists, UnderContextsAndTargets) {
-  expect_contained({.key_lengths = kLengths, .contexts = {1, 3, 0, 2}, .targets = {5, 70, 0, 1}});
+  expect_contained(
+      {.key_lengths = kTrueLengths, .contexts = {1, 3, 0, 2}, .targets = {5, 70, 0, 1}});
 }
 
 TEST_P(WrongLists, WhereGradientsAreStored) {
-  expect_contained({.key_lengths = kLengths, .head_dim = 256, .targets = {5, 70, 0, 1}});
+  expect_contained({.key_lengths = kTrueLengths, .head_dim = 256, .targets = {5, 70, 0, 1}});
 }
 
 TEST_P(WrongLists, UnderKeyIntervalsAndTheRelativeBias) {
-  expect_contained({.key_lengths = kLengths,
+  expect_contained({.key_lengths = kTrueLengths,
                     .head_dim = 32,
                     .window_right = -1,
                     .interval_bounds = 3,
@@ -68,12 +69,13 @@ TEST_P(WrongLists, UnderKeyIntervalsAndTheRelativeBias) {
 
 TEST_P(WrongLists, UnderADenseBias) {
   for (const int planes : {1, 2}) {
-    expect_contained({.key_lengths = kLengths, .head_dim = 32, .dense_bias = {.planes = planes}});
+    expect_contained(
+        {.key_lengths = kTrueLengths, .head_dim = 32, .dense_bias = {.planes = planes}});
   }
 }
 
 TEST_P(WrongLists, UnderACache) {
-  expect_contained({.key_lengths = kLengths,
+  expect_contained({.key_lengths = kTrueLengths,
                     .query_lengths = {65, 100, 0, 1},
                     .targets = {5, 70, 0, 1},
                     .page_size = 32});

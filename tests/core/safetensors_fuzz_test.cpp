@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kDataBytes = 32;
 
-std::string file_of(const std::string& header) {
+std::string file_with_header(const std::string& header) {
   const uint64_t length = header.size();
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + header +
          std::string(kDataBytes, '\1');
@@ -45,14 +45,14 @@ void open_and_check(const std::filesystem::path& path) {
 TEST(SafetensorsFuzz, AHeaderIsTrueToTheFileOrRefused) {
   const test::ScratchFolder folder;
   test::fuzz(kHeaders, 4000, "mutant", [&](const std::string& header) {
-    open_and_check(folder.write("mutant", file_of(header)));
+    open_and_check(folder.write("mutant", file_with_header(header)));
   });
 }
 
 TEST(SafetensorsFuzz, AFileIsWholeOrRefused) {
   const test::ScratchFolder folder;
   test::Corpus files = kHeaders;
-  for (std::string& sample : files.samples) sample = file_of(sample);
+  for (std::string& sample : files.samples) sample = file_with_header(sample);
   test::fuzz(files, 4000, "mutant",
              [&](const std::string& bytes) { open_and_check(folder.write("mutant", bytes)); });
 }
@@ -62,7 +62,7 @@ TEST(SafetensorsLimits, ManyEntriesAreRefusedQuickly) {
   std::string header = R"({"t":[{})";
   for (int entry = 0; entry < 200'000; ++entry) header += ",{}";
   const test::ScratchFolder folder;
-  const auto path = folder.write("many", file_of(header + "]}"));
+  const auto path = folder.write("many", file_with_header(header + "]}"));
   const auto start = std::chrono::steady_clock::now();
   EXPECT_THROW(SafetensorsFile{path}, InputError);
   EXPECT_LT(std::chrono::steady_clock::now() - start, std::chrono::seconds(20));
@@ -72,8 +72,8 @@ TEST(SafetensorsLimits, AHeaderMayReachItsLimitButNotPassIt) {
   const test::ScratchFolder folder;
   std::string header = kHeaders.samples[0];
   header.resize(SafetensorsFile::kMaxHeaderBytes, ' ');
-  EXPECT_EQ(SafetensorsFile(folder.write("full", file_of(header))).tensors().size(), 1);
-  EXPECT_THROW(SafetensorsFile{folder.write("over", file_of(header + ' '))}, InputError);
+  EXPECT_EQ(SafetensorsFile(folder.write("full", file_with_header(header))).tensors().size(), 1);
+  EXPECT_THROW(SafetensorsFile{folder.write("over", file_with_header(header + ' '))}, InputError);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-const std::string kRatings = "10::7::5::978300761\n9::8::1::978300760\n10::8::4::978300760\n";
+const std::string kRatingsDat = "10::7::5::978300761\n9::8::1::978300760\n10::8::4::978300760\n";
 const std::string kUsers = "10::F::18::3::00501\n9::M::25::0::10001\n";
 const std::string kFeatures =
     "rating: 0 3 4; user_id: 9 10; sex: M F; age_group: 25 18; occupation: 0 3; "
@@ -35,12 +35,12 @@ class NamedSets : public LogTest {
 };
 
 TEST_F(NamedSets, MovieLensIsFoundHoweverItIsKept) {
-  write("a/ml-1m/ratings.dat", kRatings);
+  write("a/ml-1m/ratings.dat", kRatingsDat);
   write("a/ml-1m/users.dat", kUsers);
-  write("b/ratings.dat.gz", pack(kGzip, {{"", kRatings}}));
+  write("b/ratings.dat.gz", pack(kGzip, {{"", kRatingsDat}}));
   write("b/users.dat.gz", pack(kGzip, {{"", kUsers}}));
   const std::string zip =
-      pack(kZip, {{"ml-1m/ratings.dat", kRatings}, {"ml-1m/users.dat", kUsers}});
+      pack(kZip, {{"ml-1m/ratings.dat", kRatingsDat}, {"ml-1m/users.dat", kUsers}});
   write("c/ml-1m.zip", zip);
   write("d/movielens1m.zip", zip);
   for (const char* path :
@@ -65,7 +65,7 @@ TEST_F(NamedSets, AnotherSetNeverStandsIn) {
 }
 
 TEST_F(NamedSets, AUsersOwnLogGivesWhatItHas) {
-  write("whole", kRatings);
+  write("whole", kRatingsDat);
   write("half", "User;Movie;Rating;Sex\n1;a;0,5;F\n1;b;5;F\n");
   write("clicks", "user,item\n1,a\n");
   EXPECT_EQ(features("whole", "ml-20m"), "rating: 1 7 9; user_id: 9 10; rating -> 1 7 9");
@@ -88,7 +88,7 @@ TEST_F(NamedSets, AUsersOwnLogGivesWhatItHas) {
 }
 
 TEST_F(NamedSets, TheFileOfUsersIsChecked) {
-  write("ratings.dat", kRatings);
+  write("ratings.dat", kRatingsDat);
   write("users.dat", "10::F::18::3::00501\n");
   EXPECT_THAT(load("", "ml-1m").statistics.missing_contexts, ElementsAre(0, 1, 1, 1, 1));
   write("users.dat", kUsers + "10::F::18::3::00501\n");

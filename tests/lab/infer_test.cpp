@@ -58,7 +58,7 @@ void expect_sizes(const std::vector<Level>& levels, const Numbers& sizes, double
   EXPECT_FALSE(levels.back().bytes);
 }
 
-std::vector<Reading> read(const std::string& csv) {
+std::vector<Reading> readings_in(const std::string& csv) {
   std::istringstream stream(csv);
   return read_curve(stream, "curve.csv");
 }
@@ -142,7 +142,7 @@ TEST(Curve, ReadsCommonLayouts) {
   for (const char* csv :
        {"bytes,latency\n2048,33.5\n", "2048,33.5", "# note\nbytes,latency\n2.048e3, 33.5\n\n",
         "\xef\xbb\xbfLatency_ns,run,Bytes\r\n33.5,a,2048\r\n"}) {
-    const std::vector<Reading> samples = read(csv);
+    const std::vector<Reading> samples = readings_in(csv);
     ASSERT_EQ(samples.size(), 1U) << csv;
     EXPECT_EQ(samples[0].bytes, 2048);
     EXPECT_EQ(samples[0].latency, 33.5);
@@ -160,7 +160,7 @@ TEST(Curve, NamesTheLineOfAFault) {
       {"bytes,latency\n1,024,33\n", "curve.csv:2: the row has 3 fields"},
   };
   for (const auto& each : cases)
-    EXPECT_TRUE(has(message_of([&] { read(each.first); }), each.second));
+    EXPECT_TRUE(has(message_of([&] { readings_in(each.first); }), each.second));
 }
 
 }  // namespace

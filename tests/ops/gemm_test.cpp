@@ -42,7 +42,7 @@ struct Embedded {
 };
 
 // Returns the output with its neighbouring columns, having checked both.
-std::vector<float> run_and_check(const Device& device, const GemmCase& spec) {
+std::vector<float> check_gemm(const Device& device, const GemmCase& spec) {
   SCOPED_TRACE(::testing::Message() << spec.rows << " x " << spec.columns << " x " << spec.depth
                                     << ", transposes " << spec.transpose_a << spec.transpose_b
                                     << ", addend " << static_cast<int>(spec.addend) << ", bias "
@@ -95,19 +95,19 @@ INSTANTIATE_TEST_SUITE_P(, Gemm, kEachDevice, path_name);
 
 TEST_P(Gemm, TakesEachTransposeAndOutputType) {
   for (int flags = 0; flags < 8; ++flags) {
-    run_and_check(device(), {.rows = 37,
-                             .columns = 56,
-                             .depth = 43,
-                             .transpose_a = (flags & 1) != 0,
-                             .transpose_b = (flags & 2) != 0,
-                             .fp32_out = (flags & 4) != 0});
+    check_gemm(device(), {.rows = 37,
+                          .columns = 56,
+                          .depth = 43,
+                          .transpose_a = (flags & 1) != 0,
+                          .transpose_b = (flags & 2) != 0,
+                          .fp32_out = (flags & 4) != 0});
   }
 }
 
 TEST_P(Gemm, AddsABiasAndAResidual) {
   for (const Addend addend : {Addend::kNone, Addend::kOther, Addend::kOut}) {
-    run_and_check(device(), {300, 520, 24, false, false, addend, true, false});
-    run_and_check(device(), {1, 8, 8, false, true, addend, true, true});
+    check_gemm(device(), {300, 520, 24, false, false, addend, true, false});
+    check_gemm(device(), {1, 8, 8, false, true, addend, true, true});
   }
 }
 
@@ -119,15 +119,15 @@ const GemmCase kWeightGradient{.rows = 24,
                                .fp32_out = true};
 
 TEST_P(Gemm, AccumulatesADeepWeightGradient) {
-  run_and_check(device(), kWeightGradient);
+  check_gemm(device(), kWeightGradient);
 }
 
 TEST(CpuGemm, GivesTheSameBitsOnAnyNumberOfThreads) {
   const int threads = omp_get_max_threads();
   omp_set_num_threads(1);
-  const std::vector<float> alone = run_and_check(Device::cpu(), kWeightGradient);
+  const std::vector<float> alone = check_gemm(Device::cpu(), kWeightGradient);
   omp_set_num_threads(3);
-  EXPECT_EQ(run_and_check(Device::cpu(), kWeightGradient), alone);
+  EXPECT_EQ(check_gemm(Device::cpu(), kWeightGradient), alone);
   omp_set_num_threads(threads);
 }
 

@@ -7,7 +7,7 @@
 namespace hastu::test {
 namespace {
 
-void run_and_check(const Device& device, const NormSpec& spec) {
+void check_norm(const Device& device, const NormSpec& spec) {
   SCOPED_TRACE(spec.describe());
   const double tolerance = device.is_cuda() ? 0x1p-7 : 1e-5;  // one rounding to bf16 is 2^-8
   NormCase test(device, spec);
@@ -26,14 +26,14 @@ INSTANTIATE_TEST_SUITE_P(, Norm, kEachDevice, path_name);
 
 TEST_P(Norm, MatchesTheFormulasWithEachOption) {
   for (int flags = 0; flags < 16; ++flags) {
-    run_and_check(device(), {.rows = 70,
-                             .real_rows = 67,
-                             .segments = 2,
-                             .segment_width = 25,
-                             .learned = (flags & 1) != 0,
-                             .gated = (flags & 2) != 0,
-                             .dropout = (flags & 4) != 0 ? 0.3F : 0,
-                             .accumulate = (flags & 8) != 0});
+    check_norm(device(), {.rows = 70,
+                          .real_rows = 67,
+                          .segments = 2,
+                          .segment_width = 25,
+                          .learned = (flags & 1) != 0,
+                          .gated = (flags & 2) != 0,
+                          .dropout = (flags & 4) != 0 ? 0.3F : 0,
+                          .accumulate = (flags & 8) != 0});
   }
 }
 
@@ -41,17 +41,17 @@ TEST_P(Norm, MatchesTheFormulasWithEachOption) {
 TEST_P(Norm, TakesAnyWidth) {
   for (const auto& [segments, width] :
        {std::pair{1, 3}, {1, 50}, {5, 17}, {1, 256}, {3, 100}, {8, 128}, {1, 2050}, {32, 128}}) {
-    run_and_check(device(), {11, 9, segments, width, true, true, 0.2F, true});
+    check_norm(device(), {11, 9, segments, width, true, true, 0.2F, true});
   }
 }
 
 TEST_P(Norm, TakesMoreRowsThanTheDeviceHoldsAtOnce) {
-  run_and_check(device(), {5003, 4700, 1, 264, true, true, 0.2F, true});
+  check_norm(device(), {5003, 4700, 1, 264, true, true, 0.2F, true});
 }
 
 TEST_P(Norm, TakesNoRowsAndOnlyPadding) {
-  run_and_check(device(), {0, 0, 1, 50, true, true});
-  run_and_check(device(), {5, 0, 1, 50, true, true, 0.2F, true});
+  check_norm(device(), {0, 0, 1, 50, true, true});
+  check_norm(device(), {5, 0, 1, 50, true, true, 0.2F, true});
 }
 
 TEST_P(Norm, RefusesAWeightWithoutABias) {

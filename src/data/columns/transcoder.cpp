@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t kBlockBytes = 1 << 17;
+constexpr size_t kWideBlockBytes = 1 << 17;
 
 // Without a byte-order mark, UTF-16 shows in ASCII text as a NUL beside each character.
 bool alternates_with_nul(std::string_view head, size_t first_nul) {
@@ -64,7 +64,7 @@ size_t Transcoder::read(std::span<char> buffer) {
 
 bool Transcoder::convert_block() {
   const size_t kept = wide_.size();
-  wide_.resize(kept + kBlockBytes);
+  wide_.resize(kept + kWideBlockBytes);
   const size_t count = source_(std::span(wide_).subspan(kept));
   wide_.resize(kept + count);
   if (wide_.empty()) return false;

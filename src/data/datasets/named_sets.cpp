@@ -51,7 +51,7 @@ struct KuaiRandSizes {
   std::vector<std::string> parts{""};  // of each period's log
 };
 
-NamedSet kuairand(const std::string& edition, const KuaiRandSizes& sizes) {
+NamedSet kuairand_set(const std::string& edition, const KuaiRandSizes& sizes) {
   const std::string suffix = lower_case(edition);
   NamedSet set{.name = "kuairand-" + suffix,
                .kind = NamedSet::Kind::kKuaiRand,
@@ -79,9 +79,9 @@ NamedSet kuairand(const std::string& edition, const KuaiRandSizes& sizes) {
 
 std::span<const NamedSet> named_sets() {
   static const std::array sets{
-      movielens_1m(), movielens_20m(), kuairand("Pure", {.actions = 226}),
-      kuairand("1K", {.actions = 233, .active_degrees = 8, .fan_ranges = 9}),
-      kuairand("27K", {.videos = 32'038'725, .actions = 246, .parts = {"_part1", "_part2"}})};
+      movielens_1m(), movielens_20m(), kuairand_set("Pure", {.actions = 226}),
+      kuairand_set("1K", {.actions = 233, .active_degrees = 8, .fan_ranges = 9}),
+      kuairand_set("27K", {.videos = 32'038'725, .actions = 246, .parts = {"_part1", "_part2"}})};
   return sets;
 }
 

@@ -12,9 +12,9 @@ using Source = ContextColumn::Source;
 
 constexpr size_t kMovieLensRating = 2;  // user, item, rating, time
 
-class Chooser {
+class FeatureChooser {
  public:
-  Chooser(const Header& header, const ColumnRequest& request, size_t user, bool spare_third)
+  FeatureChooser(const Header& header, const ColumnRequest& request, size_t user, bool spare_third)
       : header_(header),
         request_(request),
         set_(request.set),
@@ -178,7 +178,7 @@ std::string FeatureColumns::description() const {
 
 FeatureColumns choose_features(const Header& header, const ColumnRequest& request, size_t user,
                                bool spare_third) {
-  return Chooser(header, request, user, spare_third).choose();
+  return FeatureChooser(header, request, user, spare_third).choose();
 }
 
 }  // namespace hastu::data

@@ -14,7 +14,7 @@
 namespace hastu::lab {
 namespace {
 
-constexpr int kHeight = 220;
+constexpr int kCurveHeight = 220;
 constexpr double kWideRange = 50;  // from this ratio on, the x axis is logarithmic
 
 // Marks what `lab infer` finds. Returns the same in words, since labels may find no room.
@@ -62,7 +62,7 @@ void draw(Chart& chart, const Curve& curve, const std::string& series) {
 }
 
 // Of curves with the same units, each with points, which are finite and in order.
-Html chart_of(const std::string& probe, const std::vector<Curve>& curves) {
+Html curve_chart(const std::string& probe, const std::vector<Curve>& curves) {
   Xy low{INFINITY, INFINITY};
   Xy high{-INFINITY, -INFINITY};
   for (const Curve& curve : curves) {
@@ -79,7 +79,7 @@ Html chart_of(const std::string& probe, const std::vector<Curve>& curves) {
       probe == names::kLatency && x_unit == names::kBytes && y_unit == names::kCycles;
   const Axis y =
       linear_axis(y_unit, low.y, has_levels ? 1.15 * high.y : high.y);  // room for labels
-  Chart chart((doubles ? doubling_axis : linear_axis)(x_unit, low.x, high.x), y, kHeight);
+  Chart chart((doubles ? doubling_axis : linear_axis)(x_unit, low.x, high.x), y, kCurveHeight);
   Html notes;
   for (size_t index = 0; index < curves.size(); ++index) {
     draw(chart, curves[index], Chart::series(index));
@@ -96,7 +96,7 @@ Html probe_card(const ProbeResult& probe) {
     if (!curve.points.empty()) by_units[{curve.x_unit, curve.y_unit}].push_back(curve);
   }
   Html charts;
-  for (const auto& [units, curves] : by_units) charts += chart_of(probe.name, curves);
+  for (const auto& [units, curves] : by_units) charts += curve_chart(probe.name, curves);
   Html html = tag("h3", probe.name) + styled("p", "note", probe.method);
   if (!probe.lacking.empty()) html += styled("p", "missing", "Not run: " + probe.lacking);
   if (!probe.figures.empty()) html += html_table(table_of(probe));
