@@ -27,6 +27,13 @@ if(HASTU_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(hastu_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${false_alarms}>")
 endif()
 
+# A joined file is linked whole. Our shared libraries must drop the functions that they do not call,
+# since those that unpack logs need static libraries that only a program can hold.
+if(HASTU_UNITY)
+  target_compile_options(hastu_options INTERFACE
+                         "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
+endif()
+
 set(cold_level -O1)
 if(HASTU_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")

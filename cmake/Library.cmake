@@ -21,7 +21,8 @@ set_target_properties(hastu_library PROPERTIES
 # Everything else, the CUDA runtime included, is hidden and so cannot clash with a caller's.
 file(CONFIGURE OUTPUT exports.map
      CONTENT "{ global: extern \"C++\" { hastu::attention_*; hastu::Engine::*; }; local: *; };\n")
-target_link_options(hastu_library PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
+target_link_options(hastu_library PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map
+                                          LINKER:--gc-sections)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hastu)
 install(TARGETS hastu_library EXPORT hastu)

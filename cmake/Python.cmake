@@ -19,7 +19,8 @@ if(HASTU_COMMAND)  # the engine reads runs as it does
 endif()
 hastu_join_sources(_native)
 # The CUDA runtime inside it must stay apart from PyTorch's.
-target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed
+                                    LINKER:--gc-sections)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
                                          INSTALL_RPATH_USE_LINK_PATH ON)
 if(SKBUILD)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, and does nothing if nothing is.
-# usage: install_dependencies.sh [cuda] [tests] [python] [parquet] [mpi] [sass] [lint]
+# usage: install_dependencies.sh [cuda] [tests] [python] [parquet] [mpi] [sass] [lint] [ccache]
 # The CPU build's needs are always met. With UNPACK_INTO=FOLDER the system is left alone: the
 # libraries' packages are unpacked there, which needs no root.
 # shellcheck source=scripts/common.sh
@@ -169,10 +169,7 @@ for purpose in "$@"; do
     tests)
       need_header libgtest-dev gtest/gtest.h
       need_header libgmock-dev gmock/gmock.h
-      if has_command apt-get; then # both are optional
-        need_command ccache ccache
-        wants_mpi=true
-      fi
+      if has_command apt-get; then wants_mpi=true; fi
       ;;
     python)
       headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null) || true
@@ -186,6 +183,7 @@ for purpose in "$@"; do
       fi
       ;;
     mpi) install_mpi ;;
+    ccache) need_command ccache ccache ;;
     sass) # not every toolkit has the tools that read machine code
       if ! (PATH=$(sass_path) && has_command cuobjdump && has_command nvdisasm); then
         wants_sass=true
@@ -207,7 +205,7 @@ for purpose in "$@"; do
       fi
       ;;
     cpu) ;;
-    *) die "usage: $0 [cuda] [tests] [python] [parquet] [mpi] [sass] [lint]" ;;
+    *) die "usage: $0 [cuda] [tests] [python] [parquet] [mpi] [sass] [lint] [ccache]" ;;
   esac
 done
 

@@ -4,7 +4,8 @@ usage: tidy.py BUILD_FOLDER CACHE_FOLDER FILE...
 
 A pass is remembered under a hash of the tool's version, its settings, the compiler's flags and
 every file that the compiler reads. So a change is checked with all that includes it, and with an
-empty cache everything is.
+empty cache everything is. clang-tidy takes seconds to start on a file, so it is given the build's
+joined files.
 """
 
 import hashlib
@@ -21,17 +22,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / ".clang-tidy"
 
-# clang-tidy takes seconds to start on a file, so it is given the build's joined files. But these
-# two checks look only at the file that is named, and so run again on those that concern them.
-MAIN_FILE_CHECKS = "--checks=-*,misc-unused-using-decls,misc-unused-alias-decls"
-USING_OR_ALIAS = re.compile(r"^\s*(using [\w:]+;|namespace \w+ =)", re.MULTILINE)
+USING_OR_ALIAS = re.compile(r"^(?:using [\w:]+::(\w+);|namespace (\w+) =)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Unit:
     file: str
     flags: tuple[str, ...]
-    options: tuple[str, ...] = ()
 
 
 def units_of(build: Path, wanted: set[str]) -> list[Unit]:
@@ -42,18 +39,21 @@ def units_of(build: Path, wanted: set[str]) -> list[Unit]:
         file, words = entry["file"], shlex.split(entry["command"])
         is_joined = file.endswith(".cxx")
         sources = re.findall(r'#include "(.*)"', Path(file).read_text()) if is_joined else [file]
-        texts = {source: Path(source).read_text() for source in left.intersection(sources)}
-        if not texts:
-            continue
-        left -= texts.keys()
-        flags = tuple(words[1 : words.index("-o")])
-        sizes[Unit(file, flags)] = sum(map(len, texts.values()))
-        for source, text in texts.items():
-            if is_joined and USING_OR_ALIAS.search(text):
-                sizes[Unit(source, flags, (MAIN_FILE_CHECKS,))] = 0
+        if left.intersection(sources):
+            left.difference_update(sources)
+            flags = tuple(words[1 : words.index("-o")])
+            sizes[Unit(file, flags)] = sum(map(os.path.getsize, sources))
     if left:
         sys.exit(f"error: {build} does not compile {', '.join(sorted(left))}")
     return sorted(sizes, key=lambda unit: -sizes[unit])
+
+
+def unused_names(file: str) -> list[str]:
+    """The file's idle using-declarations and aliases, which clang-tidy misses in a joined file."""
+    code = re.sub(r"^\s*//.*", "", Path(file).read_text(), flags=re.MULTILINE)
+    names = [using or alias for using, alias in USING_OR_ALIAS.findall(code)]
+    rest = USING_OR_ALIAS.sub("", code)
+    return [name for name in names if not re.search(rf"(?<![\w:.]){name}\b", rest)]
 
 
 class Tidy:
@@ -74,7 +74,7 @@ class Tidy:
         mark = self.cache / self.key(unit)
         if mark.exists():
             return "unchanged"
-        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", *unit.options, unit.file]
+        command = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", unit.file]
         result = subprocess.run([*command, "--", *unit.flags], capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout + result.stderr, flush=True)
@@ -86,12 +86,14 @@ class Tidy:
 def main() -> None:
     build, cache = map(Path, sys.argv[1:3])
     cache.mkdir(parents=True, exist_ok=True)
-    units = units_of(build, {str(Path(file).resolve()) for file in sys.argv[3:]})
+    files = sys.argv[3:]
+    unused = [f"{file}: error: {name} is unused" for file in files for name in unused_names(file)]
+    units = units_of(build, {str(Path(file).resolve()) for file in files})
     with ThreadPoolExecutor(int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))) as pool:
         outcomes = list(pool.map(Tidy(cache).check, units))
     counts = (f"{outcomes.count(word)} {word}" for word in ("passed", "unchanged", "failed"))
-    print("clang-tidy:", ", ".join(counts))
-    sys.exit("failed" in outcomes)
+    print(*unused, "clang-tidy: " + ", ".join(counts), sep="\n")
+    sys.exit(bool(unused) or "failed" in outcomes)
 
 
 if __name__ == "__main__":
