@@ -38,17 +38,7 @@ class Json {
   Json(std::initializer_list<Member> members);
 
   template <class Number>
-  requires std::is_arithmetic_v<Number> Json(Number number) : Json() {
-    if constexpr (std::same_as<Number, bool>) {
-      value_.emplace<bool>(number);
-    } else if constexpr (std::floating_point<Number>) {
-      value_.emplace<double>(number);
-    } else if (std::in_range<int64_t>(number)) {
-      value_.emplace<int64_t>(static_cast<int64_t>(number));
-    } else {
-      value_.emplace<uint64_t>(static_cast<uint64_t>(number));
-    }
-  }
+  requires std::is_arithmetic_v<Number> Json(Number number);
 
   template <class T>
   Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
@@ -102,6 +92,19 @@ struct Json::Member {
   std::string key;
   Json value;
 };
+
+template <class Number>
+requires std::is_arithmetic_v<Number> Json::Json(Number number) : Json() {
+  if constexpr (std::same_as<Number, bool>) {
+    value_.emplace<bool>(number);
+  } else if constexpr (std::floating_point<Number>) {
+    value_.emplace<double>(number);
+  } else if (std::in_range<int64_t>(number)) {
+    value_.emplace<int64_t>(static_cast<int64_t>(number));
+  } else {
+    value_.emplace<uint64_t>(static_cast<uint64_t>(number));
+  }
+}
 
 template <class Items, class>
 Json::Json(const Items& items) : Json() {
