@@ -35,6 +35,9 @@ include(cmake/Modules.cmake)
 
 # No step, query or benchmark spends its time in these, so they are optimised less.
 set(HASTU_COLD_MODULES config markup report lab)
+if(HASTU_SANITIZE)  # which doubles the time to optimise, and runs on small inputs
+  list(APPEND HASTU_COLD_MODULES api parallel model store infer train serve bench)
+endif()
 
 # A module uses only those above it.
 hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON} ${HASTU_XXHASH}

@@ -6,9 +6,10 @@ find_program(CCACHE ccache)
 if(CCACHE)
   cmake_host_system_information(RESULT processor QUERY PROCESSOR_DESCRIPTION)
   string(MAKE_C_IDENTIFIER "${processor}" processor)
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-                                  CCACHE_NAMESPACE=${processor} ${CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+  set(settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NAMESPACE=${processor})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env ${settings} ${CCACHE})
+  # nvcc's preprocessor shows only the device's half of a file, so ccache hashes the headers instead.
+  set(CMAKE_CUDA_COMPILER_LAUNCHER env ${settings} CCACHE_DEPEND=1 ${CCACHE})
 endif()
 
 add_library(hastu_options INTERFACE)
