@@ -81,10 +81,11 @@ hastu_command(PRIVATE hastu_serve hastu_bench hastu_lab CLI11::CLI11)
 include(cmake/Parquet.cmake)
 include(cmake/Mpi.cmake)
 
-# The benchmarks' standard inputs and the server's description are built in, as string literals.
+# These data files are built in, as string literals.
 hastu_embed(hastu_bench bench/shapes.json standard_shapes.inc)
 hastu_embed(hastu_bench bench/train.gin train_workload.inc)
 hastu_embed(hastu_serve docs/openapi.json openapi.inc)
+hastu_embed(hastu_lab src/lab/compare/published.json published.inc)
 
 if(HASTU_PYTHON)
   hastu_package_command()

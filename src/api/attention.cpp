@@ -41,7 +41,7 @@ Tensor tensor_of(std::string_view name, const View<Pointer>& view) try {
   if (data == nullptr && tensor.elements() > 0) throw InputError("its data is null");
   return tensor;
 } catch (const InputError& error) {
-  throw InputError(fmt::format("{}: {}", name, error.what()));
+  throw InputError("{}: {}", name, error.message());
 }
 
 Tensor tensor_of(Workspace workspace) {

@@ -188,7 +188,7 @@ AttentionTiming time_attention(const Device& device, DType dtype, const Attentio
     return median_seconds(device, graphs);
   };
 
-  // Forward is two matrix products and moves four tensors; backward is five, and moves seven.
+  // Forward is two GEMMs and moves four tensors; backward is five, and moves seven.
   const auto pairs = static_cast<double>(shape.unmasked_pairs());
   const double product_flops = 2 * pairs * shape.head_dim;
   const double forward_bytes = (fp8 ? 5 : 4) * tensor_bytes;  // the output is always 16 bits

@@ -10,8 +10,8 @@
 
 namespace hastu::bench {
 
-// Norms, losses, the optimiser, fills and copies are element-wise. A product with a fused prologue
-// or epilogue is a GEMM.
+// Norms, losses, the optimiser, fills and copies are element-wise. A GEMM's fused prologue
+// or epilogue counts as GEMM.
 enum Part { kAttention, kGemm, kElementWise, kEmbedding, kIdle, kPartCount };
 inline constexpr std::array<std::string_view, kPartCount> kPartNames{
     "attention", "gemm", "elementwise", "embedding", "idle"};

@@ -13,7 +13,7 @@ struct Work {
 
 // All are a second.
 struct Ceilings {
-  double flops = 0;  // measured, on a large square matrix product
+  double flops = 0;  // measured, on a large square GEMM
   double bytes = 0;  // measured, on a large copy
   double tanhs = 0;  // from a GPU's clock; infinite on the CPU, which has no unit for them
 

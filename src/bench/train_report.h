@@ -4,7 +4,7 @@
 #include <ostream>
 #include <string>
 
-#include "bench/format.h"
+#include "bench/report.h"
 #include "bench/train_workload.h"
 
 namespace hastu::bench {

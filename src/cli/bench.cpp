@@ -2,8 +2,7 @@
 #include <iostream>
 #include <memory>
 
-#include "bench/attention_report.h"
-#include "bench/embedding_report.h"
+#include "bench/report.h"
 #include "cli/commands.h"
 #include "cli/device_options.h"
 

@@ -1,14 +1,46 @@
-// hastu lab: the options of the commands that lab.h declares.
-#include "cli/lab.h"
-
+// hastu lab, and those of its commands that work on files.
+#include <algorithm>
+#include <iostream>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "cli/commands.h"
+#include "core/error.h"
+#include "core/files.h"
 #include "core/text.h"
 #include "lab/compare/published.h"
+#include "lab/compare/side.h"
+#include "lab/input.h"
+#include "lab/inspect/binary.h"
+#include "lab/inspect/kernel_text.h"
+#include "lab/inspect/occupancy.h"
+#include "lab/json.h"
+#include "lab/profile/diagnosis.h"
+#include "lab/profile/ncu.h"
+#include "lab/report/page.h"
 
 namespace hastu::cli {
 namespace {
+
+using Strings = std::vector<std::string>;
+
+// Of two sides, each option is given once for both, or twice, for A and then B.
+struct KernelOptions {
+  Strings names;
+  Strings architectures;
+
+  lab::Selection of_side(size_t side, size_t sides) const {
+    if (names.size() > sides || architectures.size() > sides) {
+      throw InputError(sides == 1 ? "without --diff, --kernel and --arch are given at most once"
+                                  : "--kernel and --arch are given at most twice");
+    }
+    const auto pick = [&](const Strings& values) {
+      return values.empty() ? "" : values[std::min(side, values.size() - 1)];
+    };
+    return {.name = pick(names), .arch = pick(architectures)};
+  }
+};
 
 void add_json_flag(CLI::App& command, bool& json) {
   command.add_flag("--json", json, "Print the results as JSON");
@@ -25,6 +57,17 @@ void add_kernel_options(CLI::App& command, KernelOptions& options) {
       ->allow_extra_args(false);
 }
 
+struct InferOptions {
+  std::string curve;
+  bool json = false;
+};
+
+void run_infer(const InferOptions& options) {
+  std::ifstream stream = lab::open_input(options.curve);
+  const std::vector<lab::Level> levels = lab::find_levels(lab::read_curve(stream, options.curve));
+  std::cout << (options.json ? lab::to_json(levels) + '\n' : lab::to_text(levels));
+}
+
 void add_infer(CLI::App& lab) {
   const auto options = std::make_shared<InferOptions>();
   CLI::App& command = *lab.add_subcommand("infer", "Find the cache levels in a latency curve");
@@ -32,6 +75,47 @@ void add_infer(CLI::App& lab) {
   command.add_option("CURVE", options->curve, "CSV with the columns bytes and latency")->required();
   add_json_flag(command, options->json);
   command.callback([options] { run_infer(*options); });
+}
+
+struct InspectOptions {
+  Strings files;
+  KernelOptions kernels;
+  lab::BlockShape shape;
+  bool list = false;
+  bool diff = false;
+  bool json = false;
+};
+
+void run_diff(const InspectOptions& options) {
+  const lab::Kernel a = lab::read_one_kernel(options.files.front(), options.kernels.of_side(0, 2));
+  const lab::Kernel b = lab::read_one_kernel(options.files.back(), options.kernels.of_side(1, 2));
+  if (options.json) {
+    std::cout << "{\"a\":" << lab::to_json(a, options.shape)
+              << ",\"b\":" << lab::to_json(b, options.shape) << "}\n";
+  } else {
+    std::cout << lab::side_by_side(a, b, options.shape);
+  }
+}
+
+// Each kernel is printed as it is read, so that a library of any size takes the same memory.
+void run_inspect(const InspectOptions& options) {
+  if (options.diff) return run_diff(options);
+  if (options.files.size() > 1) throw InputError("a second file needs --diff");
+  lab::Selection selection = options.kernels.of_side(0, 1);
+  selection.reads_code = !options.list;
+  bool first = true;
+  lab::read_kernels(options.files[0], selection, [&](const lab::Kernel& kernel) {
+    if (options.json) {
+      std::cout << (first ? "{\"kernels\":[\n" : ",\n") << lab::to_json(kernel, options.shape);
+    } else if (options.list) {
+      std::cout << (first ? lab::kListHeading : "") << lab::to_line(kernel);
+    } else {
+      std::cout << (first ? "" : "\n") << lab::to_text(kernel, options.shape);
+    }
+    first = false;
+    if (!std::cout.flush()) throw Error("could not write to standard output");
+  });
+  if (options.json) std::cout << "\n]}\n";
 }
 
 void add_inspect(CLI::App& lab) {
@@ -61,6 +145,48 @@ void add_inspect(CLI::App& lab) {
   command.callback([options] { run_inspect(*options); });
 }
 
+struct ProfileOptions {
+  lab::ProfileRequest request;
+  bool has_run_options = false;  // those that make sense only with a command
+  bool json = false;
+};
+
+// A word that names a file which is no program is a saved profile.
+bool is_saved_profile(const Strings& words) {
+  const std::filesystem::path path = words[0];
+  const std::string extension = path.extension();
+  std::error_code ignored;
+  const auto status = std::filesystem::status(path, ignored);
+  const bool is_data =
+      std::filesystem::exists(status) && !std::filesystem::is_directory(status) &&
+      (status.permissions() & std::filesystem::perms::owner_exec) == std::filesystem::perms::none;
+  return words.size() == 1 && (is_data || extension == ".csv" || extension.starts_with(".ncu-rep"));
+}
+
+std::vector<lab::KernelProfile> profiles_of(const ProfileOptions& options) {
+  const lab::ProfileRequest& request = options.request;
+  if (!is_saved_profile(request.command)) {
+    std::cerr << "Profiling up to " << request.count << " launches.\n";
+    return lab::run_profiler(request, std::cerr);
+  }
+  if (options.has_run_options) {
+    throw InputError("--skip, --count, --save and --lock-clocks need a command to run");
+  }
+  std::vector<lab::KernelProfile> profiles = lab::read_profile(request.command[0]);
+  std::erase_if(profiles,
+                [&](const auto& profile) { return !contains(profile.name, request.kernel); });
+  if (profiles.empty()) {
+    throw InputError(request.command[0] + " has no kernel with \"" + request.kernel +
+                     "\" in its name");
+  }
+  return profiles;
+}
+
+void run_profile(const ProfileOptions& options) {
+  const std::vector<lab::KernelProfile> profiles = profiles_of(options);
+  std::cout << (options.json ? lab::to_json(profiles) + '\n' : lab::to_text(profiles));
+}
+
 void add_profile(CLI::App& lab) {
   const auto options = std::make_shared<ProfileOptions>();
   lab::ProfileRequest& request = options->request;
@@ -88,6 +214,27 @@ void add_profile(CLI::App& lab) {
   });
 }
 
+struct CompareOptions {
+  std::string a;
+  std::string b;
+  KernelOptions kernels;
+  bool json = false;
+};
+
+void run_compare(const CompareOptions& options) {
+  // Both are checked before minutes are spent on the first.
+  const bool a_is_binary = lab::kind_of_side(options.a) == lab::SideKind::kBinary;
+  const bool b_is_binary = lab::kind_of_side(options.b) == lab::SideKind::kBinary;
+  const KernelOptions& kernels = options.kernels;
+  if (!a_is_binary && !b_is_binary && !(kernels.names.empty() && kernels.architectures.empty())) {
+    throw InputError("--kernel and --arch need a binary to choose from");
+  }
+  const lab::Subject a = lab::subject_of_side(options.a, kernels.of_side(0, 2));
+  const lab::Subject b = lab::subject_of_side(options.b, kernels.of_side(1, 2));
+  const lab::Comparison comparison = lab::compare(a, b);
+  std::cout << (options.json ? lab::to_json(comparison) + '\n' : lab::to_text(comparison));
+}
+
 void add_compare(CLI::App& lab) {
   const auto options = std::make_shared<CompareOptions>();
   CLI::App& command =
@@ -104,6 +251,25 @@ void add_compare(CLI::App& lab) {
   add_kernel_options(command, options->kernels);
   add_json_flag(command, options->json);
   command.callback([options] { run_compare(*options); });
+}
+
+struct ReportOptions {
+  Strings files;
+  std::string against;
+  std::string out;
+};
+
+void run_report(const ReportOptions& options) {
+  for (const Strings& inputs : {options.files, lab::files_of_side(options.against)}) {
+    for (const std::string& file : inputs) {
+      std::error_code ignored;
+      if (std::filesystem::equivalent(file, options.out, ignored)) {
+        throw InputError("--out would overwrite the input " + file);
+      }
+    }
+  }
+  write_atomically(options.out,
+                   lab::report_page(lab::read_report_inputs(options.files), options.against));
 }
 
 void add_report(CLI::App& lab) {

@@ -28,20 +28,19 @@ Kernel choose_kernel(const GpuInfo& gpu, std::optional<Kernel> requested, Kernel
   const std::string found = fmt::format("found {} (compute capability {}.{})", gpu.name,
                                         gpu.capability / 10, gpu.capability % 10);
   if (support.a100_only && gpu.capability != 80) {
-    throw Error(
-        "this build runs only on an A100 (compute capability 8.0), but {}; rebuild without "
-        "-DHASTU_ARCHS=80, or use {}",
-        found, option("device", "cpu"));
+    throw runtime::NoGpu(
+        "this build runs only on an A100 (compute capability 8.0), but " + found,
+        Message("rebuild without -DHASTU_ARCHS=80, or use {}", option("device", "cpu")));
   }
   if (gpu.capability < 80 || gpu.capability > 90) {
-    throw Error(
-        "hastu needs a GPU of compute capability 8.0 (A100) to 9.0 (H100), but {}; use {} to run "
-        "on the CPU",
-        found, option("device", "cpu"));
+    throw runtime::NoGpu(
+        "hastu needs a GPU of compute capability 8.0 (A100) to 9.0 (H100), but " + found,
+        Message("use {} to run on the CPU", option("device", "cpu")));
   }
   if (!support.sm90 && (gpu.capability == 90 || requested == Kernel::kSm90)) {
-    throw Error("this build has no sm90 code, and {}; rebuild with 90a in HASTU_ARCHS, or use {}",
-                found, option("device", "cpu"));
+    throw runtime::NoGpu(
+        "this build has no sm90 code, and " + found,
+        Message("rebuild with 90a in HASTU_ARCHS, or use {}", option("device", "cpu")));
   }
   const Kernel own = gpu.capability == 90   ? Kernel::kSm90
                      : gpu.capability == 80 ? Kernel::kSm80
@@ -65,10 +64,9 @@ Device Device::cuda([[maybe_unused]] std::optional<Kernel> requested) {
     device.cuda_ = std::make_shared<const Cuda>(Cuda{gpu, kernel, runtime::create_stream()});
     return device;
   }
-  throw Error(
-      "this build of hastu has no CUDA support; use {}, or with the CUDA toolkit run `make cuda` "
-      "or pip again",
-      option("device", "cpu"));
+  throw runtime::NoGpu("this build of hastu has no CUDA support",
+                       Message("use {}, or with the CUDA toolkit run `make cuda` or pip again",
+                               option("device", "cpu")));
 }
 
 Device Device::on_stream([[maybe_unused]] CUstream_st* stream,

@@ -3,12 +3,27 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "core/device.h"
+#include "core/error.h"
 
 namespace hastu::runtime {
 
-GpuInfo current_gpu();      // throws with the runtime's reason when there is none
+// This build can use no GPU here. The cure offers the CPU, so a caller that cannot run there takes
+// the reason alone.
+class NoGpu : public Error {
+ public:
+  NoGpu(const std::string& reason, const Message& cure)
+      : Error("{}; {}", reason, cure), reason_(std::make_shared<const std::string>(reason)) {}
+
+  const std::string& reason() const { return *reason_; }
+
+ private:
+  std::shared_ptr<const std::string> reason_;  // so that copying cannot throw
+};
+
+GpuInfo current_gpu();      // throws NoGpu if there is none
 int select_gpu(int index);  // for this thread; returns the one that was current
 std::shared_ptr<CUstream_st> create_stream();
 void synchronize(CUstream_st* stream);

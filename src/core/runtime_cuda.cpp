@@ -9,8 +9,8 @@ namespace {
 int current_index() {
   int index = 0;
   if (const cudaError_t status = cudaGetDevice(&index); status != cudaSuccess) {
-    throw Error("no usable NVIDIA GPU ({}); use {} to run on the CPU", cudaGetErrorString(status),
-                option("device", "cpu"));
+    throw NoGpu(std::string("no usable NVIDIA GPU (") + cudaGetErrorString(status) + ")",
+                Message("use {} to run on the CPU", option("device", "cpu")));
   }
   return index;
 }

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "bench/attention_report.h"
 #include "bench/attention_timing.h"
+#include "bench/report.h"
 #include "core/error.h"
 #include "core/memory.h"
 #include "gpu/normal_fill.h"

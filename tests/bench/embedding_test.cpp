@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "bench/embedding_report.h"
+#include "bench/report.h"
 #include "core/error.h"
 #include "support/fixtures.h"
 

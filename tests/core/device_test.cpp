@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/runtime.h"
 #include "support/fixtures.h"
 
 namespace hastu {
@@ -52,6 +53,16 @@ TEST(ChooseKernel, TheA100OnlyBuildNamesTheGpuThatItRefuses) {
 TEST(ChooseKernel, AnUnsupportedGpuIsNamedWithTheWayOut) {
   EXPECT_THAT(refusal({.name = "Tesla T4", .capability = 75}, {}, kFullBuild),
               AllOf(HasSubstr("Tesla T4"), HasSubstr("7.5"), HasSubstr("--device cpu")));
+}
+
+TEST(ChooseKernel, KeepsTheReasonApartFromTheCure) {
+  try {
+    choose_kernel({.name = "Odd; GPU", .capability = 75}, {}, kFullBuild);
+    ADD_FAILURE() << "it took the GPU";
+  } catch (const runtime::NoGpu& error) {
+    EXPECT_THAT(error.reason(), ::testing::EndsWith("found Odd; GPU (compute capability 7.5)"));
+    EXPECT_EQ(error.what(), error.reason() + "; use --device cpu to run on the CPU");
+  }
 }
 
 TEST(ChooseKernel, NeverSubstitutesAnotherKernel) {

@@ -1,7 +1,6 @@
-#include "lab/compare/binary_subject.h"
 #include "lab/compare/comparison.h"
-#include "lab/compare/measured_subject.h"
 #include "lab/compare/published.h"
+#include "lab/compare/side.h"
 #include "lab/lab_fixture.h"
 #include "lab/listings.h"
 #include "lab/synthetic_results.h"
@@ -43,6 +42,12 @@ TEST(Compare, TellsTheGenerationsApart) {
   EXPECT_EQ(
       claim_on(compare(published("maxwell"), published("volta")), Quantity::kMemoryGbs).support(),
       Support::kUnknown);
+}
+
+TEST(Compare, KnowsAFeatureIsUnusedOnlyWhereTheSourceWasReadForIt) {
+  const Comparison comparison = compare(published("fa3"), published("fa4"));
+  EXPECT_EQ(claim_on(comparison, Feature::kLdmatrix).support(), Support::kUnknown);
+  EXPECT_EQ(claim_on(comparison, Feature::kFp4).support(), Support::kUnconfirmed);
 }
 
 TEST(Compare, HasATableThatAgreesWithItself) {

@@ -1,5 +1,4 @@
-#include "lab/compare/binary_subject.h"
-
+// A binary as one side of a comparison.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "lab/compare/published.h"
+#include "lab/compare/side.h"
 #include "lab/inspect/binary.h"
 
 namespace hastu::lab {

@@ -7,39 +7,10 @@
 #include <variant>
 #include <vector>
 
+#include "lab/compare/quantity.h"
 #include "lab/feature.h"
 
 namespace hastu::lab {
-
-enum class Quantity {
-  kSharedKib,
-  kL2Mib,
-  kRegisters,
-  kStaticSharedKib,
-  kStackBytes,
-  kTensorFlopPerClock,
-  kSms,
-  kMemoryGbs,
-  kTensorTflops,  // the datasheet's peak
-  // Only measurements give these.
-  kUsableL1Kib,
-  kNearL2Mib,
-  kSharedCycles,
-  kL1Cycles,
-  kL2Cycles,
-  kMemoryCycles,
-  kSharedBytesPerClock,
-  kL2Gbs,
-  kFp32Tflops,
-  kMmaSyncTflops,
-  kAttainedTflops,
-  kCpAsyncBytesPerClock,
-  kTmaBytesPerClock,
-  kMbarrierCycles,
-  kGemmTflops,
-  kAttentionTflops,
-  kCausalTflops,
-};
 
 using Property = std::variant<Feature, Quantity>;
 

@@ -1,5 +1,4 @@
-#include "lab/compare/measured_subject.h"
-
+// The results of probes and ladders as one side of a comparison.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 #include <set>
 
 #include "lab/compare/published.h"
+#include "lab/compare/side.h"
 #include "lab/probes/names.h"
 #include "lab/results_text.h"
 
@@ -127,7 +127,7 @@ void add_driver(Evidences& evidence, const Conditions& conditions) {
 }
 
 void add_conditions(Subject& subject, const std::vector<SavedRun>& runs) {
-  const auto all = [&](std::string Conditions::*field) {
+  const auto all = [&](std::string Conditions::* field) {
     std::set<std::string> values;
     for (const SavedRun& run : runs) {
       const std::string& value = run.conditions.*field;

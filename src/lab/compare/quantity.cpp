@@ -15,7 +15,7 @@ constexpr QuantityInfo kQuantities[] = {
     {kStaticSharedKib, "static_shared_kib", "static shared memory, KiB", kOnChipMemory},
     {kStackBytes, "stack_bytes", "spills and stack, bytes", kOnChipMemory},
     {kTensorFlopPerClock, "tensor_flop_per_clock", "FP16 FLOP a clock an SM", kTensorCores,
-     "products took most of a kernel's time"},
+     "MMAs took most of a kernel's time"},
     {kSms, "sms", "SMs", kChip},
     {kMemoryGbs, "memory_gbs", "memory bandwidth, GB/s", kChip},
     {kTensorTflops, "tensor_tflops", "dense FP16 peak, TFLOP/s", kChip},

@@ -2,8 +2,6 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "lab/compare/binary_subject.h"
-#include "lab/compare/measured_subject.h"
 #include "lab/compare/published.h"
 #include "lab/input.h"
 

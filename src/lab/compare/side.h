@@ -1,13 +1,23 @@
-// One side of a comparison, as the user writes it.
+// The two sides of a comparison: from a binary, from measurements, or as the user writes one.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "lab/compare/evidence.h"
 #include "lab/inspect/kernel.h"
+#include "lab/measurements.h"
 
 namespace hastu::lab {
+
+// The evidence that a binary's machine code gives, of the selected kernels together. Throws as
+// read_kernels does.
+Subject binary_subject(const std::filesystem::path& path, const Selection& selection);
+
+// The evidence of probes and ladders, with the table's for the same GPU beside it. `measurements`
+// has at least one run.
+Subject measured_subject(const Measurements& measurements);
 
 enum class SideKind { kPublished, kResults, kBinary };
 

@@ -1,9 +1,9 @@
-#include "lab/infer/curve.h"
-
+// Reads a latency curve from CSV.
 #include <fmt/format.h>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "lab/infer/levels.h"
 #include "lab/input.h"
 
 namespace hastu::lab {

@@ -1,13 +1,22 @@
 // Finds the levels of a memory hierarchy in a latency curve, with no knowledge of the device.
 #pragma once
 
+#include <istream>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "lab/infer/curve.h"
-
 namespace hastu::lab {
+
+// A point of a curve: the time of one dependent load against the size of the working set.
+struct Reading {
+  double bytes = 0;
+  double latency = 0;  // in any unit
+};
+
+// Reads CSV with the columns `bytes` and `latency`, or with two columns and no header. Throws an
+// InputError that names the line.
+std::vector<Reading> read_curve(std::istream& stream, const std::string& file_name);
 
 struct Level {
   std::optional<double> bytes;  // the largest sampled size that fits; nothing for the last level

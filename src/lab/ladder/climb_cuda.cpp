@@ -37,7 +37,7 @@ std::vector<Step<Problem>> steps_on(const Device& device) {
       {"mma.sync", "tensor cores, fed by ldmatrix", Feature::kMmaSync, run_mma_sync},
       {"cp.async", "copies that overlap the arithmetic", Feature::kCpAsync, run_cp_async},
       {"TMA", "copies that one thread starts", Feature::kTma},
-      {"wgmma", "warpgroup products from shared memory", Feature::kWgmma},
+      {"wgmma", "warpgroup MMAs from shared memory", Feature::kWgmma},
       {"specialised", "a loading warp, persistent blocks, overlapped steps", Feature::kSetmaxnreg},
       {"multicast", "one fetch for the two blocks of a cluster", Feature::kMulticast},
       {"FP8", "e4m3 inputs", Feature::kFp8}};

@@ -41,7 +41,7 @@ constexpr Unit kComputeUnits[] = {
     {kFp64, "the FP64 unit", "Use floats where they will do; a literal without an f is a double."},
     {kSpecial, "the special-function unit",
      "Use fewer transcendentals and conversions, or a polynomial on the FMA unit for some."},
-    {kFma, "the FMA unit", "Use packed 16-bit arithmetic, or the tensor cores for products."},
+    {kFma, "the FMA unit", "Use packed 16-bit arithmetic, or the tensor cores for GEMMs."},
     {kAlu, "the integer and logic unit",
      "Hoist address arithmetic and masks out of the main loop."},
     {kLoadStore, "the load and store unit", "Make fewer and wider accesses."},

@@ -1,18 +1,93 @@
+// The report's roofline: its ceilings, and the kernels under them.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <string>
+#include <vector>
 
 #include "core/table.h"
+#include "core/tensor.h"
+#include "lab/probes/names.h"
 #include "lab/profile/diagnosis.h"
 #include "lab/profile/metrics.h"
 #include "lab/profile/roofline.h"
-#include "lab/report/ceilings.h"
+#include "lab/report/inputs.h"
 #include "lab/report/sections.h"
+#include "markup/axis.h"
 #include "markup/chart.h"
 
 namespace hastu::lab {
 namespace {
+
+struct Ceiling {
+  std::string name;  // with where it comes from, unless that is a probe
+  double rate = 0;   // FLOP or bytes a second
+};
+
+struct Ceilings {
+  std::vector<Ceiling> arithmetic;
+  Ceiling memory;  // with a rate of 0 if no input gives it
+};
+
+Ceilings probed(const Measurements& measurements) {
+  struct Source {
+    const char* name;
+    const char* probe;
+    const char* type;
+  };
+  constexpr Source kSources[] = {{"wgmma FP8", names::kWgmma, names::kFp8},
+                                 {"wgmma BF16", names::kWgmma, names::kBf16},
+                                 {"mma.sync BF16", names::kMma, names::kBf16},
+                                 {"FP32", names::kFma, names::kFp32}};
+  Ceilings ceilings;
+  for (const Source& source : kSources) {
+    if (const Figure* rate = measurements.figure(source.probe, names::rate_of(source.type))) {
+      ceilings.arithmetic.push_back({source.name, 1e12 * rate->sample.value});
+    }
+  }
+  if (const Figure* rate = measurements.figure(names::kBandwidth, names::kHbmBandwidth)) {
+    ceilings.memory = {"HBM", 1e9 * rate->sample.value};
+  }
+  return ceilings;
+}
+
+// Each kernel's peaks are at its own clocks; the longest kernel's are taken.
+Ceilings profiled(const Profile& profile) {
+  Ceilings ceilings;
+  for (const KernelProfile& kernel : profile.kernels) {
+    const std::optional<Roofline> roofline = roofline_of(kernel);
+    if (!roofline || !is_drawable(roofline->peak_flops) || !is_drawable(roofline->peak_bytes)) {
+      continue;
+    }
+    const std::string name = "profiler's " + roofline->arithmetic + " peak";
+    if (std::ranges::count(ceilings.arithmetic, name, &Ceiling::name) == 0) {
+      ceilings.arithmetic.push_back({name, roofline->peak_flops});
+    }
+    if (ceilings.memory.rate == 0) ceilings.memory = {"profiler's DRAM peak", roofline->peak_bytes};
+  }
+  return ceilings;
+}
+
+Ceilings benched(const Benchmark& benchmark) {
+  const bool is_fp8 = benchmark.dtype == name_of(DType::kE4M3);
+  return {{{is_fp8 ? "twice the benchmark's BF16 GEMM" : "benchmark's GEMM", benchmark.gemm_flops}},
+          {"benchmark's copy", benchmark.copy_bytes}};
+}
+
+// The probes', and for what they lack, the benchmark's or else the profiler's.
+Ceilings ceilings_of(const ReportInputs& inputs) {
+  Ceilings ceilings = probed(inputs.measurements);
+  const auto complete_from = [&](const Ceilings& other) {
+    if (ceilings.arithmetic.empty()) ceilings.arithmetic = other.arithmetic;
+    if (ceilings.memory.rate == 0) ceilings.memory = other.memory;
+  };
+  for (const Benchmark& benchmark : inputs.benchmarks) complete_from(benched(benchmark));
+  for (const Profile& profile : inputs.profiles) complete_from(profiled(profile));
+  std::ranges::stable_sort(ceilings.arithmetic, std::greater(), &Ceiling::rate);
+  return ceilings;
+}
 
 constexpr int kHeight = 440;
 constexpr double kTera = 1e12;
@@ -53,7 +128,7 @@ void Kernels::add(const Benchmark& benchmark, const Measurements& measurements) 
   }
   Html html = tag("h3", "hastu's attention in " + benchmark.dtype);
   html += styled("p", "note",
-                 fmt::format("From {}, on {}. Work is the unmasked products, and bytes are each "
+                 fmt::format("From {}, on {}. Work is the unmasked GEMMs, and bytes are each "
                              "tensor's, once.",
                              benchmark.file, benchmark.device));
   if (!measurements.runs.empty() &&

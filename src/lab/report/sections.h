@@ -1,9 +1,8 @@
-// The bodies of the report's sections. One that has no input names the command that supplies it.
+// The report's sections that draw charts. One that has no input names the command that supplies it.
 #pragma once
 
-#include <optional>
+#include <vector>
 
-#include "lab/compare/comparison.h"
 #include "lab/report/inputs.h"
 #include "markup/html.h"
 
@@ -18,7 +17,5 @@ inline Html missing(const char* what, const char* command) {
 
 Html probe_section(const std::vector<ProbeResult>& probes);
 Html roofline_section(const ReportInputs& inputs);
-Html ladder_section(const std::vector<LadderResult>& ladders);
-Html comparison_section(const std::optional<Comparison>& comparison);
 
 }  // namespace hastu::lab
