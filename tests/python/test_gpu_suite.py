@@ -45,6 +45,20 @@ def test_records_every_outcome(tmp_path):
     assert jobs["torch/layer"]["status"] == "skipped"
 
 
+def test_keeps_every_field_of_version_1(tmp_path):
+    """The stored file is that version's record of the same stand-ins."""
+    stored = json.loads((SUITE.parents[1] / "tests/stored/gpu_suite_1.json").read_text())
+    run_suite(tmp_path, '"sm90"')
+    written = json.loads((tmp_path / "gpu-suite.json").read_text())
+    assert stored.keys() <= written.keys()
+    for name in "format", "version", "machine":
+        assert written[name] == stored[name]
+    for name, job in stored["jobs"].items():
+        assert job.keys() <= written["jobs"][name].keys()
+        for field in "status", "result":
+            assert written["jobs"][name].get(field) == job.get(field)
+
+
 def test_refuses_a_machine_without_a_gpu(tmp_path):
     assert "no usable GPU" in run_suite(tmp_path, "null").stderr
     assert not (tmp_path / "gpu-suite.json").exists()
