@@ -1,5 +1,6 @@
 """The command's errors, as a caller of hastu.train reads them. It needs no PyTorch."""
 
+import re
 import subprocess
 
 import pytest
@@ -29,11 +30,11 @@ def test_names_keywords_and_leaves_a_path_as_it_is(tmp_path):
     log.write_text("user,item,time\n" + "".join(rows))
     hastu.train(log, out, epochs=1, device="cpu", settings={"DatasetArgs.max_sequence_length": 8})
 
-    with pytest.raises(ValueError, match=r"resume=True.*overwrite=True") as caught:
+    with pytest.raises(ValueError, match=r"resume=True.*overwrite=True.*'out'") as caught:
         hastu.train(log, out, device="cpu")
-    assert str(out) in str(caught.value)
+    assert str(caught.value).startswith(f"{out} already holds a run")
 
     words = [_command.program(), "train", f"--data={log}", f"--out={out}", "--device=cpu"]
     printed = subprocess.run(words, capture_output=True, text=True).stderr
-    in_flags = str(caught.value).replace("resume=True", "--resume")
-    assert in_flags.replace("overwrite=True", "--overwrite") in printed
+    assert printed.startswith(f"hastu: {out} already holds a run")
+    assert re.search("--resume .*--overwrite .*--out", printed)
