@@ -18,6 +18,11 @@ constexpr size_t kMostItems = 4096;
 constexpr size_t kLongestText = 4096;
 constexpr double kLargest = 1e30;
 
+// Spreadsheets and some editors write one.
+void skip_byte_order_mark(std::istream& stream) {
+  if (stream.peek() == 0xef) stream.ignore(kByteOrderMark.size());
+}
+
 void check_limits(const JsonField& field) {
   const Json& json = field.json();
   if (const auto* items = json.as<Json::Array>()) {
@@ -58,6 +63,7 @@ char first_character(const std::filesystem::path& path) {
   std::error_code ignored;
   if (std::filesystem::is_other(path, ignored)) return 0;  // a pipe can be read only once
   std::ifstream stream = open_input(path);
+  skip_byte_order_mark(stream);
   constexpr int kReach = 4096;
   char c = 0;
   for (int index = 0; index < kReach && stream.get(c); ++index) {
@@ -67,7 +73,7 @@ char first_character(const std::filesystem::path& path) {
 }
 
 data::RowReader csv_rows(std::istream& stream, const std::string& file_name) {
-  if (stream.peek() == 0xef) stream.ignore(3);  // the byte-order mark that spreadsheets write
+  skip_byte_order_mark(stream);
   const auto read = [&stream, file_name](std::span<char> buffer) -> size_t {
     stream.read(buffer.data(), std::ssize(buffer));
     if (stream.bad()) throw InputError("cannot read " + file_name);

@@ -132,10 +132,8 @@ TEST(Infer, SaysWhenTheCurveStopsOnARise) {
 
 TEST(Infer, RefusesACurveThatShowsNothing) {
   EXPECT_TRUE(has(message_of([] { find_levels({{1, 1}, {2, 1}, {2, 1}, {4, 1}}); }), "this has 3"));
-  EXPECT_TRUE(has(message_of([] {
-                    find_levels({{1, 1}, {2, 2}, {4, 4}, {8, 8}});
-                  }),
-                  "nowhere flat"));
+  EXPECT_TRUE(
+      has(message_of([] { find_levels({{1, 1}, {2, 2}, {4, 4}, {8, 8}}); }), "nowhere flat"));
 }
 
 TEST(Curve, ReadsCommonLayouts) {
@@ -153,6 +151,7 @@ TEST(Curve, NamesTheLineOfAFault) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "curve.csv is empty"},
       {"size,latency\n1,2\n", "curve.csv:1: no column is named \"bytes\""},
+      {"bytes;latency\n1;2\n", "curve.csv:1: \"bytes;latency\" is one column; separate"},
       {"bytes,latency_min,latency_max\n", "more than one column"},
       {"bytes,latency\n1,2\n2,nan\n", "curve.csv:3: latency must be a positive number"},
       {"bytes,latency\n0,2\n", "curve.csv:2: bytes must be a positive number"},

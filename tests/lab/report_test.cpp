@@ -65,6 +65,13 @@ TEST_F(Report, SaysWhatSuppliesAMissingSection) {
   EXPECT_TRUE(has(profiled, "s FP32 peak: 16"));
 }
 
+TEST_F(Report, ReadsFilesThatStartWithAByteOrderMark) {
+  const std::string mark(kByteOrderMark);
+  const std::string results = to_json(synthetic_results());
+  EXPECT_EQ(page_of({mark + kProfile, mark + results, mark + kBenchmark}),
+            page_of({kProfile, results, kBenchmark}));
+}
+
 TEST_F(Report, KeepsNamesAsText) {
   const std::string name = "<x y='z'>&";
   Results results = synthetic_results();

@@ -53,6 +53,9 @@ std::vector<Reading> read_curve(std::istream& stream, const std::string& file_na
   if (columns != 2 || !parse_finite(row[0])) {
     bytes = find_column(reader, row, "bytes");
     latency = find_column(reader, row, "latency");
+    if (bytes == latency) {
+      reader.fail(cite(row[bytes]) + " is one column; separate the columns with commas");
+    }
     row = next_row(reader);
   }
   std::vector<Reading> samples;
