@@ -70,14 +70,18 @@ hastu_module(data PUBLIC hastu_core
 hastu_module(parallel PUBLIC hastu_embedding PRIVATE ${HASTU_NCCL} ${CMAKE_DL_LIBS})
 hastu_module(model PUBLIC hastu_layer hastu_parallel hastu_data)
 hastu_module(markup PUBLIC hastu_core)
-hastu_module(train PUBLIC hastu_model hastu_markup)
-hastu_module(serve PUBLIC hastu_train PRIVATE hastu_api ${HASTU_HTTP})
-hastu_module(bench PUBLIC hastu_train PRIVATE hastu_serve ${HASTU_CUBLAS} ${HASTU_CUPTI})
+hastu_module(config PUBLIC hastu_model)
+hastu_module(store PUBLIC hastu_config)
+hastu_module(infer PUBLIC hastu_store)
+hastu_module(train PUBLIC hastu_infer)
+hastu_module(report PUBLIC hastu_train hastu_markup)
+hastu_module(serve PUBLIC hastu_infer PRIVATE hastu_api ${HASTU_HTTP})
+hastu_module(bench PUBLIC hastu_train PRIVATE ${HASTU_CUBLAS} ${HASTU_CUPTI})
 hastu_module(lab PUBLIC hastu_data hastu_attention hastu_ops hastu_markup
                  PRIVATE ${HASTU_CUTLASS} ${HASTU_CUBLAS} ${HASTU_CUDNN})
 # cuDNN's headers are slow to optimise, and only describe the work.
 set_source_files_properties(src/lab/ladder/cudnn_cuda.cpp PROPERTIES COMPILE_OPTIONS -O0)
-hastu_command(PRIVATE hastu_serve hastu_bench hastu_lab CLI11::CLI11)
+hastu_command(PRIVATE hastu_report hastu_serve hastu_bench hastu_lab CLI11::CLI11)
 include(cmake/Parquet.cmake)
 include(cmake/Mpi.cmake)
 

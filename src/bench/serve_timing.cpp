@@ -11,15 +11,15 @@
 
 #include "bench/ceilings.h"
 #include "core/error.h"
-#include "serve/json.h"
-#include "serve/pass/predictor.h"
+#include "core/json.h"
+#include "infer/pass/predictor.h"
 
 namespace hastu::bench {
 namespace {
 
-using serve::Predictor;
-using serve::Query;
-using serve::Scores;
+using infer::Predictor;
+using infer::Query;
+using infer::Scores;
 
 constexpr int kItems = 10'000;
 constexpr int kActions = 16;
@@ -35,6 +35,11 @@ struct Result {
 };
 
 void check(const ServeShape& shape) {
+  if (shape.history % 2 != 0 || shape.cached % 2 != 0) {
+    throw InputError(
+        "--history and --cached must be even, since an event is two tokens; got {} and {}",
+        shape.history, shape.cached);
+  }
   if (shape.cached < 0 || shape.cached > shape.history) {
     throw InputError(fmt::format("--cached must be from 0 to --history, which is {}; got {}",
                                  shape.history, shape.cached));
@@ -51,10 +56,28 @@ embedding::Snapshot random_table(int keys, int width) {
   return table;
 }
 
-model::ModelConfig config_of(const ServeShape& shape) {
+// Each ID is its own key.
+model::Vocabulary numbered_vocabulary() {
+  model::Vocabulary vocabulary{{{"item", model::Scope::kItem}, {"action", model::Scope::kEvent}}};
+  for (int id = 0; id < kItems; ++id) vocabulary.columns[0].ids.add(std::to_string(id));
+  for (int id = 0; id < kActions; ++id) vocabulary.columns[1].ids.add(std::to_string(id));
+  return vocabulary;
+}
+
+model::ModelConfig config_of(const ServeShape& shape, const model::Vocabulary& vocabulary) {
+  model::Schema schema;
+  for (const model::Column& column : vocabulary.columns) {
+    schema.features.push_back({.name = column.name,
+                               .scope = column.scope,
+                               .storage = model::Storage::kDynamic,
+                               .values = column.ids.size(),
+                               .table = {column.name, {.capacity = column.ids.size()}}});
+  }
   return {
-      .max_history = ceil_div(shape.history, 2),
+      .schema = schema,
+      .max_history = shape.history / 2,
       .positions = 8192,
+      .divisor = shape.history + shape.candidates,
       .width = shape.width,
       .layers = shape.layers,
       .heads = shape.heads,
@@ -63,8 +86,6 @@ model::ModelConfig config_of(const ServeShape& shape) {
       .position_bias = false,
       .time_bias = model::TimeBias::kNone,
       .norm_epsilon = 1e-5F,
-      .features = model::Features{.items = {"items", {.capacity = kItems}},
-                                  .actions = {{"actions", {.capacity = kActions}}}},
       .ranking = model::RankingHead{.widths = {128, 10, 1}, .max_candidates = shape.candidates}};
 }
 
@@ -73,29 +94,34 @@ std::vector<Query> queries_for(const ServeShape& shape, int batch) {
   for (int user = 0; user < batch; ++user) {
     const RandomKey key = RandomKey(batch).child(user);
     Query& query = queries[user];
-    query.history = {.owner = std::to_string(user),
-                     .tokens = std::vector<serve::Token>(shape.history)};
+    query.sequence = {.owner = std::to_string(user), .history = {.values = {{}, {}}}};
     for (int token = 0; token < shape.history; ++token) {
-      query.history.tokens[token].key = key.below(token, token % 2 == 0 ? kItems : kActions);
+      query.sequence.history.values[token % 2].push_back(
+          static_cast<int32_t>(key.below(token, token % 2 == 0 ? kItems : kActions)));
     }
     query.candidates.resize(shape.candidates);
     for (int index = 0; index < shape.candidates; ++index) {
-      query.candidates[index] = key.below(shape.history + index, kItems);
+      query.candidates[index] = static_cast<int32_t>(key.below(shape.history + index, kItems));
     }
   }
   return queries;
 }
 
-// Before each run the token after the first `cached` is changed, which makes the rest stale.
+// Changes the token after the first `cached`, so that the cache cannot give the rest.
+void make_stale(std::vector<Query>& queries, size_t cached) {
+  for (Query& query : queries) {
+    std::vector<int32_t>& items = query.sequence.history.values[0];
+    if (cached / 2 < items.size()) items[cached / 2] ^= 1;
+  }
+}
+
 double median_ms(Predictor& predictor, std::vector<Query>& queries, size_t cached) {
   predictor.run(queries);
   std::vector<double> seconds;
   for (int run = 0;
        seconds.size() < kMostTimings && std::reduce(seconds.begin(), seconds.end()) < kMostSeconds;
        ++run) {
-    for (Query& query : queries) {
-      if (cached < query.history.tokens.size()) query.history.tokens[cached].key ^= 1;
-    }
+    make_stale(queries, cached);
     predictor.cache().take_totals();
     const auto start = std::chrono::steady_clock::now();
     predictor.run(queries);
@@ -112,9 +138,7 @@ double median_ms(Predictor& predictor, std::vector<Query>& queries, size_t cache
 
 // Between the logits of a run that reuses `cached` tokens and one that reuses none.
 double relative_difference(Predictor& predictor, std::vector<Query>& queries, size_t cached) {
-  for (Query& query : queries) {
-    if (cached < query.history.tokens.size()) query.history.tokens[cached].key ^= 1;
-  }
+  make_stale(queries, cached);
   const std::vector<Scores> from_cache = predictor.run(queries);
   predictor.cache().clear();
   const std::vector<Scores> afresh = predictor.run(queries);
@@ -150,7 +174,7 @@ std::string json_of(const Device& device, const ServeShape& shape, const Result&
       R"({{"device":{},"layers":{},"width":{},"heads":{},"head_dim":{},"history":{},"cached":{},)"
       R"("candidates":{},"batch":{},"cached_ms":{:.4f},"uncached_ms":{:.4f},"floor_ms":{:.4f},)"
       R"("difference":{:.3g}}})",
-      serve::quoted(device.description()), shape.layers, shape.width, shape.heads, shape.head_dim,
+      Json(device.description()).dump(), shape.layers, shape.width, shape.heads, shape.head_dim,
       shape.history, shape.cached, shape.candidates, result.batch, result.cached_ms,
       result.uncached_ms, result.floor_ms, result.difference);
 }
@@ -168,17 +192,17 @@ std::string heading_for(const Device& device, const ServeShape& shape) {
 
 void time_serving(const Device& device, const ServeShape& shape, bool json, std::ostream& out) {
   check(shape);
-  model::Model model(device, config_of(shape), model::Use::kInference);
-  model.import_tables({{"items", random_table(kItems, shape.width)},
-                       {"actions", random_table(kActions, shape.width)}});
-  data::Interactions log{.actions = data::Feature{}};
-  for (int action = 0; action < kActions; ++action) log.actions->ids.add(std::to_string(action));
-
+  const model::Vocabulary vocabulary = numbered_vocabulary();
+  model::Model model(device, config_of(shape, vocabulary), model::Use::kInference);
+  model.import_tables({{"item", random_table(kItems, shape.width)},
+                       {"action", random_table(kActions, shape.width)}});
   const int largest = std::ranges::max(shape.batches);
-  const size_t page = serve::page_bytes(model, shape.page_size);
+  const size_t page = infer::page_bytes(model, shape.page_size);
   const size_t bytes = page * largest * ceil_div(shape.history + 1, shape.page_size);
-  Predictor predictor(model, log, std::make_shared<const serve::PageMemory>(device, bytes, 0),
-                      shape.page_size, largest);
+  Predictor predictor(model, vocabulary,
+                      std::make_shared<const infer::PageMemory>(device, bytes, 0),
+                      {.batch = largest, .page_size = shape.page_size});
+  predictor.capture_graphs();
   const Ceilings ceilings = measure_ceilings(device);
 
   if (!json) out << heading_for(device, shape);

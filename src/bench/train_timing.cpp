@@ -6,19 +6,19 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
-#include "model/learner.h"
 #include "train/advice.h"
+#include "train/step/learner.h"
 
 namespace hastu::bench {
 namespace {
 
-void queue_all(model::Learner& learner) {
+void queue_all(train::Learner& learner) {
   while (learner.steps_left() > 0) learner.queue_step();
 }
 
 // Steps after a divergence skip their updates, and would be timed too fast.
-double checked_loss(const model::Learner& learner) {
-  const model::Progress progress = learner.progress();
+double checked_loss(const train::Learner& learner) {
+  const train::Progress progress = learner.progress();
   if (progress.diverged_at) {
     throw Error(fmt::format("the loss is not finite at step {}", *progress.diverged_at));
   }
@@ -28,8 +28,8 @@ double checked_loss(const model::Learner& learner) {
 TrainTiming measure(const Device& device, const Workload& work) {
   const model::ModelConfig& network = work.config.model;
   model::Model model(device, network, model::Use::kTraining);
-  const model::Events events(device, work.log);
-  model::Learner learner(model, events, work.config.step);
+  const model::Events events(device, network, work.log);
+  train::Learner learner(model, events, work.config.step);
 
   TrainTiming timing{.step_flops = training_flops(network, work.windows) / work.steps()};
   for (const model::Window& window : work.windows) timing.step_tokens += tokens_in(network, window);

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "config/dataset.h"
 #include "core/error.h"
 #include "train/advice.h"
-#include "train/dataset.h"
 #include "train/shuffle.h"
 #include "train/split.h"
 
@@ -24,27 +24,27 @@ events/FeatureArgs.is_jagged = True
 
 }  // namespace
 
-train::Config workload_config(const std::string& name, const std::vector<std::string>& overrides) {
+config::Config workload_config(const std::string& name, const std::vector<std::string>& overrides) {
   if (name != "fixed" && name != "zipf") {
     std::error_code unreadable;
     if (!std::filesystem::exists(name, unreadable)) {
       throw InputError(fmt::format("'{}' is no file, and the workloads are fixed and zipf", name));
     }
-    return train::configure({}, train::read_bindings(name, overrides));
+    return config::configure({}, config::read_bindings(name, overrides));
   }
   std::vector<gin::Binding> bindings =
       gin::parse(fmt::format("{}{}", kFixed, name == "zipf" ? kZipfChanges : ""), name);
-  std::ranges::move(train::read_bindings({}, overrides), std::back_inserter(bindings));
-  return train::configure({}, bindings);
+  std::ranges::move(config::read_bindings({}, overrides), std::back_inserter(bindings));
+  return config::configure({}, bindings);
 }
 
-Workload synthetic_workload(train::Config config, int steps) {
+Workload synthetic_workload(config::Config config, int steps) {
   config.dataset.benchmark->batches = steps;
   config.split = {};  // the one by users would draw more of them
-  Workload work{.log = train::benchmark_log(config)};
-  work.config = train::fit_to_log(std::move(config), work.log);
+  Workload work{.log = config::benchmark_log(config)};
+  work.config = config::fit(std::move(config), model::vocabulary_of(work.log));
 
-  train::Parts parts{.users = std::vector<train::UserParts>(work.log.user_count())};
+  train::Parts parts{.users = std::vector<data::UserParts>(work.log.user_count())};
   for (int32_t user = 0; user < work.log.user_count(); ++user) {
     parts.users[user].train = {work.log.offsets[user], work.log.offsets[user + 1]};
   }
@@ -52,8 +52,8 @@ Workload synthetic_workload(train::Config config, int steps) {
   return work;
 }
 
-Workload log_workload(const train::Config& config, data::Interactions log, int steps) {
-  Workload work{.config = train::fit_to_log(config, log), .log = std::move(log)};
+Workload log_workload(const config::Config& config, data::Interactions log, int steps) {
+  Workload work{.config = config::fit(config, model::vocabulary_of(log)), .log = std::move(log)};
   const train::Split split = train::split_of(work.log, work.config);
   train::check_split(split, work.log, work.config);
   work.windows = train::shuffled(split.train, config.model.seed, 0);
@@ -65,7 +65,8 @@ Workload log_workload(const train::Config& config, data::Interactions log, int s
 }
 
 int tokens_in(const model::ModelConfig& config, const model::Window& window) {
-  return config.context_tokens() + window.length * config.tokens_per_event() + window.candidates;
+  return config.schema.context_tokens() + window.length * config.schema.tokens_per_event() +
+         window.candidates;
 }
 
 double training_flops(const model::ModelConfig& config, std::span<const model::Window> windows) {
@@ -74,9 +75,9 @@ double training_flops(const model::ModelConfig& config, std::span<const model::W
   double flops = 0;
   for (const model::Window& window : windows) {
     const double tokens = tokens_in(config, window);
-    const double history = window.length * config.tokens_per_event();
-    const double pairs =
-        tokens * (config.context_tokens() + history) - history * history / 2 + window.candidates;
+    const double history = window.length * config.schema.tokens_per_event();
+    const double pairs = tokens * (config.schema.context_tokens() + history) -
+                         history * history / 2 + window.candidates;
     const double attention = 3.5 * 4 * inner * pairs;
     const double products = 3 * 2 * tokens * width * (4 * inner + inner);
     const double gate_and_residual = tokens * (2 * inner + config.heads * width);

@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "config/config.h"
 #include "data/log/interactions.h"
 #include "model/events.h"
-#include "train/config.h"
 
 namespace hastu::bench {
 
 // `name` is "fixed" or "zipf", which are NVIDIA's workloads, or else a config's path.
-train::Config workload_config(const std::string& name, const std::vector<std::string>& overrides);
+config::Config workload_config(const std::string& name, const std::vector<std::string>& overrides);
 
 struct Workload {
-  train::Config config;  // fitted to the log
+  config::Config config;  // fitted to the log
   data::Interactions log;
   std::vector<model::Window> windows;  // of whole batches
 
@@ -23,9 +23,9 @@ struct Workload {
 };
 
 // Draws `steps` batches of the config's benchmark data, and holds nothing out.
-Workload synthetic_workload(train::Config config, int steps);
+Workload synthetic_workload(config::Config config, int steps);
 // The first batches of an epoch, `steps` at most.
-Workload log_workload(const train::Config& config, data::Interactions log, int steps);
+Workload log_workload(const config::Config& config, data::Interactions log, int steps);
 
 int tokens_in(const model::ModelConfig& config, const model::Window& window);
 

@@ -5,7 +5,7 @@
 #include "bench/serve_timing.h"
 #include "cli/commands.h"
 #include "cli/device_options.h"
-#include "serve/served_model.h"
+#include "infer/pass/query.h"
 
 namespace hastu::cli {
 
@@ -31,7 +31,7 @@ void add_bench_serve(CLI::App& bench) {
   add("--head-dim", shape.head_dim, "Their dimension", 1 << 12);
   add("--history", shape.history, "Tokens in a history", 1 << 17);
   add("--cached", shape.cached, "How many of them are in the cache", 1 << 17, 0);
-  add("--candidates", shape.candidates, "Candidates in a request", serve::kMaxCandidates);
+  add("--candidates", shape.candidates, "Candidates in a request", infer::kMostCandidates);
   add("--page-size", shape.page_size, "Tokens in a page of the cache", 1 << 10);
   add("--batch", shape.batches, "Requests in a batch", 1 << 10)->type_name("N,...")->delimiter(',');
   command.add_flag("--json", options->json, "Print the results as JSON");

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/device_options.h"
 #include "cli/log_options.h"
-#include "train/read_options.h"
+#include "config/dataset.h"
 
 namespace hastu::cli {
 namespace {
@@ -20,7 +20,7 @@ struct BenchTrainArguments {
   DeviceOptions device;
 };
 
-bench::Workload workload_of(const BenchTrainArguments& arguments, const train::Config& config) {
+bench::Workload workload_of(const BenchTrainArguments& arguments, const config::Config& config) {
   if (config.dataset.benchmark) {
     if (arguments.data.empty()) return bench::synthetic_workload(config, arguments.steps);
     throw InputError("--data would have no effect: the config describes synthetic data");
@@ -28,13 +28,13 @@ bench::Workload workload_of(const BenchTrainArguments& arguments, const train::C
   if (arguments.data.empty()) {
     throw InputError("--data is required: " + arguments.workload + " has no BenchmarkDatasetArgs");
   }
-  const data::ReadOptions options = train::read_options_of(config);
+  const data::ReadOptions options = config::read_options_of(config);
   return bench::log_workload(config, read_and_describe(arguments.data, options).interactions,
                              arguments.steps);
 }
 
 void run_bench_train(const BenchTrainArguments& arguments) {
-  const train::Config config = bench::workload_config(arguments.workload, arguments.overrides);
+  const config::Config config = bench::workload_config(arguments.workload, arguments.overrides);
   const Device device = arguments.device.open();
   bench::report_training(device, arguments.workload, workload_of(arguments, config),
                          arguments.json ? bench::Format::kJson : bench::Format::kTable, std::cout);

@@ -10,6 +10,7 @@ void add_config(CLI::App& app);
 void add_eval(CLI::App& app);
 void add_recommend(CLI::App& app);
 void add_rank(CLI::App& app);
+void add_export(CLI::App& app);
 void add_serve(CLI::App& app);
 void add_attend(CLI::App& app);
 void add_bench(CLI::App& app);
@@ -28,6 +29,7 @@ inline void add_commands(CLI::App& app) {
   add_eval(app);
   add_recommend(app);
   add_rank(app);
+  add_export(app);
   add_serve(app);
   add_attend(app);
   add_bench(app);

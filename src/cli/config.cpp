@@ -1,10 +1,10 @@
 // hastu config: prints the settings that a config comes to, without training.
-#include "train/config.h"
+#include "config/config.h"
 
 #include <iostream>
 
 #include "cli/commands.h"
-#include "train/config/listing.h"
+#include "config/listing.h"
 
 namespace hastu::cli {
 namespace {
@@ -16,9 +16,9 @@ struct ConfigArguments {
 };
 
 void run_config(const ConfigArguments& arguments) {
-  const train::Config config =
-      train::configure({}, train::read_bindings(arguments.config, arguments.overrides));
-  std::cout << (arguments.json ? train::listing_as_json(config) : train::listing_as_gin(config));
+  const config::Config config =
+      config::configure({}, config::read_bindings(arguments.config, arguments.overrides));
+  std::cout << (arguments.json ? config::listing_as_json(config) : config::listing_as_gin(config));
 }
 
 }  // namespace

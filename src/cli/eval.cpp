@@ -5,10 +5,10 @@
 #include "cli/device_options.h"
 #include "cli/log_options.h"
 #include "core/error.h"
-#include "train/json.h"
+#include "report/json.h"
+#include "report/text.h"
+#include "store/stored_model.h"
 #include "train/other_log.h"
-#include "train/run_folder.h"
-#include "train/text.h"
 
 namespace hastu::cli {
 namespace {
@@ -22,13 +22,16 @@ struct EvalArguments {
   DeviceOptions device;
 };
 
-train::Evaluation evaluate(const EvalArguments& arguments, const train::Run& run,
-                           const model::Model& model) {
-  if (arguments.data.empty()) return train::evaluate(model, run.config, run.log);
-  const data::ReadOptions options =
-      train::without_unread_columns(run.state.read_options, run.config.model, run.log);
-  const data::Log log = read_and_describe(arguments.data, arguments.log.resolve(options));
-  return train::evaluate_on_other_log(model, run.config, run.log, log.interactions);
+train::Evaluation evaluate(const EvalArguments& arguments, const store::StoredModel& stored,
+                           const Device& device) {
+  if (arguments.data.empty()) {
+    const data::Interactions log = stored.read_log();
+    return train::evaluate(*stored.load(device), stored.config, log);
+  }
+  const data::Log log = read_and_describe(
+      arguments.data, arguments.log.resolve(train::without_unread_columns(stored)));
+  return train::evaluate_on_other_log(*stored.load(device), stored.config, stored.vocabulary,
+                                      log.interactions);
 }
 
 // --data takes any number of paths, so it has also taken a run that follows it.
@@ -41,18 +44,18 @@ void require_run(EvalArguments& arguments) {
 
 void run_eval(const EvalArguments& arguments) {
   const Device device = arguments.device.open();
-  train::Run run = train::load_run(arguments.run);
-  if (arguments.include_seen && run.config.model.ranking) {
+  store::StoredModel stored(arguments.run);
+  if (arguments.include_seen && stored.config.model.ranking) {
     throw InputError("--include-seen would have no effect: " + arguments.run +
                      " holds a ranking model");
   }
-  if (arguments.include_seen) run.config.removed = model::Removed::kNothing;
-  const std::unique_ptr<model::Model> model = train::load_model(device, run);
-  std::cerr << "evaluating " << run.origin() << " on " << device.description() << '\n';
+  if (arguments.include_seen) stored.config.removed = model::Removed::kNothing;
 
-  const train::Evaluation evaluation = evaluate(arguments, run, *model);
-  std::cout << (arguments.json ? train::to_json(evaluation, run) + '\n'
-                               : train::to_text(evaluation));
+  std::cerr << "evaluating " << stored.origin() << " on " << device.description() << '\n';
+
+  const train::Evaluation evaluation = evaluate(arguments, stored, device);
+  std::cout << (arguments.json ? report::to_json(evaluation, stored) + '\n'
+                               : report::to_text(evaluation));
 }
 
 }  // namespace
@@ -62,7 +65,8 @@ void add_eval(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("eval", "Test a saved model on the held-out events");
   command.footer(
       "Examples:\n  hastu eval runs/first\n  hastu eval runs/first --data later.csv --json");
-  command.add_option("run", arguments->run, "The folder that `hastu train` wrote")
+  command
+      .add_option("run", arguments->run, "The folder that `hastu train` or `hastu export` wrote")
       ->type_name("RUN");
   CLI::Option* data =
       command

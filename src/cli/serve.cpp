@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/device_options.h"
 #include "core/files.h"
+#include "core/stop_signals.h"
 #include "serve/http/api.h"
-#include "serve/served_model.h"
-#include "train/stop_signals.h"
+#include "serve/source.h"
 
 namespace hastu::cli {
 namespace {
@@ -57,14 +57,14 @@ void run_serve(const ServeArguments& arguments) {
                        [](const std::string& notice) { std::cerr << notice + '\n'; });
   serve::Api api(engine, token);
 
-  train::catch_stop_signals();
+  catch_stop_signals();
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
   const serve::HttpServer server(address, arguments.threads.value_or(std::clamp(cores / 3, 1, 8)),
                                  api.handler());
   std::cerr << "serving " + engine.status().origin + " on " + device.description() + '\n';
   if (!engine.durable()) std::cerr << "posted events are lost when it stops; --state keeps them\n";
   std::cout << "listening on " << server.address().url() << '\n' << std::flush;
-  while (!train::stop_requested()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  while (!stop_requested()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
   std::cerr << "stopping, once the requests under way are answered\n";
 }
 
@@ -82,7 +82,8 @@ void add_serve(CLI::App& app) {
     return command.add_option(name, value, help)->capture_default_str();
   };
   const CLI::Validator size = CLI::Range(0.0, 1e9).description("");
-  command.add_option("run", arguments->run, "The folder that `hastu train` wrote")
+  command
+      .add_option("run", arguments->run, "The folder that `hastu train` or `hastu export` wrote")
       ->type_name("RUN")
       ->required();
   add("--host", arguments->host, "The address to listen on; any but loopback needs a token");

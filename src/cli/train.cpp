@@ -8,12 +8,14 @@
 #include "cli/device_options.h"
 #include "cli/log_options.h"
 #include "cli/rank_options.h"
+#include "config/dataset.h"
+#include "core/stop_signals.h"
 #include "data/datasets/named_sets.h"
-#include "train/dataset.h"
+#include "report/json.h"
+#include "report/reporter.h"
+#include "report/text.h"
 #include "train/other_log.h"
 #include "train/ranks.h"
-#include "train/read_options.h"
-#include "train/stop_signals.h"
 #include "train/trainer.h"
 
 namespace hastu::cli {
@@ -21,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Bindings = std::vector<gin::Binding>;
-using IfOccupied = train::RunFolder::IfOccupied;
+using IfOccupied = store::RunFolder::IfOccupied;
 
 constexpr const char* kDefaultRunFolder = "./checkpoints";  // NVIDIA's
 
@@ -57,7 +59,7 @@ void take_config_from_data(TrainArguments& arguments) {
 
 Bindings read_config(const fs::path& file) {
   try {
-    return train::read_bindings(file, {});
+    return config::read_bindings(file, {});
   } catch (const InputError& error) {
     if (file.extension() == ".gin") throw;
     throw InputError("{}; {} was read as a config, and a log is given with {}", error.message(),
@@ -67,7 +69,7 @@ Bindings read_config(const fs::path& file) {
 
 Bindings bindings_of(const TrainArguments& arguments) {
   Bindings bindings = read_config(arguments.config);
-  std::ranges::move(train::read_bindings({}, arguments.overrides), std::back_inserter(bindings));
+  std::ranges::move(config::read_bindings({}, arguments.overrides), std::back_inserter(bindings));
   if (arguments.epochs) {
     bindings.push_back(
         {.key = "TrainerArgs.num_epochs", .value = {*arguments.epochs}, .origin = "--epochs"});
@@ -75,7 +77,7 @@ Bindings bindings_of(const TrainArguments& arguments) {
   return bindings;
 }
 
-void take_out_from(const train::Config& config, TrainArguments& arguments) {
+void take_out_from(const config::Config& config, TrainArguments& arguments) {
   if (arguments.out.empty()) arguments.out = config.save_folder;
   if (!arguments.out.empty()) return;
   if (config.dataset.name.empty() && !config.dataset.benchmark) {
@@ -84,7 +86,7 @@ void take_out_from(const train::Config& config, TrainArguments& arguments) {
   arguments.out = kDefaultRunFolder;
 }
 
-LogPaths log_paths(const TrainArguments& arguments, const train::DatasetConfig& dataset) {
+LogPaths log_paths(const TrainArguments& arguments, const config::DatasetConfig& dataset) {
   if (!arguments.data.empty()) return arguments.data;
   if (dataset.name.empty() && dataset.path.empty()) {
     throw InputError(
@@ -95,7 +97,7 @@ LogPaths log_paths(const TrainArguments& arguments, const train::DatasetConfig& 
 }
 
 // `options` come in as an earlier run's or the defaults, and go out as those that were used.
-data::Interactions read_log(const TrainArguments& arguments, const train::Config& config,
+data::Interactions read_log(const TrainArguments& arguments, const config::Config& config,
                             data::ReadOptions& options) {
   if (config.dataset.benchmark) {
     if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
@@ -103,25 +105,37 @@ data::Interactions read_log(const TrainArguments& arguments, const train::Config
                        option(arguments.data.empty() ? arguments.a_log_option : "data"));
     }
     std::cerr << "drawing the synthetic log that the config describes\n";
-    return train::benchmark_log(config);
+    return config::benchmark_log(config);
   }
-  options = arguments.log.resolve(train::read_options_of(config, options));
+  options = arguments.log.resolve(config::read_options_of(config, options));
   return read_and_describe(log_paths(arguments, config.dataset), options).interactions;
+}
+
+Readers readers_of_log(const TrainArguments& arguments, const config::Config& config) {
+  return config.dataset.benchmark ? Readers() : Readers::of(log_paths(arguments, config.dataset));
 }
 
 // Only columns that the user named count: a published data set brings its own.
 void note_unread_columns(const train::Run& run) {
-  const auto named = data::ColumnRequest::parse(run.state.read_options.columns);
-  if (run.config.model.features || named.feature_columns().empty()) return;
-  std::cerr << "label, action and context columns have no effect: this retrieval model reads only "
-               "items and times; for a ranking model, add --set RankingArgs.num_tasks="
-            << std::max<size_t>(run.log.tasks.size(), 1) << '\n';
+  if (data::ColumnRequest::parse(run.state.read_options.columns).feature_columns().empty()) return;
+  const model::ModelConfig& model = run.config.model;
+  const auto note = [](bool unread, const char* columns, const std::string& setting) {
+    if (unread)
+      std::cerr << columns << " no effect on this model; to use them, add --set " << setting
+                << '\n';
+  };
+  note(!model.ranking && !run.log.tasks.empty(), "labels are for ranking, and have",
+       "RankingArgs.num_tasks=" + std::to_string(run.log.tasks.size()));
+  note(run.log.actions && !model.schema.has(model::Scope::kEvent), "actions have",
+       model.ranking ? "NetworkArgs.actions=token" : "NetworkArgs.actions=sum");
+  note(!run.log.contexts.empty() && !model.schema.has(model::Scope::kUser), "contexts have",
+       "NetworkArgs.contexts=token");
 }
 
 // Else the stored settings that ranking forbids would be blamed, one at a time.
-void check_same_task(const std::string& folder, const train::Run& stored,
+void check_same_task(const std::string& folder, const config::Config& stored,
                      const Bindings& bindings) {
-  if (stored.config.model.ranking) return;
+  if (stored.model.ranking) return;
   for (const gin::Binding& binding : bindings) {
     if (!binding.key.starts_with("RankingArgs.")) continue;
     throw InputError(fmt::format(
@@ -131,10 +145,11 @@ void check_same_task(const std::string& folder, const train::Run& stored,
   }
 }
 
-train::Run start(const TrainArguments& arguments, const train::Config& config) {
-  data::ReadOptions options = train::read_options_of(config);
+train::Run start(const TrainArguments& arguments, const config::Config& config) {
+  data::ReadOptions options = config::read_options_of(config);
   data::Interactions log = read_log(arguments, config, options);
   train::Run run = train::new_run(config, std::move(log), options);
+  run.readers = readers_of_log(arguments, config);
   note_unread_columns(run);
   return run;
 }
@@ -146,32 +161,33 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
     throw InputError("the run to go on from is in {} itself; give another {}", arguments.out,
                      option("out"));
   }
-  train::Run earlier = train::load_run(arguments.from);
-  check_same_task(arguments.from, earlier, bindings);
-  train::Config config =
-      train::configure(earlier.config, train::for_stored_run(bindings, earlier.config, ranks));
+  store::StoredModel earlier(arguments.from);
+  check_same_task(arguments.from, earlier.config, bindings);
+  config::Config config =
+      config::configure(earlier.config, train::for_stored_run(bindings, earlier.config, ranks));
   config.load_folder = earlier.config.load_folder = arguments.from;
-  data::ReadOptions options =
-      train::without_unread_columns(earlier.state.read_options, earlier.config.model, earlier.log);
+  data::ReadOptions options = train::without_unread_columns(earlier);
   if (config.dataset.columns != earlier.config.dataset.columns) {
     options.columns = config.dataset.columns;
   }
   data::Interactions log = read_log(arguments, config, options);
 
   std::cerr << "going on from " << arguments.from << ": " << earlier.origin() << '\n';
-  const train::Config before = earlier.config;
-  const int32_t old_items = earlier.log.item_count();
-  train::Run run = train::continued_run(std::move(earlier), config, std::move(log), options);
+
+  const int32_t old_items = earlier.vocabulary.items().size();
+  train::Run run = train::continued_run(earlier, config, std::move(log), options);
+  run.readers = readers_of_log(arguments, config);
   std::cerr << run.log.item_count() - old_items << " new items join its " << old_items << '\n';
-  for (const train::Change& change : train::changes_between(before, run.config)) {
+  for (const config::Change& change : config::changes_between(earlier.config, run.config)) {
     std::cerr << "changing " << change.description << '\n';
   }
   return run;
 }
 
-train::Run resume(const TrainArguments& arguments, const Bindings& bindings, int ranks) {
-  train::Run run = train::load_run(arguments.out, train::Stored::kLast);
-  check_same_task(arguments.out, run, bindings);
+train::Run resume(const TrainArguments& arguments, const Bindings& bindings,
+                  const store::RunFolder& folder, int ranks) {
+  train::Run run = train::resumed_run(store::StoredModel(folder.work_path(), store::Which::kLast));
+  check_same_task(arguments.out, run.config, bindings);
   const std::vector<std::string> changes =
       train::reconfigure(run, train::for_stored_run(bindings, run.config, ranks));
   if (!arguments.data.empty() || !arguments.a_log_option.empty()) {
@@ -184,17 +200,19 @@ train::Run resume(const TrainArguments& arguments, const Bindings& bindings, int
     train::check_same_log(run, std::move(log),
                           data::name_of_log(log_paths(arguments, run.config.dataset)));
   }
-  std::cerr << "resuming from " << run.state.position() << '\n';
+  std::cerr << "resuming from " << run.state.position()
+            << (folder.replaces() ? ", in the unfinished run that --overwrite began\n" : "\n");
   for (const std::string& change : changes) std::cerr << "changing " << change << '\n';
   return run;
 }
 
 train::Run prepare(TrainArguments arguments, const Bindings& bindings,
-                   const train::RunFolder& folder, int ranks) {
-  if (arguments.resume && folder.has_checkpoint()) return resume(arguments, bindings, ranks);
+                   const store::RunFolder& folder, int ranks) {
+  if (arguments.resume && folder.has_checkpoint())
+    return resume(arguments, bindings, folder, ranks);
   if (arguments.resume) std::cerr << arguments.out << " has no checkpoint yet: starting over\n";
   if (arguments.from.empty()) {
-    const train::Config config = train::configure({}, train::for_new_run(bindings, ranks));
+    const config::Config config = config::configure({}, train::for_new_run(bindings, ranks));
     if (config.load_folder.empty()) return start(arguments, config);
     arguments.from = config.load_folder;
   }
@@ -210,32 +228,41 @@ bool run_train(TrainArguments arguments, const parallel::MpiJob* job) {
   // Without a config, --set may make sense only on top of a stored run's settings.
   const bool adds_to_a_run = arguments.config.empty() && !arguments.out.empty() &&
                              (arguments.resume || !arguments.from.empty());
-  if (!adds_to_a_run) take_out_from(train::configure({}, bindings), arguments);
+  if (!adds_to_a_run) take_out_from(config::configure({}, bindings), arguments);
   const Device device = arguments.device.open();
-  train::RunFolder folder = is_first ? train::RunFolder(arguments.out, arguments.if_occupied())
-                                     : train::RunFolder::of_another_rank(arguments.out);
-  if (job != nullptr) job->world().barrier();  // the folder is the job's before any rank reads it
+  // The folder is the job's, and whole, before any other rank reads it.
+  if (!is_first) job->world().barrier();
+  store::RunFolder folder =
+      is_first ? store::RunFolder(arguments.out, arguments.if_occupied())
+               : store::RunFolder::of_another_rank(arguments.out, arguments.if_occupied());
+  if (is_first && job != nullptr) job->world().barrier();
   train::Run run = prepare(arguments, bindings, folder, ranks);
   run.config.ranks = ranks;
   std::optional<parallel::Mesh> mesh;
   if (job != nullptr) {
     mesh.emplace(train::mesh_for(run, job->world(), device, arguments.ranks.collectives()));
   }
-  for (const train::Note& note : train::notes_on(run.config)) std::cerr << note.sentence() << '\n';
+  for (const config::Note& note : config::notes_on(run.config))
+    std::cerr << note.sentence() << '\n';
 
-  train::catch_stop_signals();
-  train::ProgressBar bar = train::ProgressBar::on_stderr();
+  catch_stop_signals();
+  report::ProgressBar bar = report::ProgressBar::on_stderr();
+  report::Reporter reporter(run, arguments.out, bar);
   const train::TrainingResult result =
-      train::train(device, run, folder, bar, train::stop_requested, mesh ? &*mesh : nullptr);
+      train::train(device, run, folder, reporter, stop_requested, mesh ? &*mesh : nullptr);
   bar.note("saved " + arguments.out + " at " + run.state.position() +
            (result.stored ? ""
                           : ", without the model: one of synthetic data is stored only at "
                             "TrainerArgs.ckpt_save_interval"));
-  if (!result.finished) {
+  if (!result.summary.finished) {
+    if (folder.replaces())
+      bar.note(arguments.out + " answers with its earlier run until this one is complete");
     bar.note(result.stored ? "interrupted; --resume goes on from there" : "interrupted");
     return false;
   }
-  if (is_first) std::cout << (arguments.json ? result.metrics_json + '\n' : result.text);
+  if (is_first)
+    std::cout << (arguments.json ? report::metrics_json(result.summary) + '\n'
+                                 : report::to_text(result.summary));
   return true;
 }
 
@@ -292,7 +319,7 @@ void add_train(CLI::App& app) {
     arguments->ranks.run(arguments->device, [&](const parallel::MpiJob* job) {
       finished = run_train(*arguments, job);
     });
-    if (!finished && train::stop_requested()) train::exit_by_caught_signal();
+    if (!finished && stop_requested()) exit_by_caught_signal();
   });
 }
 

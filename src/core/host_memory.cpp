@@ -8,8 +8,12 @@
 #include <string>
 #include <string_view>
 
+#include <fmt/format.h>
+#include <cstring>
 #include "core/build_switches.h"
+#include "core/error.h"
 #include "core/runtime.h"
+#include "core/text.h"
 
 namespace hastu {
 namespace {
@@ -47,6 +51,17 @@ std::shared_ptr<void> try_allocate_host([[maybe_unused]] const Device& device, s
     if (device.is_cuda()) return runtime::allocate_pinned(bytes);
   }
   return {std::malloc(bytes), std::free};
+}
+
+std::shared_ptr<void> allocate_host(const Device& device, size_t bytes) {
+  std::shared_ptr<void> block = try_allocate_host(device, std::max<size_t>(bytes, 1));
+  if (!block) {
+    throw OutOfMemory(fmt::format("out of host memory: {} more are needed, and {} are free",
+                                  byte_size(static_cast<double>(bytes)),
+                                  byte_size(static_cast<double>(host_free_bytes()))));
+  }
+  std::memset(block.get(), 0, bytes);
+  return block;
 }
 
 }  // namespace hastu

@@ -15,5 +15,6 @@ size_t host_resident_bytes();
 // Uninitialised, or null when memory is short. For a GPU it is pinned, and kernels reach it by the
 // same address.
 std::shared_ptr<void> try_allocate_host(const Device& device, size_t bytes);
+std::shared_ptr<void> allocate_host(const Device& device, size_t bytes);  // zeros, or OutOfMemory
 
 }  // namespace hastu

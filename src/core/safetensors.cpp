@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <fstream>
 
+#include <cstring>
 #include "core/error.h"
 #include "core/files.h"
 #include "core/json.h"
@@ -93,12 +93,6 @@ std::vector<Entry> parse_entries(const JsonField& header, uint64_t data_bytes) {
   return entries;
 }
 
-void read_exactly(std::istream& file, void* to, size_t bytes) {
-  if (!file.read(static_cast<char*>(to), static_cast<std::streamsize>(bytes))) {
-    throw InputError("it is too short or unreadable");
-  }
-}
-
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(std::filesystem::path path) : path_(std::move(path)) {
@@ -111,27 +105,26 @@ SafetensorsFile::SafetensorsFile(std::filesystem::path path) : path_(std::move(p
 }
 
 void SafetensorsFile::read() {
-  std::error_code error;
-  const uint64_t file_bytes = std::filesystem::file_size(path_, error);
-  if (error) throw InputError(error.message());
-  std::ifstream file(path_, std::ios::binary);
-
+  const std::span<std::byte> file = mapping_.emplace(path_).bytes();
   uint64_t header_bytes = 0;
-  read_exactly(file, &header_bytes, sizeof header_bytes);
-  const uint64_t rest = file_bytes - sizeof header_bytes;
+  if (file.size() < sizeof header_bytes) throw InputError("it is too short");
+  std::memcpy(&header_bytes, file.data(), sizeof header_bytes);
+  const uint64_t rest = file.size() - sizeof header_bytes;
   if (header_bytes > std::min<uint64_t>(rest, kMaxHeaderBytes)) {
     throw InputError(fmt::format("it claims a header of {} bytes; it holds {}, and the limit is {}",
                                  header_bytes, rest, kMaxHeaderBytes));
   }
-  std::string text(header_bytes, ' ');
-  read_exactly(file, text.data(), text.size());
-
+  data_start_ = sizeof header_bytes + header_bytes;
+  const std::string_view text(reinterpret_cast<const char*>(file.data()) + sizeof header_bytes,
+                              header_bytes);
   const JsonField header = JsonField::parse(text, "its header");
   metadata_ = parse_metadata(header);
   for (const Entry& entry : parse_entries(header, rest - header_bytes)) {
-    std::vector<std::byte>& block = storage_.emplace_back(entry.end - entry.begin);
-    read_exactly(file, block.data(), block.size());
-    tensors_[entry.name] = Tensor(block.data(), entry.dtype, entry.shape);
+    std::span<std::byte> bytes = file.subspan(data_start_ + entry.begin, entry.end - entry.begin);
+    if ((data_start_ + entry.begin) % size_of(entry.dtype) != 0) {
+      bytes = copies_.emplace_back(bytes.begin(), bytes.end());
+    }
+    tensors_[entry.name] = Tensor(bytes.data(), entry.dtype, entry.shape);
   }
 }
 
@@ -153,38 +146,55 @@ Tensor SafetensorsFile::optional_tensor(const std::string& name) const {
   return tensors_.contains(name) ? tensors_.at(name) : Tensor();
 }
 
-void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
-                       const Metadata& metadata) {
+int64_t TensorSpec::bytes() const {
+  return static_cast<int64_t>(Tensor(nullptr, dtype, shape).bytes());
+}
+
+void order_for_alignment(std::vector<TensorSpec>& specs) {
+  std::ranges::stable_sort(specs, std::greater(),
+                           [](const TensorSpec& spec) { return size_of(spec.dtype); });
+}
+
+std::string safetensors_header(const std::filesystem::path& path, std::span<const TensorSpec> specs,
+                               const Metadata& metadata) {
   Json::Object header;
   if (!metadata.empty()) header.emplace_back(kMetadataKey, metadata);
-  std::vector<std::span<const std::byte>> data;
-  uint64_t offset = 0;
-  // Wide types first, so that every tensor is aligned for readers that map the file.
-  for (const size_t width : {8, 4, 2, 1}) {
-    for (const auto& [name, tensor] : tensors) {
-      if (size_of(tensor.dtype()) != width) continue;
-      if (!tensor.present() || !tensor.dense()) {
-        throw Error(fmt::format("cannot save tensor '{}', which is absent or strided", name));
-      }
-      header.emplace_back(name,
-                          Json{{"dtype", name_of(tensor.dtype())},
-                               {"shape", tensor.shape()},
-                               {"data_offsets", Json::Array{offset, offset + tensor.bytes()}}});
-      data.emplace_back(tensor.data<std::byte>(), tensor.bytes());
-      offset += tensor.bytes();
-    }
+  int64_t offset = 0;
+  for (const TensorSpec& spec : specs) {
+    header.emplace_back(spec.name,
+                        Json{{"dtype", name_of(spec.dtype)},
+                             {"shape", spec.shape},
+                             {"data_offsets", Json::Array{offset, offset + spec.bytes()}}});
+    offset += spec.bytes();
   }
-
   std::string text = Json(std::move(header)).with_sorted_keys().dump();
   text.resize(round_up(text.size(), sizeof(uint64_t)), ' ');
-  const uint64_t header_bytes = text.size();
-  if (header_bytes > SafetensorsFile::kMaxHeaderBytes) {
-    throw Error(fmt::format("cannot write {}: its header of {} bytes passes the limit of {}",
-                            path.string(), header_bytes, SafetensorsFile::kMaxHeaderBytes));
+  const uint64_t length = text.size();
+  if (length > SafetensorsFile::kMaxHeaderBytes) {
+    throw Error("cannot write {}: its header of {} bytes passes the limit of {}", path.string(),
+                length, SafetensorsFile::kMaxHeaderBytes);
   }
-  data.insert(data.begin(),
-              {std::as_bytes(std::span(&header_bytes, 1)), std::as_bytes(std::span(text))});
-  write_atomically(path, data);
+  return text.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
+}
+
+void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                       const Metadata& metadata) {
+  std::vector<TensorSpec> specs;
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensor.present() || !tensor.dense()) {
+      throw Error("cannot save tensor '{}', which is absent or strided", name);
+    }
+    specs.push_back({name, tensor.dtype(), tensor.shape()});
+  }
+  order_for_alignment(specs);
+  const std::string header = safetensors_header(path, specs, metadata);
+  AtomicFile file(path);
+  file.write(std::as_bytes(std::span(header)));
+  for (const TensorSpec& spec : specs) {
+    const Tensor& tensor = tensors.at(spec.name);
+    file.write({tensor.data<std::byte>(), tensor.bytes()});
+  }
+  file.commit();
 }
 
 }  // namespace hastu

@@ -11,4 +11,12 @@ Tensor allocate_structs(Arena& arena, int64_t count) {
   return arena.zeros(DType::kU8, {count, sizeof(T)});
 }
 
+// A copy that lasts as long as the arena.
+template <class T>
+const T* copy_to_device(Arena& arena, std::span<const T> values) {
+  const Tensor copy = allocate_structs<T>(arena, std::ssize(values));
+  upload_bytes(arena.device(), std::as_bytes(values), copy);
+  return copy.data<T>();
+}
+
 }  // namespace hastu

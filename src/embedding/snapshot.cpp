@@ -11,7 +11,6 @@
 namespace hastu::embedding {
 namespace {
 
-constexpr int64_t kVersion = 1;
 constexpr int64_t kMaxCount = int64_t{1} << 62;  // so that counting on cannot overflow
 
 template <class T>
@@ -104,7 +103,7 @@ void add_tensors(const Snapshot& snapshot, const std::string& prefix, NamedTenso
     const bool matrix = length > 0 && (name == "rows" || name.ends_with("moments"));
     tensors[prefix + name] = view(list.data(), matrix ? Shape{keys, length / keys} : Shape{length});
   };
-  tensors[prefix + "version"] = view(&kVersion, {1});
+  tensors[prefix + "version"] = view(&kSnapshotVersion, {1});
   for_each_key_list(add_list);
   for_each_counter_list(add_list);
   for_each_total([&](const char* name, auto total) {
@@ -113,9 +112,11 @@ void add_tensors(const Snapshot& snapshot, const std::string& prefix, NamedTenso
 }
 
 Snapshot read_snapshot(const NamedTensors& tensors, const std::string& prefix) {
-  if (const int64_t version = read_number(tensors, prefix + "version"); version != kVersion) {
-    throw InputError(fmt::format(
-        "the table is stored in version {}, and this hastu reads version {}", version, kVersion));
+  if (const int64_t version = read_number(tensors, prefix + "version");
+      version != kSnapshotVersion) {
+    throw InputError(
+        fmt::format("the table is stored in version {}, and this hastu reads version {}", version,
+                    kSnapshotVersion));
   }
   Snapshot snapshot;
   const auto read = [&](const char* name, auto list) {

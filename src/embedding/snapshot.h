@@ -9,6 +9,8 @@
 
 namespace hastu::embedding {
 
+inline constexpr int64_t kSnapshotVersion = 1;  // of the stored form
+
 // Nothing in it depends on the device, or on where in the table a key was. Every list has one entry
 // for each of `keys`, or of `counter_keys`, so a snapshot can be split and merged by key.
 struct Snapshot {

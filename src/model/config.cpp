@@ -13,23 +13,6 @@ namespace {
 constexpr int kMostPositions = 1 << 24;
 constexpr int kMostTasks = 31;  // the bits of a label
 
-void check_features(const ModelConfig& config, const Features& features) {
-  if (config.position_bias || config.time_bias != TimeBias::kNone) {
-    throw InputError("a model with dynamic tables has no position or time bias in its attention");
-  }
-  if ((features.item_width > 0) != (features.context_width > 0)) {
-    throw InputError(fmt::format("set both of the tables' widths or neither, got {} and {}",
-                                 features.item_width, features.context_width));
-  }
-  std::vector<int> used = features.contexts;
-  std::ranges::sort(used);
-  used.erase(std::unique(used.begin(), used.end()), used.end());
-  if (used.size() != features.context_tables.size() ||
-      (!used.empty() && (used.front() != 0 || used.back() + 1 != std::ssize(used)))) {
-    throw InputError("every context needs a table, and every context table a context");
-  }
-}
-
 void check_head(const RankingHead& head) {
   if (head.widths.empty() || head.tasks < 1 || head.tasks > kMostTasks ||
       (head.multi_class() && head.tasks != 1)) {
@@ -46,15 +29,22 @@ void check_head(const RankingHead& head) {
 
 }  // namespace
 
+ops::SequenceLayout ModelConfig::layout() const {
+  return {.contexts = schema.context_tokens(),
+          .tokens_per_event = schema.tokens_per_event(),
+          .terms = schema.terms_per_token(),
+          .predicts_labels = ranking.has_value(),
+          .counts_back = time_encoding,
+          .candidate_is_event = candidate_is_event(),
+          .last_position = positions - 1};
+}
+
 const ModelConfig& checked(const ModelConfig& config) {
-  if (config.items < 1 && !config.features) {
-    throw InputError(fmt::format("a catalogue needs at least one item, got {}", config.items));
-  }
-  const int least_positions = config.features ? 1 : config.max_history;
-  if (config.max_history < 1 || config.positions < least_positions ||
+  check(config.schema);
+  if (std::min(config.positions, config.max_history) < 1 ||
       std::max(config.positions, config.max_history) > kMostPositions) {
-    throw InputError(fmt::format("expected 1 <= history length <= positions <= {}, got {} and {}",
-                                 kMostPositions, config.max_history, config.positions));
+    throw InputError("the history length and the positions must be from 1 to {}, got {} and {}",
+                     kMostPositions, config.max_history, config.positions);
   }
   if (!(config.input_dropout >= 0 && config.input_dropout < 1)) {
     throw InputError(fmt::format("the input's dropout rate must be at least 0 and under 1, got {}",
@@ -63,8 +53,11 @@ const ModelConfig& checked(const ModelConfig& config) {
   if (!(config.temperature > 0) || !std::isfinite(config.temperature)) {
     throw InputError(fmt::format("the temperature must be above 0, got {}", config.temperature));
   }
-  if (config.ranking && !config.features) throw InputError("a ranking model needs dynamic tables");
-  if (config.features) check_features(config, *config.features);
+  if (config.ranking && (config.position_bias || config.time_bias == TimeBias::kNextEvent)) {
+    throw InputError(
+        "a ranking model has no position bias, which would score candidates by their order, and "
+        "no time of a next event");
+  }
   if (config.ranking) check_head(*config.ranking);
   return config;
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "embedding/config.h"
+#include "model/schema.h"
 #include "ops/activation.h"
 
 namespace hastu::model {
@@ -25,29 +25,6 @@ enum class TimeBias {
 // Of activations on a GPU. kFloat16 trains with a loss scale.
 enum class Precision { kBfloat16, kFloat16 };
 
-struct NamedTable {
-  std::string name;
-  embedding::TableConfig config;  // the model sets `width` and `seed`
-  bool holds_every_key = false;   // that can come; then so do its shards
-};
-
-// NVIDIA's inputs. A sequence is its contexts, then each event's item and action, then the
-// candidates' items. Every token comes from a dynamic table, and attention has no bias.
-struct Features {
-  NamedTable items;
-  std::optional<NamedTable> actions;
-  std::vector<NamedTable> context_tables;
-  std::vector<int> contexts;  // for each context token, its index in `context_tables`
-
-  // The widths of tables that MLPs project to the model's; both 0 for no MLPs.
-  int item_width = 0;  // of actions too
-  int context_width = 0;
-
-  // Only where candidates alone are predicted: otherwise a context would pass on the answers.
-  bool contexts_see_history = false;
-  bool time_encoding = false;  // positions count back from the latest event, and ages are added
-};
-
 using ops::Activation;
 
 // An MLP on each predicted item's output. If its last width is `tasks`, output n is the logit of
@@ -64,10 +41,14 @@ struct RankingHead {
 };
 
 struct ModelConfig {
-  int32_t items = 0;      // the size of the catalogue
-  int max_history = 200;  // the most events that a window has before its candidates
-  int positions = 211;    // rows of the position table; >= max_history without `features`
-  int divisor = 0;        // attention's N; 0 for `positions`, or with `features` for max_tokens()
+  Schema schema;
+
+  int max_history = 200;       // the most events that a window has before its candidates
+  int positions = 211;         // rows of the position table; later tokens share the last
+  int divisor = 0;             // attention's N; 0 for `positions`
+  bool time_encoding = false;  // positions count back from the latest event, and ages are added
+  // Only where candidates alone are predicted: otherwise a context would pass on the answers.
+  bool contexts_see_history = false;
 
   int width = 50;
   int layers = 2;
@@ -87,20 +68,15 @@ struct ModelConfig {
   bool recompute_normed = false;  // see layer::Config
   bool recompute_uvqk = false;
 
-  // Without features, items are rows of one dense parameter. Ranking needs features; a model
-  // without a ranking head retrieves.
-  std::optional<Features> features;
-  std::optional<RankingHead> ranking;
+  std::optional<RankingHead> ranking;  // a model without one retrieves
 
-  bool reads_times() const {
-    return time_bias != TimeBias::kNone || (features && features->time_encoding);
-  }
-  int context_tokens() const { return features ? static_cast<int>(features->contexts.size()) : 0; }
-  int tokens_per_event() const { return features && features->actions ? 2 : 1; }
+  bool reads_times() const { return time_bias != TimeBias::kNone || time_encoding; }
+  bool contexts_read_history() const { return contexts_see_history && schema.has(Scope::kUser); }
+  ops::SequenceLayout layout() const;
   int max_tokens() const {
-    return context_tokens() + max_history * tokens_per_event() +
-           (ranking ? ranking->max_candidates : 0);
+    return layout().history_tokens(max_history) + (ranking ? ranking->max_candidates : 0);
   }
+
   // A ranking model that was trained without candidates reads each as the last event of a window,
   // which leaves room for one event fewer of the history.
   bool candidate_is_event() const { return ranking && ranking->max_candidates == 0; }
@@ -110,10 +86,13 @@ struct ModelConfig {
 // Returns `config`, or throws InputError. The layers and the tables check their own parts.
 const ModelConfig& checked(const ModelConfig& config);
 
-// With features, a retrieval model draws its negatives from the batch's own items, and has no
-// kFullSoftmax.
+// Which items do not compete with a held-out one, when a retrieval model is evaluated.
+enum class Removed { kInputItems, kNothing };
+
 enum class Loss { kSampledSoftmax, kFullSoftmax };
 
+// Where a sampled softmax draws. The batch's own items are known only to a dynamic table.
+enum class Negatives { kCatalogue, kBatch };
 enum class DenseOptimizer { kAdam, kSgd };
 
 struct StepConfig {
@@ -121,6 +100,7 @@ struct StepConfig {
   Loss loss = Loss::kSampledSoftmax;
   int negatives = 128;  // for each position, under kSampledSoftmax
 
+  Negatives negatives_from = Negatives::kCatalogue;
   DenseOptimizer optimizer = DenseOptimizer::kAdam;
   float learning_rate = 1e-3F;  // of the tables too
   float beta1 = 0.9F;
@@ -128,6 +108,10 @@ struct StepConfig {
   float epsilon = 1e-8F;
   float weight_decay = 0;
   bool prefetch = true;  // rows in host memory are fetched a step ahead
+
+  bool reads_catalogue() const {
+    return loss == Loss::kFullSoftmax || negatives_from == Negatives::kCatalogue;
+  }
 };
 
 }  // namespace hastu::model

@@ -1,8 +1,6 @@
 #include "model/encoder.h"
 
-#include <fmt/format.h>
-
-#include <cmath>
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/structs.h"
@@ -10,59 +8,79 @@
 namespace hastu::model {
 namespace {
 
-constexpr uint32_t kInputDropoutStream = 0;
-
-std::optional<BatchTable> table_for(Arena& arena, const Model& model, BatchShape limits, Use use) {
-  if (!model.config().features) return std::nullopt;
-  return std::make_optional<BatchTable>(arena, model, limits, use);
-}
-
 // A shard learns which keys it is asked for only in the step itself.
 bool prefetches_rows(const Model& model) {
-  if (model.mesh() != nullptr) return false;
-  for (int table = 0; table < model.table_count(); ++table) {
-    if (model.table(table).config().gpu_bytes) return model.device().is_cuda();
-  }
-  return false;
+  return model.mesh() == nullptr && model.device().is_cuda() &&
+         std::ranges::any_of(model.config().schema.features, [](const Feature& feature) {
+           return feature.is_dynamic() && feature.table.config.gpu_bytes;
+         });
+}
+
+// Whether an event of the history that predicted something would find the answer in its input.
+bool history_knows_answers(const ModelConfig& config) {
+  return config.contexts_read_history() || (config.ranking && config.schema.sums());
 }
 
 void check_window(const ModelConfig& config, const Events& events, const Window& window) {
   if (window.length < 1 || window.length > config.max_history) {
-    throw InputError(fmt::format("the model reads windows of 1 to {} events, got {}",
-                                 config.max_history, window.length));
+    throw InputError("the model reads windows of 1 to {} events, got {}", config.max_history,
+                     window.length);
   }
   const int most_candidates = config.ranking ? config.ranking->max_candidates : 0;
   if (window.candidates < 0 || window.candidates > most_candidates) {
-    throw InputError(fmt::format("the model takes up to {} candidates in a window, got {}",
-                                 most_candidates, window.candidates));
+    throw InputError("the model takes up to {} candidates in a window, got {}", most_candidates,
+                     window.candidates);
   }
   const int tail = config.ranking ? window.candidates : 1;
   if (window.first < 0 || window.first > events.count() - window.length - tail) {
-    throw InputError(fmt::format("a window of {} inputs and {} more does not fit at event {} of {}",
-                                 window.length, tail, window.first, events.count()));
+    throw InputError("a window of {} inputs and {} more does not fit at event {} of {}",
+                     window.length, tail, window.first, events.count());
   }
   const int scored = window.length - window.unscored;
   if (window.unscored < 0 || scored < 0 || scored + window.candidates == 0) {
-    throw InputError(fmt::format("a window of {} events cannot leave {} of them unscored",
-                                 window.length, window.unscored));
+    throw InputError("a window of {} events cannot leave {} of them unscored", window.length,
+                     window.unscored);
   }
-  if (config.context_tokens() == 0) return;
-  if (window.sample < 0 || window.sample >= events.context_keys().size(0)) {
-    throw InputError(fmt::format("the events have no contexts for user {}", window.sample));
+  if (config.schema.has(Scope::kUser) && (window.sample < 0 || window.sample >= events.users())) {
+    throw InputError("the events have no contexts for user {}", window.sample);
   }
-  if (config.features->contexts_see_history && scored > 0) {
-    throw InputError("contexts that see the history would give its predictions their answers");
+  if (scored > 0 && history_knows_answers(config)) {
+    throw InputError(
+        "contexts that see the history, and actions that are summed into their items, would give "
+        "the history's predictions their answers");
   }
+}
+
+ops::Batch resized(ops::Batch batch, BatchShape shape) {
+  batch.sequences = shape.sequences;
+  batch.rows = shape.rows;
+  batch.predictions = shape.predictions;
+  return batch;
 }
 
 }  // namespace
 
-Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use)
+LayerBatch layer_batch_of(const ops::Batch& batch) {
+  const auto list = [](void* values, int64_t count, DType dtype = DType::kI32) {
+    return values != nullptr ? Tensor(values, dtype, {count}) : Tensor();
+  };
+  LayerBatch lists{.offsets = list(batch.offsets, batch.sequences + 1)};
+  lists.contexts = list(batch.contexts, batch.sequences);
+  lists.targets = list(batch.candidates, batch.sequences);
+  lists.query_times =
+      list(batch.target_times != nullptr ? batch.target_times : batch.times, batch.rows);
+  lists.key_times = list(batch.times, batch.rows);
+  lists.dropout_keys = list(batch.keys, batch.rows, DType::kI64);
+  return lists;
+}
+
+Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use,
+                 const int64_t* catalogue)
     : model_(model),
       config_(model.config()),
       limits_(limits),
       use_(use),
-      table_(table_for(arena, model, limits, use)),
+      embedder_(arena, model, key_counts(limits), use, catalogue),
       batch_(allocate_batch(arena)),
       input_(arena.zeros(model.activation_type(), {limits.rows, padded(config_.width)})),
       layers_(arena, model.gemm(), model.parameters(), model.layer_config(),
@@ -73,34 +91,45 @@ Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use)
   if (use == Use::kTraining && prefetches_rows(model)) later_batch_ = allocate_batch(arena);
 }
 
+// Besides its history's items, a sequence has candidates or a target.
+KeyCounts Encoder::key_counts(BatchShape shape) const {
+  const int events = shape.rows / config_.schema.tokens_per_event();
+  const int64_t tail = config_.ranking ? config_.ranking->max_candidates : 1;
+  const int64_t items =
+      std::min(events + tail * shape.sequences, int64_t{shape.rows} + shape.sequences);
+  return {.items = static_cast<int>(items), .events = events, .users = shape.sequences};
+}
+
 ops::Batch Encoder::allocate_batch(Arena& arena) const {
-  const auto integers = [&](int64_t count) {
-    return arena.zeros(DType::kI32, {count}).data<int32_t>();
+  const bool training = use_ == Use::kTraining;
+  const auto integers = [&](int64_t count, bool wanted = true) {
+    return wanted ? arena.zeros(DType::kI32, {count}).data<int32_t>() : nullptr;
   };
   const auto keys = [&](int64_t count) {
-    return allocate_structs<RandomKey>(arena, count).data<RandomKey>();
+    return training ? allocate_structs<RandomKey>(arena, count).data<RandomKey>() : nullptr;
   };
+  const int64_t terms = int64_t{limits_.rows} * config_.schema.terms_per_token();
   return {.offsets = integers(int64_t{limits_.sequences} + 1),
-          .contexts = integers(limits_.sequences),
-          .candidates = integers(limits_.sequences),
-          .items = integers(limits_.rows),
+          .contexts = integers(limits_.sequences, config_.contexts_read_history()),
+          .candidates =
+              integers(limits_.sequences, config_.ranking && config_.ranking->max_candidates > 0),
+          .terms = allocate_structs<ops::Term>(arena, terms).data<ops::Term>(),
           .positions = integers(limits_.rows),
-          .times = integers(limits_.rows),
-          .target_times = integers(limits_.rows),
-          .ages = integers(limits_.rows),
+          .times = integers(limits_.rows, config_.time_bias != TimeBias::kNone),
+          .target_times = integers(limits_.rows, config_.time_bias == TimeBias::kNextEvent),
+          .ages = integers(limits_.rows, config_.time_encoding),
           .keys = keys(limits_.rows),
-          .prediction_of = integers(limits_.rows),
+          .prediction_of = integers(limits_.rows, training),
           .prediction_count = integers(1),
           .predicting_rows = integers(limits_.predictions),
           .targets = integers(limits_.predictions),
           .prediction_keys = keys(limits_.predictions),
-          .table_keys = table_ ? table_->allocate_keys(arena) : ops::BatchKeys{}};
+          .table_keys = embedder_.table().allocate_keys(arena)};
 }
 
 ops::Totals Encoder::place(const Events& events, std::span<const Window> windows,
                            std::vector<ops::PlacedWindow>& placed) const {
-  events.check_readable(config_);
-  const ops::SequenceLayout layout = model_.layout();
+  const ops::SequenceLayout layout = embedder_.host_layout().sequence;
   ops::Totals totals;
   for (const Window& window : windows) {
     check_window(config_, events, window);
@@ -117,104 +146,49 @@ ops::Totals Encoder::place(const Events& events, std::span<const Window> windows
 
 void Encoder::load(const Events& events, const Tensor& windows, RandomKey key,
                    BatchShape shape) const {
-  assemble(events, windows, key, shape, batch_);
+  assemble(events, windows, key, resized(batch_, shape));
 }
 
 void Encoder::prefetch(const Events& events, const Tensor& windows) const {
   if (!later_batch_) return;
-  assemble(events, windows, RandomKey(), limits_, *later_batch_);
-  table_->prefetch(later_batch_->table_keys, limits_);
+  assemble(events, windows, RandomKey(), resized(*later_batch_, limits_));
+  embedder_.table().prefetch(later_batch_->table_keys, key_counts(limits_));
 }
 
-void Encoder::assemble(const Events& events, const Tensor& windows, RandomKey key, BatchShape shape,
-                       ops::Batch batch) const {
-  batch.sequences = shape.sequences;
-  batch.rows = shape.rows;
-  batch.predictions = shape.predictions;
+void Encoder::assemble(const Events& events, const Tensor& windows, RandomKey key,
+                       const ops::Batch& batch) const {
   ops::assemble_batch(model_.device(),
-                      {.items = events.items().data<int32_t>(),
-                       .times = events.times().data<int64_t>(),
+                      {.layout = embedder_.device_layout(),
+                       .columns = events.columns(),
                        .windows = windows.data<ops::PlacedWindow>(),
                        .window_count = static_cast<int>(windows.size(0)),
-                       .key = key,
-                       .layout = model_.layout(),
-                       .actions = events.actions().data<int32_t>(),
-                       .labels = events.labels().data<int32_t>(),
-                       .item_keys = events.item_keys().data<int64_t>(),
-                       .action_keys = events.action_keys().data<int64_t>(),
-                       .context_keys = events.context_keys().data<int64_t>(),
-                       .targets_are_slots = targets_are_slots()},
+                       .key = key},
                       batch);
 }
 
-bool Encoder::targets_are_slots() const {
-  return table_ && !config_.ranking && use_ == Use::kTraining;
-}
-
 Tensor Encoder::forward(BatchShape shape) {
-  if (table_) {
-    table_->look_up(batch_.table_keys, shape);
-    table_->to_rows(shape, batch_.items, shape.rows);
-    if (targets_are_slots()) table_->to_item_rows(batch_.targets, shape.predictions);
-  }
   const Tensor input = input_.rows(shape.rows);
-  ops::embed(model_.device(), embedding(shape), tables(shape, &Parameter::master), input);
-  return layers_.forward(layer_batch(shape), input);
+  embedder_.forward(resized(batch_, shape), key_counts(shape), input);
+  return layers_.forward(layer_batch_of(resized(batch_, shape)), input);
 }
 
-Parameter Encoder::item_rows(BatchShape shape) const {
-  return table_ ? table_->item_rows(shape) : model_.item_table();
+Encoder::Items Encoder::items() const {
+  const Feature& item = config_.schema.item();
+  if (!item.is_dynamic()) return {model_.dense_table(item), item.values, nullptr};
+  const BatchTable& table = embedder_.table();
+  return {table.item_rows(key_counts(limits_)), table.most_items(key_counts(limits_)),
+          table.found_items().distinct_count()};
 }
 
 void Encoder::backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed,
                        const LayerStack::AfterLayer& after_layer) const {
-  layers_.backward(layer_batch(shape), input_.rows(shape.rows), gradient, after_layer);
-  ops::embed_backward(model_.device(), embedding(shape), gradient,
-                      tables(shape, &Parameter::gradient));
-  if (table_) table_->backward(shape, overflowed);
+  layers_.backward(layer_batch_of(resized(batch_, shape)), input_.rows(shape.rows), gradient,
+                   after_layer);
+  embedder_.backward(resized(batch_, shape), key_counts(shape), gradient, overflowed);
 }
 
 void Encoder::update_tables(BatchShape shape, const ops::UpdateControl* control) {
-  if (table_) table_->update(shape, control);
-}
-
-void Encoder::stand_by() {
-  if (table_) table_->stand_by();
-}
-
-void Encoder::stand_by_for_update(const ops::UpdateControl* control) {
-  if (table_) table_->stand_by_for_update(control);
-}
-
-ops::Embedding Encoder::embedding(BatchShape shape) const {
-  return {.items = batch_.items,
-          .positions = batch_.positions,
-          .item_scale = std::sqrt(static_cast<float>(config_.width)),
-          .dropout = {config_.input_dropout, layer_batch(shape).dropout_keys, kInputDropoutStream},
-          .ages = batch_.ages};
-}
-
-ops::EmbeddingTables Encoder::tables(BatchShape shape, Tensor Parameter::*which) const {
-  return {.items = (table_ ? table_->rows(shape) : model_.item_table()).*which,
-          .positions = model_.position_table().*which,
-          .ages = model_.age_table().*which};
-}
-
-LayerBatch Encoder::layer_batch(BatchShape shape) const {
-  LayerBatch batch{.offsets = {batch_.offsets, DType::kI32, {shape.sequences + 1}}};
-  if (config_.context_tokens() > 0 && config_.features->contexts_see_history) {
-    batch.contexts = {batch_.contexts, DType::kI32, {shape.sequences}};
-  }
-  if (config_.ranking && config_.ranking->max_candidates > 0) {
-    batch.targets = {batch_.candidates, DType::kI32, {shape.sequences}};
-  }
-  if (config_.time_bias != TimeBias::kNone) {
-    const bool next = config_.time_bias == TimeBias::kNextEvent;
-    batch.query_times = {next ? batch_.target_times : batch_.times, DType::kI32, {shape.rows}};
-    batch.key_times = {batch_.times, DType::kI32, {shape.rows}};
-  }
-  if (use_ == Use::kTraining) batch.dropout_keys = {batch_.keys, DType::kI64, {shape.rows}};
-  return batch;
+  embedder_.table().update(key_counts(shape), control);
 }
 
 }  // namespace hastu::model

@@ -2,23 +2,35 @@
 // and the HSTU layers. No call allocates device memory or waits for the device.
 #pragma once
 
+#include <compare>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "model/batch_table.h"
+#include "model/embedder.h"
 #include "model/events.h"
 #include "model/layer_stack.h"
-#include "model/model.h"
-#include "ops/batch.h"
-#include "ops/embedding.h"
 
 namespace hastu::model {
 
+// The sizes that a batch is computed with. Each may be more than the batch needs.
+struct BatchShape {
+  int sequences = 0;
+  int rows = 0;
+  int predictions = 0;
+
+  auto operator<=>(const BatchShape&) const = default;
+};
+
+// The lists of an assembled batch that the layers read. Its rows are also attention's keys.
+LayerBatch layer_batch_of(const ops::Batch& batch);
+
 class Encoder {
  public:
-  // For Use::kInference there is no dropout and no backward pass, and no table changes.
-  Encoder(Arena& arena, const Model& model, BatchShape limits, Use use);
+  // For Use::kInference there is no dropout and no backward pass, and no table changes. BatchTable
+  // describes `catalogue`.
+  Encoder(Arena& arena, const Model& model, BatchShape limits, Use use,
+          const int64_t* catalogue = nullptr);
 
   BatchShape limits() const { return limits_; }
 
@@ -30,16 +42,20 @@ class Encoder {
   // `windows` is a batch from place(), copied to the device: U8 [count, sizeof(PlacedWindow)].
   void load(const Events& events, const Tensor& windows, RandomKey key, BatchShape shape) const;
   const ops::Batch& batch() const { return batch_; }  // what load() wrote
+
   // Starts fetching the rows that a later batch needs from host memory, if any are there.
   void prefetch(const Events& events, const Tensor& windows) const;
 
   // [rows, padded(width)], in the encoder's own memory. Call it once after each load().
   Tensor forward(BatchShape shape);
 
-  // In training, the rows that a retrieval model's targets index, and how many of them are in use
-  // (null for all).
-  Parameter item_rows(BatchShape shape) const;
-  const int32_t* item_count() const { return table_ ? table_->distinct_items() : nullptr; }
+  // In training, the items that a retrieval model's targets index: the catalogue, or the batch's.
+  struct Items {
+    Parameter rows;
+    int32_t most;
+    const int32_t* count;  // that are in use; null for all
+  };
+  Items items() const;
 
   // Adds to the parameters' gradients, and spoils `gradient`, which is the output's. With
   // `overflowed`, sets it if a dynamic table's gradient is not finite.
@@ -49,23 +65,22 @@ class Encoder {
 
   // On a mesh, for a replica that has no batch while others have: in place of forward() and of
   // update_tables(), since its shards of the tables still serve them.
-  void stand_by();
-  void stand_by_for_update(const ops::UpdateControl* control);
+  void stand_by() { embedder_.table().stand_by(); }
+  void stand_by_for_update(const ops::UpdateControl* control) {
+    embedder_.table().stand_by_for_update(control);
+  }
 
  private:
+  KeyCounts key_counts(BatchShape shape) const;
   ops::Batch allocate_batch(Arena& arena) const;
-  void assemble(const Events& events, const Tensor& windows, RandomKey key, BatchShape shape,
-                ops::Batch batch) const;
-  bool targets_are_slots() const;
-  ops::Embedding embedding(BatchShape shape) const;
-  ops::EmbeddingTables tables(BatchShape shape, Tensor Parameter::*which) const;
-  LayerBatch layer_batch(BatchShape shape) const;
+  void assemble(const Events& events, const Tensor& windows, RandomKey key,
+                const ops::Batch& batch) const;
 
   const Model& model_;
   const ModelConfig& config_;
   BatchShape limits_;
   Use use_;
-  std::optional<BatchTable> table_;
+  Embedder embedder_;
   ops::Batch batch_;
   std::optional<ops::Batch> later_batch_;
   Tensor input_;

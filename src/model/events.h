@@ -6,7 +6,7 @@
 
 #include "core/memory.h"
 #include "data/log/interactions.h"
-#include "model/batch_shape.h"
+#include "model/config.h"
 
 namespace hastu::model {
 
@@ -25,35 +25,29 @@ struct Window {
 
 class Events {
  public:
-  // Copies catalogue indices and Unix seconds to the device. `times` may be empty.
-  Events(const Device& device, std::span<const int32_t> items, std::span<const int64_t> times);
-  // All of a log, with the keys of its IDs.
-  Events(const Device& device, const data::Interactions& log);
+  // Copies the columns that the model reads. `log` has the IDs of the model's vocabulary, and may
+  // have kUnknown among its values. Throws InputError if the model cannot read it.
+  Events(const Device& device, const ModelConfig& config, const data::Interactions& log);
 
-  int64_t count() const { return items_.size(0); }
-  const Tensor& items() const { return items_; }  // I32 [count]
-  const Tensor& times() const { return times_; }  // I64 [count], or absent
+  int64_t count() const { return count_; }
+  int32_t users() const { return users_; }
 
-  // These are absent unless the events came from a log that has them.
-  const Tensor& actions() const { return actions_; }            // I32 [count]
-  const Tensor& labels() const { return labels_; }              // I32 [count]
-  const Tensor& item_keys() const { return item_keys_; }        // I64 [items]
-  const Tensor& action_keys() const { return action_keys_; }    // I64 [distinct actions]
-  const Tensor& context_keys() const { return context_keys_; }  // I64 [users, contexts]
+  // These point into the device's memory.
+  const ops::Columns& columns() const { return columns_; }
+  const ops::FeatureColumn& items() const { return items_; }
 
-  // `shape`, with the most distinct items and actions that a batch of these events can have.
-  BatchShape shape_for(const ModelConfig& config, BatchShape shape) const;
-
-  // These throw InputError.
-  void check_catalogue(int32_t items) const;
-  void check_readable(const ModelConfig& config) const;
-  void check_labels(const RankingHead& head) const;
+  // Throws InputError unless the model can be trained on them.
+  void check_trainable(const ModelConfig& config) const;
 
  private:
+  ops::FeatureColumn copy_feature(const Feature& feature, const data::Interactions& log);
+
   Arena arena_;
-  Tensor items_, times_, actions_, labels_, item_keys_, action_keys_, context_keys_;
-  int32_t least_item_ = 0;
-  int32_t greatest_item_ = -1;
+  int64_t count_;
+  int32_t users_;
+  ops::Columns columns_{};
+  ops::FeatureColumn items_{};
+  bool has_unknown_values_ = false;
   uint32_t greatest_label_ = 0;
 };
 

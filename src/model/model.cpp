@@ -13,12 +13,17 @@
 namespace hastu::model {
 namespace {
 
-constexpr const char* kItemTable = "item_embedding.weight";
 constexpr const char* kPositionTable = "position_embedding.weight";
 constexpr const char* kAgeTable = "time_embedding.weight";
 constexpr int kTimeBuckets = 129;
 
-ParameterSpec table_spec(const char* name, int64_t rows, int width, Initializer initializer) {
+std::string dense_table_name(const Feature& feature) {
+  if (feature.scope == Scope::kUser) return "context_embedding." + feature.name + ".weight";
+  return feature.scope == Scope::kItem ? "item_embedding.weight" : "action_embedding.weight";
+}
+
+ParameterSpec table_spec(const std::string& name, int64_t rows, int width,
+                         Initializer initializer) {
   return {name, {rows, width}, {rows, padded(width)}, initializer};
 }
 
@@ -28,21 +33,20 @@ Initializer uniform_by(int rows) {
 
 }  // namespace
 
-Model::Model(const Device& device, const ModelConfig& config, Use use, const parallel::Mesh* mesh)
+Model::Model(const Device& device, const ModelConfig& config, Use use, const parallel::Mesh* mesh,
+             Start start)
     : config_(checked(config)),
       mesh_(mesh),
       arena_(device),
       parameters_(arena_, parameter_specs(), use,
                   config.precision == Precision::kFloat16 ? DType::kF16 : DType::kBF16),
       gemm_(arena_) {
-  parameters_.initialize(random_key(config, Draws::kInitialValues));
-  if (!config.features) return;
-  const Features& features = *config.features;
-  for (const NamedTable& table : features.context_tables) {
-    add_table(table, features.context_width, use);
+  if (start == Start::kInitialValues) {
+    parameters_.initialize(random_key(config, Draws::kInitialValues));
   }
-  if (features.actions) add_table(*features.actions, features.item_width, use);
-  add_table(features.items, features.item_width, use);
+  for (const Feature& feature : config_.schema.features) {
+    if (feature.is_dynamic() && !tables_.contains(feature.table.name)) add_table(feature, use);
+  }
 }
 
 std::vector<ParameterSpec> Model::parameter_specs() const {
@@ -52,15 +56,23 @@ std::vector<ParameterSpec> Model::parameter_specs() const {
     std::ranges::move(mlp_parameters(mlp), std::back_inserter(specs));
   };
   const int width = config_.width;
-  if (const auto& features = config_.features) {
-    if (features->item_width > 0) add_mlp(item_projection());
-    if (features->context_width > 0 && !features->contexts.empty()) add_mlp(context_projection());
-    if (features->time_encoding) {
-      specs.push_back(table_spec(kAgeTable, ops::kAgeBuckets, width, uniform_by(ops::kAgeBuckets)));
-    }
-  } else {
-    specs.push_back(table_spec(kItemTable, config_.items, width, {Kind::kTruncatedNormal, 0.02F}));
-    specs.back().stored_shape[0] = ops::catalogue_rows(config_.items);
+  const Schema& schema = config_.schema;
+  const auto projects = [&](bool contexts) {
+    return schema.item_width > 0 && std::ranges::any_of(schema.features, [&](const Feature& each) {
+             return each.is_dynamic() && (each.scope == Scope::kUser) == contexts;
+           });
+  };
+  if (projects(/*contexts=*/false)) add_mlp(item_projection());
+  if (projects(/*contexts=*/true)) add_mlp(context_projection());
+  if (config_.time_encoding) {
+    specs.push_back(table_spec(kAgeTable, ops::kAgeBuckets, width, uniform_by(ops::kAgeBuckets)));
+  }
+  for (const Feature& feature : schema.features) {
+    if (feature.is_dynamic()) continue;
+    ParameterSpec& table = specs.emplace_back(table_spec(dense_table_name(feature), feature.values,
+                                                         width, {Kind::kTruncatedNormal, 0.02F}));
+    table.stored_shape[0] = ops::catalogue_rows(feature.values);
+    table.grows = true;
   }
   const Initializer papers{Kind::kNormal,
                            std::sqrt(2 / static_cast<float>(config_.positions + width))};
@@ -71,10 +83,10 @@ std::vector<ParameterSpec> Model::parameter_specs() const {
   return specs;
 }
 
-void Model::add_table(const NamedTable& named, int width, Use use) {
-  if (std::ranges::count(tables_, named.name, &OwnedTable::name) > 0) {
-    throw InputError(fmt::format("two tables are named '{}'", named.name));
-  }
+void Model::add_table(const Feature& feature, Use use) {
+  const DynamicTable& named = feature.table;
+  const Schema& schema = config_.schema;
+  const int width = feature.scope == Scope::kUser ? schema.context_width : schema.item_width;
   embedding::TableConfig table = named.config;
   table.width = width > 0 ? width : config_.width;
   table.seed = key_for_name(random_key(config_, Draws::kInitialValues), named.name).bits(0);
@@ -83,31 +95,27 @@ void Model::add_table(const NamedTable& named, int width, Use use) {
     table = parallel::shard_config(table, named.holds_every_key, mesh_->world.rank(),
                                    mesh_->world.size());
   }
-  tables_.push_back({named.name, std::make_unique<embedding::Table>(device(), table)});
+  tables_[named.name] = std::make_unique<embedding::Table>(device(), table);
 }
 
-NamedArrays Model::export_weights() const {
-  return export_arrays(parameters_.flat().master);
-}
-
-NamedArrays Model::export_arrays(const Tensor& buffer) const {
-  NamedArrays arrays = parameters_.export_arrays(buffer);
+Arrays Model::export_arrays(const Device& reader, const Tensor& buffer) const {
+  Arrays arrays = parameters_.export_arrays(reader, buffer);
   if (mesh_ == nullptr) return arrays;
   for (const ParameterSpec& spec : parameters_.specs()) {
     if (!spec.heads_at) continue;
-    mesh_->tensor_parallel.host().start_all_reduce(
-        {arrays.at(spec.name).values.data(), DType::kF32, spec.shape});
+    std::vector<float> values = arrays.at(spec.name).collect();
+    mesh_->tensor_parallel.host().all_reduce({values.data(), DType::kF32, spec.shape});
+    arrays[spec.name] = Array::of(spec.shape, std::move(values));
   }
-  mesh_->tensor_parallel.host().finish();
   return arrays;
 }
 
-void Model::import_weights(const NamedArrays& weights) {
-  parameters_.import_arrays(weights, parameters_.flat().master);
+void Model::import_weights(const Arrays& weights, Growth growth) {
+  parameters_.import_arrays(weights, parameters_.flat().master, growth);
 }
 
-std::map<std::string, embedding::Snapshot> Model::export_tables() const {
-  std::map<std::string, embedding::Snapshot> snapshots;
+Snapshots Model::export_tables() const {
+  Snapshots snapshots;
   for (const auto& [name, table] : tables_) {
     embedding::Snapshot& snapshot = snapshots[name] = table->export_snapshot();
     if (mesh_ != nullptr) snapshot = parallel::gather_shards(mesh_->world, std::move(snapshot));
@@ -115,9 +123,9 @@ std::map<std::string, embedding::Snapshot> Model::export_tables() const {
   return snapshots;
 }
 
-void Model::import_tables(const std::map<std::string, embedding::Snapshot>& tables) {
+void Model::import_tables(const Snapshots& tables) {
   for (const auto& [name, snapshot] : tables) {
-    if (std::ranges::count(tables_, name, &OwnedTable::name) == 0) {
+    if (!tables_.contains(name)) {
       throw InputError(fmt::format("got a table '{}', which this model does not have", name));
     }
   }
@@ -141,8 +149,8 @@ std::map<std::string, embedding::Counts> Model::table_counts() const {
   return counts;
 }
 
-Parameter Model::item_table() const {
-  return parameters_.at(kItemTable);
+Parameter Model::dense_table(const Feature& feature) const {
+  return parameters_.at(dense_table_name(feature));
 }
 
 Parameter Model::position_table() const {
@@ -153,20 +161,12 @@ Parameter Model::age_table() const {
   return parameters_.find(kAgeTable);
 }
 
-ops::SequenceLayout Model::layout() const {
-  return {.contexts = config_.context_tokens(),
-          .tokens_per_event = config_.tokens_per_event(),
-          .predicts_labels = config_.ranking.has_value(),
-          .counts_back = config_.features && config_.features->time_encoding,
-          .last_position = config_.positions - 1};
-}
-
 MlpConfig Model::item_projection() const {
-  return {"item_mlp", config_.features->item_width, {config_.width, config_.width}};
+  return {"item_mlp", config_.schema.item_width, {config_.width, config_.width}};
 }
 
 MlpConfig Model::context_projection() const {
-  return {"context_mlp", config_.features->context_width, {config_.width, config_.width}};
+  return {"context_mlp", config_.schema.context_width, {config_.width, config_.width}};
 }
 
 MlpConfig Model::head() const {
@@ -175,7 +175,6 @@ MlpConfig Model::head() const {
 }
 
 LayerConfig Model::layer_config() const {
-  const int usual_divisor = config_.features ? config_.max_tokens() : config_.positions;
   LayerConfig layers{
       .layers = config_.layers,
       .width = config_.width,
@@ -184,7 +183,7 @@ LayerConfig Model::layer_config() const {
       .norm_epsilon = config_.norm_epsilon,
       .dropout = config_.layer_dropout,
       .mask = {.target_group_size = config_.ranking ? config_.ranking->candidate_group : 1},
-      .divisor = static_cast<float>(config_.divisor > 0 ? config_.divisor : usual_divisor),
+      .divisor = static_cast<float>(config_.divisor > 0 ? config_.divisor : config_.positions),
       .position_entries = config_.position_bias ? 2 * config_.positions - 1 : 0,
       .time_buckets = config_.time_bias == TimeBias::kNone ? 0 : kTimeBuckets,
       .recompute_normed = config_.recompute_normed,

@@ -1,5 +1,5 @@
-// The weights of an HSTU model: its dense parameters and its dynamic tables. A Learner trains them,
-// and a Retriever or a Scorer uses them; the model itself holds no activations.
+// The weights of an HSTU model: its dense parameters and its dynamic tables. It holds no
+// activations: those belong to what trains it (train/step) and to what asks it (infer).
 #pragma once
 
 #include <map>
@@ -27,67 +27,64 @@ inline RandomKey random_key(const ModelConfig& config, Draws draws) {
   return RandomKey(config.seed).child(static_cast<uint64_t>(draws));
 }
 
+using Snapshots = std::map<std::string, embedding::Snapshot>;  // of dynamic tables, by name
+
+// Drawing a large table takes seconds, so a model whose weights will be imported starts at zeros.
+enum class Start { kInitialValues, kZeros };
+
 class Model {
  public:
-  // Draws the initial values. Throws InputError for an impossible config, and OutOfMemory.
+  // Throws InputError for an impossible config, and OutOfMemory.
   //
   // With a mesh, which must outlive it, this is one rank's part of the model. Every rank then makes
   // the same calls, to it and to what is built from it, with the same arguments, and gets the
   // results of the whole model.
   Model(const Device& device, const ModelConfig& config, Use use,
-        const parallel::Mesh* mesh = nullptr);
+        const parallel::Mesh* mesh = nullptr, Start start = Start::kInitialValues);
 
   const Device& device() const { return arena_.device(); }
   const ModelConfig& config() const { return config_; }
   const parallel::Mesh* mesh() const { return mesh_; }
   int64_t parameter_count() const { return parameters_.count(); }  // without the dynamic tables
 
-  NamedArrays export_weights() const;
+  // See Parameters. On a mesh, all ranks have the whole of every array.
+  Arrays export_weights() const { return export_arrays(device(), parameters_.flat().master); }
+  Arrays export_arrays(const Device& reader, const Tensor& buffer) const;
   // Throws InputError, naming the tensor, if one is missing or has another shape.
-  void import_weights(const NamedArrays& weights);
-
-  // Of any buffer that is laid out as the weights are.
-  NamedArrays export_arrays(const Tensor& buffer) const;
+  void import_weights(const Arrays& weights, Growth growth = Growth::kRefused);
 
   // The dynamic tables, by name. Importing needs every table, and no other. On a mesh, only the
   // first rank's exports have keys.
-  std::map<std::string, embedding::Snapshot> export_tables() const;
-  void import_tables(const std::map<std::string, embedding::Snapshot>& tables);
+  Snapshots export_tables() const;
+  void import_tables(const Snapshots& tables);
   std::map<std::string, embedding::Counts> table_counts() const;
 
-  // What encoders, learners, retrievers and scorers are built from.
+  // What encoders, learners and scorers are built from.
   const Parameters& parameters() const { return parameters_; }
   const ops::Gemm& gemm() const { return gemm_; }
   DType activation_type() const { return parameters_.flat().working.dtype(); }
 
-  Parameter item_table() const;      // [ops::catalogue_rows(items), padded(width)]; no features
   Parameter position_table() const;  // [positions, padded(width)]
   Parameter age_table() const;       // absent without time_encoding
-  // The contexts', then the actions' if there are any, then the items'.
-  int table_count() const { return static_cast<int>(tables_.size()); }
-  embedding::Table& table(int index) const { return *tables_[index].table; }
+  // [ops::catalogue_rows(values), padded(width)]
+  Parameter dense_table(const Feature& feature) const;
+  embedding::Table& table(const std::string& name) const { return *tables_.at(name); }
 
-  ops::SequenceLayout layout() const;
   LayerConfig layer_config() const;
-  MlpConfig item_projection() const;  // these two with an item_width
+  MlpConfig item_projection() const;  // these two have 0 inputs if the tables need no MLP
   MlpConfig context_projection() const;
   MlpConfig head() const;  // of a ranking model
 
  private:
-  struct OwnedTable {
-    std::string name;
-    std::unique_ptr<embedding::Table> table;
-  };
-
   std::vector<ParameterSpec> parameter_specs() const;
-  void add_table(const NamedTable& named, int width, Use use);
+  void add_table(const Feature& feature, Use use);
 
   ModelConfig config_;
   const parallel::Mesh* mesh_;
   Arena arena_;
   Parameters parameters_;
   ops::Gemm gemm_;
-  std::vector<OwnedTable> tables_;
+  std::map<std::string, std::unique_ptr<embedding::Table>> tables_;
 };
 
 }  // namespace hastu::model

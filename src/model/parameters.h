@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "core/memory.h"
 #include "core/portable.h"
 #include "core/random.h"
@@ -48,6 +49,8 @@ struct ParameterSpec {
   // they are split among ranks, `shape` has them all and `stored_shape` this rank's.
   std::optional<int> heads_at;
   int first_head = 0;
+
+  bool grows = false;  // it has a row for each ID of a vocabulary
 };
 
 // Dense views of the stored shape, aligned to 256 bytes. All are absent for an absent parameter.
@@ -57,12 +60,25 @@ struct Parameter {
   Tensor gradient;  // F32. Backward passes add to it, and the optimiser clears it.
 };
 
-// Unpadded values in host memory, last dimension fastest.
-struct HostArray {
+// F32 values on their way between a file and a device, without padding, the last dimension fastest.
+// stream() passes all of them to a sink, a piece at a time, so that no copy of a large table has to
+// fit in host memory. A piece is whole rows, and lasts for the call.
+struct Array {
+  using Sink = std::function<void(std::span<const float>)>;
+
   Shape shape;
-  std::vector<float> values;
+  std::function<void(const Sink&)> stream;
+
+  static Array of(Shape shape, std::vector<float> values);
+  std::vector<float> collect() const;
 };
-using NamedArrays = std::map<std::string, HostArray>;
+using Arrays = std::map<std::string, Array>;
+
+// Calls visit(first, count) for the values of each piece that an array of this shape is cut into.
+void for_each_piece(const Shape& shape, const std::function<void(int64_t, int64_t)>& visit);
+
+// Whether a table may come with fewer rows than it has now. The others then stay as they are.
+enum class Growth { kRefused, kAllowed };
 
 // The key from which the parameter or table of this name draws its initial values.
 inline RandomKey key_for_name(RandomKey key, const std::string& name) {
@@ -87,26 +103,30 @@ class Parameters {
   Parameter find(const std::string& name) const;       // absent if there is none
   Parameter at(const std::string& name) const;         // throws if there is none
 
-  // The functions below wait for the device.
-
   // A value depends on the key, its parameter's name and its unpadded index alone.
   void initialize(RandomKey key) const;
 
   // `buffer` is any F32 vector with the layout of flat(): the master values, the gradients, an
-  // optimiser's moments. Importing needs every parameter, in its shape, and no other. Importing
-  // the master values sets the working copy too. Other ranks' heads are exported as zeros, and are
-  // not imported.
-  NamedArrays export_arrays(const Tensor& buffer) const;
-  void import_arrays(const NamedArrays& arrays, const Tensor& buffer) const;
+  // optimiser's moments. It is read only when an array is streamed, on the stream of `device`.
+  // Other ranks' heads are exported as zeros.
+  Arrays export_arrays(const Device& device, const Tensor& buffer) const;
+
+  // Needs every parameter, in its shape, and no other. Importing the master values sets the working
+  // copy too. It waits for the device.
+  void import_arrays(const Arrays& arrays, const Tensor& buffer,
+                     Growth growth = Growth::kRefused) const;
+
+  bool all_finite(const Tensor& buffer) const;  // waits for the device
 
  private:
   void check_layout(const Tensor& buffer) const;
-  void store(std::span<const float> host, const Tensor& buffer) const;
+  Tensor part_of(const Tensor& buffer, size_t index) const;
 
   Device device_;
   std::vector<ParameterSpec> specs_;
   std::vector<int64_t> offsets_;  // one for each parameter, then the total
   Parameter flat_;
+  Tensor flag_;
 };
 
 }  // namespace hastu::model

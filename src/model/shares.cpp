@@ -22,8 +22,7 @@ std::vector<parallel::Sequence> costs_of(const ModelConfig& config,
 // In operations for each column of the heads. Forward, a token meets five matrices and a pair of
 // tokens two products; backward, those cost 2 and 2.5 times as much again.
 parallel::Sequence cost_of(const ModelConfig& config, const Window& window) {
-  const int64_t history =
-      config.context_tokens() + int64_t{window.length} * config.tokens_per_event();
+  const int64_t history = config.layout().history_tokens(window.length);
   const int64_t tokens = history + window.candidates;
   const double pairs =
       static_cast<double>(history + 1) * (static_cast<double>(history) / 2 + window.candidates);

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "model/batch_shape.h"
+#include "model/encoder.h"
 #include "model/events.h"
 #include "model/model.h"
 #include "parallel/balance.h"

@@ -2,7 +2,7 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
-#include "ops/batch_assembly.h"
+#include "ops/token_writer.h"
 
 namespace hastu::ops {
 
@@ -14,7 +14,7 @@ void assemble_batch(const Device& device, const BatchSource& source, const Batch
     if (device.is_cuda()) return gpu::assemble_batch(device, source, batch);
   }
   for (int sequence = 0; sequence < batch.sequences; ++sequence) {
-    detail::assemble_sequence(source, batch, sequence, 0, 1);
+    assemble_sequence(source, batch, sequence, {});
   }
 }
 

@@ -1,5 +1,5 @@
 #include "gpu/each.cuh"
-#include "ops/batch_assembly.h"
+#include "ops/token_writer.h"
 
 namespace hastu::ops::gpu {
 namespace {
@@ -8,7 +8,7 @@ constexpr int kThreads = 256;
 
 __global__ void __launch_bounds__(kThreads) assemble_kernel(BatchSource source, Batch batch) {
   await_previous_kernel();
-  detail::assemble_sequence(source, batch, blockIdx.x, threadIdx.x, kThreads);
+  assemble_sequence(source, batch, blockIdx.x, {static_cast<int>(threadIdx.x), kThreads});
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <span>
+#include <vector>
 #include "core/build_switches.h"
 #include "ops/checks.h"
 
@@ -10,11 +12,10 @@ namespace {
 
 constexpr int kColumns = Dropout::kColumns;
 
-void check(const Device& device, const EmbeddingTables& tables, const Tensor& rows) {
+void check(const Device& device, const PositionTables& tables, const Tensor& rows) {
   const int64_t width = round_up(rows.size(1), kColumns);
   check_dense(device, "the embedded rows", rows, activation_type_for(device, rows),
               {rows.size(0), width});
-  check_dense(device, "the item table", tables.items, DType::kF32, {tables.items.size(0), width});
   check_dense(device, "the position table", tables.positions, DType::kF32,
               {tables.positions.size(0), width});
   if (!tables.ages.present()) return;
@@ -28,7 +29,7 @@ float* age_row(const Embedding& embedding, const Tensor& table, int64_t row) {
 
 }  // namespace
 
-void embed(const Device& device, const Embedding& embedding, const EmbeddingTables& tables,
+void embed(const Device& device, const Embedding& embedding, const PositionTables& tables,
            const Tensor& out) {
   check(device, tables, out);
   if constexpr (kWithCuda) {
@@ -38,11 +39,16 @@ void embed(const Device& device, const Embedding& embedding, const EmbeddingTabl
 #pragma omp parallel for
   for (int64_t row = 0; row < out.size(0); ++row) {
     float* x = out.data<float>() + row * width;
-    if (embedding.items[row] == kNoItem) {
-      std::fill_n(x, width, 0.0F);
-      continue;
+    std::fill_n(x, width, 0.0F);
+    const Term* terms = embedding.terms_of(row);
+    if (terms[0].feature == kNoItem) continue;
+    for (const Term term : std::span(terms, embedding.terms_per_row)) {
+      if (term.row == kNoItem) continue;
+      const FeatureRows& feature = embedding.features[term.feature];
+      const float* values = feature.values + feature.row_of(term) * width;
+#pragma omp simd
+      for (int column = 0; column < width; ++column) x[column] += values[column];
     }
-    const float* item = tables.items.data<float>() + embedding.items[row] * width;
     const float* position = tables.positions.data<float>() + embedding.positions[row] * width;
     const float* age = age_row(embedding, tables.ages, row);
     const RandomKey key = embedding.dropout.key_of(row);
@@ -51,7 +57,7 @@ void embed(const Device& device, const Embedding& embedding, const EmbeddingTabl
 #pragma omp simd
       for (int index = 0; index < kColumns; ++index) {
         const int column = first + index;
-        x[column] = factors[index] * (embedding.item_scale * item[column] + position[column]);
+        x[column] = factors[index] * (embedding.scale * x[column] + position[column]);
       }
       for (int index = 0; age != nullptr && index < kColumns; ++index) {
         x[first + index] += factors[index] * age[first + index];
@@ -61,7 +67,7 @@ void embed(const Device& device, const Embedding& embedding, const EmbeddingTabl
 }
 
 void embed_backward(const Device& device, const Embedding& embedding, const Tensor& gradient,
-                    const EmbeddingTables& table_gradients) {
+                    const PositionTables& table_gradients) {
   check(device, table_gradients, gradient);
   if constexpr (kWithCuda) {
     if (device.is_cuda()) {
@@ -70,25 +76,30 @@ void embed_backward(const Device& device, const Embedding& embedding, const Tens
   }
   // One thread, since rows share table entries and the work is slight.
   const int64_t width = gradient.size(1);
+  std::vector<float> kept(width);
   for (int64_t row = 0; row < gradient.size(0); ++row) {
-    if (embedding.items[row] == kNoItem) continue;
+    const Term* terms = embedding.terms_of(row);
+    if (terms[0].feature == kNoItem) continue;
     const float* dx = gradient.data<float>() + row * width;
-    float* item = table_gradients.items.data<float>() + embedding.items[row] * width;
-    float* position = table_gradients.positions.data<float>() + embedding.positions[row] * width;
-    float* age = age_row(embedding, table_gradients.ages, row);
     const RandomKey key = embedding.dropout.key_of(row);
     for (int first = 0; first < width; first += kColumns) {
       const Dropout::Factors factors = embedding.dropout.factors(key, first);
 #pragma omp simd
       for (int index = 0; index < kColumns; ++index) {
-        const float kept = factors[index] * dx[first + index];
-        item[first + index] += embedding.item_scale * kept;
-        position[first + index] += kept;
-      }
-      for (int index = 0; age != nullptr && index < kColumns; ++index) {
-        age[first + index] += factors[index] * dx[first + index];
+        kept[first + index] = factors[index] * dx[first + index];
       }
     }
+    const auto add_to = [&](float* sums, float scale) {
+#pragma omp simd
+      for (int column = 0; column < width; ++column) sums[column] += scale * kept[column];
+    };
+    for (const Term term : std::span(terms, embedding.terms_per_row)) {
+      if (term.row == kNoItem) continue;
+      const FeatureRows& feature = embedding.features[term.feature];
+      add_to(feature.gradients + feature.row_of(term) * width, embedding.scale);
+    }
+    add_to(table_gradients.positions.data<float>() + embedding.positions[row] * width, 1);
+    if (float* age = age_row(embedding, table_gradients.ages, row)) add_to(age, 1);
   }
 }
 

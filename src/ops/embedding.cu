@@ -7,16 +7,16 @@ namespace hastu::ops::gpu {
 namespace {
 
 struct Operands {
-  Operands(const Embedding& tokens, const EmbeddingTables& tables, const Tensor& matrix)
+  Operands(const Embedding& tokens, const PositionTables& tables, const Tensor& matrix)
       : embedding(tokens),
-        items(tables.items.data<float>()),
+
         positions(tables.positions.data<float>()),
         ages(tables.ages.data<float>()),
         rows(matrix),
         width(matrix.size(1)) {}
 
   Embedding embedding;
-  float *items, *positions, *ages;
+  float *positions, *ages;
   AnyFloats rows;
   int64_t width;
 };
@@ -25,19 +25,28 @@ struct Forward : Operands {
   __device__ void operator()(int64_t lane) const {
     const int64_t row = lane * kLaneColumns / width;
     const auto column = static_cast<int>(lane * kLaneColumns - row * width);
-    const int64_t item = embedding.items[row];
+    const Term* terms = embedding.terms_of(row);
     const int64_t position = embedding.positions[row];
     const RandomKey key = embedding.dropout.key_of(row);
     LaneValues x{};
-    if (item != kNoItem) {
-      const LaneValues of_item = load_values(items + item * width + column);
+    if (terms[0].feature != kNoItem) {
       const LaneValues of_position = load_values(positions + position * width + column);
-      if (ages != nullptr) x = load_values(ages + embedding.ages[row] * width + column);
+      LaneValues of_age{};
+      if (ages != nullptr) of_age = load_values(ages + embedding.ages[row] * width + column);
+      for (int place = 0; place < embedding.terms_per_row; ++place) {
+        const Term term = terms[place];
+        if (term.row == kNoItem) continue;
+        const FeatureRows feature = embedding.features[term.feature];
+        const LaneValues values =
+            load_values(feature.values + feature.row_of(term) * width + column);
+#pragma unroll
+        for (int index = 0; index < kLaneColumns; ++index) x[index] += values[index];
+      }
       const LaneValues factors = embedding.dropout.factors(key, column);
 #pragma unroll
       for (int index = 0; index < kLaneColumns; ++index) {
-        x[index] = factors[index] *
-                   (embedding.item_scale * of_item[index] + of_position[index] + x[index]);
+        x[index] =
+            factors[index] * (embedding.scale * x[index] + of_position[index] + of_age[index]);
       }
     }
     rows.store(lane * kLaneColumns, x);
@@ -48,32 +57,40 @@ struct Backward : Operands {
   __device__ void operator()(int64_t lane) const {
     const int64_t row = lane * kLaneColumns / width;
     const auto column = static_cast<int>(lane * kLaneColumns - row * width);
-    const int64_t item = embedding.items[row];
+    const Term* terms = embedding.terms_of(row);
     const int64_t position = embedding.positions[row];
     const LaneValues dx = rows.load(lane * kLaneColumns);
     const LaneValues factors = embedding.dropout.factors(embedding.dropout.key_of(row), column);
-    if (item == kNoItem) return;
+    if (terms[0].feature == kNoItem) return;
+    const auto add_to = [&](float* table, int64_t entry, float scale) {
 #pragma unroll
-    for (int first = 0; first < kLaneColumns; first += 4) {
-      const float4 kept{factors[first] * dx[first], factors[first + 1] * dx[first + 1],
-                        factors[first + 2] * dx[first + 2], factors[first + 3] * dx[first + 3]};
-      atomic_add(items + item * width + column + first, embedding.item_scale, kept);
-      atomic_add(positions + position * width + column + first, 1, kept);
-      if (ages != nullptr) atomic_add(ages + embedding.ages[row] * width + column + first, 1, kept);
+      for (int first = 0; first < kLaneColumns; first += 4) {
+        const float4 kept{factors[first] * dx[first], factors[first + 1] * dx[first + 1],
+                          factors[first + 2] * dx[first + 2], factors[first + 3] * dx[first + 3]};
+        atomic_add(table + entry * width + column + first, scale, kept);
+      }
+    };
+    add_to(positions, position, 1);
+    if (ages != nullptr) add_to(ages, embedding.ages[row], 1);
+    for (int place = 0; place < embedding.terms_per_row; ++place) {
+      const Term term = terms[place];
+      if (term.row == kNoItem) continue;
+      const FeatureRows feature = embedding.features[term.feature];
+      add_to(feature.gradients, feature.row_of(term), embedding.scale);
     }
   }
 };
 
 }  // namespace
 
-void embed(const Device& device, const Embedding& embedding, const EmbeddingTables& tables,
+void embed(const Device& device, const Embedding& embedding, const PositionTables& tables,
            const Tensor& out) {
   launch_each(device, "the embedding", out.elements() / kLaneColumns,
               Forward{{embedding, tables, out}});
 }
 
 void embed_backward(const Device& device, const Embedding& embedding, const Tensor& gradient,
-                    const EmbeddingTables& table_gradients) {
+                    const PositionTables& table_gradients) {
   launch_each(device, "the embedding's backward pass", gradient.elements() / kLaneColumns,
               Backward{{embedding, table_gradients, gradient}});
 }

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <future>
-
-#include "serve/served_model.h"
+#include "serve/source.h"
+#include "serve/users.h"
 
 namespace hastu::serve {
 namespace {
@@ -36,12 +36,12 @@ std::exception_ptr error_of(Work work) {
 
 // A new thread is on the first GPU, as the worker is, whichever the caller has chosen. The model
 // gets a stream of its own, on which it captures its graphs while the old one serves.
-std::unique_ptr<ServedModel> load(const Source& source, std::optional<Kernel> kernel,
-                                  const EngineOptions& options,
-                                  const std::shared_ptr<const PageMemory>& memory) {
+std::unique_ptr<infer::Responder> load(const Source& source, std::optional<Kernel> kernel,
+                                       const EngineOptions& options,
+                                       const std::shared_ptr<const infer::PageMemory>& memory) {
   const auto make = [&] {
     const Device device = kernel ? Device::cuda(kernel) : Device::cpu();
-    return std::make_unique<ServedModel>(source.load(device), options, memory);
+    return make_responder(source.load(device), options, memory);
   };
   return std::async(std::launch::async, make).get();
 }
@@ -62,16 +62,18 @@ class Engine::Batch {
       if (job.action == Action::kAddEvents || job.action == Action::kEraseUser) {
         return engine_.change_user(job, outcome.answer);
       }
-      queries_.push_back(engine_.model_->translator().query_for(job.action, job.request,
-                                                                *engine_.users_, outcome.answer));
+      const UserChanges* changes =
+          job.request.user ? engine_.users_->find(*job.request.user) : nullptr;
+      queries_.push_back(
+          engine_.model_->translator().query_for(job.action, job.request, changes, outcome.answer));
       askers_.push_back(jobs_.size());
     });
     jobs_.emplace_back(std::move(job), std::move(outcome));
   }
 
   void finish() {
-    ServedModel& model = *engine_.model_;
-    std::vector<Scores> scores;
+    infer::Responder& model = *engine_.model_;
+    std::vector<infer::Scores> scores;
     const std::exception_ptr failure = error_of([&] { scores = model.predictor().run(queries_); });
     for (size_t query = 0; query < askers_.size(); ++query) {
       Job& job = jobs_[askers_[query]].first;
@@ -93,7 +95,7 @@ class Engine::Batch {
  private:
   Engine& engine_;
   std::vector<std::pair<Job, Outcome>> jobs_;
-  std::vector<Query> queries_;
+  std::vector<infer::Query> queries_;
   std::vector<size_t> askers_;  // the job of each query
 };
 
@@ -107,7 +109,7 @@ Engine::Engine(const Device& device, const Source& source, const EngineOptions& 
               .max_wait = std::chrono::microseconds(options.max_wait_microseconds),
               .max_queue = static_cast<size_t>(options.max_queue)}),
       version_(source.version()) {
-  std::unique_ptr<ServedModel> first = load(source, kernel_, options_, nullptr);
+  std::unique_ptr<infer::Responder> first = load(source, kernel_, options_, nullptr);
   users_ = std::make_unique<Users>(options.state_folder, options.event_bytes);
   std::async(std::launch::async, [&] { swap_in(first); }).get();
   worker_ = std::jthread([this] { work(); });
@@ -126,7 +128,8 @@ Engine::~Engine() {
 
 void Engine::submit(Action action, Request request, Done done) {
   const std::exception_ptr refusal = error_of([&] {
-    check_request(action, request);
+    check_limits(action, request);
+    infer::check_request(action, request);
     if (queue_.push({action, std::move(request), done})) return;
     throw Refusal("",
                   fmt::format("the queue is full, with {} requests; try again", options_.max_queue),
@@ -150,7 +153,7 @@ void Engine::reload() {
   const std::scoped_lock lock(reloading_);
   version_ = source_->version();
   const std::exception_ptr error = error_of([&] {
-    std::unique_ptr<ServedModel> model = load(*source_, kernel_, options_, model_->memory());
+    std::unique_ptr<infer::Responder> model = load(*source_, kernel_, options_, model_->memory());
     const auto swap = std::make_shared<std::packaged_task<void()>>([&] { swap_in(model); });
     std::future<void> swapped = swap->get_future();
     queue_.push({.task = [swap] { (*swap)(); }}, /*vital=*/true);
@@ -183,23 +186,26 @@ void Engine::work() {
 
 void Engine::change_user(Job& job, Answer& answer) {
   const std::string& user = *job.request.user;
-  Histories& histories = model_->translator().histories();
+  infer::Histories& histories = model_->translator().histories();
   if (job.action == Action::kAddEvents) {
     histories.complete(user, users_->find(user), job.request.history);
     answer = model_->translator().unknowns_of(job.request.history);
     users_->add(user, job.request.history);
     return;
   }
-  histories.check_known(user, users_->find(user), "there is nothing to erase");
-  users_->erase(user, model_->trained().log.user_ids.find(user).has_value());
+  if (!histories.is_known(user, users_->find(user))) {
+    throw Refusal("user", {"user '{}' is unknown: there is nothing to erase", user},
+                  Refusal::Kind::kUnknownUser);
+  }
+  users_->erase(user, histories.is_in_log(user));
   histories.forget(user);
-  model_->predictor().cache().erase(cache_owner(user));
+  model_->predictor().cache().erase(infer::cache_owner(user));
 }
 
 // Leaves in `model` the one that is not serving, for the caller to free off the worker's thread.
-void Engine::swap_in(std::unique_ptr<ServedModel>& model) {
+void Engine::swap_in(std::unique_ptr<infer::Responder>& model) {
   if (model_) model_->predictor().cache().clear();  // the trial writes over its pages
-  model->try_out();
+  try_out(*model);
   model_.swap(model);
   failing_ = false;
   publish_status();
@@ -209,7 +215,7 @@ void Engine::swap_in(std::unique_ptr<ServedModel>& model) {
 }
 
 void Engine::publish_status() {
-  PageCache& cache = model_->predictor().cache();
+  infer::PageCache& cache = model_->predictor().cache();
   const std::scoped_lock lock(status_mutex_);
   status_.totals += cache.take_totals();
   status_.failing = failing_;

@@ -17,12 +17,15 @@
 #include "core/device.h"
 #include "serve/batch_queue.h"
 #include "serve/engine_status.h"
+#include "serve/limits.h"
 #include "serve/periodic.h"
-#include "serve/request.h"
+
+namespace hastu::infer {
+class Responder;
+}
 
 namespace hastu::serve {
 
-class ServedModel;
 struct Source;
 class Users;
 
@@ -63,7 +66,7 @@ class Engine {
 
   void work();
   void change_user(Job& job, Answer& answer);
-  void swap_in(std::unique_ptr<ServedModel>& model);
+  void swap_in(std::unique_ptr<infer::Responder>& model);
   void publish_status();
   void watch();
   void sync_users();
@@ -76,7 +79,7 @@ class Engine {
 
   // The worker's.
   std::unique_ptr<Users> users_;
-  std::unique_ptr<ServedModel> model_;
+  std::unique_ptr<infer::Responder> model_;
   bool failing_ = false;
 
   std::mutex reloading_;

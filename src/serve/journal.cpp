@@ -42,7 +42,7 @@ Journal::Journal(const fs::path& folder, const std::function<void(std::string_vi
         fmt::format("another hastu is using {}; choose another state folder", folder.string()));
   }
   remove_unfinished_writes(path_);
-  if (!fs::exists(path_)) write_atomically(path_, kHeader);
+  if (!fs::exists(path_)) write_atomically(path_, kHeader, Readers::only_owner());
 
   std::ifstream stored(path_, std::ios::binary);
   if (!stored) fail("read", path_, errno);

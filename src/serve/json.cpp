@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/json.h"
+#include "infer/answer_text.h"
 
 namespace hastu::serve {
 namespace {
@@ -101,21 +102,6 @@ Json parse_body(std::string_view text) try {
                                    field.empty() ? "" : ", in or after '" + field + "'"));
 }
 
-std::string list_json(const std::vector<std::string>& texts) {
-  return Json(texts).dump();
-}
-
-// The fields that follow an answer's own, with their commas.
-std::string unknown_json(const Answer& answer) {
-  std::string text;
-  if (!answer.unknown_items.empty())
-    text += ",\"unknown_items\":" + list_json(answer.unknown_items);
-  if (!answer.unknown_features.empty()) {
-    text += ",\"unknown_features\":" + list_json(answer.unknown_features);
-  }
-  return text;
-}
-
 }  // namespace
 
 Request parse_request(Action action, std::string_view json) {
@@ -153,30 +139,9 @@ std::string change_json(const std::string& user, const History& events) {
   return *std::move(line);
 }
 
-std::string quoted(std::string_view text) {
-  return Json(text).dump();
-}
-
-std::string scores_json(const std::optional<std::string>& user, const Answer& answer) {
-  std::string text =
-      fmt::format(R"({{"user":{},"items":{},)", Json(user).dump(), list_json(answer.items));
-  if (answer.outputs.empty()) {
-    text += fmt::format(R"("scores":[{}])", fmt::join(answer.scores, ","));
-  } else {
-    text += fmt::format(R"("outputs":{},"scores":[)", list_json(answer.outputs));
-    const size_t width = answer.outputs.size();
-    for (size_t first = 0; first < answer.scores.size(); first += width) {
-      text += fmt::format("{}[{}]", first == 0 ? "" : ",",
-                          fmt::join(std::span(answer.scores).subspan(first, width), ","));
-    }
-    text += ']';
-  }
-  return text + unknown_json(answer) + "}\n";
-}
-
 std::string added_json(const std::string& user, size_t events, bool durable, const Answer& answer) {
   return fmt::format("{{\"user\":{},\"added\":{},\"durable\":{}{}}}\n", Json(user).dump(), events,
-                     durable, unknown_json(answer));
+                     durable, infer::unknown_json(answer));
 }
 
 std::string erased_json(const std::string& user, bool durable) {

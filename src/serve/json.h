@@ -1,12 +1,12 @@
-// Everything that serving reads or writes as JSON. docs/openapi.json describes the requests and the
-// answers, and docs/serving.md the journal.
+// What serving reads or writes as JSON, but for scores. docs/openapi.json describes the requests
+// and the answers, and docs/serving.md the journal.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "serve/engine_status.h"
-#include "serve/request.h"
+#include "serve/limits.h"
 
 namespace hastu::serve {
 
@@ -20,8 +20,7 @@ Request parse_request(Action action, std::string_view json);
 std::string change_json(const std::string& user, const History& events);
 
 // In these, bytes that are not UTF-8 become U+FFFD.
-std::string quoted(std::string_view text);
-std::string scores_json(const std::optional<std::string>& user, const Answer& answer);
+
 std::string added_json(const std::string& user, size_t events, bool durable, const Answer& answer);
 std::string erased_json(const std::string& user, bool durable);
 std::string health_json(const EngineStatus& status);

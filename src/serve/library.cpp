@@ -3,8 +3,10 @@
 
 #include <stdexcept>
 
+#include <unistd.h>
+#include <tuple>
 #include "serve/engine.h"
-#include "serve/served_model.h"
+#include "serve/source.h"
 
 namespace hastu {
 namespace {
@@ -22,9 +24,11 @@ auto with_standard_errors(Work work) {
   try {
     return work();
   } catch (const Refusal& refusal) {
-    if (refusal.kind() == Refusal::Kind::kInvalid) throw std::invalid_argument(refusal.what());
-    if (refusal.kind() == Refusal::Kind::kUnknownUser) throw std::out_of_range(refusal.what());
-    throw std::runtime_error(refusal.what());
+    if (refusal.kind() == Refusal::Kind::kInvalid)
+      throw std::invalid_argument(refusal.text_with_fields());
+    if (refusal.kind() == Refusal::Kind::kUnknownUser)
+      throw std::out_of_range(refusal.text_with_fields());
+    throw std::runtime_error(refusal.text_with_fields());
   } catch (const InputError& error) {
     throw std::invalid_argument(error.message().text(spell_option));
   } catch (const Error& error) {
@@ -43,7 +47,17 @@ Device device_named(const std::string& name) {
 struct Engine::Inner : serve::Engine {
   using serve::Engine::Engine;
 
+  // fork() copies no thread but its caller, so there the engine's worker would never answer.
+  void check_process() const {
+    if (is_in_its_process()) return;
+    throw std::runtime_error("this engine was opened before fork(); open one in each process");
+  }
+  bool is_in_its_process() const { return ::getpid() == process; }
+
+  const pid_t process = ::getpid();
+
   Answer answer(Action action, Request request) {
+    check_process();
     return with_standard_errors([&] { return call(action, std::move(request)); });
   }
 };
@@ -56,8 +70,17 @@ Engine::Engine(const std::string& run_folder, const EngineOptions& options)
       })) {}
 
 Engine::Engine(Engine&&) noexcept = default;
-Engine& Engine::operator=(Engine&&) noexcept = default;
-Engine::~Engine() = default;
+
+Engine& Engine::operator=(Engine&& other) noexcept {
+  Engine taken(std::move(other));
+  inner_.swap(taken.inner_);
+  return *this;
+}
+
+// A forked copy cannot stop threads that it does not have, and must leave the journal alone.
+Engine::~Engine() {
+  if (inner_ && !inner_->is_in_its_process()) std::ignore = inner_.release();
+}
 
 Answer Engine::recommend(Request request) {
   return inner_->answer(Action::kRecommend, std::move(request));
@@ -77,6 +100,7 @@ void Engine::erase_user(std::string user) {
 }
 
 void Engine::reload() {
+  inner_->check_process();
   with_standard_errors([&] { inner_->reload(); });
 }
 

@@ -1,5 +1,4 @@
-// What has happened to users since the run's log: events added, and users erased. It is kept as
-// IDs, which mean the same to every model.
+// What has happened to users since the run's log: events added, and users erased.
 #pragma once
 
 #include <filesystem>
@@ -8,16 +7,12 @@
 #include <unordered_map>
 
 #include "hastu/engine.h"
+#include "infer/histories.h"
 #include "serve/journal.h"
 
 namespace hastu::serve {
 
-struct UserChanges {
-  bool hides_log = false;  // the user was erased, so what a log has of them no longer counts
-  // In the order of their arrival, and each with a time. An action that is empty or missing is
-  // none.
-  History added;
-};
+using infer::UserChanges;
 
 // For one thread, but for sync().
 class Users {

@@ -7,20 +7,21 @@ namespace {
 
 std::string what_to_change(const Split& split, const Config& config) {
   switch (config.split.kind) {
-    case SplitKind::kLeaveLastOut:
+    case data::SplitKind::kLeaveLastOut:
       break;
-    case SplitKind::kByTime:
+    case data::SplitKind::kByTime:
       return fmt::format(
           "the test starts at {}; move DatasetArgs.test_from or validation_from, or change the "
           "fractions",
           *split.parts.test_from);
-    case SplitKind::kByRatio:
-    case SplitKind::kByUsers:
+    case data::SplitKind::kByRatio:
+    case data::SplitKind::kByUsers:
       return fmt::format(
           "a user needs {} events; change DatasetArgs.test_fraction or validation_fraction",
-          fewest_events(config));
+          split_rule(config).fewest_events());
   }
-  const int64_t held_out = (fewest_events(config) - 1) * (config.split.validation ? 2 : 1);
+  const int64_t held_out =
+      (split_rule(config).fewest_events() - 1) * (config.split.validation ? 2 : 1);
   const bool learns_from_one = config.model.ranking && config.loss_on_history;
   return fmt::format("a user needs {} events for every part{}",
                      held_out + (learns_from_one ? 1 : 2),
@@ -56,7 +57,7 @@ OutOfMemory with_advice(const OutOfMemory& error, const Config& config) {
   if (config.step.loss == model::Loss::kFullSoftmax) {
     more = ", or use RetrievalArgs.loss=sampled_softmax";
   }
-  if (config.model.features) more = ", or a table's capacity or share of the GPU";
+  if (config.has_dynamic_tables()) more = ", or a table's capacity or share of the GPU";
   return OutOfMemory(
       "{}. Lower TrainerArgs.train_batch_size (now {}), DatasetArgs.max_sequence_length ({}), "
       "NetworkArgs.hidden_size ({}), NetworkArgs.num_layers ({}) or "

@@ -12,7 +12,7 @@
 namespace hastu::train {
 namespace {
 
-constexpr int32_t kUnknown = -1;
+using model::kUnknown;
 
 std::vector<int32_t> indices_in(const data::IdMap& catalogue, const data::Interactions& log) {
   std::vector<int32_t> indices(log.item_count());
@@ -22,10 +22,20 @@ std::vector<int32_t> indices_in(const data::IdMap& catalogue, const data::Intera
   return indices;
 }
 
-std::string context_names(const data::Interactions& log) {
-  std::vector<std::string> names(log.contexts.size());
-  std::ranges::transform(log.contexts, names.begin(), &data::Feature::name);
-  return names.empty() ? "none" : fmt::format("{}", fmt::join(names, "+"));
+std::string joined_or_none(const std::vector<std::string>& names) {
+  return names.empty() ? "none" : join(names, "+");
+}
+
+void check_contexts(const model::Schema& schema, const data::Interactions& other) {
+  std::vector<std::string> read, given;
+  for (const model::Feature& feature : schema.features) {
+    if (feature.scope == model::Scope::kUser) read.push_back(feature.name);
+  }
+  std::ranges::transform(other.contexts, std::back_inserter(given), &data::Feature::name);
+  if (read.empty() || read == given) return;
+  throw InputError("the model's contexts are {}, and this log's are {}; name their columns with {}",
+                   joined_or_none(read), joined_or_none(given),
+                   option("columns", "context=NAME+NAME"));
 }
 
 data::Feature without_values(const data::Feature& feature) {
@@ -34,41 +44,36 @@ data::Feature without_values(const data::Feature& feature) {
 
 }  // namespace
 
-bool reads_actions(const model::ModelConfig& config) {
-  return config.features && config.features->actions;
-}
-
-data::ReadOptions without_unread_columns(data::ReadOptions options, const model::ModelConfig& model,
-                                         const data::Interactions& own) {
-  if (model.features) return options;
-  std::string none = "label=none,action=none,context=none";
+data::ReadOptions without_unread_columns(const store::StoredModel& stored) {
+  const model::ModelConfig& model = stored.config.model;
+  data::ReadOptions options = stored.state.read_options;
+  std::vector<std::string> none;
+  if (!model.ranking) none.emplace_back("label=none");
+  if (!model.schema.has(model::Scope::kEvent)) none.emplace_back("action=none");
+  if (!model.schema.has(model::Scope::kUser)) none.emplace_back("context=none");
   // Without a header, a column that is freed could be taken for the time that `own` never had.
   const bool by_number = std::ranges::any_of(
       data::ColumnRequest::parse(options.columns).feature_columns(),
       [](const std::string& name) { return data::column_number(name).has_value(); });
-  if (by_number && !own.has_times()) none += ",time=none";
-  options.columns = data::merge_columns(options.columns, none);
+  if (by_number && !stored.vocabulary.has_times) none.emplace_back("time=none");
+  options.columns = data::merge_columns(options.columns, join(none, ","));
   return options;
 }
 
-void check_columns(const model::ModelConfig& model, const data::Interactions& own,
+void check_columns(const model::ModelConfig& model, const model::Vocabulary& own,
                    const data::Interactions& other) {
   if (model.reads_times() && !other.has_times()) {
     throw InputError(
         "the model was trained with times, and this log has no times; name their column with {}",
         option("columns", "time=NAME"));
   }
-  if (!model.features) return;
-  if (reads_actions(model) && !other.actions) {
+
+  if (model.schema.has(model::Scope::kEvent) && !other.actions) {
     throw InputError(
         "the model was trained with actions, and this log has none; name their column with {}",
         option("columns", "action=NAME"));
   }
-  if (context_names(own) != context_names(other)) {
-    throw InputError(
-        "the model's contexts are {}, and this log's are {}; name their columns with {}",
-        context_names(own), context_names(other), option("columns", "context=NAME+NAME"));
-  }
+  check_contexts(model.schema, other);
   if (!model.ranking) return;
   if (other.labels.empty() || other.tasks.size() != own.tasks.size()) {
     throw InputError(
@@ -92,16 +97,6 @@ void check_columns(const model::ModelConfig& model, const data::Interactions& ow
   }
 }
 
-void extend_catalogue(const data::IdMap& catalogue, data::Interactions& log) {
-  data::IdMap extended = catalogue;
-  std::vector<int32_t> indices(log.item_count());
-  for (int32_t item = 0; item < log.item_count(); ++item) {
-    indices[item] = extended.add(log.item_ids[item]);
-  }
-  for (int32_t& item : log.items) item = indices[item];
-  log.item_ids = std::move(extended);
-}
-
 UnknownItems count_unknown(const data::IdMap& catalogue, const data::Interactions& log) {
   const std::vector<int32_t> indices = indices_in(catalogue, log);
   return {.items = std::ranges::count(indices, kUnknown),
@@ -109,10 +104,10 @@ UnknownItems count_unknown(const data::IdMap& catalogue, const data::Interaction
                                           [&](int32_t item) { return indices[item] == kUnknown; })};
 }
 
-KnownPart restrict_to(const data::IdMap& catalogue, const data::Interactions& log,
+KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interactions& log,
                       const Parts& parts) {
-  const std::vector<int32_t> indices = indices_in(catalogue, log);
-  KnownPart part{.log = {.item_ids = catalogue},
+  const std::vector<int32_t> indices = indices_in(vocabulary.items(), log);
+  KnownPart part{.log = {.item_ids = log.item_ids},
                  .parts = {.validation_from = parts.validation_from, .test_from = parts.test_from}};
   data::Interactions& known = part.log;
   if (log.actions) known.actions = without_values(*log.actions);
@@ -124,7 +119,7 @@ KnownPart restrict_to(const data::IdMap& catalogue, const data::Interactions& lo
     for (int64_t event = log.offsets[user]; event < log.offsets[user + 1]; ++event) {
       if (indices[log.items[event]] == kUnknown) continue;
       kept.push_back(event);
-      known.items.push_back(indices[log.items[event]]);
+      known.items.push_back(log.items[event]);
       if (log.has_times()) known.times.push_back(log.times[event]);
       if (log.actions) known.actions->values.push_back(log.actions->values[event]);
     }
@@ -136,7 +131,7 @@ KnownPart restrict_to(const data::IdMap& catalogue, const data::Interactions& lo
       };
       return EventRange{place_of(range.begin), place_of(range.end)};
     };
-    const UserParts& own = parts.users[user];
+    const data::UserParts& own = parts.users[user];
     part.parts.users.push_back({moved(own.train), moved(own.validation), moved(own.test)});
     for (size_t context = 0; context < log.contexts.size(); ++context) {
       known.contexts[context].values.push_back(log.contexts[context].values[user]);
@@ -144,6 +139,7 @@ KnownPart restrict_to(const data::IdMap& catalogue, const data::Interactions& lo
     known.user_ids.add(log.user_ids[user]);
     known.offsets.push_back(std::ssize(known.items));
   }
+  model::reindex(vocabulary, model::NewIds::kUnknown, known);
   return part;
 }
 

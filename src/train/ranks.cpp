@@ -37,7 +37,7 @@ void check_same(parallel::HostCommunicator& world, const char* what, size_t hash
 }  // namespace
 
 std::vector<gin::Binding> for_new_run(std::vector<gin::Binding> bindings, int ranks) {
-  if (ranks > 1 && configure({}, bindings).has_nvidia_defaults()) {
+  if (ranks > 1 && config::configure({}, bindings).has_nvidia_defaults()) {
     bind_unless_bound(bindings, kMultiple, ranks);
   }
   return bindings;
@@ -54,7 +54,7 @@ std::vector<gin::Binding> for_stored_run(std::vector<gin::Binding> bindings, con
 parallel::Mesh mesh_for(const Run& run, parallel::HostCommunicator& world, const Device& device,
                         parallel::Collectives collectives) {
   check_same(world, "checkpoints", run.state.steps);
-  check_same(world, "settings", hash_of(to_gin(run.config)));
+  check_same(world, "settings", hash_of(config::to_gin(run.config)));
   check_same(world, "logs",
              hash_of(std::vector{hash_of(run.log.offsets), hash_of(run.log.items),
                                  hash_of(run.log.times), hash_of(run.log.labels)}));

@@ -9,6 +9,8 @@
 
 namespace hastu::train {
 
+using config::Config;
+
 // `bindings` for a new run, with what follows from its count of ranks: NVIDIA's configs give the
 // batch of one rank.
 std::vector<gin::Binding> for_new_run(std::vector<gin::Binding> bindings, int ranks);

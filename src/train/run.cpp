@@ -11,8 +11,6 @@
 namespace hastu::train {
 namespace {
 
-constexpr const char* kItemTable = "item_embedding.weight";
-
 std::string size_of(const data::Interactions& log) {
   return fmt::format("{} events, {} users and {} items{}", log.event_count(), log.user_count(),
                      log.item_count(), log.has_times() ? "" : " without times");
@@ -31,79 +29,54 @@ Message difference_between(const data::Interactions& stored, const data::Interac
   return Message("its events, their times or their order (see {}) differ", option("ties"));
 }
 
-// The dense table gets a row for each new item: initial values, and moments of zero.
-void grow_item_table(const model::ModelConfig& config, model::Checkpoint& checkpoint) {
-  const model::HostArray fresh =
-      model::Model(Device::cpu(), config, model::Use::kInference).export_weights().at(kItemTable);
-  const model::HostArray zeros{fresh.shape, std::vector<float>(fresh.values.size())};
-  const auto grow = [](model::NamedArrays& arrays, model::HostArray grown) {
-    const auto old = arrays.find(kItemTable);
-    // Importing names a table that is missing or has another shape.
-    if (old == arrays.end() || old->second.shape.back() != grown.shape.back() ||
-        old->second.values.size() > grown.values.size()) {
-      return;
-    }
-    std::ranges::copy(old->second.values, grown.values.begin());
-    old->second = std::move(grown);
-  };
-  grow(checkpoint.weights, fresh);
-  grow(checkpoint.optimizer.first_moments, zeros);
-  grow(checkpoint.optimizer.second_moments, zeros);
+Run run_of(const Config& config, data::Interactions log, store::TrainerState state) {
+  Run run{
+      .vocabulary = model::vocabulary_of(log), .log = std::move(log), .state = std::move(state)};
+  run.config = config::fit(config, run.vocabulary, run.state.carried_keys);
+  if (config.dataset.shuffle_labels) shuffle_labels(run.log, config.model.seed);
+  return run;
 }
 
-Run run_of(const Config& config, data::Interactions log, TrainerState state) {
-  Config fitted = fit_to_log(config, log, state.carried_keys);
-  if (config.dataset.shuffle_labels) shuffle_labels(log, config.model.seed);
-  return {.config = std::move(fitted), .log = std::move(log), .state = std::move(state)};
+Inheritance inheritance_from(const store::StoredModel& stored, model::Growth growth) {
+  return {stored.weights(), stored.tables(model::Use::kTraining), stored.optimizer(), growth};
 }
 
 }  // namespace
-
-std::string Run::origin() const {
-  return fmt::format("the {} from {}", is_best ? "best model," : "model", state.position());
-}
-
-int32_t Run::find_user(const std::string& id, const std::string& advice) const {
-  if (const std::optional<int32_t> user = log.user_ids.find(id)) return *user;
-  const std::string reason =
-      state.read_options.minimum.filters()
-          ? "which leaves out users with too few events (--min-user-events, --min-item-events)"
-          : fmt::format("whose first user is '{}'", log.user_ids[0]);
-  throw InputError(fmt::format("user '{}' is not in the run's log, {}; {}", id, reason, advice));
-}
-
-std::unique_ptr<model::Model> load_model(const Device& device, const Run& run) {
-  auto model = std::make_unique<model::Model>(device, run.config.model, model::Use::kInference);
-  model->import_weights(run.checkpoint.weights);
-  model->import_tables(run.checkpoint.tables);
-  return model;
-}
 
 Run new_run(const Config& config, data::Interactions log, const data::ReadOptions& read_options) {
   return run_of(config, std::move(log), {.read_options = read_options});
 }
 
-Run continued_run(Run earlier, const Config& config, data::Interactions log,
+// A dense table gets a row for each new ID: initial values, and moments of zero.
+Run continued_run(const store::StoredModel& earlier, const Config& config, data::Interactions log,
                   const data::ReadOptions& read_options) {
-  check_columns(earlier.config.model, earlier.log, log);
-  extend_catalogue(earlier.log.item_ids, log);
-  TrainerState state{.read_options = read_options, .inherits_catalogue = true};
-  for (const auto& [name, table] : earlier.checkpoint.tables) {
+  check_columns(earlier.config.model, earlier.vocabulary, log);
+  model::reindex(earlier.vocabulary, model::NewIds::kAdded, log);
+  Inheritance inheritance = inheritance_from(earlier, model::Growth::kAllowed);
+  store::TrainerState state{.read_options = read_options, .inherits_catalogue = true};
+  for (const auto& [name, table] : inheritance.tables)
     state.carried_keys[name] = std::ssize(table.keys);
-  }
   Run run = run_of(config, std::move(log), std::move(state));
-  run.checkpoint = std::move(earlier.checkpoint);
-  run.checkpoint.log_fingerprint.clear();
-  if (!run.config.model.features) grow_item_table(run.config.model, run.checkpoint);
+  run.inheritance = std::move(inheritance);
+  return run;
+}
+
+Run resumed_run(store::StoredModel stored) {
+  Run run{.config = stored.config,
+          .log = stored.read_log(),
+          .state = stored.state,
+          .inheritance = inheritance_from(stored, model::Growth::kRefused),
+          .log_fingerprint = stored.log_fingerprint()};
+  run.vocabulary = std::move(stored.vocabulary);
   return run;
 }
 
 std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& bindings) {
   const Config config =
-      fit_to_log(configure(run.config, bindings), run.log, run.state.carried_keys);
+      config::fit(config::configure(run.config, bindings), run.vocabulary, run.state.carried_keys);
   std::vector<std::string> allowed;
   std::vector<std::string> refused;
-  for (const Change& change : changes_between(run.config, config)) {
+  for (const config::Change& change : config::changes_between(run.config, config)) {
     (change.allowed_on_resume ? allowed : refused).push_back(change.description);
   }
   if (!refused.empty()) {
@@ -128,7 +101,7 @@ std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& 
 }
 
 void check_same_log(const Run& run, data::Interactions log, const std::string& log_name) {
-  if (run.state.inherits_catalogue) extend_catalogue(run.log.item_ids, log);
+  if (run.state.inherits_catalogue) model::reindex(run.vocabulary, model::NewIds::kAdded, log);
   if (run.config.dataset.shuffle_labels) shuffle_labels(log, run.config.model.seed);
   if (log == run.log) return;
   throw InputError(

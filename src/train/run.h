@@ -1,42 +1,48 @@
 // A run in memory: its settings, its log, and how far training has come.
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "model/checkpoint.h"
-#include "train/config.h"
-#include "train/trainer_state.h"
+#include "config/config.h"
+#include "core/readers.h"
+#include "store/stored_model.h"
 
 namespace hastu::train {
 
-struct Run {
-  Config config;  // fitted to the log
-  data::Interactions log;
-  TrainerState state;
-  // The one that was loaded; empty in a new run. One that comes from another run has no
-  // fingerprint.
-  model::Checkpoint checkpoint;
-  bool is_best = false;  // it is the best checkpoint, which need not be the last
-
-  std::string origin() const;  // "the best model, from the end of epoch 3"
-  // Throws an InputError that ends with `advice` if the log has no such user.
-  int32_t find_user(const std::string& id, const std::string& advice) const;
+// The weights that training goes on from.
+struct Inheritance {
+  model::Arrays weights;
+  model::Snapshots tables;
+  std::optional<store::OptimizerState> optimizer;  // an export has none
+  model::Growth growth = model::Growth::kRefused;
 };
 
-// The model of a loaded run, for inference.
-std::unique_ptr<model::Model> load_model(const Device& device, const Run& run);
+struct Run {
+  config::Config config;  // fitted to the vocabulary
+  model::Vocabulary vocabulary;
+  data::Interactions log;  // with the vocabulary's IDs
+  store::TrainerState state;
+  Readers readers;  // of the log
+
+  std::optional<Inheritance> inheritance;  // none in a new run. Training takes it away
+  std::string log_fingerprint;             // of a run that is resumed
+};
 
 // Throws InputError if the config contradicts the log.
-Run new_run(const Config& config, data::Interactions log, const data::ReadOptions& read_options);
+Run new_run(const config::Config& config, data::Interactions log,
+            const data::ReadOptions& read_options);
 
-// A new run that starts from the weights, tables and optimiser's state of `earlier`. Its catalogue
-// is the earlier one, followed by the log's new items. Throws InputError.
-Run continued_run(Run earlier, const Config& config, data::Interactions log,
-                  const data::ReadOptions& read_options);
+// A new run that starts from the weights, tables and optimiser's state of `earlier`. Its vocabulary
+// is the earlier one, followed by the log's new IDs. Throws InputError.
+Run continued_run(const store::StoredModel& earlier, const config::Config& config,
+                  data::Interactions log, const data::ReadOptions& read_options);
 
-// Applies bindings to a loaded run, and returns a description of each change. Throws InputError,
+// The run of a checkpoint, to be resumed. Throws InputError.
+Run resumed_run(store::StoredModel stored);
+
+// Applies bindings to a resumed run, and returns a description of each change. Throws InputError,
 // naming every difference, if one is of a setting that must stay.
 std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& bindings);
 

@@ -58,10 +58,13 @@ bool Schedule::checkpoint_asked_for() const {
   return at_multiple_of(config_.steps_between_checkpoints, config_.epochs_between_checkpoints);
 }
 
-// The first epoch is saved, and the interval doubles from a second up to the configured one, so
-// that a young run cannot lose most of its work either.
-bool Schedule::save_due(double seconds_since_start, double seconds_since_save) const {
-  if (state_.steps == steps_an_epoch_ || state_.at_best() || checkpoint_asked_for()) return true;
+bool Schedule::save_needed() const {
+  return state_.steps == steps_an_epoch_ || state_.at_best() || checkpoint_asked_for();
+}
+
+// The interval doubles from a second up to the configured one, so that a young run cannot lose most
+// of its work either.
+bool Schedule::save_timely(double seconds_since_start, double seconds_since_save) const {
   const double early_interval = std::max(kFirstSaveSeconds, seconds_since_start / 2);
   return seconds_since_save >=
          std::min<double>(early_interval, config_.seconds_between_checkpoints);

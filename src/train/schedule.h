@@ -3,9 +3,12 @@
 
 #include <cstdint>
 
-#include "train/trainer_state.h"
+#include "store/trainer_state.h"
 
 namespace hastu::train {
+
+using config::Config;
+using store::TrainerState;
 
 // Its answers are about the step that `state` has just taken. Both arguments must outlive it.
 class Schedule {
@@ -26,7 +29,8 @@ class Schedule {
   bool log_due() const;
   bool evaluation_due() const;
   bool checkpoint_asked_for() const;  // by an interval of steps or of epochs
-  bool save_due(double seconds_since_start, double seconds_since_save) const;
+  bool save_needed() const;           // whatever the clock says
+  bool save_timely(double seconds_since_start, double seconds_since_save) const;
 
  private:
   bool at_multiple_of(int steps, int epochs) const;

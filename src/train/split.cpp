@@ -1,4 +1,3 @@
-// The windows that read the parts of a split.
 #include "train/split.h"
 
 #include <algorithm>
@@ -98,10 +97,17 @@ void add_user(std::vector<Window> windows, const Config& config, HeldOut& held_o
 
 }  // namespace
 
+data::SplitRule split_rule(const Config& config) {
+  const std::optional<model::RankingHead>& head = config.model.ranking;
+  return {.config = config.split,
+          .candidates = head ? head->max_candidates : 0,
+          .counts_short_users = !head};
+}
+
 Split split_of(const data::Interactions& log, const Config& config, Parts parts) {
   Split split{.parts = std::move(parts)};
   for (int32_t user = 0; user < log.user_count(); ++user) {
-    const UserParts& own = split.parts.users[user];
+    const data::UserParts& own = split.parts.users[user];
     const UserWindows windows(log, user, config);
     const std::vector<Window> train = windows.for_training(own.train);
     std::vector<Window> validation = windows.for_evaluation(own.validation);

@@ -1,36 +1,21 @@
-// Which events of a log are trained on and which are held out, and the windows that read them.
+// The windows that read the parts of a split: those to train on, and those that are held out.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "config/config.h"
 #include "data/log/interactions.h"
 #include "model/events.h"
-#include "train/config.h"
 
 namespace hastu::train {
 
-// The events [begin, end) of a log.
-struct EventRange {
-  int64_t begin = 0;
-  int64_t end = 0;
+using config::Config;
+using data::EventRange;
+using data::Parts;
 
-  int64_t size() const { return end - begin; }
-};
-
-// Of one user's events, in order of time. Only `train` may reach training or a baseline.
-struct UserParts {
-  EventRange train, validation, test;
-};
-
-struct Parts {
-  std::vector<UserParts> users;
-  std::optional<int64_t> validation_from, test_from;  // Unix seconds, of a split by time
-};
-
-// Throws InputError for a split by time of a log without times.
-Parts parts_of(const data::Interactions& log, const Config& config);
+data::SplitRule split_rule(const Config& config);
 
 // Windows that predict each held-out event once, and no other. A first event has nothing before it,
 // and is predicted only in ranking without candidates.
@@ -51,7 +36,7 @@ struct Split {
 
 Split split_of(const data::Interactions& log, const Config& config, Parts parts);
 inline Split split_of(const data::Interactions& log, const Config& config) {
-  return split_of(log, config, parts_of(log, config));
+  return split_of(log, config, data::parts_of(log, split_rule(config)));
 }
 
 // The events whose items, or labels, a window predicts.
@@ -61,8 +46,5 @@ inline EventRange retrieved_by(const model::Window& window) {
 inline EventRange ranked_by(const model::Window& window) {
   return {window.first + window.unscored, window.first + window.length + window.candidates};
 }
-
-// The events that a user needs to be kept.
-int64_t fewest_events(const Config& config);
 
 }  // namespace hastu::train

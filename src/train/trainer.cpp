@@ -7,15 +7,12 @@
 #include <set>
 #include <utility>
 
-#include "core/text.h"
+#include "core/stopwatch.h"
 #include "train/advice.h"
-#include "train/json.h"
-#include "train/protocol_text.h"
 #include "train/ranks.h"
-#include "train/report.h"
+#include "train/saver.h"
 #include "train/schedule.h"
 #include "train/shuffle.h"
-#include "train/text.h"
 
 namespace hastu::train {
 namespace {
@@ -23,15 +20,16 @@ namespace {
 // Steps are queued in bursts, and the host waits for the device only between them.
 constexpr double kBurstSeconds = 0.1;
 
-bool all_finite(const model::Checkpoint& checkpoint) {
-  const auto finite = [](const std::vector<float>& values) {
-    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-  };
-  const auto array_is_finite = [&](const auto& entry) { return finite(entry.second.values); };
-  return std::ranges::all_of(checkpoint.weights, array_is_finite) &&
-         std::ranges::all_of(checkpoint.optimizer.second_moments, array_is_finite) &&
-         std::ranges::all_of(checkpoint.tables,
-                             [&](const auto& entry) { return finite(entry.second.rows); });
+bool all_finite(const model::Snapshots& tables) {
+  return std::ranges::all_of(tables, [](const auto& table) {
+    return std::ranges::all_of(table.second.rows, [](float value) { return std::isfinite(value); });
+  });
+}
+
+// New rows of a table that has grown need their initial values.
+model::Start start_of(const Run& run) {
+  const bool has_all = run.inheritance && run.inheritance->growth == model::Growth::kRefused;
+  return has_all ? model::Start::kZeros : model::Start::kInitialValues;
 }
 
 Split split_for_training(const Run& run) {
@@ -49,47 +47,44 @@ model::StepConfig step_for(const Config& config, const Split& split) {
 
 class Trainer {
  public:
-  Trainer(const Device& device, Run& run, RunFolder& folder, ProgressBar& bar,
+  Trainer(const Device& device, Run& run, store::RunFolder& folder, Observer& observer,
           const parallel::Mesh* mesh)
       : run_(run),
         config_(run.config),
         state_(run.state),
         folder_(folder),
-        bar_(bar),
+        observer_(observer),
         split_(split_for_training(run)),
         schedule_(config_, state_, std::ssize(split_.train)),
         baseline_(evaluate_baseline(run.log, split_, config_)),
-        model_(device, config_.model, model::Use::kTraining, mesh),
-        events_(device, run.log),
+        model_(device, config_.model, model::Use::kTraining, mesh, start_of(run)),
+        events_(device, config_.model, run.log),
         learner_(model_, events_, step_for(config_, split_)),
-        evaluator_(model_, config_, run.log, events_) {
-    if (!run.checkpoint.weights.empty()) restore(run.checkpoint);
+        evaluator_(model_, config_, run.log, events_),
+        saver_(run, model_, learner_, folder) {
+    if (run.inheritance) restore(*std::exchange(run.inheritance, {}));
   }
 
   TrainingResult train(const std::function<bool()>& should_stop) {
-    bar_.note(describe(run_.log, split_, config_));
-    bar_.note(fmt::format("training {} parameters on {}", model_.parameter_count(),
-                          describe(model_.device(), model_.mesh())));
+    observer_.began(split_, model_.parameter_count(), describe(model_.device(), model_.mesh()));
     starting_step_ = state_.steps;
     since_start_.restart();
     since_save_.restart();
-
-    // A kill may have come between a checkpoint and its second name.
-    if (stored_step_ && state_.at_best()) folder_.keep_as_best();
-    // An old run is kept until the new one has shown that it can step.
-    if (!schedule_.finished()) advance();
-    folder_.begin_training();
-    if (stored_step_) folder_.restart_logs(state_);
-    while (!schedule_.finished()) {
-      if (on_any_rank(should_stop())) return save();
-      if (on_any_rank(schedule_.save_due(since_start_.seconds(), since_save_.seconds()))) save();
-      advance();
-    }
-    if (!state_.latest || state_.latest->step != state_.steps) {  // resumed with no steps to take
-      evaluate();
+    folder_.begin_training(run_.readers, run_.log_fingerprint);
+    if (saver_.stored()) {
+      // A kill may have come between a checkpoint and its second name.
+      if (state_.at_best()) folder_.keep_as_best();
       folder_.restart_logs(state_);
     }
-    return save();
+    while (!schedule_.finished()) {
+      advance();
+      if (schedule_.finished() || on_any_rank(should_stop())) break;
+      save_if_due();
+    }
+    if (schedule_.finished() && (!state_.latest || state_.latest->step != state_.steps)) {
+      evaluate();  // it was resumed with no steps to take
+    }
+    return finish();
   }
 
  private:
@@ -101,19 +96,19 @@ class Trainer {
     return model_.mesh() != nullptr ? model_.mesh()->world.broadcast(value) : value;
   }
 
-  void restore(model::Checkpoint& checkpoint) {
+  void restore(const Inheritance& inheritance) {
     if (state_.current.windows >= std::ssize(split_.train)) {
       throw InputError("the checkpoint is damaged: its position is past the end of an epoch");
     }
     try {
-      model_.import_weights(std::exchange(checkpoint.weights, {}));
-      model_.import_tables(std::exchange(checkpoint.tables, {}));
-      learner_.import_state(std::exchange(checkpoint.optimizer, {}));
+      model_.import_weights(inheritance.weights, inheritance.growth);
+      model_.import_tables(inheritance.tables);
+      if (inheritance.optimizer) learner_.import_state(*inheritance.optimizer, inheritance.growth);
     } catch (const InputError& error) {
-      throw InputError("the checkpoint does not fit these settings and this log: {}",
+      throw InputError("cannot go on from the checkpoint with these settings and this log: {}",
                        error.message());
     }
-    if (!checkpoint.log_fingerprint.empty()) note_stored();
+    if (!run_.log_fingerprint.empty()) saver_.note_stored();
   }
 
   void advance() {
@@ -126,11 +121,13 @@ class Trainer {
     const bool evaluates = schedule_.evaluation_due();
     if (evaluates) evaluate();
     if (schedule_.counts_in_steps() && (evaluates || schedule_.log_due())) {
-      bar_.note(describe(state_.current_interval, config_));
+      observer_.ended_interval(state_.current_interval);
       state_.intervals.push_back(std::exchange(state_.current_interval, {}));
     }
     folder_.extend_logs(state_);
-    show_progress();
+    observer_.advanced(
+        {schedule_.epochs(), schedule_.last_step(),
+         since_start_.seconds() / static_cast<double>(state_.steps - starting_step_)});
   }
 
   // Goes on from the middle of the epoch if some of it is done.
@@ -150,7 +147,7 @@ class Trainer {
     const int64_t steps =
         std::min({steps_per_burst_, learner_.steps_left(), schedule_.free_steps()});
     for (int64_t step = 0; step < steps; ++step) learner_.queue_step();
-    const model::Progress before = std::exchange(progress_, learner_.progress());
+    const Progress before = std::exchange(progress_, learner_.progress());
     const double seconds = watch.seconds();
     if (progress_.diverged_at) {
       diverged(fmt::format("the loss is not finite at step {}", *progress_.diverged_at));
@@ -171,14 +168,14 @@ class Trainer {
         of_first_rank(std::max<int64_t>(1, std::llround(kBurstSeconds * full_steps / seconds)));
   }
 
-  void add_work(const Record& work) {
+  void add_work(const store::Record& work) {
     state_.current.add_work(work);
     if (schedule_.counts_in_steps()) state_.current_interval.add_work(work);
   }
 
   void evaluate() {
     const Stopwatch watch;
-    const Measurement measurement = evaluator_.measure(split_);
+    const store::Measurement measurement = evaluator_.measure(split_);
     const double seconds = watch.seconds();
     state_.add_evaluation(measurement, seconds, config_.stopping_metric);
     if (state_.current_interval.windows > 0) {
@@ -188,36 +185,17 @@ class Trainer {
   }
 
   // Warns, once, of each table that has overflowed.
-  TableCounts table_counts() {
-    TableCounts tables = model_.table_counts();
+  store::TableCounts table_counts() {
+    store::TableCounts tables = model_.table_counts();
     for (const auto& [name, counts] : tables) {
       if (counts.overflowed > 0 && warned_tables_.insert(name).second) {
-        bar_.note(overflow_warning(name, counts));
+        observer_.overflowed(name, counts);
       }
     }
     return tables;
   }
 
-  void show_progress() {
-    const Record& epoch = state_.current.windows > 0 ? state_.current : state_.finished.back();
-    const auto steps = static_cast<double>(state_.steps);
-    const auto last_step = static_cast<double>(schedule_.last_step());
-    const double seconds_a_step =
-        since_start_.seconds() / static_cast<double>(state_.steps - starting_step_);
-    bar_.show({.epoch = state_.epochs_begun(),
-               .epochs = schedule_.epochs(),
-               .fraction = steps / last_step,
-               .loss = epoch.loss(),
-               .tokens_per_second = epoch.tokens_per_second(),
-               .seconds_left = (last_step - steps) * seconds_a_step,
-               .unit = unit_of_work(config_),
-               .metric = state_.latest ? headline(state_.latest->measurement, config_) : ""});
-  }
-
-  TrainingResult save() {
-    // A benchmark's tables can have tens of GB, and nothing in them is worth keeping.
-    if (!config_.dataset.benchmark || schedule_.checkpoint_asked_for()) store_model();
-
+  Summary summarise() {
     Summary summary{.run = run_,
                     .evaluation = baseline_,
                     .last_step = schedule_.last_step(),
@@ -226,74 +204,113 @@ class Trainer {
                     .tables = table_counts(),
                     .parameters = model_.parameter_count(),
                     .device = describe(model_.device(), model_.mesh()),
-                    .device_memory_bytes = model_.device().used_bytes()};
+                    .device_memory_bytes = memory_in_use()};
     if (state_.latest) summary.evaluation.model = state_.latest->measurement;
-    const std::string json = metrics_json(summary);
-    folder_.save_reports(state_, json, report_html(folder_.path().string(), summary));
-    since_save_.restart();
-    return {.finished = summary.finished,
-            .stored = stored_step_ == state_.steps,
-            .text = to_text(summary),
-            .metrics_json = json};
+    return summary;
   }
 
-  void store_model() {
-    model::Checkpoint checkpoint{.weights = model_.export_weights(),
-                                 .tables = model_.export_tables(),
-                                 .optimizer = learner_.export_state()};
-    // No loss has tested the latest update yet, and finite weights can still overflow in use.
-    if (!all_finite(checkpoint) || !evaluator_.gives_numbers(split_.test.windows)) {
+  // Without the saver's passing copy.
+  size_t memory_in_use() {
+    if (!saver_.is_busy()) memory_bytes_ = model_.device().used_bytes();
+    return memory_bytes_;
+  }
+
+  // A benchmark's tables can have tens of GB, and nothing in them is worth keeping.
+  bool stores_model() const {
+    return !config_.dataset.benchmark || schedule_.checkpoint_asked_for();
+  }
+
+  // The clock starts no checkpoint while one is being written, and counts from that one's end.
+  void save_if_due() {
+    const bool busy = saver_.is_busy();
+    if (busy) since_save_.restart();
+    if (saver_.stored() && !folder_.has_logs()) folder_.restart_logs(state_);
+    const bool needed = schedule_.save_needed();
+    const bool timely =
+        !busy && schedule_.save_timely(since_start_.seconds(), since_save_.seconds());
+    if (of_first_rank(needed || timely ? 1 : 0) == 0) return;
+    if (stores_model()) {
+      saver_.start(checked_order(summarise(), /*may_be_skipped=*/!needed));
+    } else {
+      save_reports_alone(summarise());
+    }
+    since_save_.restart();
+  }
+
+  TrainingResult finish() {
+    Summary summary = summarise();
+    if (stores_model()) {
+      saver_.save_last(checked_order(summary, /*may_be_skipped=*/false));
+    } else {
+      save_reports_alone(summary);
+    }
+    folder_.restart_logs(state_);
+    if (summary.finished) folder_.publish();
+    return {std::move(summary), saver_.stored() && saver_.stored()->step == state_.steps};
+  }
+
+  void save_reports_alone(const Summary& summary) {
+    saver_.wait();
+    if (!folder_.has_logs()) folder_.restart_logs(state_);
+    folder_.save_reports(observer_.reports_on(summary));
+  }
+
+  // No loss has tested the latest update yet, and finite weights can still overflow in use.
+  Saver::Order checked_order(const Summary& summary, bool may_be_skipped) {
+    model::Snapshots tables = model_.export_tables();
+    const model::Parameters& parameters = model_.parameters();
+    const bool finite = parameters.all_finite(parameters.flat().master) &&
+                        parameters.all_finite(learner_.second_moments()) && all_finite(tables);
+    if (on_any_rank(!finite) || !evaluator_.gives_numbers(split_.test.windows)) {
       diverged(fmt::format("the weights, gradients or scores are not finite after step {}",
                            state_.steps));
     }
-    folder_.save(run_, std::move(checkpoint));
-    if (state_.at_best()) folder_.keep_as_best();
-    note_stored();
+    return {std::move(tables), observer_.reports_on(summary), may_be_skipped};
   }
 
-  void note_stored() {
-    stored_step_ = state_.steps;
-    stored_position_ = state_.position();
-  }
-
-  [[noreturn]] void diverged(const std::string& symptom) const {
-    throw divergence(
-        symptom, config_,
-        stored_step_ ? Message("{} keeps the last good checkpoint, from {}; {} takes a new rate",
-                               folder_.path().string(), stored_position_, switch_on("resume"))
-                     : "No checkpoint had been written yet");
+  [[noreturn]] void diverged(const std::string& symptom) {
+    saver_.wait();
+    const std::string folder = folder_.path().string();
+    Message kept = "No checkpoint had been written yet";
+    if (saver_.stored()) {
+      if (!folder_.has_logs()) folder_.restart_logs(state_);
+      kept = Message("{} keeps the last good checkpoint, from {}; {} takes a new rate", folder,
+                     saver_.stored()->position, switch_on("resume"));
+    }
+    if (folder_.replaces()) kept += Message(". {} still answers with the run that it held", folder);
+    throw divergence(symptom, config_, kept);
   }
 
   const Run& run_;
   const Config& config_;
   TrainerState& state_;
-  RunFolder& folder_;
-  ProgressBar& bar_;
+  store::RunFolder& folder_;
+  Observer& observer_;
 
   const Split split_;
   const Schedule schedule_;
   const Evaluation baseline_;
   model::Model model_;
   const model::Events events_;
-  model::Learner learner_;
+  Learner learner_;
   Evaluator evaluator_;
+  Saver saver_;
 
-  model::Progress progress_;  // the learner's, after the latest burst
+  Progress progress_;  // the learner's, after the latest burst
   int64_t steps_per_burst_ = 1;
   int64_t starting_step_ = 0;
   Stopwatch since_start_;
   Stopwatch since_save_;
-  std::optional<int64_t> stored_step_;  // of this run's checkpoint in the folder, if it has one
-  std::string stored_position_;
+  size_t memory_bytes_ = 0;
   std::set<std::string> warned_tables_;
 };
 
 }  // namespace
 
-TrainingResult train(const Device& device, Run& run, RunFolder& folder, ProgressBar& bar,
+TrainingResult train(const Device& device, Run& run, store::RunFolder& folder, Observer& observer,
                      const std::function<bool()>& should_stop, const parallel::Mesh* mesh) {
   try {
-    return Trainer(device, run, folder, bar, mesh).train(should_stop);
+    return Trainer(device, run, folder, observer, mesh).train(should_stop);
   } catch (const OutOfMemory& error) {
     throw with_advice(error, run.config);
   }

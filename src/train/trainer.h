@@ -1,26 +1,22 @@
-// The training loop of retrieval and of ranking: steps, evaluations, checkpoints and progress.
+// The training loop of retrieval and of ranking: steps, evaluations and checkpoints.
 #pragma once
 
 #include <functional>
 
 #include "core/device.h"
-#include "train/evaluation.h"
-#include "train/progress_bar.h"
-#include "train/run_folder.h"
+#include "train/observer.h"
 
 namespace hastu::train {
 
 struct TrainingResult {
-  bool finished = false;  // or else it was asked to stop
-  bool stored = false;    // the folder has the model as it is now
-  std::string text;       // for people
-  std::string metrics_json;
+  Summary summary;      // unless it is `finished`, training was asked to stop
+  bool stored = false;  // the folder has the model as it is now
 };
 
 // Trains from where `run` stands to its last step, until it runs out of patience, or until
-// `should_stop`, which is asked about ten times a second. A run that is in `folder` is not replaced
-// before the first step has succeeded. On a mesh every rank calls it, and any can ask to stop.
-TrainingResult train(const Device& device, Run& run, RunFolder& folder, ProgressBar& bar,
+// `should_stop`, which is asked about ten times a second. If it finishes, it publishes the run. On
+// a mesh every rank calls it, and any can ask to stop.
+TrainingResult train(const Device& device, Run& run, store::RunFolder& folder, Observer& observer,
                      const std::function<bool()>& should_stop,
                      const parallel::Mesh* mesh = nullptr);
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/learner.h"
+#include "train/step/learner.h"
 
 namespace hastu::test {
 

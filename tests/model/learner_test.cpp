@@ -1,4 +1,4 @@
-#include "model/learner.h"
+#include "train/step/learner.h"
 
 #include <omp.h>
 

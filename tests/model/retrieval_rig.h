@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "model/learner.h"
+#include "train/step/learner.h"
 #include "model/retriever.h"
 
 namespace hastu::test {

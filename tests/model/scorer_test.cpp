@@ -1,4 +1,4 @@
-#include "model/scorer.h"
+#include "infer/score/label_head.h"
 
 #include <algorithm>
 

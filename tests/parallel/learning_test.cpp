@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "model/feature_rig.h"
 #include "model/retrieval_rig.h"
-#include "model/scorer.h"
+#include "infer/score/label_head.h"
 #include "parallel/ranks.h"
 
 namespace hastu::test {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "model/learner.h"
+#include "train/step/learner.h"
 #include "parallel/mesh.h"
 #include "support/fixtures.h"
 

@@ -1,4 +1,4 @@
-#include "serve/cache/page_cache.h"
+#include "infer/cache/page_cache.h"
 
 #include <gtest/gtest.h>
 

@@ -9,7 +9,7 @@
 
 #include "model/retriever.h"
 #include "serve/engine.h"
-#include "serve/served_model.h"
+#include "infer/responder.h"
 
 namespace hastu::test {
 

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "data/datasets/synthetic.h"
-#include "model/checkpoint_file.h"
+#include "store/file.h"
 #include "support/fuzz.h"
 #include "train/recommender.h"
 #include "train/training_fixture.h"

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "core/error.h"
-#include "train/dataset.h"
+#include "config/dataset.h"
 #include "train/sample_configs.h"
 
 namespace hastu::train {

@@ -1,11 +1,11 @@
-#include "train/config.h"
+#include "config/config.h"
 
 #include <gmock/gmock.h>
 
 #include "core/error.h"
 #include "core/files.h"
-#include "train/config/instances.h"
-#include "train/config/keys.h"
+#include "config/instances.h"
+#include "config/keys.h"
 #include "train/sample_configs.h"
 
 namespace hastu::train {

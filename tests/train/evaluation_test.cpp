@@ -1,4 +1,4 @@
-#include "train/evaluation.h"
+#include "train/evaluation/evaluation.h"
 
 #include <gmock/gmock.h>
 
@@ -9,8 +9,8 @@
 #include "core/random.h"
 #include "data/datasets/synthetic.h"
 #include "data/log/log.h"
-#include "train/ranking_metrics.h"
-#include "train/retrieval_metrics.h"
+#include "train/evaluation/ranking_metrics.h"
+#include "train/evaluation/retrieval_metrics.h"
 #include "train/training_fixture.h"
 
 namespace hastu::train {

@@ -4,10 +4,10 @@
 #include <gtest/gtest.h>
 
 #include "core/error.h"
-#include "train/config.h"
-#include "train/config/listing.h"
+#include "config/config.h"
+#include "config/listing.h"
 #include "train/sample_configs.h"
-#include "train/state_json.h"
+#include "store/state_json.h"
 
 namespace hastu::train {
 namespace {

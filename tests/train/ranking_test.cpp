@@ -5,9 +5,9 @@
 
 #include "core/error.h"
 #include "data/log/log.h"
-#include "model/scorer.h"
+#include "infer/score/label_head.h"
 #include "train/ranker.h"
-#include "train/ranking_metrics.h"
+#include "train/evaluation/ranking_metrics.h"
 #include "train/recommender.h"
 #include "train/training_fixture.h"
 

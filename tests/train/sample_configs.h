@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "train/config.h"
+#include "config/config.h"
 
 namespace hastu::train {
 

@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "core/error.h"
-#include "train/config.h"
+#include "config/config.h"
 #include "train/other_log.h"
-#include "train/text.h"
+#include "report/text.h"
 
 namespace hastu::train {
 namespace {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include <bit>
 #include "core/error.h"
 #include "core/random.h"
 
@@ -50,7 +51,7 @@ int32_t IdMap::add(std::string_view id, uint64_t digest) {
   slot = {key, static_cast<uint32_t>(id.size()), index};
   text_.append(id);
   starts_.push_back(text_.size());
-  if (2 * starts_.size() > slots_.size()) grow();
+  if (2 * starts_.size() > slots_.size()) rehash(2 * slots_.size());
   return index;
 }
 
@@ -117,8 +118,13 @@ size_t IdMap::slot_of(std::string_view id, uint64_t digest) const {
   }
 }
 
-void IdMap::grow() {
-  for (const Slot slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+void IdMap::reserve(size_t count) {
+  starts_.reserve(count + 1);
+  if (2 * (count + 1) > slots_.size()) rehash(std::bit_ceil(2 * (count + 1)));
+}
+
+void IdMap::rehash(size_t slots) {
+  for (const Slot slot : std::exchange(slots_, std::vector<Slot>(slots))) {
     if (slot.index == kEmpty) continue;
     const uint64_t digest = slot.length > kKeyBytes
                                 ? digest_of({&text_[slot.key >> kHashBits], slot.length})

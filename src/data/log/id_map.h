@@ -17,6 +17,9 @@ class IdMap {
   int32_t add(std::string_view id);
   // The same for each in turn, but faster, since their cache misses overlap.
   void add_all(std::span<const std::string_view> ids, std::span<int32_t> indices);
+  // Makes room for so many IDs in all, which saves growing by steps.
+  void reserve(size_t count);
+
   std::optional<int32_t> find(std::string_view id) const;
 
   int32_t size() const { return static_cast<int32_t>(starts_.size() - 1); }
@@ -45,7 +48,7 @@ class IdMap {
   // The first slot from `position` on that is empty or, for all that it shows, holds the ID.
   size_t candidate(size_t position, size_t length, uint64_t digest) const;
   size_t slot_of(std::string_view id, uint64_t digest) const;  // where it is, or would go
-  void grow();
+  void rehash(size_t slots);
 
   std::string text_;                                 // all IDs, end to end
   std::vector<size_t> starts_{0};                    // [size() + 1], into text_

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "infer/answer_text.h"
 #include "serve/json.h"
 
 namespace hastu::serve {
@@ -47,9 +48,9 @@ HttpResponse failure(const std::exception_ptr& error) {
   } catch (const Refusal& refusal) {
     using Kind = Refusal::Kind;
     const Kind kind = refusal.kind();
-    if (kind == Kind::kBusy) return failure(503, refusal.what(), "Retry-After", "1");
+    if (kind == Kind::kBusy) return failure(503, refusal.text_with_fields(), "Retry-After", "1");
     const int status = kind == Kind::kUnknownUser ? 404 : kind == Kind::kFull ? 507 : 400;
-    return failure(status, refusal.what(), refusal.field());
+    return failure(status, refusal.text_with_fields(), refusal.field());
   } catch (const std::exception& other) {
     return failure(500, other.what());
   }
@@ -67,7 +68,7 @@ struct Asked {
     if (action == Action::kAddEvents)
       return {.body = added_json(*user, events, durable, outcome.answer)};
     if (action == Action::kEraseUser) return {.body = erased_json(*user, durable)};
-    return {.body = scores_json(user, outcome.answer)};
+    return {.body = infer::answer_json(user, outcome.answer)};
   }
 };
 

@@ -29,7 +29,7 @@ class Exposition {
 };
 
 void add_engine(const EngineStatus& engine, Exposition& out) {
-  const Totals& totals = engine.totals;
+  const infer::Totals& totals = engine.totals;
   out.family("hastu_batches_total", "counter", "Passes through the model.");
   out.sample("", totals.passes);
   out.family("hastu_batched_requests_total", "counter", "Requests in those passes.");

@@ -1,0 +1,19 @@
+// Lists of IDs on the command line, where an ID may itself have commas.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/log/id_map.h"
+
+namespace hastu::cli {
+
+// The IDs in the values of an option that may be repeated. A value that is one of `known` is that
+// ID. Any other is a list with commas between, in which an ID may be quoted as in CSV. Throws an
+// InputError that names `option_name` for a broken quote, or a value that could be read both ways.
+std::vector<std::string> read_id_list(std::string_view option_name,
+                                      const std::vector<std::string>& values,
+                                      const data::IdMap& known);
+
+}  // namespace hastu::cli

@@ -1,0 +1,105 @@
+#include "config/config.h"
+
+#include <fmt/format.h>
+
+#include "config/instances.h"
+#include "config/keys.h"
+#include "core/error.h"
+#include "core/files.h"
+
+namespace hastu::config {
+namespace {
+
+using namespace keys;
+
+constexpr size_t kMaxConfigBytes = 1 << 20;
+constexpr size_t kMaxInstanceBindings = 1024;
+
+void bind_instance(Config& config, const Key& key, const gin::Binding& binding) {
+  assign(key, binding);
+  config.given.instances[binding.name()] = binding;
+  if (config.given.instances.size() <= kMaxInstanceBindings) return;
+  throw InputError(fmt::format("{}: tables, features and distributions have over {} settings",
+                               binding.origin, kMaxInstanceBindings));
+}
+
+}  // namespace
+
+Keys keys::keys_of(Config& config) {
+  Keys all;
+  for (const auto table : {trainer_keys, dataset_keys, benchmark_keys, network_keys, optimizer_keys,
+                           retrieval_keys, ranking_keys}) {
+    std::ranges::move(table(config), std::back_inserter(all));
+  }
+  return all;
+}
+
+std::string Metric::name() const {
+  if (kind == Kind::kAuc) return "AUC";
+  if (kind == Kind::kMrr) return "MRR";
+  return fmt::format("{}@{}", kind == Kind::kHitRate ? "HR" : "NDCG", cutoff);
+}
+
+bool Config::has_nvidia_defaults() const {
+  return !dataset.name.empty() || is_bound(*this, "BenchmarkDatasetArgs.");
+}
+
+int64_t Config::last_step(int64_t steps_an_epoch) const {
+  if (!max_steps) return steps_an_epoch * std::max(epochs, 1);
+  if (epochs > 0) return std::min<int64_t>(*max_steps, steps_an_epoch * epochs);
+  if (*max_steps <= steps_an_epoch * kMaxEpochs) return *max_steps;
+  throw InputError(
+      fmt::format("TrainerArgs.max_train_iters is {}, which is over {} epochs of {} steps",
+                  *max_steps, kMaxEpochs, steps_an_epoch));
+}
+
+std::optional<int64_t> Config::max_eval_windows() const {
+  if (!max_eval_batches) return std::nullopt;
+  return int64_t{*max_eval_batches} * eval_batch_size.value_or(step.batch_size) *
+         batch_size_multiple;
+}
+
+std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
+                                        const std::vector<std::string>& overrides) {
+  std::vector<gin::Binding> bindings;
+  if (!file.empty()) bindings = gin::parse(read_text(file, kMaxConfigBytes), file.string());
+  for (const std::string& argument : overrides) bindings.push_back(gin::parse_override(argument));
+  return bindings;
+}
+
+Config configure(Config base, const std::vector<gin::Binding>& bindings) {
+  const bool had_max_steps = base.max_steps.has_value();
+  const bool had_patience = base.patience > 0;
+  Keys keys = keys_of(base);
+  Scope trial({}, "");  // only to check the values of instances
+  for (const gin::Binding& binding : bindings) {
+    if (const Key* of_instance = find_key(trial.keys(), binding.key)) {
+      bind_instance(base, *of_instance, binding);
+      continue;
+    }
+    const Key* key = find_key(keys, binding.key);
+    if (key == nullptr) {
+      keys.insert(keys.end(), trial.keys().begin(), trial.keys().end());
+      refuse_unknown_key(binding, keys);
+    }
+    if (!binding.scope.empty()) {
+      throw InputError(fmt::format("{}: {} would have no effect in the scope {}/", binding.origin,
+                                   binding.key, binding.scope));
+    }
+    assign(*key, binding);
+    base.given.origins[binding.key] = binding.origin;
+  }
+  // A stored run binds every key, but a setting that is turned on only now still brings its
+  // default.
+  const auto release = [&](const std::string& key) {
+    if (std::ranges::count(bindings, key, &gin::Binding::key) == 0) base.given.origins.erase(key);
+  };
+  if (base.max_steps && !had_max_steps) release("TrainerArgs.num_epochs");
+  if (base.patience > 0 && !had_patience) release("DatasetArgs.validation");
+  apply_defaults(base, keys);
+  derive_fields(base);
+  check_agreement(base);
+  return base;
+}
+
+}  // namespace hastu::config

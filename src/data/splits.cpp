@@ -1,0 +1,128 @@
+#include "data/splits.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+
+namespace hastu::data {
+namespace {
+
+EventRange events_of(const Interactions& log, int32_t user) {
+  return {log.offsets[user], log.offsets[user + 1]};
+}
+
+int64_t share_of(int64_t count, double fraction) {
+  return std::max<int64_t>(1, std::llround(static_cast<double>(count) * fraction));
+}
+
+UserParts cut_at(EventRange all, int64_t validation, int64_t test) {
+  return {{all.begin, validation}, {validation, test}, {test, all.end}};
+}
+
+// A user who would have nothing left before the validation events has none.
+UserParts hold_out_last(EventRange all, int64_t validated, int64_t tested) {
+  const int64_t test = all.end - std::min(tested, all.size() - 1);
+  return cut_at(all, test - validated > all.begin ? test - validated : test, test);
+}
+
+// The time of the event that has `earlier` events before it. It reorders `times`.
+int64_t time_after(std::vector<int64_t>& times, int64_t earlier) {
+  const auto place = times.begin() + std::clamp<int64_t>(earlier, 0, std::ssize(times) - 1);
+  std::ranges::nth_element(times, place);
+  return *place;
+}
+
+void choose_times(const Interactions& log, const SplitConfig& split, Parts& parts) {
+  if (!log.has_times()) {
+    throw InputError(
+        "DatasetArgs.split is by time, and the log has no times; name their column with {}, or "
+        "choose another split",
+        option("columns", "time=NAME"));
+  }
+  std::vector<int64_t> times = log.times;
+  const int64_t count = log.event_count();
+  parts.test_from = split.test_from;
+  if (!parts.test_from) {
+    parts.test_from = time_after(times, count - share_of(count, split.test_fraction));
+  }
+  if (!split.validation) return;
+  parts.validation_from = split.validation_from;
+  if (!parts.validation_from) {
+    const int64_t untested =
+        std::ranges::count_if(times, [&](int64_t time) { return time < *parts.test_from; });
+    parts.validation_from =
+        time_after(times, untested - share_of(count, split.validation_fraction));
+  }
+}
+
+UserParts cut_by_time(const Interactions& log, int32_t user, const Parts& parts) {
+  const std::span<const int64_t> times = log.times_of(user);
+  const auto first_from = [&](int64_t time) {
+    return log.offsets[user] + (std::ranges::lower_bound(times, time) - times.begin());
+  };
+  const int64_t test = first_from(*parts.test_from);
+  const int64_t validation = first_from(parts.validation_from.value_or(*parts.test_from));
+  return cut_at(events_of(log, user), std::min(validation, test), test);
+}
+
+// The user is number `place`, from 0, of `count` who are long enough.
+UserParts cut_by_user(EventRange all, int64_t place, int64_t count, const SplitRule& rule) {
+  const SplitConfig& split = rule.config;
+  const int64_t test = count - share_of(count, split.test_fraction);
+  const int64_t validation =
+      test - (split.validation ? share_of(count, split.validation_fraction) : 0);
+  if (place < validation) return {.train = all};
+  const int candidates = rule.candidates;
+  const EventRange held{candidates > 0 ? all.end - candidates : all.begin, all.end};
+  return place < test ? UserParts{.validation = held} : UserParts{.test = held};
+}
+
+}  // namespace
+
+int64_t SplitRule::fewest_events() const {
+  const SplitKind kind = config.kind;
+  const bool by_count = kind == SplitKind::kLeaveLastOut || kind == SplitKind::kByUsers;
+  return int64_t{by_count ? std::max(1, candidates) : 1} + 1;
+}
+
+Parts parts_of(const Interactions& log, const SplitRule& rule) {
+  const SplitConfig& split = rule.config;
+  Parts parts{.users = std::vector<UserParts>(log.user_count())};
+  if (split.kind == SplitKind::kByTime) choose_times(log, split, parts);
+
+  std::vector<int32_t> kept;
+  for (int32_t user = 0; user < log.user_count(); ++user) {
+    if (log.length(user) >= rule.fewest_events()) {
+      kept.push_back(user);
+    } else if (split.kind == SplitKind::kLeaveLastOut && rule.counts_short_users) {
+      parts.users[user].train = events_of(log, user);
+    }
+  }
+  for (int64_t place = 0; place < std::ssize(kept); ++place) {
+    const int32_t user = kept[place];
+    const EventRange all = events_of(log, user);
+    UserParts& own = parts.users[user];
+    switch (split.kind) {
+      case SplitKind::kLeaveLastOut: {
+        const int last = std::max(1, rule.candidates);
+        own = hold_out_last(all, split.validation ? last : 0, last);
+        break;
+      }
+      case SplitKind::kByRatio:
+        own = hold_out_last(all,
+                            split.validation ? share_of(all.size(), split.validation_fraction) : 0,
+                            share_of(all.size(), split.test_fraction));
+        break;
+      case SplitKind::kByTime:
+        own = cut_by_time(log, user, parts);
+        break;
+      case SplitKind::kByUsers:
+        own = cut_by_user(all, place, std::ssize(kept), rule);
+        break;
+    }
+  }
+  return parts;
+}
+
+}  // namespace hastu::data

@@ -1,0 +1,193 @@
+#include "infer/histories.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "core/text.h"
+#include "data/log/action_spelling.h"
+#include "infer/request.h"
+
+namespace hastu::infer {
+namespace {
+
+using model::kUnknown;
+using model::Scope;
+
+bool has_event(const IndexedHistory::View& history, int32_t item, int64_t time) {
+  const auto same_time = std::ranges::equal_range(history.times, time);
+  const auto items =
+      history.items().subspan(same_time.begin() - history.times.begin(), same_time.size());
+  return std::ranges::find(items, item) != items.end();
+}
+
+IndexedHistory copy_of(const IndexedHistory::View& view) {
+  IndexedHistory copy{.times = {view.times.begin(), view.times.end()}};
+  copy.values.reserve(view.values.size());
+  for (const auto& column : view.values) copy.values.emplace_back(column.begin(), column.end());
+  return copy;
+}
+
+}  // namespace
+
+Histories::Histories(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
+                     const data::Interactions& log)
+    : config_(config), vocabulary_(vocabulary), log_(log) {
+  for (const model::Feature& feature : config.schema.features) {
+    Source& source = sources_.emplace_back(Source{feature, vocabulary.ids_of(feature)});
+    if (log.user_count() > 0) source.logged = model::column_of(log, feature).values;
+  }
+}
+
+// Without times, the events are one usual gap apart.
+IndexedHistory Histories::of_request(const History& history) const {
+  if (!history.times.empty() && !config_.reads_times()) {
+    throw Refusal(
+        "times", {"{} would have no effect: the model was trained without times", option("times")});
+  }
+  if (!history.actions.empty() && !config_.schema.has(Scope::kEvent)) {
+    throw Refusal("actions", {"{} would have no effect: the model was trained without actions",
+                              option("actions")});
+  }
+  check_features(history);
+  IndexedHistory indexed = copy_of(in_log({}));
+  read_contexts(history, indexed);
+  for (int64_t event = 0; event < std::ssize(history.items); ++event) {
+    const int32_t item = vocabulary_.items().find(history.items[event]).value_or(kUnknown);
+    if (item == kUnknown && !config_.ranking) continue;
+    insert_event(history, event, item, indexed.length(), indexed);
+    indexed.times.push_back(history.times.empty() ? event * vocabulary_.usual_gap
+                                                  : history.times[event]);
+  }
+  return indexed;
+}
+
+IndexedHistory::View Histories::of_user(const std::string& user, const UserChanges* changes) {
+  const std::optional<int32_t> index = index_in_log(user, changes);
+  if (!index && !is_known(user, changes)) {
+    throw Refusal(
+        "user", {"user '{}' is unknown: post their events, or send a {}", user, option("history")},
+        Refusal::Kind::kUnknownUser);
+  }
+  IndexedHistory::View logged = in_log(index);
+  if (changes == nullptr) return logged;
+  const auto [entry, is_new] = merged_.try_emplace(user);
+  if (is_new) entry->second.history = copy_of(logged);
+  read_contexts(changes->added, entry->second.history);
+  merge(changes->added, logged, entry->second);
+  return entry->second.history.view();
+}
+
+bool Histories::is_known(const std::string& user, const UserChanges* changes) const {
+  return index_in_log(user, changes) ||
+         (changes != nullptr && !(changes->added.items.empty() && changes->added.contexts.empty()));
+}
+
+// An event without a time happens now, and in any case last.
+void Histories::complete(const std::string& user, const UserChanges* changes, History& events) {
+  check_features(events);
+  if (!events.times.empty()) return;
+  int64_t time = std::time(nullptr);
+  if (is_known(user, changes)) {
+    const std::span<const int64_t> times = of_user(user, changes).times;
+    if (!times.empty()) time = std::max(time, times.back());
+  }
+  events.times.assign(events.items.size(), time);
+}
+
+std::vector<std::string> Histories::unknown_features(const History& events) const {
+  std::vector<std::string> names;
+  for (const Source& source : sources_) {
+    const model::Feature& feature = source.feature;
+    const auto given = events.contexts.find(feature.name);
+    if (feature.scope == Scope::kUser
+            ? given != events.contexts.end() && !source.ids.find(given->second)
+            : feature.scope == Scope::kEvent && events.actions.size() < events.items.size()) {
+      names.push_back(feature.name);
+    }
+  }
+  return names;
+}
+
+std::optional<int32_t> Histories::index_in_log(const std::string& user,
+                                               const UserChanges* changes) const {
+  if (changes != nullptr && changes->hides_log) return {};
+  return log_.user_ids.find(user);
+}
+
+// Without a user: no events, and unknown contexts.
+IndexedHistory::View Histories::in_log(std::optional<int32_t> user) const {
+  IndexedHistory::View view;
+  view.values.reserve(sources_.size());
+  for (const Source& source : sources_) {
+    if (source.feature.scope == Scope::kUser) {
+      view.values.push_back(user ? source.logged.subspan(*user, 1) : std::span(&kUnknown, 1));
+    } else {
+      view.values.push_back(user ? source.logged.subspan(log_.offsets[*user], log_.length(*user))
+                                 : std::span<const int32_t>());
+    }
+  }
+  if (user) view.times = log_.times_of(*user);
+  return view;
+}
+
+// Actions and the contexts' columns are few and fixed, so an unknown one is a mistake.
+void Histories::check_features(const History& history) const {
+  std::vector<std::string_view> contexts;
+  for (const Source& source : sources_) {
+    if (source.feature.scope == Scope::kUser) contexts.push_back(source.feature.name);
+    if (source.feature.scope != Scope::kEvent) continue;
+    for (const std::string& action : history.actions) {
+      if (action.empty() || data::find_action(source.ids, action)) continue;
+      throw Refusal(
+          "actions",
+          {"{} has '{}', and the run's log has no such action; spell them as it does, like '{}'",
+           option("actions"), action, source.ids[0]});
+    }
+  }
+  for (const auto& [column, value] : history.contexts) {
+    if (std::ranges::count(contexts, column) > 0) continue;
+    throw Refusal("contexts", {"{} has {}, and the model reads {}", option("contexts"),
+                               cite(column), contexts.empty() ? "no contexts" : list_of(contexts)});
+  }
+}
+
+void Histories::read_contexts(const History& from, IndexedHistory& to) const {
+  for (size_t index = 0; index < sources_.size(); ++index) {
+    const Source& source = sources_[index];
+    const auto given = from.contexts.find(source.feature.name);
+    if (source.feature.scope != Scope::kUser || given == from.contexts.end()) continue;
+    to.values[index] = {source.ids.find(given->second).value_or(kUnknown)};
+  }
+}
+
+void Histories::insert_event(const History& from, size_t event, int32_t item, int64_t place,
+                             IndexedHistory& to) const {
+  for (size_t index = 0; index < sources_.size(); ++index) {
+    const Source& source = sources_[index];
+    if (source.feature.scope == Scope::kUser) continue;
+    int32_t value = source.feature.scope == Scope::kItem ? item : kUnknown;
+    if (source.feature.scope == Scope::kEvent && event < from.actions.size()) {
+      value = data::find_action(source.ids, from.actions[event]).value_or(kUnknown);
+    }
+    to.values[index].insert(to.values[index].begin() + place, value);
+  }
+}
+
+// An event that the log has too counts once, since a later run may have been trained on it.
+void Histories::merge(const History& added, const IndexedHistory::View& logged,
+                      Merged& merged) const {
+  IndexedHistory& history = merged.history;
+  for (size_t& event = merged.added; event < added.items.size(); ++event) {
+    const int32_t item = vocabulary_.items().find(added.items[event]).value_or(kUnknown);
+    const int64_t time = added.times[event];
+    if ((item == kUnknown && !config_.ranking) || has_event(logged, item, time)) continue;
+    int64_t place = history.length();
+    if (vocabulary_.has_times) {
+      place = std::ranges::upper_bound(history.times, time) - history.times.begin();
+      history.times.insert(history.times.begin() + place, time);
+    }
+    insert_event(added, event, item, place, history);
+  }
+}
+
+}  // namespace hastu::infer

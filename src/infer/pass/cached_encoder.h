@@ -1,0 +1,50 @@
+// From a pass's queries to one vector for each of its rows: the embeddings, and the layers over the
+// cache. It is model::Encoder for histories that are partly computed already.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "infer/cache/page_memory.h"
+#include "infer/pass/pass_lists.h"
+#include "model/vocabulary.h"
+
+namespace hastu::infer {
+
+class CachedEncoder {
+ public:
+  // `spare_bytes` of the staging are left for other lists. The other arguments must outlive it.
+  CachedEncoder(Arena& arena, const model::Model& model, const model::Vocabulary& vocabulary,
+                const Buckets& buckets, const Pages& pages, size_t spare_bytes);
+  CachedEncoder(const CachedEncoder&) = delete;
+  CachedEncoder& operator=(const CachedEncoder&) = delete;
+
+  // Makes each bucket one CUDA graph from now on, and runs none. It pays over many passes.
+  void capture_graphs();
+
+  // Restarts the staging with the lists of `pass`. The caller may add its own, and then uploads.
+  PassLists stage(Bucket bucket, std::span<const Admitted> pass);
+  Staging& staging() { return staging_; }
+
+  // Queues the work. The result is [rows, padded(width)].
+  Tensor forward(Bucket bucket, const PassLists& lists);
+
+ private:
+  PassLists lists_for(Bucket bucket);
+  layer::Call call_for(int layer, Bucket bucket, const PassLists& lists) const;
+  layer::Cache cache_for(int layer, Bucket bucket, const PassLists& lists) const;
+  void plan_attention(Arena& arena);
+  void encode(Bucket bucket, const PassLists& lists);
+
+  const model::Model& model_;
+  const Buckets& buckets_;
+  const Pages& pages_;
+  FeatureKeys keys_;
+  model::Embedder embedder_;
+  Staging staging_;
+  model::LayerStack layers_;
+  Tensor rows_, gathered_, schedule_, scratch_;
+  std::map<Bucket, std::function<void()>> graphs_;
+};
+
+}  // namespace hastu::infer

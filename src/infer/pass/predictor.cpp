@@ -1,0 +1,139 @@
+#include "infer/pass/predictor.h"
+
+#include <fmt/format.h>
+#include <omp.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace hastu::infer {
+namespace {
+
+// Below this a pass takes a few milliseconds. Other threads would then cost more than they bring,
+// since they compete with the connections' for the cores.
+constexpr double kMultipliesWorthThreads = 5e7;
+
+class ThreadCount {
+ public:
+  explicit ThreadCount(bool only_one) {
+    if (only_one) omp_set_num_threads(1);
+  }
+  ThreadCount(const ThreadCount&) = delete;
+  ThreadCount& operator=(const ThreadCount&) = delete;
+  ~ThreadCount() { omp_set_num_threads(usual_); }
+
+ private:
+  int usual_ = omp_get_max_threads();
+};
+
+double multiplies_of(const model::ModelConfig& config, const ops::SequenceLayout& layout,
+                     std::span<const Admitted> pass) {
+  double sum = 0;
+  for (const Admitted& sequence : pass) {
+    const ops::PlacedWindow& window = sequence.window;
+    const int rows = layout.totals_after(window).rows - window.before.rows;
+    sum += 1.0 * config.layers * config.heads * config.head_dim * rows *
+           (5.0 * config.width + layout.history_tokens(window.length));
+    if (sequence.query->top > 0) sum += 1.0 * config.schema.item().values * config.width;
+  }
+  return sum;
+}
+
+Pages pages_for(std::shared_ptr<const PageMemory> memory, const model::Model& model,
+                const Buckets& buckets, int page_size) {
+  const size_t bytes = memory->on_device().bytes();
+  Pages pages(std::move(memory), model, page_size);
+  const int needed = ceil_div(buckets.longest_history(), page_size);
+  if (pages.device_pages() < needed) {
+    throw InputError(fmt::format(
+        "a cache of {} cannot hold this model's longest history, of {} tokens, which takes {}",
+        byte_size(static_cast<double>(bytes)), buckets.longest_history(),
+        byte_size(static_cast<double>(needed * page_bytes(model, page_size)))));
+  }
+  return pages;
+}
+
+}  // namespace
+
+Predictor::Predictor(const model::Model& model, const model::Vocabulary& vocabulary,
+                     std::shared_ptr<const PageMemory> memory, Limits limits)
+    : model_(model),
+      layout_(model.config().layout()),
+      arena_(model.device()),
+      buckets_(model, limits.batch),
+      pages_(pages_for(std::move(memory), model, buckets_, limits.page_size)),
+      cache_(layout_, limits.page_size, pages_.device_pages(), pages_.host_pages(),
+             [this](Move move, PageIds from, PageIds to) { pages_.move(move, from, to); }),
+      head_(make_head(arena_, model, vocabulary.items(), buckets_, limits.top)),
+      encoder_(arena_, model, vocabulary, buckets_, pages_, head_->staging_bytes()) {}
+
+std::vector<Scores> Predictor::run(std::span<const Query> queries) {
+  std::vector<Scores> results;
+  results.reserve(queries.size());
+  try {
+    while (results.size() < queries.size()) {
+      std::vector<Admitted> pass = admit(queries.subspan(results.size()));
+      run_pass(pass, results);
+      cache_.release();
+    }
+  } catch (...) {
+    cache_.clear();  // its entries claim tokens that were never computed
+    throw;
+  }
+  return results;
+}
+
+std::vector<Admitted> Predictor::admit(std::span<const Query> queries) {
+  queries = queries.first(std::min<size_t>(queries.size(), buckets_.largest().sequences));
+  // Retrieval predicts from the last event's rows, so those are computed even if they are cached.
+  const int predicting = layout_.predicts_labels ? 0 : 1;
+  std::vector<Admitted> pass;
+  ops::Totals totals;
+  int keys_left = buckets_.most_keys();
+  for (const Query& query : queries.first(head_->fitting(queries))) {
+    const int length = query.sequence.history.length();
+    ops::PlacedWindow window{
+        .length = length,
+        .unscored = length - predicting,
+        .candidates = layout_.predicts_labels ? static_cast<int>(query.candidates.size()) : 0,
+        .cached = length - predicting,
+        .before = totals};
+    const int keys = layout_.history_tokens(length) + window.candidates;
+    if (length < predicting || length > model_.config().max_history ||
+        window.candidates + predicting == 0 || keys > keys_left ||
+        layout_.totals_after(window).rows > buckets_.largest().rows) {
+      break;
+    }
+    const int rows_left = buckets_.largest().rows - totals.rows - window.candidates;
+    const std::optional<int> reused = cache_.claim(query.sequence, rows_left);
+    if (!reused) break;
+    window.cached = std::min(window.cached, *reused);
+    pass.push_back({&query, window, *reused});
+    totals = layout_.totals_after(window);
+    keys_left -= keys;
+  }
+  if (pass.empty()) {
+    throw InputError(
+        "the model cannot take a history of {} events with {} candidates and {} exclusions",
+        queries[0].sequence.history.length(), queries[0].candidates.size(),
+        queries[0].excluded.size());
+  }
+  return pass;
+}
+
+void Predictor::run_pass(std::span<Admitted> pass, std::vector<Scores>& results) {
+  const ThreadCount threads(multiplies_of(model_.config(), layout_, pass) <
+                            kMultipliesWorthThreads);
+  const std::vector<PageIds> pages = cache_.place();
+  for (size_t index = 0; index < pass.size(); ++index) pass[index].pages = pages[index];
+  const Bucket bucket =
+      buckets_.fit(static_cast<int>(pass.size()), layout_.totals_after(pass.back().window).rows);
+  const PassLists lists = encoder_.stage(bucket, pass);
+  head_->stage(encoder_.staging(), pass);
+  encoder_.staging().upload();
+  head_->score(encoder_.forward(bucket, lists), lists.device.predicting_rows, pass, results);
+}
+
+}  // namespace hastu::infer

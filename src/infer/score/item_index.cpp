@@ -1,0 +1,182 @@
+#include "infer/score/item_index.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/build_switches.h"
+#include "core/error.h"
+#include "core/host_memory.h"
+#include "core/structs.h"
+#include "data/log/id_key.h"
+#include "ops/loss/softmax_loss.h"
+#include "ops/norm/l2_norm.h"
+
+namespace hastu::infer {
+namespace {
+
+constexpr int kItemsAtOnce = 1 << 15;  // from a dynamic table
+
+// The CPU keeps a small catalogue's scores in its caches, and has several users share the reading
+// of a large one.
+int64_t users_in_a_chunk(const Device& device, int64_t items) {
+  if (device.is_cuda()) return (1 << 26) / items;
+  return std::max((1 << 18) / items, std::min<int64_t>(16, (1 << 24) / items));
+}
+
+int32_t checked_size(const model::Model& model, const data::IdMap& items) {
+  if (model.config().ranking) throw InputError("a ranking model cannot search the catalogue");
+  const int32_t size = model.config().schema.item().values;
+  if (items.size() == size) return size;
+  throw InputError("the model has {} items, but got the IDs of {}", size, items.size());
+}
+
+// Sorts `best`, and leaves out removed items and unused entries, whose order is 0.
+Scores in_order(std::span<ops::ScoredItem> best) {
+  std::ranges::sort(best, std::greater<>(), &ops::ScoredItem::order);
+  Scores result;
+  result.items.reserve(best.size());
+  result.values.reserve(best.size());
+  for (const ops::ScoredItem scored : best) {
+    if (scored.order == 0 || scored.score() == ops::kRemovedScore) break;
+    result.items.push_back(scored.item());
+    result.values.push_back(scored.score());
+  }
+  return result;
+}
+
+float dot(const float* one, const float* other, int64_t width) {
+  return std::transform_reduce(one, one + width, other, 0.0F);
+}
+
+}  // namespace
+
+ItemIndex::ItemIndex(Arena& arena, const model::Model& model, const data::IdMap& items,
+                     Limits limits)
+    : model_(model), device_(arena.device()), size_(checked_size(model, items)) {
+  const model::Feature& item = model.config().schema.item();
+  const Shape shape{ops::catalogue_rows(size_), model::padded(model.config().width)};
+  if (item.is_dynamic() || device_.is_cuda()) {
+    vectors_ = arena.zeros(device_.activation_type(), shape);
+  } else {
+    vectors_ = model.dense_table(item).master;
+    inverse_lengths_.resize(size_);
+  }
+  if (item.is_dynamic()) {
+    table_.emplace(arena, model, model::KeyCounts{.items = std::min(size_, kItemsAtOnce)},
+                   model::Use::kInference);
+    batch_keys_ = table_->allocate_keys(arena);
+    keys_ = copy_to_device<int64_t>(arena, data::keys_of(items));
+  }
+
+  const int64_t chunk = std::clamp<int64_t>(users_in_a_chunk(device_, shape[0]), 1, limits.users);
+  users_ = arena.zeros(vectors_.dtype(), {limits.users, shape[1]});
+  scores_ = arena.zeros(DType::kF32, {chunk, shape[0]});
+  ranks_ = arena.zeros(DType::kI32, {chunk});
+  selected_ = allocate_structs<ops::ScoredItem>(arena, chunk * std::min(size_, limits.top));
+  if (limits.pairs > 0) pair_scores_ = allocate_host(device_, limits.pairs * sizeof(float));
+  if constexpr (kWithCuda) {
+    if (!device_.is_cuda() || limits.top == 0) return;
+    partial_ =
+        allocate_structs<ops::ScoredItem>(arena, gpu::partial_entries(device_, limits.users));
+    fused_ = allocate_host(device_, sizeof(ops::ScoredItem) * limits.users * gpu::kMostFusedTop);
+  }
+}
+
+void ItemIndex::refresh() {
+  if (table_) return refresh_from_table();
+  if (inverse_lengths_.empty()) {
+    return ops::l2_normalize(device_, model_.dense_table(model_.config().schema.item()).master,
+                             vectors_);
+  }
+  const int64_t width = vectors_.size(1);
+#pragma omp parallel for if (size_ > 1 << 12)
+  for (int32_t item = 0; item < size_; ++item) {
+    const float* row = vectors_.data<float>() + item * width;
+    inverse_lengths_[item] = ops::detail::inverse_length(dot(row, row, width));
+  }
+}
+
+// A batch of items alone: the other tables' counts of keys stay zero.
+void ItemIndex::refresh_from_table() {
+  ops::FeaturePlace place{};
+  table_->place_keys(model_.config().schema.item(), place);
+  for (int32_t first = 0; first < size_; first += kItemsAtOnce) {
+    const int32_t count = std::min(kItemsAtOnce, size_ - first);
+    device_.copy(batch_keys_.keys + place.first_key, keys_ + first, count * sizeof(int64_t));
+    device_.copy(batch_keys_.counts + place.span, &count, sizeof(count));
+    table_->look_up(batch_keys_, {.items = count});
+    // The keys are distinct, so their rows are in their order.
+    ops::l2_normalize(device_, table_->item_rows({.items = count}).master.rows(count),
+                      vectors_.slice(0, first, count));
+  }
+}
+
+Tensor ItemIndex::users_of(const Tensor& rows, const int32_t* predicting_rows,
+                           int64_t count) const {
+  const Tensor users = users_.rows(count);
+  ops::l2_normalize(device_, rows, users, predicting_rows);
+  return users;
+}
+
+std::vector<int32_t> ItemIndex::ranks(const Tensor& users, const int32_t* targets,
+                                      Exclusions exclusions) const {
+  ops::rank_targets(device_, score_all(users, exclusions), targets, ranks_.data<int32_t>());
+  return download<int32_t>(device_, ranks_.rows(users.size(0)));
+}
+
+void ItemIndex::select(const Tensor& users, int top, Exclusions exclusions,
+                       std::vector<Scores>& results) const {
+  ops::select_top_k(device_, score_all(users, exclusions), top, selected_.data<ops::ScoredItem>());
+  auto best = download<ops::ScoredItem>(device_, selected_.rows(users.size(0) * top));
+  for (auto row = best.begin(); row != best.end(); row += top) {
+    results.push_back(in_order({row, row + top}));
+  }
+}
+
+Tensor ItemIndex::score_all(const Tensor& users, Exclusions exclusions) const {
+  const Tensor padded_scores = scores_.rows(users.size(0));
+  model_.gemm()({.a = users, .b = vectors_, .transpose_b = true, .out = padded_scores});
+  const Tensor scores = padded_scores.slice(1, 0, size_);
+  for (int64_t user = 0; !inverse_lengths_.empty() && user < users.size(0); ++user) {
+    float* row = scores.data<float>() + user * scores.stride(0);
+    std::transform(row, row + size_, inverse_lengths_.begin(), row, std::multiplies());
+  }
+  ops::remove_items(device_, scores, exclusions.items, exclusions.runs);
+  return scores;
+}
+
+void ItemIndex::queue_fused([[maybe_unused]] const Tensor& users,
+                            [[maybe_unused]] const int32_t* tops,
+                            [[maybe_unused]] Exclusions exclusions) const {
+  if constexpr (kWithCuda) {
+    gpu::search(device_, {.users = users,
+                          .catalogue = vectors_,
+                          .items = size_,
+                          .tops = tops,
+                          .exclusions = exclusions.runs,
+                          .excluded = exclusions.items,
+                          .partial = partial_.data<ops::ScoredItem>(),
+                          .best = static_cast<ops::ScoredItem*>(fused_.get())});
+  }
+}
+
+Scores ItemIndex::fused_result(size_t user, int top) const {
+  auto* best = static_cast<ops::ScoredItem*>(fused_.get()) + user * gpu::kMostFusedTop;
+  return in_order({best, best + top});
+}
+
+void ItemIndex::queue_pairs(const Tensor& users, const Pair* pairs, int64_t count) const {
+  auto* scores = static_cast<float*>(pair_scores_.get());
+  if constexpr (kWithCuda) {
+    if (device_.is_cuda()) return gpu::score_pairs(device_, users, vectors_, pairs, count, scores);
+  }
+  const int64_t width = users.size(1);
+  for (const auto [user, item] : std::span(pairs, count)) {
+    *scores++ = item < 0 ? kUnknownItemScore
+                         : dot(users.data<float>() + user * width,
+                               vectors_.data<float>() + item * width, width) *
+                               (inverse_lengths_.empty() ? 1 : inverse_lengths_[item]);
+  }
+}
+
+}  // namespace hastu::infer

@@ -1,0 +1,91 @@
+// A retrieval model's score, for evaluation and for answers alike: the cosine between a user's
+// vector and an item's. Beyond rounding, it does not depend on who else is being scored.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "data/log/id_map.h"
+#include "infer/score/search.h"
+#include "model/batch_table.h"
+#include "ops/topk/topk.h"
+
+namespace hastu::infer {
+
+struct Scores {
+  std::vector<int32_t> items;  // of a search: the best first, and the lower index among equals
+  std::vector<float> values;   // cosines, or a ranking model's logits: [candidates, outputs]
+};
+
+// For each user, a run of `items`. Both are in the device's memory.
+struct Exclusions {
+  const ops::ItemRun* runs;
+  const int32_t* items;
+
+  Exclusions from(int64_t user) const { return {runs + user, items}; }
+};
+
+class ItemIndex {
+ public:
+  // What its memory is planned for.
+  struct Limits {
+    int users;
+    int top = 0;
+    int pairs = 0;
+  };
+
+  // `model` must outlive it. An item that a dynamic table does not hold is read as zeros.
+  ItemIndex(Arena& arena, const model::Model& model, const data::IdMap& items, Limits limits);
+
+  int32_t size() const { return size_; }
+  int users_at_once() const { return static_cast<int>(scores_.size(0)); }  // by ranks and select
+
+  void refresh();  // from the weights as they now are
+
+  // The vectors of `count` users, from the encoder's rows. They last until the next call.
+  Tensor users_of(const Tensor& rows, const int32_t* predicting_rows, int64_t count) const;
+
+  // These two wait for the device.
+
+  // The rank of each user's target, from 1. An item that ties with it ranks above it. It is
+  // ops::kMissed for one that is excluded, or whose score is not a number.
+  std::vector<int32_t> ranks(const Tensor& users, const int32_t* targets,
+                             Exclusions exclusions) const;
+  // Appends each user's best items, or all that are not excluded if those are fewer.
+  void select(const Tensor& users, int top, Exclusions exclusions,
+              std::vector<Scores>& results) const;
+
+  // The rest only queue their work, and its results can be read once the device is synchronised.
+
+  // As select(), but a GPU keeps the best items as it scores them, and writes no other score.
+  bool fuses(int top) const { return device_.is_cuda() && top <= gpu::kMostFusedTop; }
+  void queue_fused(const Tensor& users, const int32_t* tops, Exclusions exclusions) const;
+  Scores fused_result(size_t user, int top) const;
+
+  void queue_pairs(const Tensor& users, const Pair* pairs, int64_t count) const;
+  const float* pair_scores() const { return static_cast<const float*>(pair_scores_.get()); }
+
+ private:
+  void refresh_from_table();
+  Tensor score_all(const Tensor& users, Exclusions exclusions) const;
+
+  const model::Model& model_;
+  Device device_;
+  int32_t size_;
+
+  // [ops::catalogue_rows(size), padded(width)]: unit vectors, in BF16 on a GPU. On the CPU a dense
+  // table serves as it is, with the inverse of each row's length, which saves a copy of it.
+  Tensor vectors_;
+  std::vector<float> inverse_lengths_;
+
+  std::optional<model::BatchTable> table_;  // these three for a dynamic table
+  ops::BatchKeys batch_keys_;
+  const int64_t* keys_ = nullptr;
+
+  Tensor users_, scores_, ranks_, selected_, partial_;
+  std::shared_ptr<void> pair_scores_, fused_;  // pinned, which saves a download
+};
+
+}  // namespace hastu::infer

@@ -1,0 +1,42 @@
+// A GPU's scoring of the catalogue. Vectors are dense BF16 [rows, a multiple of 8].
+#pragma once
+
+#include <cstdint>
+
+#include "core/device.h"
+#include "core/tensor.h"
+#include "ops/topk/topk.h"
+
+namespace hastu::infer {
+
+// Below any cosine, so that an item which the model lacks comes after all that it knows.
+inline constexpr float kUnknownItemScore = -2;
+
+struct Pair {
+  int32_t user;
+  int32_t item;  // negative for an unknown one
+};
+
+namespace gpu {
+
+inline constexpr int kMostFusedTop = 128;
+
+// Finds each user's best items as it scores them, so that no score is written to memory.
+struct Search {
+  Tensor users, catalogue;
+  int32_t items;
+  const int32_t* tops;             // [users], from 0 to kMostFusedTop
+  const ops::ItemRun* exclusions;  // [users], into `excluded`
+  const int32_t* excluded;
+  ops::ScoredItem* partial;  // scratch: [partial_entries()]
+  // [users, kMostFusedTop], in no order. If too few items are left, the rest have the order 0.
+  ops::ScoredItem* best;
+};
+int64_t partial_entries(const Device& device, int most_users);
+void search(const Device& device, const Search& search);
+
+void score_pairs(const Device& device, const Tensor& users, const Tensor& catalogue,
+                 const Pair* pairs, int64_t count, float* scores);
+
+}  // namespace gpu
+}  // namespace hastu::infer

@@ -1,0 +1,190 @@
+#include "infer/translator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "core/random.h"
+#include "infer/score/label_head.h"
+
+namespace hastu::infer {
+namespace {
+
+using model::Scope;
+
+constexpr int kNamingTokens = 32;
+
+// A history without a user is known by how it starts, so it finds its entry again when it has
+// grown.
+std::string owner_by_content(const IndexedHistory& history, size_t events) {
+  RandomKey hash(0);
+  for (const std::vector<int32_t>& column : history.values) {
+    for (const int32_t value : std::span(column).first(std::min(column.size(), events))) {
+      hash = hash.child(value);
+    }
+  }
+  return fmt::format("h{:014x}", hash.bits(0) >> 8);
+}
+
+void remove_repeats(std::vector<std::string>& ids) {
+  if (ids.size() < 2) return;
+  std::unordered_set<std::string> seen;
+  std::erase_if(ids, [&](const std::string& id) { return !seen.insert(id).second; });
+}
+
+}  // namespace
+
+std::string cache_owner(const std::string& user) {
+  return 'u' + user;
+}
+
+Translator::Translator(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
+                       const data::Interactions& log, int most_top)
+    : config_(config),
+      vocabulary_(vocabulary),
+      most_top_(most_top),
+      histories_(config, vocabulary, log) {
+  if (config.ranking) outputs_ = output_names(*config.ranking, vocabulary.tasks);
+}
+
+Query Translator::query_for(Action action, const Request& request, const UserChanges* changes,
+                            Answer& answer) {
+  check_suits_model(action, request);
+  const IndexedHistory given =
+      request.user ? IndexedHistory() : histories_.of_request(request.history);
+  const IndexedHistory::View history =
+      request.user ? histories_.of_user(*request.user, changes) : given.view();
+  if (history.items().empty() && !config_.ranking) refuse_empty_history(request);
+
+  Query query{.sequence = sequence_of(history, request)};
+  note_unknown_features(query.sequence.history, answer);
+  note_unknown_items(request.history.items, answer);
+  note_unknown_items(action == Action::kRank ? request.candidates : request.exclude, answer);
+  remove_repeats(answer.unknown_items);
+
+  const data::IdMap& items = vocabulary_.items();
+  if (action == Action::kRank) {
+    query.candidates.reserve(request.candidates.size());
+    for (const std::string& id : request.candidates) {
+      query.candidates.push_back(items.find(id).value_or(model::kUnknown));
+    }
+    return query;
+  }
+  query.top = std::min(request.top, items.size());
+  if (query.top > most_top_) {
+    throw Refusal("top", {"{} is {}, and the limit is {}", option("top"), request.top, most_top_});
+  }
+  query.excluded = excluded_by(request, history.items());
+  return query;
+}
+
+void Translator::complete(Action action, const Request& request, Scores scores,
+                          Answer& answer) const {
+  answer.scores = config_.ranking ? probabilities_of(*config_.ranking, scores.values)
+                                  : std::move(scores.values);
+  if (!std::ranges::all_of(answer.scores, [](float score) { return std::isfinite(score); })) {
+    throw Error("the model's scores are not numbers: its weights have diverged");
+  }
+  answer.outputs = outputs_;
+  if (action == Action::kRank) answer.items = request.candidates;
+  answer.items.reserve(scores.items.size());
+  for (const int32_t item : scores.items) answer.items.emplace_back(vocabulary_.items()[item]);
+}
+
+Answer Translator::unknowns_of(const History& events) const {
+  Answer answer{.unknown_features = histories_.unknown_features(events)};
+  note_unknown_items(events.items, answer);
+  remove_repeats(answer.unknown_items);
+  return answer;
+}
+
+void Translator::check_suits_model(Action action, const Request& request) const {
+  if (action == Action::kRecommend && config_.ranking) {
+    throw Refusal("", "this is a ranking model: it ranks candidates, and cannot recommend");
+  }
+  if (request.query_time && config_.time_bias != model::TimeBias::kNextEvent) {
+    throw Refusal("query_time",
+                  {"{} would have no effect: only a model trained with NetworkArgs.time_bias = "
+                   "\"next_event\" reads it",
+                   option("query_time")});
+  }
+}
+
+void Translator::refuse_empty_history(const Request& request) const {
+  const char* field = request.user ? "user" : "history";
+  if (!request.user && request.history.items.empty()) {
+    throw Refusal(field,
+                  {"{} is empty, and a retrieval model needs at least one item", option(field)});
+  }
+  throw Refusal(field,
+                {"{} has no item that the model knows; spell items as the log does, like '{}'",
+                 option(field), vocabulary_.items()[0]},
+                request.user ? Refusal::Kind::kUnknownUser : Refusal::Kind::kInvalid);
+}
+
+// The latest events that the model has room for.
+Sequence Translator::sequence_of(const IndexedHistory::View& history,
+                                 const Request& request) const {
+  const size_t length = std::min<size_t>(history.items().size(), config_.history_room());
+  Sequence sequence;
+  IndexedHistory& read = sequence.history;
+  read.values.reserve(history.values.size());
+  for (size_t index = 0; index < history.values.size(); ++index) {
+    const bool of_user = config_.schema.features[index].scope == Scope::kUser;
+    const std::span<const int32_t> values = history.values[index].last(of_user ? 1 : length);
+    read.values.emplace_back(values.begin(), values.end());
+  }
+  sequence.entangled = config_.time_encoding || config_.contexts_read_history();
+  if (config_.reads_times() && length > 0) {
+    const std::span<const int64_t> times = history.times.last(length);
+    read.times.reserve(length + 1);
+    read.times.assign(times.begin(), times.end());
+    if (config_.time_bias == model::TimeBias::kNextEvent) {
+      const int64_t usual = times.back() + vocabulary_.usual_gap;
+      read.times.push_back(std::max(times.back(), request.query_time.value_or(usual)));
+    }
+    // Times reach the kernels as 32 bits of seconds from the latest, and so saturate after 68
+    // years.
+    sequence.entangled = sequence.entangled || times.back() - times.front() > INT32_MAX;
+  }
+  sequence.owner = request.user
+                       ? cache_owner(*request.user)
+                       : owner_by_content(read, kNamingTokens / config_.schema.tokens_per_event());
+  return sequence;
+}
+
+// The contexts first.
+void Translator::note_unknown_features(const IndexedHistory& read, Answer& answer) const {
+  for (const Scope scope : {Scope::kUser, Scope::kEvent}) {
+    for (size_t index = 1; index < read.values.size(); ++index) {
+      const model::Feature& feature = config_.schema.features[index];
+      if (feature.scope == scope && std::ranges::count(read.values[index], model::kUnknown) > 0) {
+        answer.unknown_features.push_back(feature.name);
+      }
+    }
+  }
+}
+
+void Translator::note_unknown_items(std::span<const std::string> items, Answer& answer) const {
+  std::ranges::copy_if(items, std::back_inserter(answer.unknown_items),
+                       [&](const std::string& item) { return !vocabulary_.items().find(item); });
+}
+
+std::vector<int32_t> Translator::excluded_by(const Request& request,
+                                             std::span<const int32_t> seen) const {
+  const data::IdMap& items = vocabulary_.items();
+  std::vector<int32_t> excluded;
+  if (!request.include_seen) excluded.assign(seen.begin(), seen.end());
+  for (const std::string& id : request.exclude) {
+    if (const std::optional<int32_t> item = items.find(id)) excluded.push_back(*item);
+  }
+  if (std::ssize(excluded) > items.size()) {
+    std::ranges::sort(excluded);
+    excluded.erase(std::unique(excluded.begin(), excluded.end()), excluded.end());
+  }
+  return excluded;
+}
+
+}  // namespace hastu::infer

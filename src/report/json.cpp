@@ -1,0 +1,96 @@
+#include "report/json.h"
+#include "store/state_json.h"
+
+namespace hastu::report {
+namespace {
+
+using store::json_of;
+
+const char* name_of(data::SplitKind kind) {
+  constexpr std::array kNames{"leave_last_out", "by_time", "by_ratio", "by_users"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+Json json_of(const train::Protocol& protocol) {
+  Json json{{"split", name_of(protocol.split.kind)},
+            {"users", protocol.users},
+            {"events", protocol.events},
+            {"validation_events", protocol.validation_events},
+            {"cut_short", protocol.cut_short},
+            {"dropped_users", protocol.dropped_users},
+            {"items", protocol.items},
+            {"max_history", protocol.max_history}};
+  if (protocol.split.kind == data::SplitKind::kByTime) {
+    json["test_from"] = protocol.split.test_from;
+    json["validation_from"] = protocol.split.validation_from;
+  }
+  if (protocol.of_ranking()) {
+    json["tasks"] = protocol.tasks;
+    json["classes"] = protocol.classes > 0 ? Json(protocol.classes) : Json();
+    json["max_candidates"] = protocol.max_candidates;
+    json["shuffled_labels"] = protocol.shuffled_labels;
+  } else {
+    json["removed"] = protocol.removed == model::Removed::kInputItems ? "input_items" : "nothing";
+    json["repeated_targets"] = protocol.repeated_targets;
+    json["reads_target_time"] = protocol.reads_target_time;
+  }
+  if (protocol.unknown) {
+    json["unknown"] = {{"items", protocol.unknown->items},
+                       {"events", protocol.unknown->events},
+                       {"users", protocol.unknown->users}};
+  }
+  return json;
+}
+
+Json json_of(const train::Evaluation& evaluation, const store::TrainerState& state) {
+  Json json{{"epochs", state.epochs()}, {"steps", state.steps}};
+  json.update(json_of(evaluation.model));
+  json[evaluation.protocol.of_ranking() ? "baseline" : "most_popular"] =
+      json_of(evaluation.baseline);
+  json["protocol"] = json_of(evaluation.protocol);
+  return json;
+}
+
+}  // namespace
+
+std::string metrics_json(const train::Summary& summary) {
+  const store::TrainerState& state = summary.run.state;
+  double train_seconds = state.current.train_seconds;
+  double eval_seconds = state.current.eval_seconds;
+  Json::Array history;
+  for (const store::Record& epoch : state.finished) {
+    train_seconds += epoch.train_seconds;
+    eval_seconds += epoch.eval_seconds;
+    history.push_back(epoch_entry(state, history.size()));
+  }
+  Json step_history = Json::array();
+  for (const store::Record& interval : state.intervals)
+    step_history.push_back(interval_entry(interval));
+  Json best = json_of(state.best);
+  if (state.best) best["metric"] = summary.run.config.stopping_metric.name();
+
+  Json json{{"version", store::kMetricsVersion}};
+  json.update(json_of(summary.evaluation, state));
+  json.update({{"best", best},
+               {"finished", summary.finished},
+               {"stopped_early", summary.stopped_early},
+               {"train_seconds", train_seconds},
+               {"eval_seconds", eval_seconds},
+               {"evaluations", state.evaluations},
+               {"device", summary.device},
+               {"device_memory_bytes", summary.device_memory_bytes},
+               {"parameters", summary.parameters},
+               {"tables", json_of(summary.tables)},
+               {"config", to_gin(summary.run.config)},
+               {"history", history},
+               {"step_history", step_history}});
+  return json.dump_indented();
+}
+
+std::string to_json(const train::Evaluation& evaluation, const store::StoredModel& stored) {
+  Json json = json_of(evaluation, stored.state);
+  json["checkpoint"] = stored.is_best() ? "best" : "last";
+  return json.dump_indented();
+}
+
+}  // namespace hastu::report

@@ -1,0 +1,32 @@
+#include "serve/limits.h"
+
+namespace hastu::serve {
+namespace {
+
+void check_id(const char* field, const std::string& id) {
+  if (id.size() <= kMaxIdBytes) return;
+  throw Refusal(field, {"{} has an ID of {} bytes, and the limit is {}", option(field), id.size(),
+                        kMaxIdBytes});
+}
+
+void check_ids(const char* field, const std::vector<std::string>& ids, size_t limit) {
+  if (ids.size() > limit) {
+    throw Refusal(field,
+                  {"{} has {} entries, and the limit is {}", option(field), ids.size(), limit});
+  }
+  for (const std::string& id : ids) check_id(field, id);
+}
+
+}  // namespace
+
+void check_limits(Action action, const Request& request) {
+  if (request.user) check_id("user", *request.user);
+  const History& history = request.history;
+  check_ids(action == Action::kAddEvents ? "items" : "history", history.items, kMaxListLength);
+  check_ids("actions", history.actions, kMaxListLength);
+  for (const auto& [column, value] : history.contexts) check_id("contexts", value);
+  if (action == Action::kRecommend) check_ids("exclude", request.exclude, kMaxListLength);
+  if (action == Action::kRank) check_ids("candidates", request.candidates, kMaxCandidates);
+}
+
+}  // namespace hastu::serve

@@ -1,0 +1,19 @@
+// The most that one request may ask of an engine, which others share.
+#pragma once
+
+#include "infer/pass/query.h"
+#include "infer/request.h"
+
+namespace hastu::serve {
+
+using infer::Action;
+using infer::Refusal;
+
+inline constexpr size_t kMaxListLength = 32768;  // of a history, and of `exclude`
+inline constexpr size_t kMaxCandidates = infer::kMostCandidates;
+inline constexpr int kMaxTop = 16384;
+inline constexpr size_t kMaxIdBytes = 1024;
+
+void check_limits(Action action, const Request& request);  // throws a Refusal
+
+}  // namespace hastu::serve

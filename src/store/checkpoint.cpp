@@ -1,0 +1,171 @@
+#include "store/checkpoint.h"
+
+#include <cmath>
+
+#include "core/error.h"
+#include "core/json.h"
+#include "store/events.h"
+
+namespace hastu::store {
+namespace {
+
+constexpr const char* kWeights = "weights.";
+constexpr const char* kFirstMoments = "optimizer.first_moments.";
+constexpr const char* kSecondMoments = "optimizer.second_moments.";
+constexpr const char* kOptimizerSteps = "optimizer.steps";
+constexpr const char* kLossScale = "optimizer.loss_scale";
+constexpr const char* kStepsAtScale = "optimizer.steps_at_scale";
+
+// It is metadata, unless a long history would crowd the header: then it is a tensor of bytes.
+constexpr const char* kTrainerState = "trainer_state";
+constexpr size_t kMostStateInHeader = SafetensorsFile::kMaxHeaderBytes / 4;
+
+std::string table_prefix(const std::string& name) {
+  return "tables." + name + ".";
+}
+
+void add_group(FileWriter& file, const std::string& prefix, const model::Arrays& group) {
+  for (const auto& [name, array] : group) file.add(prefix + name, array);
+}
+
+model::Arrays read_group(const SharedFile& file, const std::string& prefix) {
+  model::Arrays group;
+  for (const auto& [name, tensor] : file->unchecked(prefix)) {
+    group[name] = {tensor.shape(), [file, whole = prefix + name](const model::Array::Sink& sink) {
+                     file->stream<float>(whole, 0, file->size_of(whole), sink);
+                   }};
+  }
+  return group;
+}
+
+template <class T>
+T read_amount(const StoredFile& file, const std::string& name) {
+  const std::vector<T> values = file.read<T>(name);
+  if (values.size() != 1 || !std::isfinite(values[0]) || values[0] < 0) {
+    file.damaged(name + " is not one number of 0 or more");
+  }
+  return values[0];
+}
+
+Metadata add_model(FileWriter& file, const ModelContents& model) {
+  const model::Vocabulary& vocabulary = model.vocabulary;
+  file.add_strings("item_ids", vocabulary.items());
+  add_columns(file, vocabulary.columns, vocabulary.tasks);
+  add_group(file, kWeights, model.weights);
+
+  std::vector<std::string> table_names;
+  NamedTensors tensors;
+  for (const auto& [name, snapshot] : model.tables) {
+    table_names.push_back(name);
+    embedding::add_tensors(snapshot, table_prefix(name), tensors);
+  }
+  file.add_strings("table_names", table_names);
+  for (const auto& [name, tensor] : tensors) file.add(name, tensor);
+
+  const Json log{{"has_times", vocabulary.has_times},
+                 {"usual_gap", vocabulary.usual_gap},
+                 {"highest_label", vocabulary.highest_label}};
+  Metadata metadata{{"config", model.config}, {"log", log.dump()}};
+  if (model.trainer_state.size() <= kMostStateInHeader) {
+    metadata[kTrainerState] = model.trainer_state;
+  } else {
+    file.add_list(kTrainerState, model.trainer_state);
+  }
+  return metadata;
+}
+
+embedding::Snapshot read_table(const StoredFile& file, const std::string& prefix, model::Use use) {
+  const NamedTensors tensors = file.unchecked(prefix);
+  try {
+    if (use == model::Use::kInference) {
+      if (file.read<int64_t>(prefix + "version") != std::vector{embedding::kSnapshotVersion}) {
+        throw InputError("its tables are stored in a version that this hastu does not read");
+      }
+      embedding::Snapshot table{.keys = file.read<int64_t>(prefix + "keys"),
+                                .rows = file.read<float>(prefix + "rows")};
+      embedding::validate(table);
+      return table;
+    }
+    for (const auto& [name, tensor] : tensors) file.check(tensor);
+    embedding::Snapshot table = embedding::read_snapshot(tensors, "");
+    for (const auto& [name, tensor] : tensors) file.release(tensor);
+    return table;
+  } catch (const InputError& error) {
+    throw InputError("cannot read {}* of {}: {}", prefix, file.path().string(), error.message());
+  }
+}
+
+}  // namespace
+
+void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
+                     const std::string& log_fingerprint, const Readers& readers,
+                     const std::stop_token& stop) {
+  FileWriter file;
+  Metadata metadata = add_model(file, checkpoint.model);
+  metadata["log_fingerprint"] = log_fingerprint;
+  file.add_strings("user_ids", checkpoint.user_ids);
+
+  const OptimizerState& optimizer = checkpoint.optimizer;
+  file.add_list(kOptimizerSteps, std::span(&optimizer.steps, 1));
+  file.add_list(kLossScale, std::span(&optimizer.loss_scale, 1));
+  file.add_list(kStepsAtScale, std::span(&optimizer.steps_at_scale, 1));
+  add_group(file, kFirstMoments, optimizer.first_moments);
+  add_group(file, kSecondMoments, optimizer.second_moments);
+  file.write(path, kCheckpointFormat, metadata, readers, stop);
+}
+
+void save_export(const std::filesystem::path& path, const ModelContents& model, bool is_best,
+                 const Readers& readers) {
+  FileWriter file;
+  Metadata metadata = add_model(file, model);
+  metadata["checkpoint"] = is_best ? "best" : "last";
+  file.write(path, kExportFormat, metadata, readers);
+}
+
+std::string read_trainer_state(const StoredFile& file) {
+  if (!file.has(kTrainerState)) return file.metadata(kTrainerState);
+  const std::vector<char> text = file.read<char>(kTrainerState);
+  return {text.begin(), text.end()};
+}
+
+model::Vocabulary read_vocabulary(const StoredFile& file) {
+  constexpr int64_t kLongestGap = int64_t{1} << 40;  // so that a history of them cannot overflow
+  const JsonField log =
+      JsonField::parse(file.metadata("log"), file.path().string() + " is damaged: its log");
+  model::Vocabulary vocabulary{.highest_label = log["highest_label"].count(-1),
+                               .has_times = log["has_times"].boolean(),
+                               .usual_gap = log["usual_gap"].integer(0, kLongestGap)};
+  vocabulary.columns.push_back({"item", model::Scope::kItem, file.read_ids("item_ids")});
+  read_columns(file, vocabulary);
+  return vocabulary;
+}
+
+model::Arrays read_weights(const SharedFile& file) {
+  model::Arrays weights = read_group(file, kWeights);
+  if (weights.empty()) file->damaged("it has no weights");
+  return weights;
+}
+
+model::Snapshots read_tables(const StoredFile& file, model::Use use) {
+  model::Snapshots tables;
+  for (const std::string& name : file.read_strings("table_names")) {
+    tables[name] = read_table(file, table_prefix(name), use);
+  }
+  return tables;
+}
+
+OptimizerState read_optimizer(const SharedFile& checkpoint) {
+  OptimizerState state{.steps = read_steps(*checkpoint),
+                       .first_moments = read_group(checkpoint, kFirstMoments),
+                       .second_moments = read_group(checkpoint, kSecondMoments)};
+  if (checkpoint->version() == 1) return state;
+  state.loss_scale = read_amount<float>(*checkpoint, kLossScale);
+  state.steps_at_scale = read_amount<int64_t>(*checkpoint, kStepsAtScale);
+  return state;
+}
+
+int64_t read_steps(const StoredFile& checkpoint) {
+  return read_amount<int64_t>(checkpoint, kOptimizerSteps);
+}
+
+}  // namespace hastu::store

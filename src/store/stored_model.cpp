@@ -1,0 +1,169 @@
+#include "store/stored_model.h"
+
+#include <fmt/format.h>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "store/events.h"
+#include "store/state_json.h"
+
+namespace hastu::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+config::Config read_config(const StoredFile& file, const model::Vocabulary& vocabulary,
+                           const TrainerState& state) {
+  const std::string path = file.path().string();
+  const std::vector<gin::Binding> bindings =
+      gin::parse(file.metadata("config"), path + " (config)");
+  try {
+    return config::fit(config::configure({}, bindings), vocabulary, state.carried_keys);
+  } catch (const InputError& error) {
+    throw InputError("cannot use the config in {}: {}", path, error.message());
+  }
+}
+
+}  // namespace
+
+StoredModel::StoredModel(const fs::path& folder, Which which) {
+  // If a new run is published between the opening of the two files, they are opened again.
+  for (bool settled = false; !settled;) {
+    const std::string version = version_of_model(folder);
+    try {
+      open_files(find_model(folder, which));
+      settled = !events_fault_ || version_of_model(folder) == version;
+    } catch (const InputError&) {
+      if (version_of_model(folder) == version) throw;
+    }
+  }
+  const StoredFile& file = *model_file_;
+  const bool is_early = !is_exported_ && file.version() < 3;
+  state = parse_trainer_state(read_trainer_state(file), is_early ? read_steps(file) : 0,
+                              file.path().string());
+  if (is_early) {
+    migrate_vocabulary();
+  } else {
+    vocabulary = read_vocabulary(file);
+  }
+  config = read_config(file, vocabulary, state);
+}
+
+void StoredModel::open_files(const ModelFiles& files) {
+  is_exported_ = files.events.empty();
+  model_file_ = std::make_shared<const StoredFile>(
+      files.model, is_exported_ ? kExportFormat : kCheckpointFormat);
+  is_best_ = is_exported_ ? model_file_->metadata("checkpoint") == "best" : files.is_best;
+  events_file_ = nullptr;
+  events_fault_ = nullptr;
+  if (is_exported_) return;
+  const std::string& fingerprint = model_file_->metadata("log_fingerprint");
+  try {
+    auto events = std::make_shared<const StoredFile>(files.events, kEventsFormat);
+    if (events->fingerprint() != fingerprint) {
+      throw InputError("{} does not hold the events that {} was trained on", files.events.string(),
+                       files.model.string());
+    }
+    events_file_ = std::move(events);
+  } catch (const InputError&) {
+    events_fault_ = std::current_exception();
+  }
+}
+
+// Checkpoints of versions 1 and 2 have only the items' IDs. The rest follows from their events.
+void StoredModel::migrate_vocabulary() {
+  vocabulary.columns.push_back({"item", model::Scope::kItem, model_file_->read_ids("item_ids")});
+  if (events().version() > 1) read_columns(events(), vocabulary);
+  vocabulary = model::vocabulary_of(read_log());
+}
+
+std::string StoredModel::origin() const {
+  return fmt::format("the {} from {}", is_best_ ? "best model," : "model", state.position());
+}
+
+std::unique_ptr<model::Model> StoredModel::load(const Device& device) const {
+  auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference,
+                                               nullptr, model::Start::kZeros);
+  loaded->import_weights(weights());
+  loaded->import_tables(tables(model::Use::kInference));
+  return loaded;
+}
+
+model::Snapshots StoredModel::tables(model::Use use) const {
+  if (!is_exported_ && model_file_->version() == 1) return {};
+  return read_tables(*model_file_, use);
+}
+
+std::optional<OptimizerState> StoredModel::optimizer() const {
+  return is_exported_ ? std::nullopt : std::optional(read_optimizer(model_file_));
+}
+
+data::Interactions StoredModel::read_log() const {
+  events();
+  data::Interactions log = read_histories();
+  log.item_ids = vocabulary.items();
+  auto context = log.contexts.begin();
+  for (const model::Column& column : vocabulary.columns) {
+    if (column.scope == model::Scope::kEvent) log.actions.value().ids = column.ids;
+    if (column.scope == model::Scope::kUser) (context++)->ids = column.ids;
+  }
+  return log;
+}
+
+data::Interactions StoredModel::read_histories() const {
+  if (is_exported_) return {};
+  data::IdMap ids = read_user_ids();
+  const int32_t users = ids.size();
+  return read_users(std::move(ids), 0, users);
+}
+
+data::Interactions StoredModel::read_history(const std::string& user) const {
+  const data::IdMap all = read_user_ids();
+  const std::optional<int32_t> index = all.find(user);
+  if (!index) return {};
+  data::IdMap one;
+  one.add(user);
+  return read_users(std::move(one), *index, all.size());
+}
+
+data::IdMap StoredModel::read_user_ids() const {
+  return is_exported_ ? data::IdMap() : model_file_->read_ids("user_ids");
+}
+
+data::Interactions StoredModel::read_users(data::IdMap ids, int32_t first, int32_t users) const {
+  data::Interactions log{.user_ids = std::move(ids)};
+  read_events(events(), vocabulary, users, first, log);
+  const bool lacks_columns = events().version() == 1 && vocabulary.columns.size() > 1;
+  if (lacks_columns || (vocabulary.has_times && !log.has_times()) ||
+      (vocabulary.highest_label >= 0 && log.labels.empty())) {
+    events().damaged("it lacks a column that the model was trained with");
+  }
+  return log;
+}
+
+const StoredFile& StoredModel::events() const {
+  if (events_fault_) std::rethrow_exception(events_fault_);
+  if (events_file_) return *events_file_;
+  throw InputError("{} is an exported model, which has no events; give a log with {}",
+                   model_file_->path().parent_path().string(), option("data"));
+}
+
+// Of the log's other columns it keeps only those that the model reads, and of the settings no path.
+void StoredModel::export_to(const fs::path& folder) const {
+  const model::Schema& schema = config.model.schema;
+  model::Vocabulary read = vocabulary;
+  std::erase_if(read.columns,
+                [&](const model::Column& column) { return !schema.has(column.scope); });
+  config::Config settings = config;
+  settings.dataset.path = settings.save_folder = settings.load_folder = "";
+
+  // A context can be a user's own ID.
+  const std::array source{model_file_->path()};
+  const Readers readers = schema.has(model::Scope::kUser) ? Readers::of(source) : Readers();
+  save_export(
+      prepare_export(folder),
+      {config::to_gin(settings), to_json(state), read, weights(), tables(model::Use::kInference)},
+      is_best_, readers);
+}
+
+}  // namespace hastu::store

@@ -1,0 +1,74 @@
+// How far a run has come, and what it measured on the way.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/log/read_options.h"
+#include "embedding/table.h"
+#include "store/metrics.h"
+
+namespace hastu::store {
+
+using TableCounts = std::map<std::string, embedding::Counts>;
+
+// The work of a stretch of training, or of as much of it as is done.
+struct Record {
+  int64_t step = 0;  // the run's steps at its end
+  int64_t windows = 0;
+  int64_t tokens = 0;   // that predict something
+  double loss_sum = 0;  // over them
+  double train_seconds = 0;
+  double eval_seconds = 0;
+  std::optional<Measurement> measurement;  // at its end
+  TableCounts tables;                      // at the end of an epoch
+
+  // Single precision hides the order of the sum, which depends on where a run was resumed.
+  float loss() const { return static_cast<float>(loss_sum / static_cast<double>(tokens)); }
+  double tokens_per_second() const { return static_cast<double>(tokens) / train_seconds; }
+  void add_work(const Record& work);
+};
+
+// An evaluation, and when it was.
+struct Milestone {
+  int epoch = 0;  // from 1: in which, or at the end of which
+  int64_t step = 0;
+  Measurement measurement;
+};
+
+// With the seed, this is also the whole random state: see core/random.h.
+struct TrainerState {
+  int64_t steps = 0;
+  std::vector<Record> finished;  // epochs
+  Record current;
+
+  // Where the config counts in steps: the stretches from one log line or evaluation to the next.
+  std::vector<Record> intervals;
+  Record current_interval;
+
+  int64_t evaluations = 0;
+  std::optional<Milestone> latest;
+  std::optional<Milestone> best;  // by the validation split
+  int64_t evaluations_since_best = 0;
+
+  data::ReadOptions read_options;  // so that the same file is read in the same way again
+  // Of a run that went on from another.
+  bool inherits_catalogue = false;
+  config::CarriedKeys carried_keys;
+
+  int epochs() const { return static_cast<int>(finished.size()); }
+  int epochs_begun() const { return epochs() + (current.windows > 0 ? 1 : 0); }
+  std::string position() const;  // "the end of epoch 3", "step 640, in epoch 4"
+  bool at_best() const { return best && best->step == steps; }
+  bool out_of_patience(int patience) const {
+    return patience > 0 && evaluations_since_best >= patience;
+  }
+
+  // Of the model as it is now. It is the best if its validation figure is above every earlier one.
+  void add_evaluation(const Measurement& measurement, double seconds, const Metric& metric);
+};
+
+}  // namespace hastu::store

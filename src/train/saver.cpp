@@ -1,0 +1,81 @@
+#include "train/saver.h"
+
+#include <array>
+#include <chrono>
+
+#include "store/state_json.h"
+
+namespace hastu::train {
+
+void Saver::start(Order order) {
+  wait();
+  const size_t bytes = 3 * learner_.first_moments().bytes();
+  const bool has_room = bytes < model_.device().free_bytes() / 2;
+  launch(std::move(order), has_room);
+  if (!has_room) wait();
+}
+
+void Saver::save_last(Order order) {
+  if (may_be_skipped_) stop_.request_stop();
+  wait();
+  launch(std::move(order), /*copies=*/false);
+  wait();
+}
+
+void Saver::launch(Order order, bool copies) {
+  const Device& device = model_.device();
+  std::array buffers{model_.parameters().flat().master, learner_.first_moments(),
+                     learner_.second_moments()};
+  if (copies) {
+    copy_.emplace(device);
+    for (Tensor& buffer : buffers) {
+      const Tensor copy = copy_->zeros(buffer.dtype(), buffer.shape());
+      device.copy(copy.data(), buffer.data(), buffer.bytes());
+      buffer = copy;
+    }
+  }
+  if (!reader_)
+    reader_ = device.is_cuda() ? Device::cuda(device.kernel()) : device;  // a stream of its own
+  device.synchronize();
+
+  store::Checkpoint checkpoint{.model = {.config = config::to_gin(run_.config),
+                                         .trainer_state = store::to_json(run_.state),
+                                         .vocabulary = run_.vocabulary,
+                                         .weights = model_.export_arrays(*reader_, buffers[0]),
+                                         .tables = std::move(order.tables)},
+                               .optimizer = learner_.export_state(),
+                               .user_ids = run_.log.user_ids};
+  checkpoint.optimizer.first_moments = model_.export_arrays(*reader_, buffers[1]);
+  checkpoint.optimizer.second_moments = model_.export_arrays(*reader_, buffers[2]);
+
+  stop_ = {};
+  may_be_skipped_ = order.may_be_skipped;
+  saving_ =
+      std::async(std::launch::async,
+                 [this, checkpoint = std::move(checkpoint), reports = std::move(order.reports),
+                  stop = stop_.get_token(), is_best = run_.state.at_best(),
+                  stored = here()]() -> std::optional<Stored> {
+                   try {
+                     folder_.save(checkpoint, run_.log, stop);
+                   } catch (const store::Cancelled&) {
+                     return std::nullopt;
+                   }
+                   if (is_best) folder_.keep_as_best();
+                   folder_.save_reports(reports);
+                   return stored;
+                 });
+}
+
+bool Saver::is_busy() {
+  if (saving_.valid() && saving_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+    wait();
+  return saving_.valid();
+}
+
+void Saver::wait() {
+  if (!saving_.valid()) return;
+  if (const std::optional<Stored> stored = saving_.get()) stored_ = stored;
+  copy_.reset();
+}
+
+}  // namespace hastu::train
