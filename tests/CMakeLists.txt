@@ -10,21 +10,35 @@ target_link_libraries(hastu_test_support PUBLIC hastu_core GTest::gmock GTest::g
 target_compile_options(hastu_test_support PUBLIC ${HASTU_COLD})
 hastu_join_sources(hastu_test_support)
 
-# The model's small logs and recipes, which serving is checked on too.
-file(GLOB model_rigs CONFIGURE_DEPENDS model/*rig.cpp)
-add_library(hastu_model_rigs STATIC ${model_rigs})
-target_link_libraries(hastu_model_rigs PUBLIC hastu_test_support hastu_model)
-hastu_join_sources(hastu_model_rigs)
+# What the tests of several folders share: a library of the files that match `pattern`.
+function(hastu_shared_rig name pattern)
+  file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC hastu_test_support ${ARGN})
+  hastu_join_sources(${name})
+  set(shared_sources ${shared_sources} ${sources} PARENT_SCOPE)
+endfunction()
+hastu_shared_rig(hastu_model_rigs model/*rig.cpp hastu_train)
+hastu_shared_rig(hastu_serve_rigs serve/*rig.cpp hastu_model_rigs hastu_serve)
+hastu_shared_rig(hastu_training_rigs train/*fixture.cpp hastu_model_rigs hastu_report)
+
+set(model_rigs hastu_model_rigs)
+set(parallel_rigs hastu_model_rigs)
+set(infer_rigs hastu_serve_rigs)
+set(serve_rigs hastu_serve_rigs)
+foreach(module config store train report)
+  set(${module}_rigs hastu_training_rigs)
+endforeach()
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/*)
 foreach(module ${modules})
   hastu_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${module})
-  list(REMOVE_ITEM sources ${model_rigs})
+  list(REMOVE_ITEM sources ${shared_sources})
   if(NOT sources)
     continue()
   endif()
   add_executable(${module}_test ${sources})
-  target_link_libraries(${module}_test PRIVATE hastu_test_support)
+  target_link_libraries(${module}_test PRIVATE hastu_test_support ${${module}_rigs})
   hastu_join_sources(${module}_test)
   if(module STREQUAL "cli")
     add_dependencies(cli_test hastu)
@@ -38,8 +52,6 @@ endforeach()
 set_source_files_properties(attention/batch.cpp attention/oracle.cpp attention/reference.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
 
-target_link_libraries(model_test PRIVATE hastu_model_rigs)
-target_link_libraries(serve_test PRIVATE hastu_model_rigs)
 target_link_libraries(cli_test PRIVATE hastu::hastu)
 
 # The tests of many threads again, under ThreadSanitizer. Only the code that threads share is
@@ -65,12 +77,11 @@ target_link_libraries(data_test PRIVATE LibArchive::LibArchive hastu_fetch_libra
 
 # These read the shipped configs and results, and run the command.
 target_compile_definitions(lab_test PRIVATE HASTU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_definitions(train_test PRIVATE HASTU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(hastu_model_rigs PUBLIC HASTU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(cli_test PRIVATE HASTU_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                             HASTU_BINARY="$<TARGET_FILE:hastu>")
 
 # The tests that need several ranks run in one launch. Without MPI they are skipped.
-target_link_libraries(parallel_test PRIVATE hastu_model_rigs)
 if(TARGET hastu_mpi)
   # Open MPI needs leave to run as root and on few cores, and no MPI frees all of its memory.
   set(launcher env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

@@ -1,5 +1,7 @@
 #include "model/feature_rig.h"
 
+#include <algorithm>
+
 #include "model/retrieval_rig.h"
 #include "support/fixtures.h"
 
@@ -8,12 +10,12 @@ namespace {
 
 const std::string kTablePrefix = "table ";
 
-void add_value(data::Feature& feature, uint32_t value) {
-  feature.values.push_back(feature.ids.add(feature.name + std::to_string(value)));
+std::string kind_of(const std::string& column) {
+  return column == "birthplace" ? "city" : column;
 }
 
-model::NamedTable table(const char* name) {
-  return {name, {.capacity = 1000, .initial_bound = 0.4F, .optimizer = embedding::Optimizer::kSgd}};
+void add_value(data::Feature& feature, uint32_t value) {
+  feature.values.push_back(feature.ids.add(kind_of(feature.name) + std::to_string(value)));
 }
 
 }  // namespace
@@ -22,7 +24,7 @@ data::Interactions featured_log(int32_t items, const std::vector<int>& lengths) 
   const TinyLog plain = random_log(items, lengths);
   data::Interactions log{.times = plain.times,
                          .actions = data::Feature{"action"},
-                         .contexts = {{"city"}, {"age"}, {"city"}},
+                         .contexts = {{"city"}, {"age"}, {"birthplace"}},
                          .tasks = {"click", "like", "share"}};
   for (const model::Window& window : plain.windows) {
     const RandomKey key = RandomKey(7).child(window.sample);
@@ -49,10 +51,32 @@ std::vector<model::Window> whole_windows(const data::Interactions& log,
     const int32_t candidates =
         config.ranking ? std::min(config.ranking->max_candidates, events - 1) : 0;
     const int32_t length = events - (config.ranking ? candidates : 1);
-    windows[user] = {log.offsets[user], length, user,
-                     config.features->contexts_see_history ? length : 0, candidates};
+    windows[user] = {log.offsets[user], length, user, config.contexts_see_history ? length : 0,
+                     candidates};
   }
   return windows;
+}
+
+model::Feature dense_feature(const std::string& name) {
+  using model::Scope;
+  const Scope scope = name == "item"     ? Scope::kItem
+                      : name == "action" ? Scope::kEvent
+                                         : Scope::kUser;
+  return {.name = name, .scope = scope, .values = 1000};
+}
+
+model::Feature dynamic_feature(const std::string& name) {
+  model::Feature feature = dense_feature(name);
+  feature.storage = model::Storage::kDynamic;
+  feature.table = {
+      kind_of(name),
+      {.capacity = 1000, .initial_bound = 0.4F, .optimizer = embedding::Optimizer::kSgd}};
+  return feature;
+}
+
+model::Negatives usual_negatives(const model::ModelConfig& config) {
+  return config.schema.item().is_dynamic() ? model::Negatives::kBatch
+                                           : model::Negatives::kCatalogue;
 }
 
 std::map<std::string, model::ModelConfig> feature_recipes() {
@@ -63,19 +87,18 @@ std::map<std::string, model::ModelConfig> feature_recipes() {
   base.variant = model::Variant::kNvidia;
   base.position_bias = false;
   base.time_bias = model::TimeBias::kNone;
-  base.features = {.items = table("item"),
-                   .actions = table("action"),
-                   .context_tables = {table("age"), table("city")},
-                   .contexts = {1, 0, 1}};
+  base.schema.features = {dynamic_feature("item"), dynamic_feature("action"),
+                          dynamic_feature("city"), dynamic_feature("age"),
+                          dynamic_feature("birthplace")};
 
   model::ModelConfig candidates = base;
-  candidates.features->contexts_see_history = true;
+  candidates.contexts_see_history = true;
   candidates.ranking = {.widths = {13, 3}, .tasks = 3, .max_candidates = 5};
 
   model::ModelConfig classes = base;
-  classes.features->item_width = 6;
-  classes.features->context_width = 10;
-  classes.features->time_encoding = true;
+  classes.schema.item_width = 6;
+  classes.schema.context_width = 10;
+  classes.time_encoding = true;
   classes.ranking = {.widths = {16, 9, 8},
                      .activation = model::Activation::kGelu,
                      .bias = false,
@@ -87,11 +110,11 @@ std::map<std::string, model::ModelConfig> feature_recipes() {
   bare.width = 96;
   bare.head_dim = 40;
   bare.recompute_normed = bare.recompute_uvqk = true;
-  bare.features = {.items = table("item")};
+  bare.schema.features.resize(1);
   bare.ranking = {.widths = {1}};
 
   model::ModelConfig projected = base;
-  projected.features->item_width = projected.features->context_width = 12;
+  projected.schema.item_width = projected.schema.context_width = 12;
   return {{"candidates", candidates},
           {"classes", classes},
           {"bare", bare},
@@ -99,30 +122,33 @@ std::map<std::string, model::ModelConfig> feature_recipes() {
           {"projected retrieval", projected}};
 }
 
-model::NamedArrays all_weights(const model::Model& model) {
-  model::NamedArrays weights = model.export_weights();
+NamedArrays all_weights(const model::Model& model) {
+  NamedArrays weights = collected(model.export_weights());
   for (const auto& [name, snapshot] : model.export_tables()) {
     weights[kTablePrefix + name].values = snapshot.rows;
   }
   return weights;
 }
 
-void set_all_weights(model::Model& model, model::NamedArrays weights) {
+void set_all_weights(model::Model& model, NamedArrays weights) {
   auto tables = model.export_tables();
   for (auto& [name, snapshot] : tables) {
     snapshot.rows = weights.extract(kTablePrefix + name).mapped().values;
   }
   model.import_tables(tables);
-  model.import_weights(weights);
+  model.import_weights(streamed(weights));
 }
 
 void enliven(model::Model& model, const data::Interactions& log) {
-  const model::Events events(model.device(), log);
-  model::Learner learner(model, events, {.batch_size = log.user_count(), .learning_rate = 0});
+  const model::Events events(model.device(), model.config(), log);
+  train::Learner learner(model, events,
+                         {.batch_size = log.user_count(),
+                          .negatives_from = usual_negatives(model.config()),
+                          .learning_rate = 0});
   learner.begin_epoch(0, whole_windows(log, model.config()));
   learner.queue_step();
   model.device().synchronize();
-  model.import_weights(lively_weights(model.config()));
+  model.import_weights(streamed(lively_weights(model.config())));
 }
 
 }  // namespace hastu::test

@@ -25,8 +25,8 @@ LayerRig::LayerRig(const Device& device, const model::LayerConfig& config,
   load(batch);
 }
 
-void LayerRig::set_weights(const model::NamedArrays& weights) const {
-  parameters_.import_arrays(weights, parameters_.flat().master);
+void LayerRig::set_weights(const NamedArrays& weights) const {
+  parameters_.import_arrays(streamed(weights), parameters_.flat().master);
 }
 
 void LayerRig::load(const HostLayerBatch& batch) {
@@ -78,14 +78,14 @@ std::vector<float> LayerRig::output() const {
   return unpadded(output_);
 }
 
-model::NamedArrays LayerRig::results() const {
+NamedArrays LayerRig::results() const {
   const Device& device = arena_.device();
   const Tensor& gradients = parameters_.flat().gradient;
-  model::NamedArrays arrays = parameters_.export_arrays(gradients);
+  NamedArrays arrays = collected(parameters_.export_arrays(device, gradients));
 
   // Importing writes zeros in the padding, so it changes nothing if they were there.
   const std::vector<float> stored = download_floats(device, gradients);
-  parameters_.import_arrays(arrays, gradients);
+  parameters_.import_arrays(streamed(arrays), gradients);
   EXPECT_EQ(max_difference(download_floats(device, gradients), stored), 0)
       << "in the padding of the parameters' gradients";
   const Tensor spare_rows = gradient_.slice(0, tokens_, output_.size(0) - tokens_);
@@ -96,7 +96,7 @@ model::NamedArrays LayerRig::results() const {
   return arrays;
 }
 
-model::NamedArrays LayerRig::run(int rows) {
+NamedArrays LayerRig::run(int rows) {
   forward(rows);
   backward(rows);
   return results();

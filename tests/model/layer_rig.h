@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "model/arrays_rig.h"
 #include "model/layer_stack.h"
 
 namespace hastu::test {
@@ -20,7 +21,7 @@ class LayerRig {
   LayerRig(const Device& device, const model::LayerConfig& config, const HostLayerBatch& batch,
            const model::LayerLimits& limits);
 
-  void set_weights(const model::NamedArrays& weights) const;
+  void set_weights(const NamedArrays& weights) const;
   void load(const HostLayerBatch& batch);  // the padding rows get large random values
 
   // These work on the first `rows` rows.
@@ -29,8 +30,8 @@ class LayerRig {
 
   std::vector<float> output() const;
   // The parameters' gradients, and under "out" and "input" the output and the input's gradient.
-  model::NamedArrays results() const;
-  model::NamedArrays run(int rows);  // forward, backward and results
+  NamedArrays results() const;
+  NamedArrays run(int rows);  // forward, backward and results
 
   const model::Parameters& parameters() const { return parameters_; }
 

@@ -3,14 +3,19 @@
 #include <cmath>
 #include <numeric>
 
+#include "model/vocabulary.h"
 #include "support/fixtures.h"
 
 namespace hastu::test {
 
-model::Query TinyLog::query_of(const model::Window& window) const {
-  return {.items = std::span(items).subspan(window.first, window.length),
-          .times = std::span(times).subspan(window.first, window.length),
-          .query_time = times[window.first + window.length]};
+data::Interactions TinyLog::interactions(int32_t catalogue) const {
+  data::Interactions log{.items = items, .times = times};
+  for (int32_t item = 0; item < catalogue; ++item) log.item_ids.add("item" + std::to_string(item));
+  for (const model::Window& window : windows) {
+    log.user_ids.add("user" + std::to_string(log.user_count()));
+    log.offsets.push_back(window.first + window.length + 1);
+  }
+  return log;
 }
 
 std::vector<model::Window> TinyLog::tests() const {
@@ -22,20 +27,20 @@ std::vector<model::Window> TinyLog::tests() const {
 Training::Training(const Device& device, const model::ModelConfig& config,
                    const model::StepConfig& steps, const TinyLog& log)
     : model(device, config, model::Use::kTraining),
-      events(device, log.items, log.times),
+      events(device, config, log.interactions(config.schema.item().values)),
       learner(model, events, steps) {}
 
 Training::Training(const Device& device, const model::ModelConfig& config,
                    const model::StepConfig& steps, const data::Interactions& log)
-    : model(device, config, model::Use::kTraining),
-      events(device, log),
+    : model(device, fitted(config, log), model::Use::kTraining),
+      events(device, model.config(), log),
       learner(model, events, steps) {}
 
 double Training::epoch(int64_t number, std::span<const model::Window> windows) {
   learner.begin_epoch(number, windows);
   int64_t tokens = 0;
   while (learner.steps_left() > 0) tokens += learner.queue_step();
-  const model::Progress progress = learner.progress();
+  const train::Progress progress = learner.progress();
   EXPECT_EQ(progress.tokens, tokens);
   return progress.loss_sum / static_cast<double>(tokens);
 }
@@ -56,8 +61,19 @@ TinyLog random_log(int32_t items, const std::vector<int>& lengths) {
   return log;
 }
 
+model::Schema dense_items(int32_t count) {
+  return {.features = {{.name = "item", .values = count}}};
+}
+
+model::ModelConfig fitted(model::ModelConfig config, const data::Interactions& log) {
+  for (model::Feature& feature : config.schema.features) {
+    feature.values = model::column_of(log, feature).ids.size();
+  }
+  return config;
+}
+
 model::ModelConfig smooth_config() {
-  return {.items = 45,
+  return {.schema = dense_items(45),
           .max_history = 150,
           .positions = 155,
           .width = 20,
@@ -68,9 +84,9 @@ model::ModelConfig smooth_config() {
           .temperature = 0.25F};
 }
 
-model::NamedArrays lively_weights(const model::ModelConfig& config) {
-  model::NamedArrays weights =
-      model::Model(Device::cpu(), config, model::Use::kInference).export_weights();
+NamedArrays lively_weights(const model::ModelConfig& config) {
+  NamedArrays weights =
+      collected(model::Model(Device::cpu(), config, model::Use::kInference).export_weights());
   uint64_t seed = 0;
   for (auto& [name, array] : weights) {
     const bool is_matrix = array.shape.size() > 1;
@@ -83,8 +99,7 @@ double dot(const std::vector<float>& a, const std::vector<float>& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-void expect_near(const model::NamedArrays& found, const model::NamedArrays& expected,
-                 double relative_error) {
+void expect_near(const NamedArrays& found, const NamedArrays& expected, double relative_error) {
   for (const auto& [name, array] : expected) {
     std::vector<float> error = found.at(name).values;
     for (size_t at = 0; at < error.size(); ++at) error[at] -= array.values[at];
@@ -94,8 +109,8 @@ void expect_near(const model::NamedArrays& found, const model::NamedArrays& expe
   }
 }
 
-void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& gradients,
-                   const std::function<double(const model::NamedArrays&)>& loss_of) {
+void expect_slopes(const NamedArrays& weights, const NamedArrays& gradients,
+                   const std::function<double(const NamedArrays&)>& loss_of) {
   for (const auto& [name, gradient] : gradients) {
     // Along the gradient, which tests its length, and along a random direction, its bearing.
     ASSERT_GT(dot(gradient.values, gradient.values), 0) << name;
@@ -103,7 +118,7 @@ void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& 
       constexpr double kStep = 0.01;
       const double unit = 1 / std::sqrt(dot(direction, direction));
       const auto loss_at = [&, name = name](double step) {
-        model::NamedArrays moved = weights;
+        NamedArrays moved = weights;
         for (size_t at = 0; at < direction.size(); ++at) {
           moved[name].values[at] += static_cast<float>(step * unit * direction[at]);
         }

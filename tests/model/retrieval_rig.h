@@ -1,10 +1,12 @@
-// Small logs and models for the tests of the learner and the retriever.
+// Small logs and models for the tests of the learner and of evaluation.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <vector>
 
+#include "model/arrays_rig.h"
 #include "train/step/learner.h"
-#include "model/retriever.h"
 
 namespace hastu::test {
 
@@ -14,13 +16,15 @@ struct TinyLog {
   std::vector<int64_t> times;
   std::vector<model::Window> windows;
 
-  model::Query query_of(const model::Window& window) const;
+  // User 3 is "user3", and item 7 is "item7", whether or not it occurs.
+  data::Interactions interactions(int32_t catalogue) const;
   std::vector<model::Window> tests() const;  // `windows`, each predicting only at its end
 };
 
 struct Training {
   Training(const Device& device, const model::ModelConfig& config, const model::StepConfig& steps,
            const TinyLog& log);
+  // The model is fitted() to the log.
   Training(const Device& device, const model::ModelConfig& config, const model::StepConfig& steps,
            const data::Interactions& log);
 
@@ -28,25 +32,29 @@ struct Training {
 
   model::Model model;
   model::Events events;
-  model::Learner learner;
+  train::Learner learner;
 };
 
 // Random items, with gaps from nothing to weeks.
 TinyLog random_log(int32_t items, const std::vector<int>& lengths);
+
+model::Schema dense_items(int32_t count);  // and no other feature
+
+// Gives each feature as many values as `log` has of it.
+model::ModelConfig fitted(model::ModelConfig config, const data::Interactions& log);
 
 // Padded widths, two heads and both biases. Its norms have a large epsilon, since with a small one
 // the gradient spikes wherever attention's output is nearly zero, and no two precisions agree.
 model::ModelConfig smooth_config();
 
 // Larger than initial values, so that every term of the model matters. bf16 holds them exactly.
-model::NamedArrays lively_weights(const model::ModelConfig& config);
+NamedArrays lively_weights(const model::ModelConfig& config);
 
 double dot(const std::vector<float>& a, const std::vector<float>& b);
-void expect_near(const model::NamedArrays& found, const model::NamedArrays& expected,
-                 double relative_error);
+void expect_near(const NamedArrays& found, const NamedArrays& expected, double relative_error);
 
 // Checks each of the gradients against finite differences.
-void expect_slopes(const model::NamedArrays& weights, const model::NamedArrays& gradients,
-                   const std::function<double(const model::NamedArrays&)>& loss_of);
+void expect_slopes(const NamedArrays& weights, const NamedArrays& gradients,
+                   const std::function<double(const NamedArrays&)>& loss_of);
 
 }  // namespace hastu::test
