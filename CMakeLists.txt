@@ -7,7 +7,7 @@ option(HASTU_PYTHON "Build the PyTorch package, in python/ under the build folde
 option(HASTU_TESTS "Build the tests, which need the command" ${HASTU_COMMAND})
 option(HASTU_WERROR "Treat compiler warnings as errors" OFF)
 option(HASTU_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
-option(HASTU_UNITY "Compile the .cpp files of each folder as one, in about half the time" OFF)
+option(HASTU_UNITY "Compile the .cpp files of each folder as one, in about half the time" ON)
 option(HASTU_STATIC "Link libgomp and libarchive statically where that is possible" ON)
 set(HASTU_ARCHS "80;90a" CACHE STRING "GPU architectures; 80 alone is the A100-only product")
 

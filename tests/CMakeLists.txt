@@ -90,6 +90,7 @@ if(TARGET hastu_mpi)
                ${MPIEXEC_EXECUTABLE} -n)
   add_dependencies(parallel_test hastu_mpi)
   add_test(NAME OnRanks COMMAND ${launcher} 4 $<TARGET_FILE:parallel_test> --gtest_filter=OnRanks*)
+  set_tests_properties(OnRanks PROPERTIES FAIL_REGULAR_EXPRESSION "needs mpirun;Running 0 tests")
   list(JOIN launcher " " launcher)
   set_source_files_properties(cli/mpirun_test.cpp PROPERTIES COMPILE_DEFINITIONS
                               "HASTU_LAUNCHER=\"${launcher}\"")
