@@ -28,7 +28,7 @@ def _id(name: str, value: object) -> str:
     raise TypeError(f"{name} takes IDs as strings or whole numbers, got {value!r}")
 
 
-def _ids(name: str, values: Iterable[Id] | None) -> list[str]:
+def spell_ids(name: str, values: Iterable[Id] | None) -> list[str]:
     if isinstance(values, str | bytes):
         raise TypeError(f"{name} takes a list of IDs, got the string {values!r}")
     return [] if values is None else [_id(name, value) for value in values]
@@ -82,10 +82,11 @@ def _answer(native: "_native.Answer") -> Answer:
 
 
 class Engine:
-    """Answers requests with a run of `hastu train`, and caches users' keys and values.
+    """Answers requests with a run or an exported model, and caches users' keys and values.
 
     Any thread may call it, and calls that overlap share a batch. A wrong argument raises a
-    ValueError or a TypeError, and an unknown user a LookupError.
+    ValueError or a TypeError, and an unknown user a LookupError. It belongs to the process that
+    opened it: in a forked one, every call raises a RuntimeError.
     """
 
     def __init__(
@@ -135,13 +136,13 @@ class Engine:
         include_seen: bool = False,
     ) -> Answer:
         """The best next items for a user, or for a history that is given oldest first."""
-        events = _history(_ids("history", history), times, actions, contexts)
+        events = _history(spell_ids("history", history), times, actions, contexts)
         request = _native.Request(
             _user(user, history),
             events,
             _query_time(query_time),
             top,
-            _ids("exclude", exclude),
+            spell_ids("exclude", exclude),
             include_seen,
             [],
         )
@@ -159,7 +160,7 @@ class Engine:
         query_time: int | None = None,
     ) -> Answer:
         """The candidates' scores, in their order."""
-        events = _history(_ids("history", history), times, actions, contexts)
+        events = _history(spell_ids("history", history), times, actions, contexts)
         request = _native.Request(
             _user(user, history),
             events,
@@ -167,7 +168,7 @@ class Engine:
             0,
             [],
             False,
-            _ids("candidates", candidates),
+            spell_ids("candidates", candidates),
         )
         return _answer(self._open().rank(request))
 
@@ -181,14 +182,14 @@ class Engine:
         contexts: Mapping[str, Id] | None = None,
     ) -> Answer:
         """Adds to a user's history. The answer has only what is unknown."""
-        events = _history(_ids("items", items), times, actions, contexts)
+        events = _history(spell_ids("items", items), times, actions, contexts)
         return _answer(self._open().add_events(_id("user", user), events))
 
     def erase_user(self, user: Id) -> None:
         self._open().erase_user(_id("user", user))
 
     def reload(self) -> None:
-        """Takes up the run's checkpoint now. If this raises, the old model goes on serving."""
+        """Takes up the folder's model now. If this raises, the old one goes on serving."""
         self._open().reload()
 
     def close(self) -> None:

@@ -1,28 +1,48 @@
 """Training and recommending from Python. docs/python.md describes them."""
 
-import functools
 import json
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, overload
 
 from hastu import _command
-from hastu._engine import Answer, Engine, Id
+from hastu._engine import Answer, Engine, Id, spell_ids
 from hastu._logs import log_files
+
+_MODEL_FILES = "checkpoint.safetensors", "best.safetensors", "exported.safetensors"
+
+
+def _as_list_of_one(item: str) -> str:
+    """Quoted as in CSV. The comma tells it from an ID that has quotes of its own."""
+    return '"' + item.replace('"', '""') + '",'
+
+
+def _answer_of(row: Mapping[str, Any]) -> Answer:
+    unknown = row.get("unknown_items", []), row.get("unknown_features", [])
+    return Answer(row["items"], row["scores"], [], *unknown)
 
 
 class Run:
     """A trained model, as `load` and `train` return it. It also serves as its folder's path.
 
+    It can be pickled. Each process that asks it reads the model for itself.
+
     Attributes:
-        path: The run's folder.
+        path: The folder of the run, or of the export.
         device: Where it computes.
     """
 
     def __init__(self, path: str | os.PathLike[str], device: str) -> None:
         self.path = Path(path).absolute()
         self.device = device
+        # By process, since neither an engine's threads nor a lock's holder follow a fork.
+        self._engines: dict[int, Engine] = {}
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __reduce__(self) -> tuple[type["Run"], tuple[Path, str]]:
+        return type(self), (self.path, self.device)
 
     def __repr__(self) -> str:
         return f"hastu.load({str(self.path)!r}, device={self.device!r})"
@@ -32,7 +52,7 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, Any]:
-        """The run's metrics.json."""
+        """The run's metrics.json. An export has none."""
         return dict(json.loads((self.path / "metrics.json").read_bytes()))
 
     @overload
@@ -51,37 +71,53 @@ class Run:
         Args:
             data: A log, as for `train`. Users need not be known: their events in it are read.
             top: The number of items in an answer.
-            options: For many users `progress`, and those of `hastu recommend` as in `train`.
+            options: For many users `progress`, `exclude` as a list of IDs, and the others of
+                `hastu recommend` as in `train`.
         """
         if "user" in options or "history" in options:
             if data is not None:
                 raise ValueError("give one of 'data', 'user' and 'history'")
-            return self._engine.recommend(top=top, **options)
+            return self._engine().recommend(top=top, **options)
 
         progress = options.pop("progress", True)
+        excluded = spell_ids("exclude", options.pop("exclude", None))
         flags = _command.flags({"top": top, "device": self.device, **options})
+        flags += [f"--exclude={_as_list_of_one(item)}" for item in excluded]
         with log_files(data) as paths:
             flags += [f"--data={path}" for path in paths]
             output = _command.run(
                 ["recommend", str(self.path), "--all", "--json", *flags], progress
             )
-        rows = map(json.loads, output.splitlines())
-        return {row["user"]: Answer(row["items"], row["scores"], [], [], []) for row in rows}
+        return {row["user"]: _answer_of(row) for row in map(json.loads, output.splitlines())}
 
     def rank(self, *, candidates: Iterable[Id], **options: Any) -> Answer:
         """`Engine.rank`: the scores of candidates for a `user` or a `history`."""
-        return self._engine.rank(candidates=candidates, **options)
+        return self._engine().rank(candidates=candidates, **options)
 
-    @functools.cached_property
+    def export(self, out: str | os.PathLike[str]) -> "Run":
+        """Does what `hastu export` does: writes the model alone, with nobody's events, into `out`.
+
+        Returns:
+            The exported model, on the same device.
+        """
+        _command.run(["export", str(self.path), *_command.flags({"out": out})], progress=False)
+        return Run(out, self.device)
+
     def _engine(self) -> Engine:
-        _command.program()  # a build has both or neither, and this says why
-        return Engine(self.path, device=self.device, reload_milliseconds=0)
+        process = os.getpid()
+        with self._locks.setdefault(process, threading.Lock()):
+            if process not in self._engines:
+                _command.program()  # a build has both or neither, and this says why
+                self._engines[process] = Engine(self, device=self.device, reload_milliseconds=0)
+            return self._engines[process]
 
 
 def load(run: str | os.PathLike[str], *, device: str = "cuda") -> Run:
-    """Opens a folder that `train` or `hastu train` wrote. The model is read at its first use."""
-    if not Path(run, "checkpoint.safetensors").is_file():
-        raise FileNotFoundError(f"{os.fspath(run)} is no run: it has no checkpoint.safetensors")
+    """Opens a folder that training or an export wrote. The model is read at its first use."""
+    if not any(Path(run, name).is_file() for name in _MODEL_FILES):
+        raise FileNotFoundError(
+            f"{os.fspath(run)} is no run or export: it has none of {', '.join(_MODEL_FILES)}"
+        )
     if device not in ("cuda", "cpu"):
         raise ValueError(f'device must be "cuda" or "cpu", got {device!r}')
     return Run(run, device)

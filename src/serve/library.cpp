@@ -1,10 +1,11 @@
 // hastu::Engine: the engine behind the public header, with the standard library's exceptions.
 #include <fmt/format.h>
-
-#include <stdexcept>
-
 #include <unistd.h>
+
+#include <atomic>
+#include <stdexcept>
 #include <tuple>
+
 #include "serve/engine.h"
 #include "serve/source.h"
 
@@ -36,9 +37,22 @@ auto with_standard_errors(Work work) {
   }
 }
 
+// CUDA does not survive fork(), and its own errors do not name that cause.
+Device gpu_of_this_process() {
+  static std::atomic<pid_t> owner = 0;
+  if (owner != 0 && owner != ::getpid()) {
+    throw Error(
+        "this process was forked from one that had used the GPU, and so CUDA cannot work in it; "
+        "spawn it instead, or fork before the first use");
+  }
+  Device device = Device::cuda();
+  owner = ::getpid();
+  return device;
+}
+
 Device device_named(const std::string& name) {
   if (name == "cpu") return Device::cpu();
-  if (name == "cuda") return Device::cuda();
+  if (name == "cuda") return gpu_of_this_process();
   throw InputError(fmt::format("the device must be cuda or cpu, got '{}'", name));
 }
 

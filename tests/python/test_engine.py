@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from forking import in_forked_worker
 
 import hastu
 
@@ -63,3 +64,12 @@ def test_events_outlive_the_engine_and_errors_are_pythons(folder):
             engine.recommend(history="12")
     with pytest.raises(ValueError, match="is not a folder"):
         hastu.Engine(folder / "nowhere", device="cpu")
+
+
+def test_raises_in_a_forked_worker_and_goes_on_in_its_own(folder, device):
+    with hastu.Engine(folder / "run", device=device.type, cache_bytes=1 << 20) as engine:
+        items = engine.recommend(user=1).items
+        with pytest.raises(RuntimeError, match="opened before fork"):
+            in_forked_worker(lambda: engine.recommend(user=1))
+        in_forked_worker(engine.close)
+        assert len(engine.rank(user=1, candidates=items).scores) == len(items)

@@ -2,11 +2,13 @@
 
 import csv
 import json
+import pickle
 import signal
 import subprocess
 import sys
 
 import pytest
+from forking import in_forked_worker
 
 import hastu
 from hastu._command import program
@@ -60,6 +62,56 @@ def test_recommends_for_the_users_of_another_log(run, tmp_path, capsys):
     assert list(answers) == ["new"]
     assert answers["new"].items == run.recommend(history=["001"], top=4).items
     assert "2 events of unknown items are left out, and 1 users" in capsys.readouterr().err
+
+
+def test_excludes_any_id_for_all_users(tmp_path):
+    ids = ["a", "b", "a,b", '"a"', '"a","b"', 'x"', "[a,b]", "{}", "%%", "--top", "a\nb", "é", "7"]
+    with (tmp_path / "log.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["user", "item"], *([u, i] for u in range(3) for i in ids)])
+    run = train(tmp_path / "log.csv", tmp_path / "run")
+    for exclude in ids[:2], ids[2:5], [*ids[5:-1], 7], ["unknown, too"]:
+        options = {"exclude": exclude, "include_seen": True, "top": 20}
+        answer, one = run.recommend(**options)["0"], run.recommend(user=0, **options)
+        assert set(answer.items) == set(ids) - set(map(str, exclude))
+        assert (answer.items, answer.unknown_items) == (one.items, one.unknown_items)
+    with pytest.raises(TypeError, match="exclude takes a list"):
+        run.recommend(exclude="a,b")
+
+
+def test_an_export_is_the_model_without_its_users(log, run, tmp_path):
+    assert run.export(tmp_path / "model").path == tmp_path / "model"
+    assert [path.name for path in (tmp_path / "model").iterdir()] == ["exported.safetensors"]
+    exported = hastu.load(tmp_path / "model", device="cpu")
+    assert exported.recommend(log) == run.recommend()
+    for error, cause, call in [
+        (LookupError, "is unknown", lambda: exported.recommend(user=10**12)),
+        (ValueError, "has no users; give their log with 'data'", exported.recommend),
+        (ValueError, "holds a run.* another 'out'", lambda: exported.export(run)),
+    ]:
+        with pytest.raises(error, match=cause):
+            call()
+
+
+def best_items(run):
+    return run.recommend(user=10**12).items
+
+
+def test_a_run_that_has_answered_pickles(run):
+    expected = best_items(run)
+    copy = pickle.loads(pickle.dumps(run))
+    assert (copy.path, copy.device, best_items(copy)) == (run.path, "cpu", expected)
+
+
+def test_a_run_that_has_answered_works_in_a_forked_worker(run, device):
+    loaded = hastu.load(run, device=device.type)
+    expected = best_items(loaded)
+    for work in lambda: best_items(loaded), lambda: best_items(pickle.loads(pickle.dumps(loaded))):
+        if device.type == "cpu":
+            assert in_forked_worker(work) == expected
+        else:
+            with pytest.raises(RuntimeError, match="forked from one that had used the GPU"):
+                in_forked_worker(work)
+    assert best_items(loaded) == expected
 
 
 def frame_of(log):
