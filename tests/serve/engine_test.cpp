@@ -1,11 +1,13 @@
 // Users, what is unknown, the journal, the queue and reloads.
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <cmath>
 #include <csignal>
 #include <fstream>
 
+#include "core/files.h"
 #include "serve/rig.h"
 #include "support/fixtures.h"
 
@@ -57,7 +59,7 @@ class Serving : public ::testing::Test {
       engine_->call(action, request);
     } catch (const Refusal& refused) {
       EXPECT_EQ(refused.kind(), kind) << refused.what();
-      return refused.field() + ": " + refused.what();
+      return refused.field() + ": " + refused.text_with_fields();
     }
     return "accepted";
   }
@@ -114,7 +116,7 @@ TEST_F(Serving, LeavesOutSeenExcludedAndUnknownItems) {
 
   const Answer ranked = engine_->call(
       Action::kRank, {.history = {{"item1", "item2"}}, .candidates = {"who", all.items[0]}});
-  EXPECT_THAT(ranked.scores, ElementsAre(0, ::testing::FloatNear(all.scores[0], 1e-5)));
+  EXPECT_THAT(ranked.scores, ElementsAre(-2, ::testing::FloatNear(all.scores[0], 1e-5)));
   EXPECT_THAT(ranked.unknown_items, ElementsAre("who"));
 
   EXPECT_THAT(add("new", {{"what"}}).unknown_items, ElementsAre("what"));
@@ -151,7 +153,7 @@ TEST_F(Serving, RefusesWhatTheModelCannotUse) {
   EXPECT_THAT(rank({{"item1"}, {5}}), HasSubstr("times: 'times' would have no effect"));
   EXPECT_THAT(rank({.items = {"item1"}, .actions = {"wink"}}),
               HasSubstr("actions: 'actions' has 'wink'"));
-  EXPECT_THAT(rank({.contexts = {{"hat", "red"}}}), HasSubstr("contexts: 'contexts' has 'hat'"));
+  EXPECT_THAT(rank({.contexts = {{"hat", "red"}}}), HasSubstr(R"(contexts: 'contexts' has "hat")"));
   EXPECT_THAT(rank({std::vector<std::string>(32769, "a")}),
               HasSubstr("history: 'history' has 32769 entries"));
   Request request{.user = "user1", .candidates = std::vector<std::string>(4096, "item1")};
@@ -197,6 +199,23 @@ TEST_F(Serving, KeepsChangesThroughARestartOnlyWithAStateFolder) {
   }
   use("own_event");
   EXPECT_TRUE(has("user1", rig_->logged(1)));
+}
+
+TEST_F(Serving, KeepsANewJournalToItsOwnerAndAChosenModeThroughARewrite) {
+  using std::filesystem::perms;
+  const perms owners = perms::owner_read | perms::owner_write;
+  const mode_t usual = umask(0);
+  use_state();
+  umask(usual);
+  EXPECT_EQ(std::filesystem::status(journal()).permissions(), owners);
+  for (const perms mode : {owners, owners | perms::group_read | perms::group_write}) {
+    std::filesystem::permissions(journal(), mode);
+    add("secret", rig_->history(1, 3));
+    erase("secret");
+    restart();
+    EXPECT_THAT(read_text(journal(), 1 << 20), Not(HasSubstr("secret")));  // so it was rewritten
+    EXPECT_EQ(std::filesystem::status(journal()).permissions(), mode);
+  }
 }
 
 TEST_F(Serving, DropsATornLineAndRefusesADamagedOne) {

@@ -51,7 +51,7 @@ TEST_F(Http, ServesEachRouteOnOneConnection) {
               HasSubstr(R"({"user":"a/b ü","items":[")" + best.items[0] + "\",\"" + best.items[1] +
                         R"("],"scores":[)"));
   EXPECT_EQ(client_->post("/v1/rank", R"({"history": ["item1"], "candidates": ["x"]})").body,
-            R"({"user":null,"items":["x"],"scores":[0],"unknown_items":["x"]})"
+            R"({"user":null,"items":["x"],"scores":[-2],"unknown_items":["x"]})"
             "\n");
   EXPECT_EQ(client_->ask("DELETE", "/v1/users/a%2Fb%20%C3%BC").status, 200);
   EXPECT_EQ(client_->post(kRecommend, R"({"user": "a/b ü"})").status, 404);
@@ -165,14 +165,16 @@ TEST_F(Http, AnswersWhatHasBegunBeforeItStops) {
   EXPECT_EQ(slow.receive().status, 200);
 }
 
-// The log has an item that the model lacks, so a search for all of them fails within its pass.
+// The vocabulary gains an item that the model lacks, so a search for all fails within its pass.
 TEST_F(Http, IsUnhealthyAfterAFailedPassAndTrustsNothingThatItStored) {
-  source_.load = [this](const Device& device) {
-    serve::Trained trained = rig_.source().load(device);
-    trained.log.item_ids.add("one more");
+  std::span<model::Column> columns;
+  source_.load = [&](const Device& device) {
+    infer::Trained trained = rig_.source().load(device);
+    columns = trained.vocabulary.columns;
     return trained;
   };
   start();
+  columns[0].ids.add("one more");
   EXPECT_EQ(client_->post(kRecommend, R"({"user": "user1", "top": 46})").status, 500);
   EXPECT_EQ(client_->ask("GET", "/healthz").status, 503);
   EXPECT_EQ(client_->post(kRecommend, kUser).status, 200);

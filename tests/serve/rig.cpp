@@ -3,116 +3,254 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
+#include <iterator>
+#include <map>
+#include <optional>
 
+#include "core/structs.h"
 #include "data/log/id_key.h"
+#include "infer/window_scorer.h"
 #include "model/feature_rig.h"
 #include "model/retrieval_rig.h"
 #include "support/fixtures.h"
-#include "train/ranker.h"
-#include "train/recommender.h"
 
 namespace hastu::test {
 namespace {
 
+using model::Scope;
+
 const std::vector<std::string> kCandidates{"item3", "item17", "no such item", "item3",
                                            "item8", "item1",  "item40"};
 
-// Every item occurs, whatever the users' random events.
+model::ModelConfig with_time_bias(model::ModelConfig config, model::TimeBias bias) {
+  config.time_bias = bias;
+  return config;
+}
+
+model::ModelConfig with_summed_actions(model::ModelConfig config) {
+  config.schema.features.at(1).combine = model::Combine::kSum;
+  return config;
+}
+
+model::ModelConfig with_dense_features(model::ModelConfig config) {
+  config.schema.features = {dense_feature("item"), dense_feature("action"), dense_feature("city"),
+                            dense_feature("age")};
+  return config;
+}
+
+std::map<std::string, model::ModelConfig> all_recipes() {
+  using enum model::TimeBias;
+  std::map<std::string, model::ModelConfig> all = feature_recipes();
+  all["next_event"] = smooth_config();
+  all["own_event"] = with_time_bias(smooth_config(), kOwnEvent);
+  all["unbiased"] = with_time_bias(smooth_config(), kNone);
+  all["unbiased"].position_bias = false;
+
+  all["action tokens"] = with_dense_features(all["own_event"]);
+  all["action tokens, next event"] = with_dense_features(all["next_event"]);
+  all["summed actions"] = with_summed_actions(all["action tokens"]);
+  all["summed actions, next event"] = with_summed_actions(all["action tokens, next event"]);
+  all["biased tables"] = all["own_event"];
+  all["biased tables"].schema = all["retrieval"].schema;
+  all["summed tables, next event"] =
+      with_summed_actions(with_time_bias(all["biased tables"], kNextEvent));
+
+  all["causal"] = all["candidates"];
+  all["causal"].contexts_see_history = false;
+  all["causal"].positions = 200;
+  all["last with ages"] = all["classes"];
+  all["last with ages"].ranking->max_candidates = 0;
+  all["dense ranking"] = with_dense_features(all["causal"]);
+  all["timed ranking"] = with_time_bias(all["causal"], kOwnEvent);
+  all["timed candidates"] = with_time_bias(all["candidates"], kOwnEvent);
+  all["timed last"] = all["timed ranking"];
+  all["timed last"].ranking->max_candidates = 0;
+  all["summed ranking"] = with_summed_actions(all["causal"]);
+
+  for (auto& [name, config] : all) {
+    config.max_history = 70;
+    config.schema.features.front().values = 45;
+  }
+  return all;
+}
+
+// It has the columns that the model reads, and every item, whatever the users' random events.
 data::Interactions log_for(const model::ModelConfig& config) {
-  data::Interactions log = featured_log(config.items, {4, 20, 40, 69, 100, 9});
-  for (int32_t item = 0; item < config.items; ++item) {
+  const model::Schema& schema = config.schema;
+  data::Interactions log = featured_log(schema.item().values, {4, 20, 40, 69, 100, 9});
+  for (int32_t item = 0; item < schema.item().values; ++item) {
     log.item_ids.add("item" + std::to_string(item));
   }
-  log.contexts[2].name = "birthplace";
-  log.contexts.resize(config.context_tokens());
-  if (config.tokens_per_event() == 1) log.actions.reset();
+  log.contexts.resize(schema.context_tokens());
+  if (!schema.has(Scope::kEvent)) log.actions.reset();
   if (config.ranking) log.tasks.resize(config.ranking->tasks);
   return log;
 }
 
-embedding::Snapshot table_of(const std::vector<const data::IdMap*>& columns, int width) {
-  embedding::Snapshot table;
-  for (const data::IdMap* ids : columns) {
-    std::ranges::copy(data::keys_of(*ids), std::back_inserter(table.keys));
+model::Arrays scaled_weights(const model::ModelConfig& config, float scale) {
+  NamedArrays weights = lively_weights(config);
+  for (auto& [name, array] : weights) {
+    for (float& value : array.values) value *= scale;
   }
-  std::ranges::sort(table.keys);
-  table.keys.erase(std::unique(table.keys.begin(), table.keys.end()), table.keys.end());
-  table.rows = random_values(table.keys.size() * width, table.keys.size(), 0.25F);
-  return table;
+  return streamed(weights);
 }
 
-std::map<std::string, embedding::Snapshot> tables_for(const model::Model& model,
-                                                      const data::Interactions& log) {
-  std::map<std::string, embedding::Snapshot> tables;
-  const std::optional<model::Features>& features = model.config().features;
-  if (!features) return tables;
-  const int width = model.table(model.table_count() - 1).config().width;
-  tables[features->items.name] = table_of({&log.item_ids}, width);
-  if (log.actions) tables[features->actions->name] = table_of({&log.actions->ids}, width);
-  std::vector<const data::IdMap*> contexts(log.contexts.size());
-  std::ranges::transform(log.contexts, contexts.begin(),
-                         [](const auto& each) { return &each.ids; });
-  for (const model::NamedTable& table : features->context_tables) {
-    tables[table.name] = table_of(contexts, model.table(0).config().width);
+// A random row for every ID of the vocabulary.
+model::Snapshots tables_for(const model::Model& model, const model::Vocabulary& vocabulary) {
+  model::Snapshots tables;
+  for (const model::Feature& feature : model.config().schema.features) {
+    if (!feature.is_dynamic()) continue;
+    std::ranges::copy(data::keys_of(vocabulary.ids_of(feature)),
+                      std::back_inserter(tables[feature.table.name].keys));
+  }
+  for (auto& [name, table] : tables) {
+    std::ranges::sort(table.keys);
+    table.keys.erase(std::unique(table.keys.begin(), table.keys.end()), table.keys.end());
+    const size_t values = table.keys.size() * model.table(name).config().width;
+    table.rows = random_values(values, table.keys.size(), 0.25F);
   }
   return tables;
 }
 
+int32_t index_in(const data::IdMap& ids, const std::string& id) {
+  return ids.find(id).value_or(model::kUnknown);
+}
+
 }  // namespace
 
+// Evaluation's way to scores: it puts a history in a log, and encodes whole windows of that.
+class Rig::Uncached {
+ public:
+  explicit Uncached(const Rig& rig) : rig_(rig), arena_(rig.model_.device()) {
+    if (rig.config_.ranking) {
+      scorer_.emplace(rig.model_, rig.log_.item_ids);
+      return;
+    }
+    const int rows = rig.config_.max_tokens();
+    encoder_.emplace(arena_, rig.model_, model::BatchShape{1, rows, 1}, model::Use::kInference);
+    index_.emplace(arena_, rig.model_, rig.log_.item_ids,
+                   infer::ItemIndex::Limits{.users = 1, .top = rig.log_.item_count()});
+    index_->refresh();
+    window_ = allocate_structs<ops::PlacedWindow>(arena_, 1);
+    no_items_ = allocate_structs<ops::ItemRun>(arena_, 1);
+  }
+
+  // Each candidate follows a copy of the history, alone and at the time of its latest event.
+  Answer rank(const History& history) {
+    const model::ModelConfig& config = rig_.config_;
+    data::Interactions log = log_with_contexts(history);
+    std::vector<model::Window> windows;
+    for (const std::string& candidate : kCandidates) {
+      model::Window& window = windows.emplace_back(append(history, candidate, 0, log));
+      window.unscored = window.length;
+      ++(config.candidate_is_event() ? window.length : window.candidates);
+    }
+    const model::Events events(arena_.device(), config, log);
+    return {.items = kCandidates,
+            .scores = infer::probabilities_of(*config.ranking, scorer_->logits(events, windows))};
+  }
+
+  // The window's target, which no score reads, comes one usual gap after the history.
+  Answer recommend(const History& history) {
+    data::Interactions log = log_with_contexts(history);
+    model::Window window = append(history, "item0", rig_.vocabulary_.usual_gap, log);
+    window.unscored = window.length - 1;
+    const model::Events events(arena_.device(), rig_.config_, log);
+    std::vector<ops::PlacedWindow> placed;
+    const model::BatchShape shape{1, encoder_->place(events, {&window, 1}, placed).rows, 1};
+    upload(arena_.device(), placed, window_);
+    encoder_->load(events, window_, RandomKey(), shape);
+    const Tensor user =
+        index_->users_of(encoder_->forward(shape), encoder_->batch().predicting_rows, 1);
+    std::vector<infer::Scores> best;
+    index_->select(user, index_->size(), {no_items_.data<ops::ItemRun>(), events.items().values},
+                   best);
+    Answer answer{.scores = best[0].values};
+    answer.items.reserve(best[0].items.size());
+    for (const int32_t item : best[0].items) answer.items.emplace_back(log.item_ids[item]);
+    return answer;
+  }
+
+ private:
+  // Of one user, with the rig's IDs and no events.
+  data::Interactions log_with_contexts(const History& history) const {
+    const data::Interactions& known = rig_.log_;
+    data::Interactions log{
+        .item_ids = known.item_ids, .actions = known.actions, .contexts = known.contexts};
+    log.user_ids.add("user");
+    if (log.actions) log.actions->values.clear();
+    for (data::Feature& context : log.contexts) {
+      context.values = {index_in(context.ids, history.contexts.at(context.name))};
+    }
+    return log;
+  }
+
+  // Adds the events that the model has room for, which make the window, and `gap` seconds later one
+  // of the item `next`.
+  model::Window append(const History& history, const std::string& next, int64_t gap,
+                       data::Interactions& log) const {
+    const int length = std::min<int>(history.items.size(), rig_.config_.history_room());
+    const model::Window window{.first = std::ssize(log.items), .length = length};
+    const auto add = [&](const std::string& item, size_t like, int64_t later) {
+      log.items.push_back(index_in(log.item_ids, item));
+      if (!history.times.empty()) log.times.push_back(history.times[like] + later);
+      if (log.actions) {
+        log.actions->values.push_back(index_in(log.actions->ids, history.actions[like]));
+      }
+    };
+    for (size_t event = history.items.size() - length; event < history.items.size(); ++event) {
+      add(history.items[event], event, 0);
+    }
+    add(next, history.items.size() - 1, gap);
+    log.offsets = {0, std::ssize(log.items)};
+    return window;
+  }
+
+  const Rig& rig_;
+  Arena arena_;
+  std::optional<infer::WindowScorer> scorer_;  // for a ranking model, or else the rest
+  std::optional<model::Encoder> encoder_;
+  std::optional<infer::ItemIndex> index_;
+  Tensor window_, no_items_;
+};
+
 std::vector<std::string> serving_recipes() {
-  return {"own_event", "next_event", "unbiased", "retrieval", "projected retrieval",
-          "causal",    "candidates", "classes",  "bare",      "last with ages"};
+  std::vector<std::string> names;
+  std::ranges::transform(all_recipes(), std::back_inserter(names),
+                         [](const auto& recipe) { return recipe.first; });
+  return names;
 }
 
 model::ModelConfig serving_recipe(const std::string& name) {
-  const auto featured = feature_recipes();
-  model::ModelConfig config = featured.contains(name) ? featured.at(name) : smooth_config();
-  if (name == "own_event") config.time_bias = model::TimeBias::kOwnEvent;
-  if (name == "unbiased") {
-    config.time_bias = model::TimeBias::kNone;
-    config.position_bias = false;
-  }
-  if (name == "causal") {
-    config = featured.at("candidates");
-    config.features->contexts_see_history = false;
-    config.positions = 200;
-  }
-  if (name == "last with ages") {
-    config = featured.at("classes");
-    config.ranking->max_candidates = 0;
-  }
-  config.max_history = 70;
-  return config;
+  return all_recipes().at(name);
 }
 
 Rig::Rig(const Device& device, const model::ModelConfig& config, float scale)
-    : config_(config),
-      log_(log_for(config)),
-      model_(device, config, model::Use::kInference),
-      weights_(lively_weights(config)),
-      tables_(tables_for(model_, log_)) {
-  for (auto& [name, array] : weights_) {
-    for (float& value : array.values) value *= scale;
-  }
+    : log_(log_for(config)),
+      config_(fitted(config, log_)),
+      vocabulary_(model::vocabulary_of(log_)),
+      model_(device, config_, model::Use::kInference, nullptr, model::Start::kZeros),
+      weights_(scaled_weights(config_, scale)),
+      tables_(tables_for(model_, vocabulary_)) {
   model_.import_weights(weights_);
   model_.import_tables(tables_);
 }
 
+Rig::~Rig() = default;
+
 serve::Source Rig::source() const {
-  return {.load =
-              [this](const Device& device) {
-                auto model =
-                    std::make_unique<model::Model>(device, config_, model::Use::kInference);
-                model->import_weights(weights_);
-                model->import_tables(tables_);
-                return serve::Trained{std::move(model), log_, "the rig's model"};
-              },
-          .version = [] { return std::string(); }};
+  const auto load = [this](const Device& device) {
+    auto model = std::make_unique<model::Model>(device, config_, model::Use::kInference, nullptr,
+                                                model::Start::kZeros);
+    model->import_weights(weights_);
+    model->import_tables(tables_);
+    return infer::Trained{std::move(model), vocabulary_, log_, "the rig's model"};
+  };
+  return {.load = load, .version = [] { return std::string(); }};
 }
 
 EngineOptions Rig::options(CacheSize size) const {
-  const size_t page = serve::page_bytes(model_, size.page_size);
+  const size_t page = infer::page_bytes(model_, size.page_size);
   return {.cache_bytes = page * size.pages,
           .host_cache_bytes = page * size.host_pages,
           .page_size = size.page_size,
@@ -153,8 +291,7 @@ History Rig::logged(int32_t user) const {
 }
 
 int Rig::tokens(int events) const {
-  const bool extends = config_.ranking && config_.ranking->max_candidates == 0;
-  return model_.layout().history_tokens(std::min(events, config_.max_history - (extends ? 1 : 0)));
+  return config_.layout().history_tokens(std::min(events, config_.history_room()));
 }
 
 serve::Action Rig::action() const {
@@ -163,7 +300,7 @@ serve::Action Rig::action() const {
 
 Request Rig::request(const History& history) const {
   if (config_.ranking) return {.history = history, .candidates = kCandidates};
-  return {.history = history, .top = config_.items, .include_seen = true};
+  return {.history = history, .top = log_.item_count(), .include_seen = true};
 }
 
 Request Rig::request(const std::string& user) const {
@@ -173,49 +310,8 @@ Request Rig::request(const std::string& user) const {
 }
 
 Answer Rig::expected(const History& history) const {
-  if (config_.ranking) return expected_ranking(history);
-  const auto indices = [](const std::vector<std::string>& texts, const data::IdMap& ids) {
-    std::vector<int32_t> found(texts.size());
-    std::ranges::transform(texts, found.begin(),
-                           [&](const auto& id) { return ids.find(id).value(); });
-    return found;
-  };
-  const std::vector<int32_t> items = indices(history.items, log_.item_ids);
-  const std::vector<int32_t> actions =
-      log_.actions ? indices(history.actions, log_.actions->ids) : std::vector<int32_t>();
-  std::vector<int32_t> contexts(log_.contexts.size());
-  std::ranges::transform(log_.contexts, contexts.begin(), [&](const data::Feature& context) {
-    return context.ids.find(history.contexts.at(context.name)).value();
-  });
-  const model::Query query{
-      .items = items,
-      .times = history.times,
-      .query_time = history.times.empty() ? 0 : history.times.back() + train::median_gap(log_),
-      .actions = actions,
-      .contexts = contexts};
-  if (!retriever_) retriever_.emplace(model_, log_);
-  const model::Recommendation best = retriever_->recommend({&query, 1}, config_.items)[0];
-  Answer answer{.scores = best.scores};
-  answer.items.reserve(best.items.size());
-  for (const int32_t item : best.items) answer.items.emplace_back(log_.item_ids[item]);
-  return answer;
-}
-
-Answer Rig::expected_ranking(const History& history) const {
-  data::Interactions own{
-      .offsets = {0, std::ssize(history.items)}, .times = history.times, .tasks = log_.tasks};
-  own.user_ids.add("user");
-  if (log_.actions) own.actions.emplace();
-  for (size_t event = 0; event < history.items.size(); ++event) {
-    own.items.push_back(own.item_ids.add(history.items[event]));
-    if (own.actions) own.actions->values.push_back(own.actions->ids.add(history.actions[event]));
-  }
-  for (const data::Feature& context : log_.contexts) {
-    data::Feature& copy = own.contexts.emplace_back();
-    copy.values = {copy.ids.add(history.contexts.at(context.name))};
-  }
-  return {.items = kCandidates,
-          .scores = train::rank_candidates(model_, own, 0, kCandidates).scores};
+  if (!uncached_) uncached_ = std::make_unique<Uncached>(*this);
+  return config_.ranking ? uncached_->rank(history) : uncached_->recommend(history);
 }
 
 ::testing::AssertionResult Rig::agree(const Answer& answer, const Answer& expected) const {

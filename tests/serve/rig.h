@@ -1,19 +1,20 @@
-// Small synthetic models to serve, and what training's own forward pass makes of a history.
+// Small synthetic models to serve, and what evaluation, with no cache, makes of a history.
 #pragma once
 
 #include <gtest/gtest.h>
 
 #include <future>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "model/retriever.h"
 #include "serve/engine.h"
-#include "infer/responder.h"
+#include "serve/source.h"
 
 namespace hastu::test {
 
-// Between them these have every way of reading the cache, and of making it stale.
+// Between them these have every way of making tokens, of reading the cache, and of making it stale.
 std::vector<std::string> serving_recipes();
 model::ModelConfig serving_recipe(const std::string& name);
 
@@ -28,9 +29,9 @@ class Rig {
   // Its log has the users "user0" to "user5", and the items "item0" and so on. `scale` multiplies
   // the weights.
   Rig(const Device& device, const model::ModelConfig& config, float scale = 1);
+  ~Rig();
 
   const model::ModelConfig& config() const { return config_; }
-  const data::Interactions& log() const { return log_; }
   serve::Source source() const;                      // the rig must outlive it
   EngineOptions options(CacheSize size = {}) const;  // with no watch on the source
 
@@ -43,21 +44,22 @@ class Rig {
   serve::Action action() const;
   Request request(const History& history) const;
   Request request(const std::string& user) const;
-  Answer expected(const History& history) const;  // by a Retriever or a Scorer
+  Answer expected(const History& history) const;
 
   double tolerance() const { return model_.device().is_cuda() ? 0.03 : 1e-4; }
   // Item by item, so that near ties may change places.
   ::testing::AssertionResult agree(const Answer& answer, const Answer& expected) const;
 
  private:
-  Answer expected_ranking(const History& history) const;
+  class Uncached;
 
-  model::ModelConfig config_;
   data::Interactions log_;
+  model::ModelConfig config_;
+  model::Vocabulary vocabulary_;
   model::Model model_;
-  model::NamedArrays weights_;
-  std::map<std::string, embedding::Snapshot> tables_;
-  mutable std::optional<model::Retriever> retriever_;
+  model::Arrays weights_;
+  model::Snapshots tables_;
+  mutable std::unique_ptr<Uncached> uncached_;  // made at the first need
 };
 
 // Events [begin, end) of a history, with its contexts.

@@ -1,5 +1,10 @@
-// The cache never changes an answer: each is compared with training's forward pass.
+// The cache never changes an answer: each is compared with evaluation's, which has no cache.
 #include <gmock/gmock.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
 
 #include "serve/rig.h"
 #include "support/fixtures.h"
@@ -7,8 +12,8 @@
 namespace hastu::test {
 namespace {
 
+using infer::Totals;
 using serve::Action;
-using serve::Totals;
 
 // A rig and its engine.
 struct Served {
@@ -45,11 +50,9 @@ struct Served {
   // How many tokens of a history of `events` outlast an append within the window.
   int lasting_tokens(int events) const {
     const model::ModelConfig& config = rig.config();
-    if (config.features &&
-        (config.features->time_encoding || config.features->contexts_see_history)) {
-      return 0;
-    }
-    return rig.tokens(events) - (config.time_bias == model::TimeBias::kNextEvent ? 1 : 0);
+    if (config.time_encoding || config.contexts_read_history()) return 0;
+    const bool loses_last = config.time_bias == model::TimeBias::kNextEvent;
+    return config.layout().cached_tokens(events - (loses_last ? 1 : 0));
   }
 
   Totals totals() const { return engine.status().totals; }
@@ -61,7 +64,7 @@ struct Served {
 using Cache = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Cache, kEachKernel, path_name);
 
-TEST_P(Cache, GivesTrainingsScoresWholeInPiecesAndAfterOffloadOrEviction) {
+TEST_P(Cache, GivesEvaluationsScoresWholeInPiecesAndAfterOffloadOrEviction) {
   for (const std::string& recipe : serving_recipes()) {
     SCOPED_TRACE(recipe);
     const model::ModelConfig config = serving_recipe(recipe);
@@ -87,7 +90,7 @@ TEST_P(Cache, GivesTrainingsScoresWholeInPiecesAndAfterOffloadOrEviction) {
     EXPECT_EQ(served.check("new", start), 0);
 
     served.add("new", part_of(history, 66, 75));  // past the window
-    EXPECT_LE(served.check("new", history), config.context_tokens());
+    EXPECT_EQ(served.check("new", history), 0);
     EXPECT_EQ(served.check("new", history), rig.tokens(75));
   }
 }
@@ -126,6 +129,26 @@ TEST_P(Cache, ReusesOnlyWhatComesBeforeAnEdit) {
   EXPECT_EQ(served.check("new", history), 39);
 }
 
+TEST_P(Cache, RecomputesFromAnEditedActionAndAllAfterAnEditedContext) {
+  for (const char* recipe : {"action tokens", "summed actions, next event", "summed ranking"}) {
+    SCOPED_TRACE(recipe);
+    Served served(device(), serving_recipe(recipe));
+    History history = served.rig.history(6, 60);
+    served.add("new", history);
+    EXPECT_EQ(served.check("new", history), 0);
+    EXPECT_EQ(served.check(history), 0);
+    history.actions[50] = history.actions[50] == "action1" ? "action2" : "action1";
+    EXPECT_EQ(served.check(history), served.rig.tokens(50));
+
+    history = served.rig.history(6, 60);
+    for (int user = 0; history.contexts == served.rig.history(6, 0).contexts; ++user) {
+      history.contexts = served.rig.logged(user).contexts;
+    }
+    served.add("new", {.contexts = history.contexts});
+    EXPECT_EQ(served.check("new", history), 0);
+  }
+}
+
 TEST_P(Cache, RecomputesWhereTimesSaturate) {
   Served served(device(), serving_recipe("own_event"));
   History history = served.rig.history(7, 41);
@@ -155,7 +178,8 @@ TEST_P(Cache, IsNotReusedByNewWeights) {
 }
 
 TEST_P(Cache, TakesNoCandidatesAndScoresEachAlone) {
-  for (const char* recipe : {"causal", "candidates", "classes", "own_event"}) {
+  for (const char* recipe : {"causal", "candidates", "classes", "own_event", "dense ranking",
+                             "timed ranking", "timed candidates", "summed ranking"}) {
     SCOPED_TRACE(recipe);
     Served served(device(), serving_recipe(recipe));
     const auto rank = [&](const std::vector<std::string>& candidates) {
@@ -181,7 +205,8 @@ TEST_P(Cache, TakesNoCandidatesAndScoresEachAlone) {
 }
 
 TEST_P(Cache, AnswersThreeInAPassForFour) {
-  for (const char* recipe : {"own_event", "unbiased", "causal", "candidates"}) {
+  for (const char* recipe : {"own_event", "unbiased", "causal", "candidates", "action tokens",
+                             "summed tables, next event", "timed ranking"}) {
     SCOPED_TRACE(recipe);
     Served served(device(), serving_recipe(recipe));
     const Rig& rig = served.rig;
@@ -193,7 +218,8 @@ TEST_P(Cache, AnswersThreeInAPassForFour) {
 }
 
 TEST_P(Cache, SharesOrSeparatesOneOwnersHistoriesInAPass) {
-  for (const char* recipe : {"own_event", "causal", "candidates"}) {
+  for (const char* recipe :
+       {"own_event", "causal", "candidates", "summed actions", "biased tables", "timed ranking"}) {
     SCOPED_TRACE(recipe);
     Served served(device(), serving_recipe(recipe));
     const Rig& rig = served.rig;
@@ -251,7 +277,9 @@ TEST_P(Cache, RefusesAPageSizeOrAMemoryThatItCannotUse) {
 // histories.
 TEST_P(Cache, AgreesWithNoCacheThroughRandomChanges) {
   constexpr int kUsers = 4;
-  for (const char* recipe : {"next_event", "retrieval", "causal", "classes"}) {
+  for (const char* recipe :
+       {"next_event", "retrieval", "causal", "classes", "action tokens, next event",
+        "summed actions", "biased tables", "dense ranking", "timed ranking", "summed ranking"}) {
     SCOPED_TRACE(recipe);
     const model::ModelConfig config = serving_recipe(recipe);
     const int pages = ceil_div(config.max_tokens(), 32);

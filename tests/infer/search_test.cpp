@@ -1,5 +1,7 @@
 // The search of the catalogue, which on a GPU is fused for up to 128 items.
 #include <algorithm>
+#include <array>
+#include <map>
 #include <set>
 
 #include "serve/rig.h"
@@ -20,7 +22,7 @@ TEST_P(Search, FindsTheBestOfWhatIsNotExcluded) {
     if (items > serve::kMaxTop && !device().is_cuda()) break;  // it is for blocks of several tiles
     SCOPED_TRACE(items);
     model::ModelConfig config = serving_recipe("own_event");
-    config.items = items;
+    config.schema.features.front().values = items;
     config.width = 44;
     const Rig rig(device(), config);
     serve::Engine engine(device(), rig.source(), rig.options());

@@ -3,28 +3,30 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <numeric>
 
 #include "core/random.h"
 
-namespace hastu::serve {
+namespace hastu::infer {
 namespace {
 
 constexpr int kPageSize = 4;
 
-Sequence sequence_of(const std::string& owner, int length, int64_t first_key = 0) {
-  Sequence sequence{owner, std::vector<Token>(length)};
-  for (Token& token : sequence.tokens) token.key = first_key++;
-  return sequence;
+// Of events that are one token each.
+Sequence sequence_of(const std::string& owner, int length, int32_t first_item = 0) {
+  std::vector<int32_t> items(length);
+  std::iota(items.begin(), items.end(), first_item);
+  return {.owner = owner, .history = {.values = {items}}};
 }
 
-// Pages that hold each token's key in place of its keys and values.
+// Pages that hold each token's item in place of its keys and values.
 struct Simulation {
-  using Memory = std::vector<std::array<int64_t, kPageSize>>;
+  using Memory = std::vector<std::array<int32_t, kPageSize>>;
 
   Simulation(int pages, int host_pages)
       : device(pages),
         host(host_pages),
-        cache(kPageSize, pages, host_pages, [this](Move move, PageIds from, PageIds to) {
+        cache({}, kPageSize, pages, host_pages, [this](Move move, PageIds from, PageIds to) {
           for (size_t index = 0; index < from.size(); ++index) {
             if (move == Move::kToHost) host.at(to[index]) = device.at(from[index]);
             if (move == Move::kToDevice) device.at(to[index]) = host.at(from[index]);
@@ -42,11 +44,11 @@ struct Simulation {
     const std::vector<PageIds> pages = cache.place();
     for (const bool storing : {true, false}) {
       for (size_t index = 0; index < reused.size(); ++index) {
-        const std::vector<Token>& tokens = sequences[index].tokens;
-        for (size_t token = storing ? reused[index] : 0; token < tokens.size(); ++token) {
-          int64_t& slot = device.at(pages[index][token / kPageSize])[token % kPageSize];
-          if (storing) slot = tokens[token].key;
-          EXPECT_EQ(slot, tokens[token].key);
+        const std::vector<int32_t>& items = sequences[index].history.values[0];
+        for (size_t token = storing ? reused[index] : 0; token < items.size(); ++token) {
+          int32_t& slot = device.at(pages[index][token / kPageSize])[token % kPageSize];
+          if (storing) slot = items[token];
+          EXPECT_EQ(slot, items[token]);
         }
       }
     }
@@ -76,17 +78,32 @@ TEST(PageCache, ChangesNothingForAClaimThatDoesNotFit) {
   EXPECT_EQ(simulation.pass({sequence_of("a", 12)}), std::vector{8});
 }
 
+// The columns are the items, the actions and a context.
+TEST(PageCache, ReusesWholeEventsAndTheContextsOnlyWithOne) {
+  PageCache cache({.contexts = 1, .tokens_per_event = 2}, kPageSize, 2, 0, {});
+  const auto reused_tokens = [&](const std::vector<int32_t>& actions, int32_t context) {
+    EXPECT_TRUE(cache.claim({"a", {.values = {{7, 8, 9}, actions, {context}}}}, 1000));
+    cache.place();
+    cache.release();
+    return cache.take_totals().reused_tokens;
+  };
+  EXPECT_EQ(reused_tokens({0, 0, 0}, 5), 0);
+  EXPECT_EQ(reused_tokens({0, 0, 0}, 5), 7);
+  EXPECT_EQ(reused_tokens({0, 0, 1}, 5), 5);
+  EXPECT_EQ(reused_tokens({1, 0, 1}, 5), 0);
+  EXPECT_EQ(reused_tokens({1, 0, 1}, 6), 0);
+}
+
 TEST(PageCache, NeverLosesAPageOrMixesUpTokens) {
   Simulation simulation(9, 7);
   const RandomKey key(3);
   for (int draw = 0; draw < 20'000;) {
     std::vector<Sequence> sequences(1 + key.below(++draw, 5));
     for (Sequence& sequence : sequences) {
-      const int64_t owner = key.below(++draw, 8);
+      const auto owner = static_cast<int32_t>(key.below(++draw, 8));
       sequence = sequence_of(std::to_string(owner), key.below(++draw, 20), 100 * owner);
-      if (const size_t edit = key.below(++draw, 60); edit < sequence.tokens.size()) {
-        sequence.tokens[edit].key = -draw;
-      }
+      std::vector<int32_t>& items = sequence.history.values[0];
+      if (const size_t edit = key.below(++draw, 60); edit < items.size()) items[edit] = -draw;
     }
     simulation.pass(sequences);
   }
@@ -97,4 +114,4 @@ TEST(PageCache, NeverLosesAPageOrMixesUpTokens) {
 }
 
 }  // namespace
-}  // namespace hastu::serve
+}  // namespace hastu::infer
