@@ -86,7 +86,8 @@ struct Problem {
 // The limit that the benchmark sets, and the most that the trainer does.
 inline constexpr size_t kUsualScratchLimit = size_t{8} << 30;
 
-// What q, k or v is SiLU of. Its gradient is then written in place of theirs.
+// For the fused SiLU backward: the x of q, k or v = silu(x). The backward pass then writes the
+// gradient of x in place of dq, dk or dv.
 struct Preactivation {
   Tensor values;         // shaped like theirs, and finite in every row
   Tensor bias_gradient;  // F32 [heads, head_dim], or absent. The sum over the rows is added to it.

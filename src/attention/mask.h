@@ -52,10 +52,10 @@ struct Intervals {
 
 enum class TileKind { kSkipped, kPartial, kFull };
 
-// What a block of rows sees of the other side.
+// The columns that a block of rows sees.
 struct Reach {
-  Intervals some;  // holds whatever any row sees
-  Interval all;    // every row sees this
+  Intervals some;  // covers every column that any row sees
+  Interval all;    // columns that every row sees, which need no masking
 
   HASTU_HOST_DEVICE TileKind classify(Interval tile) const {
     if (all.covers(tile)) return TileKind::kFull;
@@ -145,7 +145,8 @@ class SequenceMask {
   int contexts_, history_, group_, gap_;
 };
 
-// The tiles that some intervals touch, in order and each once. Tiles start at multiples of kWidth.
+// The steps of a main loop: the column tiles that some intervals touch, in order and each once.
+// Tiles start at multiples of kWidth.
 template <int kWidth>
 class TileWalk {
  public:
@@ -181,9 +182,9 @@ class TileWalk {
     return {step_of(tiles.begin), step_of(tiles.end - 1) + 1};
   }
 
-  // The steps that fall to one of `parts` even parts of the walk, and the walk of only those.
-  HASTU_HOST_DEVICE Interval steps_of_part(int part, int parts) const {
-    return {count_ * part / parts, count_ * (part + 1) / parts};
+  // For split-KV: the steps of one of `splits` even shares of the walk, and a walk of only those.
+  HASTU_HOST_DEVICE Interval steps_of_split(int split, int splits) const {
+    return {count_ * split / splits, count_ * (split + 1) / splits};
   }
   HASTU_HOST_DEVICE TileWalk cut_to(Interval steps) const {
     TileWalk cut = *this;

@@ -48,7 +48,7 @@ struct Silu {
     return {value, tanh + (value - value * tanh)};
   }
   HASTU_HOST_DEVICE static Silu of(float x) { return of_half(0.5F * x); }
-  HASTU_HOST_DEVICE float slope() const { return 0.5F * excess + 0.5F; }
+  HASTU_HOST_DEVICE float derivative() const { return 0.5F * excess + 0.5F; }
 };
 
 }  // namespace hastu

@@ -4,9 +4,9 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
-#include "embedding/gpu/run.h"
 #include "embedding/kernels/eviction.h"
-#include "embedding/kernels/gradient_sums.h"
+#include "embedding/kernels/update.h"
+#include "embedding/launch.h"
 #include "embedding/table.h"
 
 namespace hastu::embedding {
@@ -42,7 +42,7 @@ size_t lay_out([[maybe_unused]] const Device& device, uintptr_t address, const T
   }
   take(batch.cells, size_t{2} * keys);
   take(batch.histogram, kDigits);
-  take(batch.block_counts, gpu::kMostTeamBlocks);
+  take(batch.block_counts, gpu::kMostCooperativeBlocks);
   take(batch.run_sums, static_cast<size_t>(run_sum_count(keys)) * config.width);
   take(batch.sort_memory, batch.sort_bytes);
   return bytes;

@@ -9,7 +9,7 @@
 #include "core/error.h"
 #include "core/host_memory.h"
 #include "core/structs.h"
-#include "embedding/run.h"
+#include "embedding/launch.h"
 
 namespace hastu::embedding {
 namespace {
@@ -43,15 +43,15 @@ void add_host_tier(Storage& storage) {
         "out of host memory: a table of {} rows needs {:.2f} GiB pinned, and {:.2f} GiB are free",
         storage.config.capacity, bytes / 0x1p30, host_free_bytes() / 0x1p30));
   }
-  rows.far = static_cast<float*>(storage.host_memory.get());
+  rows.host = static_cast<float*>(storage.host_memory.get());
   allocate(storage.arena, rows.lines, storage.config.capacity);
   allocate(storage.arena, rows.owners, rows.line_count);
   allocate(storage.arena, rows.states, rows.line_count);
-  allocate(storage.arena, storage.traffic.state, 1);
-  allocate(storage.arena, storage.traffic.free_lines, rows.line_count);
-  allocate(storage.arena, storage.traffic.moves, rows.line_count);
-  allocate(storage.arena, storage.traffic.asked_in, rows.line_count);
-  allocate(storage.arena, storage.block_counts, gpu::kMostTeamBlocks);
+  allocate(storage.arena, storage.migration.state, 1);
+  allocate(storage.arena, storage.migration.free_lines, rows.line_count);
+  allocate(storage.arena, storage.migration.moves, rows.line_count);
+  allocate(storage.arena, storage.migration.asked_in, rows.line_count);
+  allocate(storage.arena, storage.block_counts, gpu::kMostCooperativeBlocks);
   if constexpr (kWithCuda) {
     if (storage.device.is_cuda()) storage.side = SideStream::create();
   }
@@ -74,10 +74,10 @@ void clear_directory(const Device& device, const Directory& directory) {
 int32_t record_floats(const TableConfig& config) {
   if (config.optimizer == Optimizer::kSgd) return config.width;
   if (config.optimizer == Optimizer::kAdam) return 3 * config.width;
-  return config.width + (config.width % kQuad == 0 ? kQuad : 1);  // whole quads stay aligned
+  return config.width + (config.width % kVec4 == 0 ? kVec4 : 1);  // rows stay aligned to 16 bytes
 }
 
-Storage::Storage(const Device& on, const TableConfig& table_config, int64_t near_rows)
+Storage::Storage(const Device& on, const TableConfig& table_config, int64_t device_rows)
     : device(on), config(table_config), arena(on) {
   validate(config);
   view.admission_threshold = config.admission_threshold;
@@ -90,8 +90,8 @@ Storage::Storage(const Device& on, const TableConfig& table_config, int64_t near
   RowStore& rows = view.rows;
   rows.width = config.width;
   rows.stride = record_floats(config);
-  rows.line_count = static_cast<int32_t>(std::clamp<int64_t>(near_rows, 0, config.capacity));
-  rows.near = arena.zeros(DType::kF32, {rows.line_count, rows.stride}).data<float>();
+  rows.line_count = static_cast<int32_t>(std::clamp<int64_t>(device_rows, 0, config.capacity));
+  rows.cache = arena.zeros(DType::kF32, {rows.line_count, rows.stride}).data<float>();
   if (rows.line_count < config.capacity) add_host_tier(*this);
 
   allocate(arena, view.state, 1);
@@ -114,10 +114,10 @@ void Storage::clear() {
   if constexpr (kWithCuda) {
     if (side) side->finish_before(device);
   }
-  fill(device, traffic.state, 0, 1);
-  fill(device, traffic.asked_in, 0, view.rows.line_count);
+  fill(device, migration.state, 0, 1);
+  fill(device, migration.asked_in, 0, view.rows.line_count);
   fill(device, view.rows.lines, kByteOfNone, config.capacity);
-  run_threads(device, view.rows.line_count, ResetLines{view.rows});
+  launch_per_thread(device, view.rows.line_count, ResetLines{view.rows});
 }
 
 }  // namespace hastu::embedding

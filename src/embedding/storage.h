@@ -14,10 +14,10 @@ namespace hastu::embedding {
 int32_t record_floats(const TableConfig& config);
 
 struct Storage {
-  Storage(const Device& on, const TableConfig& table_config, int64_t near_rows);
+  Storage(const Device& on, const TableConfig& table_config, int64_t device_rows);
 
   bool has_counters() const { return config.admission_threshold > 1; }
-  bool has_host_tier() const { return view.rows.far != nullptr; }
+  bool has_host_tier() const { return view.rows.host != nullptr; }
 
   // Queues the removal of every key, and of every move in flight.
   void clear();
@@ -48,7 +48,7 @@ struct Storage {
   TableView view{};
 
   // For the host tier. The stream is last, so that its copies end before the memory is freed.
-  Traffic traffic{};
+  Migration migration{};
   int32_t* block_counts = nullptr;
   std::shared_ptr<SideStream> side;
 };

@@ -9,13 +9,13 @@
 #include "core/build_switches.h"
 #include "core/error.h"
 #include "embedding/kernels/find.h"
-#include "embedding/run.h"
+#include "embedding/launch.h"
 #include "embedding/storage.h"
 
 namespace hastu::embedding {
 namespace {
 
-// So that a large table has a large team for eviction, even if its batches are small.
+// So that a large table has many threads for eviction, even if its batches are small.
 constexpr int kSlotsPerThread = 32;
 
 int64_t rows_within_budget(const Device& device, const TableConfig& config) {
@@ -37,14 +37,15 @@ KeyList list_of(const Keys& keys, int32_t most) {
           keys.most_occurrences};
 }
 
-void copy_moves(const Device& device, const Storage& storage, bool only_outdated, Share share) {
+void copy_moves(const Device& device, const Storage& storage, bool only_outdated,
+                Occupancy occupancy) {
   const RowStore& rows = storage.view.rows;
-  if (rows.stride % kQuad == 0) {
-    run_warps(device, rows.line_count, CopyMoves<true>{rows, storage.traffic, only_outdated},
-              share);
+  if (rows.stride % kVec4 == 0) {
+    launch_per_warp(device, rows.line_count,
+                    CopyMoves<true>{rows, storage.migration, only_outdated}, occupancy);
   } else {
-    run_warps(device, rows.line_count, CopyMoves<false>{rows, storage.traffic, only_outdated},
-              share);
+    launch_per_warp(device, rows.line_count,
+                    CopyMoves<false>{rows, storage.migration, only_outdated}, occupancy);
   }
 }
 
@@ -53,8 +54,8 @@ void copy_moves(const Device& device, const Storage& storage, bool only_outdated
 Table::Table(const Device& device, const TableConfig& config)
     : Table(device, config, rows_within_budget(device, config)) {}
 
-Table::Table(const Device& device, const TableConfig& config, int64_t near_rows)
-    : storage_(std::make_unique<Storage>(device, config, near_rows)) {}
+Table::Table(const Device& device, const TableConfig& config, int64_t device_rows)
+    : storage_(std::make_unique<Storage>(device, config, device_rows)) {}
 
 Table::Table(Table&&) noexcept = default;
 Table& Table::operator=(Table&&) noexcept = default;
@@ -84,15 +85,17 @@ void Table::find(const Keys& keys, Access access, Found& found) {
   batch.training = access == Access::kTraining;
 
   if (!batch.training) {
-    return run_team(device, list.most, batch.block_counts,
-                    FindForEvaluation{view.directory, list, batch});
+    return launch_cooperative(device, list.most, batch.block_counts,
+                              FindForEvaluation{view.directory, list, batch});
   }
   const int32_t slots = std::max(view.directory.capacity, view.counters.capacity);
   const int32_t threads = std::max(list.most, slots / kSlotsPerThread);
   if (storage_->has_counters()) {
-    run_team(device, threads, batch.block_counts, FindForTraining<true>{view, list, batch});
+    launch_cooperative(device, threads, batch.block_counts,
+                       FindForTraining<true>{view, list, batch});
   } else {
-    run_team(device, threads, batch.block_counts, FindForTraining<false>{view, list, batch});
+    launch_cooperative(device, threads, batch.block_counts,
+                       FindForTraining<false>{view, list, batch});
   }
 }
 
@@ -105,14 +108,14 @@ void Table::prefetch(const Keys& keys) {
   if constexpr (kWithCuda) {
     if (storage.side) storage.side->finish_before(device);
   }
-  copy_moves(device, storage, /*only_outdated=*/true, Share::kWhole);
-  run_team(device, list.most, storage.block_counts,
-           PlanMoves{storage.view.directory, storage.view.rows, storage.traffic, list});
+  copy_moves(device, storage, /*only_outdated=*/true, Occupancy::kWhole);
+  launch_cooperative(device, list.most, storage.block_counts,
+                     PlanMoves{storage.view.directory, storage.view.rows, storage.migration, list});
   if constexpr (kWithCuda) {
     if (storage.side) storage.side->start_after(device);
   }
   copy_moves(storage.side ? storage.side->device() : device, storage, /*only_outdated=*/false,
-             Share::kBackground);
+             Occupancy::kBackground);
 }
 
 Counts Table::counts() const {

@@ -71,7 +71,7 @@ class Table {
   // Throws InputError for an impossible config, and OutOfMemory.
   Table(const Device& device, const TableConfig& config);
   // With so many rows in the device's own memory. The CPU then has two tiers as well, for tests.
-  Table(const Device& device, const TableConfig& config, int64_t near_rows);
+  Table(const Device& device, const TableConfig& config, int64_t device_rows);
   Table(Table&&) noexcept;
   Table& operator=(Table&&) noexcept;
   ~Table();

@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "embedding/kernels/read.h"
 #include "embedding/kernels/update.h"
-#include "embedding/run.h"
+#include "embedding/launch.h"
 #include "embedding/storage.h"
 #include "embedding/table.h"
 
@@ -20,7 +20,7 @@ struct Operand {
   Matrix matrix;
   bool by_occurrence;
   int32_t most_rows;
-  bool whole_quads;
+  bool aligned;
 };
 
 Operand operand_of(const Storage& storage, const Batch& batch, const char* name,
@@ -45,20 +45,20 @@ Operand operand_of(const Storage& storage, const Batch& batch, const char* name,
   return {.matrix = {tensor.data<float>(), tensor.stride(0)},
           .by_occurrence = by_occurrence,
           .most_rows = static_cast<int32_t>(std::min<int64_t>(batch.size, tensor.size(0))),
-          .whole_quads = width % kQuad == 0 && tensor.stride(0) % kQuad == 0 &&
-                         reinterpret_cast<uintptr_t>(tensor.data()) % sizeof(Quad) == 0};
+          .aligned = width % kVec4 == 0 && tensor.stride(0) % kVec4 == 0 &&
+                     reinterpret_cast<uintptr_t>(tensor.data()) % sizeof(Vec4) == 0};
 }
 
-template <bool kWhole>
+template <bool kAligned>
 void run_read(const Storage& storage, const Batch& batch, const Operand& out) {
-  run_warps(
+  launch_per_warp(
       storage.device, ceil_div(out.most_rows, kRowsReadTogether),
-      ReadRows<kWhole>{storage.view.rows, batch, out.by_occurrence, out.most_rows, out.matrix});
+      ReadRows<kAligned>{storage.view.rows, batch, out.by_occurrence, out.most_rows, out.matrix});
 }
 
 void read_rows(const Storage& storage, const Batch& batch, const Tensor& rows, bool by_occurrence) {
   const Operand out = operand_of(storage, batch, "rows", rows, by_occurrence);
-  (out.whole_quads ? run_read<true> : run_read<false>)(storage, batch, out);
+  (out.aligned ? run_read<true> : run_read<false>)(storage, batch, out);
 }
 
 void group_by_key([[maybe_unused]] const Device& device, const Batch& batch,
@@ -82,30 +82,30 @@ void group_by_key([[maybe_unused]] const Device& device, const Batch& batch,
   }
 }
 
-template <Optimizer kOptimizer, bool kWhole>
+template <Optimizer kOptimizer, bool kAligned>
 void run_optimizer(const Storage& storage, const Batch& batch, const Operand& gradients) {
-  run_warps(
+  launch_per_warp(
       storage.device, gradients.most_rows,
-      UpdateRows<kOptimizer, kWhole>{storage.view, batch, gradients.by_occurrence,
-                                     gradients.most_rows, Grouping::of(batch), gradients.matrix});
+      UpdateRows<kOptimizer, kAligned>{storage.view, batch, gradients.by_occurrence,
+                                       gradients.most_rows, Grouping::of(batch), gradients.matrix});
 }
 
-template <bool kWhole>
+template <bool kAligned>
 void run_update(const Storage& storage, const Batch& batch, const Operand& gradients) {
   if (gradients.by_occurrence && batch.size > 0) {
     const Grouping grouping = Grouping::of(batch);
     group_by_key(storage.device, batch, grouping);
-    run_threads(storage.device, batch.size, MarkStarts{grouping});
-    run_warps(storage.device, run_sum_count(batch.size),
-              SumRuns<kWhole>{batch, grouping, gradients.matrix});
+    launch_per_thread(storage.device, batch.size, MarkStarts{grouping});
+    launch_per_warp(storage.device, run_sum_count(batch.size),
+                    SumRuns<kAligned>{batch, grouping, gradients.matrix});
   }
   switch (storage.config.optimizer) {
     case Optimizer::kSgd:
-      return run_optimizer<Optimizer::kSgd, kWhole>(storage, batch, gradients);
+      return run_optimizer<Optimizer::kSgd, kAligned>(storage, batch, gradients);
     case Optimizer::kAdam:
-      return run_optimizer<Optimizer::kAdam, kWhole>(storage, batch, gradients);
+      return run_optimizer<Optimizer::kAdam, kAligned>(storage, batch, gradients);
     case Optimizer::kRowwiseAdagrad:
-      return run_optimizer<Optimizer::kRowwiseAdagrad, kWhole>(storage, batch, gradients);
+      return run_optimizer<Optimizer::kRowwiseAdagrad, kAligned>(storage, batch, gradients);
   }
 }
 
@@ -114,10 +114,10 @@ void update_rows(const Storage& storage, const Batch& batch, const Tensor& gradi
   const Operand operand = operand_of(storage, batch, "gradients", gradients, by_occurrence);
   if (!batch.training) throw InputError("keys that were found for evaluation cannot be updated");
   if (control == nullptr) throw InputError("an update needs an UpdateControl");
-  run_threads(storage.device, std::max(batch.size, 1),
-              PrepareUpdate{storage.view, batch, storage.config.optimizer, control,
-                            by_occurrence ? Grouping::of(batch).positions : nullptr});
-  (operand.whole_quads ? run_update<true> : run_update<false>)(storage, batch, operand);
+  launch_per_thread(storage.device, std::max(batch.size, 1),
+                    PrepareUpdate{storage.view, batch, storage.config.optimizer, control,
+                                  by_occurrence ? Grouping::of(batch).positions : nullptr});
+  (operand.aligned ? run_update<true> : run_update<false>)(storage, batch, operand);
 }
 
 }  // namespace

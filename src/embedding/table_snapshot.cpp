@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/error.h"
-#include "embedding/run.h"
+#include "embedding/launch.h"
 #include "embedding/storage.h"
 #include "embedding/table.h"
 
@@ -77,13 +77,13 @@ void transfer(const Storage& storage, const std::vector<int32_t>& slots, bool in
   for (int64_t first = 0; first < std::ssize(slots); first += piece) {
     const auto count = static_cast<int32_t>(std::min(piece, std::ssize(slots) - first));
     storage.send(&slots[first], count, piece_slots);
-    if (!into_table) run_warps(storage.device, count, copy);
+    if (!into_table) launch_per_warp(storage.device, count, copy);
     std::vector<float> records =
         into_table ? std::vector<float>(count * stride) : storage.fetch(buffer, count * stride);
     for (int32_t index = 0; index < count; ++index) visit(first + index, &records[index * stride]);
     if (!into_table) continue;
     storage.send(records.data(), records.size(), buffer);
-    run_warps(storage.device, count, copy);
+    launch_per_warp(storage.device, count, copy);
   }
   storage.device.synchronize();
 }
@@ -165,7 +165,7 @@ void fill_directory(const Storage& storage, const Directory& directory,
   send(last_uses, directory.last_uses);
   state.size = static_cast<int32_t>(keys.size());
   storage.send(&state, 1, directory.state);
-  run_threads(storage.device, state.size, LinkSlots{directory});
+  launch_per_thread(storage.device, state.size, LinkSlots{directory});
 }
 
 int64_t highest(const Scores& scores) {
@@ -237,7 +237,7 @@ int64_t Table::count_in_host_memory(const std::vector<int64_t>& keys) const {
     const auto at = std::ranges::lower_bound(held.keys, key);
     if (at == held.keys.end() || *at != key) return false;
     const int32_t slot = held.slots[at - held.keys.begin()];
-    return rows.record(slot) == rows.home(slot);
+    return rows.record(slot) == rows.host_record(slot);
   });
 }
 

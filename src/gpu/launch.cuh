@@ -20,7 +20,7 @@ struct LaunchShape {
   size_t shared_bytes = 0;
 };
 
-// Lets the next kernel's blocks take whatever room is free.
+// Lets the next kernel's blocks start on any SM that has room for them.
 __device__ __forceinline__ void admit_next_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");

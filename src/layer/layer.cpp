@@ -3,9 +3,8 @@
 //   x --[expansion: norm, W_uvqk, SiLU]--> uvqk --[attention]--> attended
 //   attended, u --[projection: norm, gate, dropout, W_projection, + x]--> y
 //
-// When the heads are split, each rank computes a term of y, and on the way back one of x's
-// gradient. What does not come from a head, the residual and the projection's bias, is in the first
-// term.
+// Under tensor parallelism each rank computes a term of y, and in the backward pass one of x's
+// gradient, and an all-reduce sums them. Rank 0 alone adds the residual and the projection's bias.
 
 #include "layer/layer.h"
 
@@ -23,12 +22,12 @@
 namespace hastu::layer {
 namespace {
 
-bool expands_in_steps(const Config& config) {
+bool expansion_is_unfused(const Config& config) {
   const Widths widths(config);
   return !ops::runs_as_single_kernel(config.dtype, widths.model, widths.uvqk);
 }
 
-bool projects_in_steps(const Config& config) {
+bool projection_is_unfused(const Config& config) {
   const Widths widths(config);
   return config.tensor_parallel_size > 1 ||
          !ops::runs_as_single_kernel(config.dtype, widths.inner, widths.model);
@@ -37,8 +36,9 @@ bool projects_in_steps(const Config& config) {
 // The arguments of a call's three operations, and the views of its rows that they are made of.
 class Operations {
  public:
-  // With `gate_from_sums`, the projection takes u from before its SiLU, and so u is not stored.
-  explicit Operations(const Call& call, bool gate_from_sums = false)
+  // With `gate_before_silu`, the projection reads u's pre-activation and applies SiLU itself, so u
+  // need not be stored.
+  explicit Operations(const Call& call, bool gate_before_silu = false)
       : config_(call.config),
         weights_(call.weights),
         batch_(call.batch),
@@ -47,7 +47,7 @@ class Operations {
         all_reduce_(call.all_reduce),
         widths_(call.config),
         rows_(call.input.size(0)),
-        gate_from_sums_(gate_from_sums) {}
+        gate_before_silu_(gate_before_silu) {}
 
   ops::NormedLinear expansion() const {
     const int u_columns = config_.uvqk_order == UvqkOrder::kByPart ? widths_.inner : widths_.head;
@@ -61,7 +61,7 @@ class Operations {
             .weight = weights_.uvqk_weight,
             .bias = weights_.uvqk_bias,
             .activated = true,
-            .unread = {.period = kParts * u_columns, .count = gate_from_sums_ ? u_columns : 0},
+            .unread = {.period = kParts * u_columns, .count = gate_before_silu_ ? u_columns : 0},
             .normed = used(saved_.normed),
             .linear = used(saved_.linear)};
   }
@@ -94,20 +94,20 @@ class Operations {
                      .epsilon = config_.norm_epsilon,
                      .weight = weights_.output_norm_weight,
                      .bias = weights_.output_norm_bias,
-                     .gate = part(gate_from_sums_ ? saved_.linear : saved_.uvqk, kU),
-                     .gate_before_silu = gate_from_sums_,
+                     .gate = part(gate_before_silu_ ? saved_.linear : saved_.uvqk, kU),
+                     .gate_before_silu = gate_before_silu_,
                      .dropout = ops::Dropout(config_.dropout, used(batch_.dropout_keys),
                                              config_.dropout_stream,
                                              config_.tensor_parallel_rank * widths_.inner),
                      .statistics = saved_.output_statistics.rows(2 * rows_),
                      .split = split()},
             .weight = weights_.projection_weight,
-            .bias = once(weights_.projection_bias),
-            .addend = config_.residual ? once(input_) : Tensor(),
+            .bias = on_rank_0(weights_.projection_bias),
+            .addend = config_.residual ? on_rank_0(input_) : Tensor(),
             .normed = used(saved_.gated)};
   }
 
-  Tensor once(const Tensor& term) const {
+  Tensor on_rank_0(const Tensor& term) const {
     return config_.tensor_parallel_rank == 0 ? term : Tensor();
   }
   Tensor used(const Tensor& planned) const {
@@ -123,8 +123,8 @@ class Operations {
     return part_of_rows(used(uvqk), rows_, which);
   }
 
-  // A part of the sums before SiLU, and of the gradient of their bias.
-  attention::Preactivation before(Part which, const Tensor& bias_gradient) const {
+  // The pre-activation of u, v, q or k, and its columns of the bias's gradient.
+  attention::Preactivation preactivation(Part which, const Tensor& bias_gradient) const {
     if (!bias_gradient.present()) return {part(saved_.linear, which)};
     return {part(saved_.linear, which), part_of_rows(bias_gradient, 1, which).select(0, 0)};
   }
@@ -150,7 +150,7 @@ class Operations {
   const std::function<void(const Tensor&)>& all_reduce_;
   Widths widths_;
   int64_t rows_;
-  bool gate_from_sums_;
+  bool gate_before_silu_;
 };
 
 // The operations check the rest.
@@ -180,24 +180,24 @@ Activations::Activations(const Config& config, int64_t rows, const Allocate& las
     return (recomputed ? temporary : lasting)(config.dtype, {rows, width});
   };
   input_statistics = lasting(DType::kF32, {2 * rows});
-  if (expands_in_steps(config)) {
+  if (expansion_is_unfused(config)) {
     normed = matrix(widths.model, config.recompute_normed);
     linear = matrix(widths.uvqk);
   }
   uvqk = matrix(widths.uvqk, config.recompute_uvqk);
   attended = matrix(widths.inner);
   output_statistics = lasting(DType::kF32, {2 * rows});
-  if (projects_in_steps(config)) gated = matrix(widths.inner);
+  if (projection_is_unfused(config)) gated = matrix(widths.inner);
   if (config.tensor_parallel_size > 1) split_sums = lasting(DType::kF32, {2 * rows});
 }
 
 Scratch::Scratch(const Config& config, int64_t rows, const Allocate& allocate) {
   const Widths widths(config);
   const auto matrix = [&](int width) { return allocate(config.dtype, {rows, width}); };
-  if (projects_in_steps(config)) gated = matrix(widths.inner);
+  if (projection_is_unfused(config)) gated = matrix(widths.inner);
   attended = matrix(widths.inner);
   uvqk = matrix(widths.uvqk);
-  if (expands_in_steps(config)) normed = matrix(widths.model);
+  if (expansion_is_unfused(config)) normed = matrix(widths.model);
 }
 
 attention::Problem attention_problem(const Call& call) {
@@ -214,26 +214,27 @@ void forward(const Device& device, const ops::Gemm& gemm, const Call& call, cons
   if (call.config.tensor_parallel_size > 1) call.all_reduce(out);
 }
 
-// The projection fills in u's part of the fused gradient, and attention the other three. Where
-// the kernels can, each also takes its part back through SiLU, which saves the largest pass of all.
+// The projection writes u's columns of the gradient of uvqk, and attention the other three. Where
+// the kernels can, each fuses the SiLU backward for its columns, which saves the largest
+// element-wise kernel of all.
 void backward(const Device& device, const ops::Gemm& gemm, const Call& call, const Scratch& scratch,
               const Gradients& gradients) {
   check_rows(device, call, "a layer's input", call.input);
   check_rows(device, call, "a layer's input gradient", gradients.input);
-  const bool undoes_silu = attention::can_fuse_silu_backward(device, attention_problem(call));
-  const Operations layer(call, undoes_silu);
+  const bool fused_silu = attention::can_fuse_silu_backward(device, attention_problem(call));
+  const Operations layer(call, fused_silu);
   const Config& config = call.config;
   const Weights& weights = gradients.weights;
   // The forward pass may have run on the GPU's own kernels, and this one on older ones.
   const bool may_lack_u =
-      device.is_cuda() && !undoes_silu &&
+      device.is_cuda() && !fused_silu &&
       attention::can_fuse_silu_backward(Device::on_stream(device.stream()), layer.attention());
   if (config.recompute_uvqk || may_lack_u) {
     ops::restore_activated(device, layer.expansion(), layer.used(call.activations.uvqk));
   }
   if (config.recompute_normed) ops::restore_normed(device, layer.expansion());
   const auto before = [&](Part part) {
-    return undoes_silu ? layer.before(part, weights.uvqk_bias) : attention::Preactivation{};
+    return fused_silu ? layer.preactivation(part, weights.uvqk_bias) : attention::Preactivation{};
   };
 
   ops::normed_linear_backward(device, gemm, layer.projection(),
@@ -245,7 +246,7 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
                                         .bias = weights.output_norm_bias,
                                         .gate_bias = before(kU).bias_gradient},
                                .weight = weights.projection_weight,
-                               .bias = layer.once(weights.projection_bias)});
+                               .bias = layer.on_rank_0(weights.projection_bias)});
   attention::backward(device, layer.attention(), call.schedule,
                       {.dout = layer.as_heads(scratch.attended),
                        .dq = layer.part(scratch.uvqk, kQ),
@@ -262,13 +263,13 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
       {.out = layer.used(scratch.uvqk),
        .normed = layer.used(scratch.normed),
        .norm = {.input = layer.as_one_segment(gradients.input),
-                .addend =
-                    config.residual ? layer.once(layer.as_one_segment(gradients.out)) : Tensor(),
+                .addend = config.residual ? layer.on_rank_0(layer.as_one_segment(gradients.out))
+                                          : Tensor(),
                 .weight = weights.input_norm_weight,
                 .bias = weights.input_norm_bias},
        .weight = weights.uvqk_weight,
        .bias = weights.uvqk_bias,
-       .silu_undone = undoes_silu});
+       .silu_backward_done = fused_silu});
   if (config.tensor_parallel_size > 1) call.all_reduce(gradients.input);
 }
 
@@ -298,7 +299,7 @@ void forward(const Device& device, const ops::Gemm& gemm, const Call& call, cons
   const Tensor uvqk = matrix.reshape({matrix.size(0), config.heads, kParts, Widths(config).head});
 
   ops::NormedLinear expansion = layer.expansion();
-  expansion.activated = !expands_in_steps(config);  // or else storing does it
+  expansion.activated = !expansion_is_unfused(config);  // otherwise storing the pages applies SiLU
   ops::normed_linear_forward(device, gemm, expansion, matrix);
   store_in_pages(device, {uvqk, !expansion.activated, cache.slots, cache.paged.pages});
   if (cache.gathered.present()) {

@@ -89,7 +89,7 @@ struct Activations {
 
   // `normed`, `linear` and `gated` are absent where ops/norm/normed_linear.h does not need them.
   Tensor input_statistics, normed, linear, uvqk, attended, output_statistics, gated;
-  Tensor split_sums;  // only of a split layer
+  Tensor split_sums;  // only under tensor parallelism
 };
 
 // Gradients on their way through the layer, for up to `rows` rows.
@@ -109,7 +109,7 @@ struct Call {
   Tensor input;  // [rows, model]
   Activations activations;
   Tensor schedule;  // attention::plan() has filled it for attention_problem()
-  // Only for a split layer: replaces a tensor by its sum over the parts.
+  // Only under tensor parallelism: sums a tensor over the ranks, in place.
   std::function<void(const Tensor&)> all_reduce;
 };
 

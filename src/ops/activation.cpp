@@ -58,19 +58,19 @@ void activation_backward(const Device& device, const ActivationBackward& pass) {
 
   const auto work = [&](int64_t begin, int64_t end, float* sums) {
     for (int64_t row = begin; row < end; ++row) {
-      float* flow = gradient.data<float>() + row * width;
+      float* dout = gradient.data<float>() + row * width;
       if (pass.input.present()) {
         const float* input = pass.input.data<float>() + row * width;
         visit_activation(pass.kind, [=]<class Function>(Function) {
 #pragma omp simd
           for (int64_t column = 0; column < width; ++column) {
-            flow[column] *= Function::of(input[column]).slope();
+            dout[column] *= Function::of(input[column]).derivative();
           }
         });
       }
       if (pass.bias_gradient.present()) {
 #pragma omp simd
-        for (int64_t column = 0; column < width; ++column) sums[column] += flow[column];
+        for (int64_t column = 0; column < width; ++column) sums[column] += dout[column];
       }
     }
   };

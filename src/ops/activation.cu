@@ -33,17 +33,17 @@ __global__ void __launch_bounds__(kThreads)
        row += gridDim.y * group.rows) {
     const int64_t first = row * width + column;
     const PackedLane linear = input != nullptr ? load_lane(input + first) : PackedLane{};
-    LaneValues flow = unpack<T>(load_lane(gradient + first));
+    LaneValues dout = unpack<T>(load_lane(gradient + first));
     if (input != nullptr) {
       const LaneValues values = unpack<T>(linear);
 #pragma unroll
       for (int index = 0; index < kLaneColumns; ++index) {
-        flow[index] *= Function::of(values[index]).slope();
+        dout[index] *= Function::of(values[index]).derivative();
       }
-      store_lane(gradient + first, pack<T>(flow));
+      store_lane(gradient + first, pack<T>(dout));
     }
 #pragma unroll
-    for (int index = 0; index < kLaneColumns; ++index) sums[index] += flow[index];
+    for (int index = 0; index < kLaneColumns; ++index) sums[index] += dout[index];
   }
   if (bias_gradient != nullptr) {
     group.add_column_sums(sums, bias_gradient + strip,

@@ -1,5 +1,6 @@
-// The element-wise end of a linear map: an activation, and on the way back its slope and the bias's
-// gradient. Matrices are dense [rows, a multiple of 8], F32 on the CPU, BF16 or F16 on a GPU.
+// A linear layer's epilogue as a kernel of its own: the activation, and in the backward pass its
+// derivative and the bias's gradient. Matrices are dense [rows, a multiple of 8], F32 on the CPU,
+// BF16 or F16 on a GPU.
 #pragma once
 
 #include "core/device.h"

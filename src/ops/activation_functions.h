@@ -1,4 +1,4 @@
-// The activations, each with the form of core/silu.h: of(x).value and of(x).slope().
+// The activations, each with the form of core/silu.h: of(x).value and of(x).derivative().
 #pragma once
 
 #include <cmath>
@@ -12,7 +12,7 @@ struct Relu {
   float value;
 
   HASTU_HOST_DEVICE static Relu of(float x) { return {x < 0 ? 0 : x}; }  // NaN stays NaN
-  HASTU_HOST_DEVICE float slope() const { return value > 0 ? 1.0F : 0.0F; }
+  HASTU_HOST_DEVICE float derivative() const { return value > 0 ? 1.0F : 0.0F; }
 };
 
 // The exact one: x times the normal distribution function.
@@ -23,7 +23,7 @@ struct Gelu {
     const float below = 0.5F + 0.5F * erff(0.70710678F * x);
     return {x * below, x, below};
   }
-  HASTU_HOST_DEVICE float slope() const {
+  HASTU_HOST_DEVICE float derivative() const {
     return below + 0.39894228F * input * expf(-0.5F * input * input);
   }
 };

@@ -18,8 +18,9 @@ struct Room {
   int64_t tokens;
 };
 
-// The rank of each sequence: the dearest first, each to the rank with the least work that has room.
-// There is always one if `room` holds ceil(sequences / ranks) of the longest. Throws Error if not.
+// The rank of each sequence: the costliest first, each to the rank with the least work that has
+// room. Throws Error if none has, which cannot be if `room` holds ceil(sequences / ranks) of the
+// longest.
 std::vector<int> balance(std::span<const Sequence> sequences, int ranks, Room room);
 
 // Cuts the list into runs of about equal cost. Rank r's is from element r to element r + 1.

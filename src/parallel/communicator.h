@@ -11,7 +11,7 @@
 
 namespace hastu::parallel {
 
-using RankBuffers = std::vector<std::span<std::byte>>;  // one for each rank
+using RankBuffers = std::vector<std::span<std::byte>>;  // send or receive buffers, by rank
 
 class Communicator {
  public:
@@ -23,17 +23,17 @@ class Communicator {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
-  // Replaces a dense tensor by its sum over the ranks, with the same bits on each. That goes on
-  // beside later work, which must leave the tensor alone until finish().
+  // An asynchronous all-reduce: replaces a dense tensor by its sum over the ranks, with the same
+  // bits on each. Later work overlaps it, and must leave the tensor alone until finish().
   virtual void start_all_reduce(const Tensor& values) = 0;
-  virtual void finish() = 0;  // all that was started
+  virtual void finish() = 0;  // waits for all that were started
 
   void all_reduce(const Tensor& values) {
     start_all_reduce(values);
     finish();
   }
 
-  // All to all: this rank's out[r] becomes rank r's in[rank()], which must be as long.
+  // This rank's out[r] becomes rank r's in[rank()], which must be as long.
   virtual void all_to_all(const RankBuffers& out, const RankBuffers& in) = 0;
 
  private:

@@ -9,10 +9,10 @@
 namespace hastu::parallel {
 namespace {
 
-HostCommunicator& divisible(HostCommunicator& all, int parts) {
-  if (parts < 1 || all.size() % parts != 0) {
-    throw InputError(fmt::format("a tensor parallel size of {} does not divide the {} ranks", parts,
-                                 all.size()));
+HostCommunicator& divisible(HostCommunicator& all, int size) {
+  if (size < 1 || all.size() % size != 0) {
+    throw InputError(
+        fmt::format("a tensor parallel size of {} does not divide the {} ranks", size, all.size()));
   }
   return all;
 }
@@ -30,7 +30,7 @@ Axis axis_of(std::unique_ptr<HostCommunicator> host, const Device& device,
 
 }  // namespace
 
-// Nothing is summed over a single part, so that needs no NCCL.
+// A tensor-parallel size of 1 has no all-reduce, and so needs no NCCL.
 Mesh::Mesh(HostCommunicator& all, const Device& device, int tensor_parallel_size,
            Collectives collectives)
     : world(divisible(all, tensor_parallel_size)),

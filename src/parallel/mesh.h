@@ -1,11 +1,12 @@
-// How a job's ranks divide a model's work. With 6 ranks and 2 parts:
+// How an MPI job's ranks divide a model's work. With 6 ranks and a tensor-parallel (TP) size of 2:
 //
-//                part 0   part 1
-//   replica 0    rank 0   rank 1     A replica takes a share of each batch.
-//   replica 1    rank 2   rank 3     Its parts each compute some of the heads.
-//   replica 2    rank 4   rank 5     Every rank holds a shard of each dynamic table.
+//                TP rank 0   TP rank 1
+//   replica 0    rank 0      rank 1       A replica takes a share of each batch.
+//   replica 1    rank 2      rank 3       Each of its ranks computes some of the heads.
+//   replica 2    rank 4      rank 5       Every rank holds a shard of each dynamic table.
 //
-// The parts of a replica talk the most, so they are neighbours, which launchers put on one machine.
+// A replica's ranks communicate the most, so they are neighbours, which launchers put on one
+// machine.
 #pragma once
 
 #include <memory>

@@ -9,7 +9,7 @@ void run(const Device& device, int64_t count, const Work& work) {
 }
 
 template void run(const Device&, int64_t, const CountKeys&);
-template void run(const Device&, int64_t, const PostKeys&);
+template void run(const Device&, int64_t, const PackKeys&);
 template void run(const Device&, int64_t, const MoveRows&);
 
 }  // namespace hastu::parallel::gpu

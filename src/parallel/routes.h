@@ -5,7 +5,7 @@
 
 #include "core/device.h"
 #include "core/random.h"
-#include "embedding/kernels/team.h"
+#include "embedding/kernels/thread_groups.h"
 
 namespace hastu::parallel {
 
@@ -14,14 +14,14 @@ HASTU_HOST_DEVICE int owner_of(int64_t key, int ranks) {
   return static_cast<int>(RandomKey(2).below(static_cast<uint64_t>(key), ranks));
 }
 
-// A batch's distinct keys, by number, and where each is in this rank's outbox. The outbox has a run
-// of places for each replica. A key whose owner is of another part has no place here: the rank of
-// that part in this replica asks for it.
+// A batch's distinct keys, by number, and the place of each in this rank's send buffer, which has a
+// segment for each replica. A key is sent by the rank of this replica that has its owner's
+// tensor-parallel rank, and has no place on the others.
 struct Routes {
   const int32_t* distinct;
   const int64_t* keys;
   const int32_t* occurrences;
-  int ranks, parts, part;
+  int ranks, tensor_parallel_size, tensor_parallel_rank;
   int32_t* places;
 
   HASTU_HOST_DEVICE bool has_place(int64_t number) const {
@@ -29,7 +29,7 @@ struct Routes {
   }
 };
 
-// Gives each key its place within its run, and counts the runs.
+// Gives each key its place within its segment, and counts the keys of each segment.
 struct CountKeys {
   Routes routes;
   int32_t* counts;  // [replicas], zeroed
@@ -37,15 +37,16 @@ struct CountKeys {
   HASTU_HOST_DEVICE void operator()(int64_t number) const {
     if (number >= *routes.distinct) return;
     const int owner = owner_of(routes.keys[number], routes.ranks);
-    routes.places[number] = owner % routes.parts == routes.part
-                                ? embedding::atomic::increment(counts[owner / routes.parts])
-                                : embedding::kNone;
+    routes.places[number] =
+        owner % routes.tensor_parallel_size == routes.tensor_parallel_rank
+            ? embedding::atomic::increment(counts[owner / routes.tensor_parallel_size])
+            : embedding::kNone;
   }
 };
 
-struct PostKeys {
+struct PackKeys {
   Routes routes;
-  const int32_t* starts;  // [replicas]: of the runs
+  const int32_t* starts;  // [replicas]: where each segment starts
   int64_t* keys;          // these two by place
   int32_t* repeats;
 
@@ -53,7 +54,7 @@ struct PostKeys {
     if (!routes.has_place(number)) return;
     const int64_t key = routes.keys[number];
     const int32_t place =
-        routes.places[number] + starts[owner_of(key, routes.ranks) / routes.parts];
+        routes.places[number] + starts[owner_of(key, routes.ranks) / routes.tensor_parallel_size];
     routes.places[number] = place;
     keys[place] = key;
     repeats[place] = routes.occurrences[number];

@@ -20,25 +20,25 @@ void run([[maybe_unused]] const Device& device, int64_t count, const Work& work)
 
 }  // namespace
 
-ShardedLookup::Box::Box(Arena& arena, int64_t capacity, int row_width)
+ShardedLookup::Buffer::Buffer(Arena& arena, int64_t capacity, int row_width)
     : keys(arena.zeros(DType::kI64, {capacity})),
       repeats(arena.zeros(DType::kI32, {capacity})),
       rows(arena.zeros(DType::kF32, {capacity, row_width})) {}
 
-RankBuffers ShardedLookup::Box::buffers(const Tensor& list) const {
+RankBuffers ShardedLookup::Buffer::by_rank(const Tensor& list) const {
   const size_t bytes = list.bytes() / list.size(0);
-  RankBuffers result(runs.size());
+  RankBuffers result(counts_by_rank.size());
   auto* next = list.data<std::byte>();
-  for (size_t replica = 0; replica < runs.size(); ++replica) {
-    result[replica] = {next, runs[replica] * bytes};
+  for (size_t replica = 0; replica < counts_by_rank.size(); ++replica) {
+    result[replica] = {next, counts_by_rank[replica] * bytes};
     next += result[replica].size();
   }
   return result;
 }
 
-ShardedLookup::Inbox::Inbox(const Device& device, const embedding::TableConfig& config,
-                            int64_t capacity, int row_width)
-    : arena(device), box(arena, capacity, row_width), found(arena, config, capacity) {}
+ShardedLookup::ReceiveSide::ReceiveSide(const Device& device, const embedding::TableConfig& config,
+                                        int64_t capacity, int row_width)
+    : arena(device), buffer(arena, capacity, row_width), found(arena, config, capacity) {}
 
 ShardedLookup::ShardedLookup(Arena& arena, const Mesh& mesh, embedding::Table& shard,
                              int64_t most_keys, int row_width)
@@ -46,12 +46,12 @@ ShardedLookup::ShardedLookup(Arena& arena, const Mesh& mesh, embedding::Table& s
       mesh_(mesh),
       shard_(shard),
       routes_{.ranks = mesh.world.size(),
-              .parts = mesh.tensor_parallel.size(),
-              .part = mesh.tensor_parallel.rank()},
+              .tensor_parallel_size = mesh.tensor_parallel.size(),
+              .tensor_parallel_rank = mesh.tensor_parallel.rank()},
       counts_(arena.zeros(DType::kI32, {mesh.replicas.size()})),
-      outbox_(arena, std::max<int64_t>(most_keys, 1), row_width) {
-  routes_.places = arena.zeros(DType::kI32, outbox_.keys.shape()).data<int32_t>();
-  inbox_.emplace(device_, shard.config(), outbox_.keys.size(0), row_width);
+      send_(arena, std::max<int64_t>(most_keys, 1), row_width) {
+  routes_.places = arena.zeros(DType::kI32, send_.keys.shape()).data<int32_t>();
+  receive_.emplace(device_, shard.config(), send_.keys.size(0), row_width);
 }
 
 void ShardedLookup::look_up(const embedding::Keys& keys, Access access, embedding::Found& found,
@@ -60,68 +60,69 @@ void ShardedLookup::look_up(const embedding::Keys& keys, Access access, embeddin
   routes_.distinct = found.distinct_count();
   routes_.keys = found.distinct_keys();
   routes_.occurrences = found.occurrences();
-  post(keys.values.size(0));
-  serve(access);
+  pack_keys(keys.values.size(0));
+  exchange_and_read(access);
   move_rows(rows, /*to_places=*/false);
   if (mesh_.tensor_parallel.size() > 1)
     mesh_.tensor_parallel.device().all_reduce(rows);  // all but one have zeros
 }
 
 void ShardedLookup::stand_by(Access access) {
-  outbox_.runs.assign(mesh_.replicas.size(), 0);
-  serve(access);
+  send_.counts_by_rank.assign(mesh_.replicas.size(), 0);
+  exchange_and_read(access);
 }
 
-void ShardedLookup::post(int64_t most_distinct) {
+void ShardedLookup::pack_keys(int64_t most_distinct) {
   device_.zero(counts_);
   run(device_, most_distinct, CountKeys{routes_, counts_.data<int32_t>()});
   std::vector<int32_t> counts = download<int32_t>(device_, counts_);
-  outbox_.runs.assign(counts.begin(), counts.end());
+  send_.counts_by_rank.assign(counts.begin(), counts.end());
   std::exclusive_scan(counts.begin(), counts.end(), counts.begin(), 0);
   upload(device_, counts, counts_);
   run(device_, most_distinct,
-      PostKeys{routes_, counts_.data<int32_t>(), outbox_.keys.data<int64_t>(),
-               outbox_.repeats.data<int32_t>()});
+      PackKeys{routes_, counts_.data<int32_t>(), send_.keys.data<int64_t>(),
+               send_.repeats.data<int32_t>()});
 }
 
-void ShardedLookup::serve(Access access) {
-  std::vector<int64_t> runs = mesh_.replicas.host().all_to_all_counts(outbox_.runs);
-  received_ = std::reduce(runs.begin(), runs.end());
-  if (received_ > inbox_->box.keys.size(0)) {
+void ShardedLookup::exchange_and_read(Access access) {
+  std::vector<int64_t> counts_by_rank =
+      mesh_.replicas.host().all_to_all_counts(send_.counts_by_rank);
+  received_ = std::reduce(counts_by_rank.begin(), counts_by_rank.end());
+  if (received_ > receive_->buffer.keys.size(0)) {
     device_.synchronize();
-    inbox_.emplace(device_, shard_.config(), received_ + received_ / 2,
-                   static_cast<int>(outbox_.rows.size(1)));
+    receive_.emplace(device_, shard_.config(), received_ + received_ / 2,
+                     static_cast<int>(send_.rows.size(1)));
   }
-  Box& in = inbox_->box;
-  in.runs = std::move(runs);
+  Buffer& in = receive_->buffer;
+  in.counts_by_rank = std::move(counts_by_rank);
 
   Communicator& replicas = mesh_.replicas.device();
-  replicas.all_to_all(outbox_.buffers(outbox_.keys), in.buffers(in.keys));
+  replicas.all_to_all(send_.by_rank(send_.keys), in.by_rank(in.keys));
   embedding::Keys keys{in.keys.rows(received_)};
   if (access == Access::kTraining) {
-    replicas.all_to_all(outbox_.buffers(outbox_.repeats), in.buffers(in.repeats));
+    replicas.all_to_all(send_.by_rank(send_.repeats), in.by_rank(in.repeats));
     keys.repeats = in.repeats.data<int32_t>();
-    keys.most_occurrences = outbox_.keys.size(0) * replicas.size();
+    keys.most_occurrences = send_.keys.size(0) * replicas.size();
   }
-  shard_.find(keys, access, inbox_->found);
+  shard_.find(keys, access, receive_->found);
   // Gradients have been in the padding columns, which a table does not write.
   if (in.rows.size(1) > shard_.config().width) device_.zero(in.rows.rows(received_));
-  shard_.read(inbox_->found, in.rows.rows(received_));
-  replicas.all_to_all(in.buffers(in.rows), outbox_.buffers(outbox_.rows));
+  shard_.read(receive_->found, in.rows.rows(received_));
+  replicas.all_to_all(in.by_rank(in.rows), send_.by_rank(send_.rows));
 }
 
 void ShardedLookup::update(const Tensor& gradients, const ops::UpdateControl* control) {
   if (gradients.present()) move_rows(gradients, /*to_places=*/true);
-  const Box& in = inbox_->box;
-  mesh_.replicas.device().all_to_all(outbox_.buffers(outbox_.rows), in.buffers(in.rows));
-  shard_.update(inbox_->found, in.rows.rows(received_), control);
+  const Buffer& in = receive_->buffer;
+  mesh_.replicas.device().all_to_all(send_.by_rank(send_.rows), in.by_rank(in.rows));
+  shard_.update(receive_->found, in.rows.rows(received_), control);
 }
 
 void ShardedLookup::move_rows(const Tensor& by_number, bool to_places) const {
   using Piece = MoveRows::Piece;
   const auto pieces = static_cast<int>(by_number.size(1) * sizeof(float) / sizeof(Piece));
   run(device_, by_number.size(0) * pieces,
-      MoveRows{routes_, to_places, pieces, by_number.data<Piece>(), outbox_.rows.data<Piece>()});
+      MoveRows{routes_, to_places, pieces, by_number.data<Piece>(), send_.rows.data<Piece>()});
 }
 
 }  // namespace hastu::parallel

@@ -33,26 +33,26 @@ class ShardedLookup {
   void update(const Tensor& gradients, const ops::UpdateControl* control);
 
  private:
-  // Keys on their way, in a run for each replica.
-  struct Box {
-    Box(Arena& arena, int64_t capacity, int row_width);
-    RankBuffers buffers(const Tensor& list) const;
+  // A send or receive buffer of the all-to-all, with a segment for each replica.
+  struct Buffer {
+    Buffer(Arena& arena, int64_t capacity, int row_width);
+    RankBuffers by_rank(const Tensor& list) const;
 
     Tensor keys, repeats, rows;
-    std::vector<int64_t> runs;
+    std::vector<int64_t> counts_by_rank;
   };
-  // The others' keys. It grows if they ever bring more than it has room for.
-  struct Inbox {
-    Inbox(const Device& device, const embedding::TableConfig& config, int64_t capacity,
-          int row_width);
+  // The keys that this rank owns and others ask for. It grows if they do not fit.
+  struct ReceiveSide {
+    ReceiveSide(const Device& device, const embedding::TableConfig& config, int64_t capacity,
+                int row_width);
 
     Arena arena;
-    Box box;
+    Buffer buffer;
     embedding::Found found;
   };
 
-  void post(int64_t most_distinct);
-  void serve(embedding::Access access);
+  void pack_keys(int64_t most_distinct);
+  void exchange_and_read(embedding::Access access);
   void move_rows(const Tensor& by_number, bool to_places) const;
 
   Device device_;
@@ -60,8 +60,8 @@ class ShardedLookup {
   embedding::Table& shard_;
   Routes routes_;
   Tensor counts_;
-  Box outbox_;
-  std::optional<Inbox> inbox_;
+  Buffer send_;
+  std::optional<ReceiveSide> receive_;
   int64_t received_ = 0;
 };
 

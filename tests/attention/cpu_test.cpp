@@ -32,8 +32,8 @@ TEST(CpuAttention, GradientsMatchFiniteDifferences) {
                      .time_buckets = 40,
                      .dense_bias = {.planes = 1}});
   const Results found = run(batch);
-  const auto expect_slope = [&](const char* name, std::vector<float> Batch::*input,
-                                const std::vector<float>& gradient) {
+  const auto expect_derivative = [&](const char* name, std::vector<float> Batch::*input,
+                                     const std::vector<float>& gradient) {
     constexpr float kStep = 0.01F;
     for (const int seed : {1, 2, 3}) {
       const std::vector<float> direction = random_values(gradient.size(), seed);
@@ -49,12 +49,12 @@ TEST(CpuAttention, GradientsMatchFiniteDifferences) {
           << name;
     }
   };
-  expect_slope("q", &Batch::q, found.dq);
-  expect_slope("k", &Batch::k, found.dk);
-  expect_slope("v", &Batch::v, found.dv);
-  expect_slope("position_table", &Batch::position_table, found.dposition);
-  expect_slope("time_table", &Batch::time_table, found.dtime);
-  expect_slope("dense_bias", &Batch::bias_planes, found.dbias);
+  expect_derivative("q", &Batch::q, found.dq);
+  expect_derivative("k", &Batch::k, found.dk);
+  expect_derivative("v", &Batch::v, found.dv);
+  expect_derivative("position_table", &Batch::position_table, found.dposition);
+  expect_derivative("time_table", &Batch::time_table, found.dtime);
+  expect_derivative("dense_bias", &Batch::bias_planes, found.dbias);
 }
 
 TEST(CpuAttention, GivesTheSameBitsForAnyNumberOfThreads) {

@@ -160,7 +160,7 @@ TEST_P(Fp8, ActivationsFarOutsideTheTypesRange) {
     check({.key_lengths = kFewEdges, .alpha = alpha});
 }
 
-TEST_P(Fp8, ManyJobs) {
+TEST_P(Fp8, ManyWorkTiles) {
   check({.key_lengths = random_lengths(300, 0, 260), .heads = 3, .head_dim = 128});
 }
 

@@ -134,8 +134,8 @@ TEST_P(Attention, ManyMoreTilesThanMultiprocessors) {
   check({.key_lengths = random_lengths(100, 100, 400), .head_dim = 32});
 }
 
-TEST_P(Attention, AsManySequencesAsCanGoUnlistedAndOneMore) {
-  constexpr int kMost = attention::gpu::kMostUnlistedSequences;
+TEST_P(Attention, AsManySequencesAsTheStaticSchedulerTakesAndOneMore) {
+  constexpr int kMost = attention::gpu::kMostStaticSequences;
   for (const int sequences : {kMost, kMost + 1}) {
     std::vector<int> lengths = random_lengths(sequences, 0, 140);
     lengths.back() = attention::gpu::kShortSequence;

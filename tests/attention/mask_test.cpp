@@ -82,7 +82,7 @@ void expect_exact_reach(int rows, ReachOf reach_of, Sees sees) {
 
       walked.clear();
       for (int part = 0; part < height; ++part) {
-        const TileWalk<kTile> cut = walk.cut_to(walk.steps_of_part(part, height));
+        const TileWalk<kTile> cut = walk.cut_to(walk.steps_of_split(part, height));
         for (int step = 0; step < cut.count(); ++step) walked.push_back(cut[step].begin);
       }
       ASSERT_EQ(walked, touched) << "in " << height << " parts";

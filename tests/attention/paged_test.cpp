@@ -1,6 +1,6 @@
 // Keys and values in a paged cache, on every path. See PagedKeys for what the cache holds.
 #include "attention/against_oracle.h"
-#include "attention/gpu/splits.h"
+#include "attention/gpu/split_kv.h"
 
 namespace hastu::test {
 namespace {
@@ -74,7 +74,7 @@ TEST_P(PagedAttention, OneLongHistoryIsSplit) {
   EXPECT_EQ(PlacedBatch(device(), Batch(spec)).allow_scratch(), device().is_cuda());
 }
 
-TEST(Splits, OnlyForFewJobsOnLongHistories) {
+TEST(Splits, OnlyForFewWorkTilesOnLongHistories) {
   using attention::gpu::best_splits;
   EXPECT_EQ(best_splits(12, 4352, 132), 10);
   EXPECT_EQ(best_splits(12, 100, 132), 1);

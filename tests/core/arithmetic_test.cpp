@@ -62,7 +62,7 @@ TEST(Silu, MatchesItsDefinition) {
     const double sigmoid = 1 / (1 + std::exp(-double{x}));
     const double tolerance = 0x1p-22 * (1 + std::abs(x));  // tanh's rounding, scaled by x
     ASSERT_NEAR(Silu::of(x).value, x * sigmoid, tolerance) << x;
-    ASSERT_NEAR(Silu::of(x).slope(), sigmoid * (1 + x * (1 - sigmoid)), tolerance) << x;
+    ASSERT_NEAR(Silu::of(x).derivative(), sigmoid * (1 + x * (1 - sigmoid)), tolerance) << x;
   }
 }
 

@@ -11,9 +11,9 @@ namespace hastu::test {
 using embedding::Table;
 
 TableRig::TableRig(const Device& device, const embedding::TableConfig& config,
-                   std::optional<int64_t> near_rows, int64_t most_keys)
+                   std::optional<int64_t> device_rows, int64_t most_keys)
     : arena_(device),
-      table_(near_rows ? Table(device, config, *near_rows) : Table(device, config)),
+      table_(device_rows ? Table(device, config, *device_rows) : Table(device, config)),
       found_(arena_, config, most_keys),
       keys_(arena_.zeros(DType::kI64, {most_keys})),
       rows_(arena_.zeros(DType::kF32, {most_keys, config.width})),

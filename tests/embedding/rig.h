@@ -14,9 +14,9 @@ class TableRig {
  public:
   static constexpr int64_t kUsualKeys = 1024;
 
-  // All rows are on the device unless `near_rows` is given.
+  // All rows are on the device unless `device_rows` is given.
   TableRig(const Device& device, const embedding::TableConfig& config,
-           std::optional<int64_t> near_rows = std::nullopt, int64_t most_keys = kUsualKeys);
+           std::optional<int64_t> device_rows = std::nullopt, int64_t most_keys = kUsualKeys);
 
   embedding::Table& table() { return table_; }
   embedding::Found& found() { return found_; }

@@ -18,39 +18,39 @@ using testing::ThrowsMessage;
 template <class Tiling>
 void expect_each_tile_once(const Tiling& tiling, int rows) {
   std::set<std::pair<int, int>> corners;
-  for (int index = 0; index < tiling.jobs(); ++index) {
-    const Job job = tiling.job(index);
-    ASSERT_TRUE(job.row >= 0 && job.row < rows && job.row % Tiling::kRows == 0);
-    ASSERT_TRUE(job.column >= 0 && job.column < tiling.output_columns() &&
-                job.column % Tiling::kColumns == 0);
-    corners.insert({job.row, job.column});
+  for (int index = 0; index < tiling.work_tiles(); ++index) {
+    const WorkTile work = tiling.work_tile(index);
+    ASSERT_TRUE(work.row >= 0 && work.row < rows && work.row % Tiling::kRows == 0);
+    ASSERT_TRUE(work.column >= 0 && work.column < tiling.output_columns() &&
+                work.column % Tiling::kColumns == 0);
+    corners.insert({work.row, work.column});
   }
-  EXPECT_EQ(corners.size(), tiling.jobs());
-  EXPECT_EQ(tiling.jobs() * Tiling::kRows * Tiling::kColumns, rows * tiling.output_columns());
+  EXPECT_EQ(corners.size(), tiling.work_tiles());
+  EXPECT_EQ(tiling.work_tiles() * Tiling::kRows * Tiling::kColumns, rows * tiling.output_columns());
 }
 
-TEST(LadderTiling, GemmJobsCoverTheOutputInPairsThatShareColumns) {
+TEST(LadderTiling, GemmWorkTilesCoverTheOutputInPairsThatShareColumns) {
   for (const int size : {256, 768, 2304, 4096}) {
     const GemmTiling<128, 256, 64> tiling(Gemm{.a = Tensor(nullptr, DType::kBF16, {size, size})});
     expect_each_tile_once(tiling, size);
-    for (int index = 0; index < tiling.jobs(); index += 2) {
-      EXPECT_EQ(tiling.job(index).column, tiling.job(index + 1).column);
+    for (int index = 0; index < tiling.work_tiles(); index += 2) {
+      EXPECT_EQ(tiling.work_tile(index).column, tiling.work_tile(index + 1).column);
     }
   }
 }
 
-TEST(LadderTiling, CausalJobsPairUpEvenlyAndMaskEveryLaterKey) {
+TEST(LadderTiling, CausalWorkTilesPairUpEvenlyAndMaskEveryLaterKey) {
   constexpr int kLength = 768;
   const Tensor q(nullptr, DType::kBF16, {int64_t{2} * kLength, 3, kHeadDim});
   const AttentionTiling<128, 32> tiling(Attention{.q = q, .length = kLength, .causal = true});
   expect_each_tile_once(tiling, 2 * kLength);
-  for (int index = 0; index < tiling.jobs(); ++index) {
-    const Job job = tiling.job(index);
-    EXPECT_EQ(job.steps + tiling.job(index ^ 1).steps, (kLength + 128) / 32);
-    EXPECT_EQ(tiling.first(job, 0).row + 32, job.row + 128);
-    EXPECT_EQ(tiling.first(job, job.steps - 1).row, job.row / kLength * kLength);
-    for (int step = 0; step < job.steps; ++step) {
-      EXPECT_EQ(tiling.is_masked(step), tiling.first(job, step).row >= job.row);
+  for (int index = 0; index < tiling.work_tiles(); ++index) {
+    const WorkTile work = tiling.work_tile(index);
+    EXPECT_EQ(work.steps + tiling.work_tile(index ^ 1).steps, (kLength + 128) / 32);
+    EXPECT_EQ(tiling.first(work, 0).row + 32, work.row + 128);
+    EXPECT_EQ(tiling.first(work, work.steps - 1).row, work.row / kLength * kLength);
+    for (int step = 0; step < work.steps; ++step) {
+      EXPECT_EQ(tiling.is_masked(step), tiling.first(work, step).row >= work.row);
     }
   }
 }
@@ -75,7 +75,7 @@ TEST(Ladder, AllowsOnlyFp8ItsLargerError) {
 using LadderOnGpu = test::OnDevice;
 INSTANTIATE_TEST_SUITE_P(, LadderOnGpu, test::kGpuOnly, test::path_name);
 
-// At these sizes persistent blocks do unequal numbers of jobs.
+// At these sizes persistent blocks do unequal numbers of work tiles.
 TEST_P(LadderOnGpu, EveryRungIsRight) {
   for (const std::string_view name : kLadderNames) {
     const LadderShape shape{.size = name == "gemm" ? 2304 : 768, .sequences = 17, .heads = 3};

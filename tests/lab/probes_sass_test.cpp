@@ -50,7 +50,7 @@ constexpr Expectation kExpectations[] = {
     {"run_wgmma<Bf16,*", "HGMMA.64x256x16.F32.BF16", 8, 90},
     {"run_wgmma<Tf32,*", "HGMMA.64x256x8.F32.TF32", 8, 90},
     {"run_wgmma<Fp8,*", "QGMMA.64x256x32.F32.E4M3.E4M3", 8, 90},
-    {"run_wgmma<*", "WARPGROUP.DEPBAR*", 1, 90},  // not one after each product
+    {"run_wgmma<*", "WARPGROUP.DEPBAR*", 1, 90},  // not one after each wgmma
 
     {"stream_tiles<*", "HMMA.16816.F32", 64},
     {"stream_tiles<*", "LDSM.16.M88.4", 16},

@@ -181,7 +181,7 @@ TEST_P(GpuLayer, MatchesTheCpu) {
   }
 }
 
-// On Hopper the UVQK product is then that of ops/gemm/fused_gemm.h, and stores no u.
+// On Hopper the UVQK GEMM is then that of ops/gemm/fused_gemm.h, and stores no u.
 TEST_P(GpuLayer, MatchesTheCpuWithATileForEachMultiprocessor) {
   const LayerConfig config = nvidias(72, 2, 128);
   const int rows = device().gpu().multiprocessors / 8 * 256;

@@ -18,14 +18,14 @@ std::vector<float> quarters(int count, uint64_t seed) {
   return values;
 }
 
-enum class Ending { kSilu, kBiasedSilu, kResidual, kResidualInPlace };
+enum class Epilogue { kSilu, kBiasedSilu, kResidual, kResidualInPlace };
 
-// Every output has a row more than the product writes.
+// Every output has a row more than the GEMM writes.
 void run_and_check(const Device& device, DType type, int rows, int columns, int depth,
-                   Ending ending) {
-  SCOPED_TRACE(::testing::Message() << rows << " x " << columns << " x " << depth << ", ending "
-                                    << static_cast<int>(ending));
-  const bool residual = ending >= Ending::kResidual, biased = ending == Ending::kBiasedSilu;
+                   Epilogue epilogue) {
+  SCOPED_TRACE(::testing::Message() << rows << " x " << columns << " x " << depth << ", epilogue "
+                                    << static_cast<int>(epilogue));
+  const bool residual = epilogue >= Epilogue::kResidual, biased = epilogue == Epilogue::kBiasedSilu;
   const std::vector<float> input = quarters(rows * depth, 1);
   const std::vector<float> weight = quarters(depth * columns, 2);
   const std::vector<float> bias = quarters(columns, 3);
@@ -58,8 +58,8 @@ void run_and_check(const Device& device, DType type, int rows, int columns, int 
   const Tensor rounded_sums = place(taller, sums);
   if constexpr (kWithSm90) {
     if (residual) {
-      if (ending == Ending::kResidual) device.zero(linear.rows(rows));
-      const Tensor& addend = ending == Ending::kResidual ? other : linear;
+      if (epilogue == Epilogue::kResidual) device.zero(linear.rows(rows));
+      const Tensor& addend = epilogue == Epilogue::kResidual ? other : linear;
       ops::sm90::residual_gemm(device, {x, w, addend.rows(rows), linear.rows(rows)});
     } else {
       ops::sm90::silu_gemm(device, {x, w, biased ? place({columns}, bias) : Tensor(),
@@ -76,24 +76,24 @@ using FusedGemm = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, FusedGemm, ::testing::Values("sm90"), path_name);
 
 TEST_P(FusedGemm, HasTheBitsOfExactSumsAndASeparateSiluAtEveryEdge) {
-  using enum Ending;
+  using enum Epilogue;
   for (const DType type : {DType::kBF16, DType::kF16}) {
-    for (const Ending ending : {kSilu, kBiasedSilu, kResidual, kResidualInPlace}) {
-      run_and_check(device(), type, 1, 8, 8, ending);
-      run_and_check(device(), type, 256, 256, 64, ending);
-      run_and_check(device(), type, 257, 264, 136, ending);
-      run_and_check(device(), type, 130, 328, 1032, ending);
-      run_and_check(device(), type, 260, 4616, 8, ending);
+    for (const Epilogue epilogue : {kSilu, kBiasedSilu, kResidual, kResidualInPlace}) {
+      run_and_check(device(), type, 1, 8, 8, epilogue);
+      run_and_check(device(), type, 256, 256, 64, epilogue);
+      run_and_check(device(), type, 257, 264, 136, epilogue);
+      run_and_check(device(), type, 130, 328, 1032, epilogue);
+      run_and_check(device(), type, 260, 4616, 8, epilogue);
     }
   }
 }
 
 TEST_P(FusedGemm, HoldsEachTileThroughTheNext) {
   const int rows = device().gpu().multiprocessors * 128 + 5;
-  run_and_check(device(), DType::kBF16, rows, 328, 56, Ending::kBiasedSilu);
-  run_and_check(device(), DType::kBF16, rows, 264, 56, Ending::kResidual);
-  run_and_check(device(), DType::kF16, rows, 264, 328, Ending::kSilu);
-  run_and_check(device(), DType::kF16, rows, 264, 328, Ending::kResidualInPlace);
+  run_and_check(device(), DType::kBF16, rows, 328, 56, Epilogue::kBiasedSilu);
+  run_and_check(device(), DType::kBF16, rows, 264, 56, Epilogue::kResidual);
+  run_and_check(device(), DType::kF16, rows, 264, 328, Epilogue::kSilu);
+  run_and_check(device(), DType::kF16, rows, 264, 328, Epilogue::kResidualInPlace);
 }
 
 TEST_P(FusedGemm, LeavesOutOnlyWholePanelsOfUnreadColumns) {

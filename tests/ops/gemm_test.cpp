@@ -137,9 +137,9 @@ TEST_P(Gemm, NamesTheArgumentThatDoesNotFit) {
     return arena.zeros(device().activation_type(), {rows, columns});
   };
   const ops::Gemm gemm(arena);
-  const ops::GemmProblem product{.a = matrix(4, 8), .b = matrix(16, 8), .out = matrix(4, 8)};
-  EXPECT_THAT([&] { gemm(product); },
-              ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("product's b must be")));
+  const ops::GemmProblem problem{.a = matrix(4, 8), .b = matrix(16, 8), .out = matrix(4, 8)};
+  EXPECT_THAT([&] { gemm(problem); },
+              ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("GEMM's b must be")));
 }
 
 }  // namespace

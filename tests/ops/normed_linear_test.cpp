@@ -10,26 +10,26 @@
 namespace hastu::test {
 namespace {
 
-enum class Ending { kPlain, kActivated, kResidual, kResidualInPlace };
+enum class Epilogue { kPlain, kActivated, kResidual, kResidualInPlace };
 
 struct LinearSpec {
   int outputs;
-  Ending ending;
+  Epilogue epilogue;
   bool bias;
 };
 
 // A map on the device, with NaN in all that it writes, and 1 in all that it adds to.
-struct PlacedMap {
-  PlacedMap(NormCase& test, const LinearSpec& spec, const std::vector<float>& weight,
-            const std::vector<float>& dout)
+struct PlacedLinear {
+  PlacedLinear(NormCase& test, const LinearSpec& spec, const std::vector<float>& weight,
+               const std::vector<float>& dout)
       : gemm(test.arena()), out(test.poisoned({test.norm.rows(), spec.outputs})) {
     const Shape normed{test.norm.rows(), test.norm.width()};
     const Shape weights{test.norm.width(), spec.outputs};
-    map = {.norm = test.norm,
-           .weight = test.place(out.dtype(), weights, weight),
-           .activated = spec.ending == Ending::kActivated,
-           .normed = test.poisoned(normed),
-           .linear = test.poisoned(out.shape())};
+    op = {.norm = test.norm,
+          .weight = test.place(out.dtype(), weights, weight),
+          .activated = spec.epilogue == Epilogue::kActivated,
+          .normed = test.poisoned(normed),
+          .linear = test.poisoned(out.shape())};
     gradients = {.out = test.place(out.dtype(), out.shape(), dout),
                  .normed = test.poisoned(normed),
                  .norm = test.gradients,
@@ -38,14 +38,14 @@ struct PlacedMap {
 
   ops::Gemm gemm;
   Tensor out;
-  ops::NormedLinear map;
+  ops::NormedLinear op;
   ops::NormedLinearGradients gradients;
 };
 
 void run_and_check(const Device& device, const NormSpec& norm_spec, const LinearSpec& spec) {
   SCOPED_TRACE(::testing::Message()
-               << norm_spec.describe() << "; " << spec.outputs << " outputs, ending "
-               << static_cast<int>(spec.ending) << ", bias " << spec.bias);
+               << norm_spec.describe() << "; " << spec.outputs << " outputs, epilogue "
+               << static_cast<int>(spec.epilogue) << ", bias " << spec.bias);
   NormCase test(device, norm_spec);
   const int inputs = test.norm.width();
   const int outputs = spec.outputs;
@@ -55,18 +55,18 @@ void run_and_check(const Device& device, const NormSpec& norm_spec, const Linear
   const std::vector<float> addend = random_values(size_t{1} * norm_spec.rows * outputs, 23);
   const std::vector<float> dout = random_values(addend.size(), 24);
 
-  PlacedMap placed(test, spec, weight, dout);
+  PlacedLinear placed(test, spec, weight, dout);
   const DType type = test.type();
   if (spec.bias) {
-    placed.map.bias = test.place(type, {outputs}, bias);
+    placed.op.bias = test.place(type, {outputs}, bias);
     placed.gradients.bias = test.place(DType::kF32, {outputs}, std::vector<float>(outputs, 1));
   }
-  if (spec.ending == Ending::kResidual || spec.ending == Ending::kResidualInPlace) {
-    placed.map.addend = test.place(type, placed.out.shape(), addend);
-    if (spec.ending == Ending::kResidualInPlace) placed.out = placed.map.addend;
+  if (spec.epilogue == Epilogue::kResidual || spec.epilogue == Epilogue::kResidualInPlace) {
+    placed.op.addend = test.place(type, placed.out.shape(), addend);
+    if (spec.epilogue == Epilogue::kResidualInPlace) placed.out = placed.op.addend;
   }
-  ops::normed_linear_forward(device, placed.gemm, placed.map, placed.out);
-  ops::normed_linear_backward(device, placed.gemm, placed.map, placed.gradients);
+  ops::normed_linear_forward(device, placed.gemm, placed.op, placed.out);
+  ops::normed_linear_backward(device, placed.gemm, placed.op, placed.gradients);
 
   const std::vector<float> normed = test.expected_output();
   std::vector<float> out(addend.size());
@@ -80,8 +80,8 @@ void run_and_check(const Device& device, const NormSpec& norm_spec, const Linear
       for (int step = 0; step < inputs; ++step) {
         sum += normed[row * inputs + step] * weight[step * outputs + column];
       }
-      if (placed.map.addend.present()) sum += addend[at];
-      const double sigmoid = placed.map.activated ? 1 / (1 + std::exp(-sum)) : 1;
+      if (placed.op.addend.present()) sum += addend[at];
+      const double sigmoid = placed.op.activated ? 1 / (1 + std::exp(-sum)) : 1;
       out[at] = static_cast<float>(sum * sigmoid);
       if (row >= norm_spec.real_rows) continue;
       const auto dsum = static_cast<float>(dout[at] * sigmoid * (1 + sum * (1 - sigmoid)));
@@ -106,22 +106,23 @@ INSTANTIATE_TEST_SUITE_P(, NormedLinear, kEachDevice, path_name);
 // On a GPU, each of these maps is a single kernel.
 TEST_P(NormedLinear, MatchesTheFormulasWhenNarrow) {
   run_and_check(device(), {300, 250, 1, 50, false, false, 0, true},
-                {224, Ending::kActivated, false});
-  run_and_check(device(), {129, 129, 1, 64, true, false, 0, true}, {256, Ending::kActivated, true});
-  run_and_check(device(), {17, 16, 1, 5, true}, {32, Ending::kActivated, true});
-  run_and_check(device(), {300, 257, 2, 25, false, true, 0.2F}, {56, Ending::kResidual, true});
+                {224, Epilogue::kActivated, false});
+  run_and_check(device(), {129, 129, 1, 64, true, false, 0, true},
+                {256, Epilogue::kActivated, true});
+  run_and_check(device(), {17, 16, 1, 5, true}, {32, Epilogue::kActivated, true});
+  run_and_check(device(), {300, 257, 2, 25, false, true, 0.2F}, {56, Epilogue::kResidual, true});
   run_and_check(device(), {128, 127, 2, 32, true, true, 0.2F},
-                {96, Ending::kResidualInPlace, false});
-  run_and_check(device(), {1, 1, 3, 7, true, true}, {64, Ending::kPlain, true});
+                {96, Epilogue::kResidualInPlace, false});
+  run_and_check(device(), {1, 1, 3, 7, true, true}, {64, Epilogue::kPlain, true});
 }
 
 TEST_P(NormedLinear, MatchesTheFormulasWhenWide) {
   run_and_check(device(), {150, 131, 1, 50, false, false, 0, true},
-                {448, Ending::kActivated, false});
-  run_and_check(device(), {70, 70, 1, 96, true, false, 0, true}, {264, Ending::kActivated, true});
-  run_and_check(device(), {150, 131, 2, 50, false, true, 0.2F}, {56, Ending::kResidual, true});
-  run_and_check(device(), {33, 20, 4, 32, true, true}, {8, Ending::kResidualInPlace, true});
-  run_and_check(device(), {9, 9, 1, 72}, {72, Ending::kPlain, false});
+                {448, Epilogue::kActivated, false});
+  run_and_check(device(), {70, 70, 1, 96, true, false, 0, true}, {264, Epilogue::kActivated, true});
+  run_and_check(device(), {150, 131, 2, 50, false, true, 0.2F}, {56, Epilogue::kResidual, true});
+  run_and_check(device(), {33, 20, 4, 32, true, true}, {8, Epilogue::kResidualInPlace, true});
+  run_and_check(device(), {9, 9, 1, 72}, {72, Epilogue::kPlain, false});
 }
 
 using GpuNormedLinear = OnDevice;
@@ -130,23 +131,23 @@ INSTANTIATE_TEST_SUITE_P(, GpuNormedLinear, kGpuOnly, path_name);
 TEST_P(GpuNormedLinear, MatchesTheFormulasInFp16) {
   for (const int width : {50, 100}) {
     run_and_check(device(), {150, 131, 1, width, true, false, 0, true, true},
-                  {224, Ending::kActivated, true});
+                  {224, Epilogue::kActivated, true});
     run_and_check(device(), {150, 131, 2, width / 2, true, true, 0.2F, false, true},
-                  {56, Ending::kResidual, true});
+                  {56, Epilogue::kResidual, true});
   }
 }
 
-// On Hopper these take the products of fused_gemm.h.
+// On Hopper these take the GEMMs of fused_gemm.h.
 TEST_P(GpuNormedLinear, MatchesTheFormulasWithATileForEachMultiprocessor) {
   const int rows = device().gpu().multiprocessors * 128 - 3;
-  run_and_check(device(), {rows, rows - 9, 1, 72, true}, {248, Ending::kActivated, true});
-  run_and_check(device(), {rows, rows - 9, 2, 36, true, true}, {248, Ending::kResidual, false});
+  run_and_check(device(), {rows, rows - 9, 1, 72, true}, {248, Epilogue::kActivated, true});
+  run_and_check(device(), {rows, rows - 9, 2, 36, true, true}, {248, Epilogue::kResidual, false});
 }
 
 TEST_P(NormedLinear, TakesNoRowsAndOnlyPadding) {
   for (const int width : {50, 100}) {
-    run_and_check(device(), {0, 0, 1, width, true}, {64, Ending::kActivated, true});
-    run_and_check(device(), {16, 0, 1, width, true}, {64, Ending::kActivated, true});
+    run_and_check(device(), {0, 0, 1, width, true}, {64, Epilogue::kActivated, true});
+    run_and_check(device(), {16, 0, 1, width, true}, {64, Epilogue::kActivated, true});
   }
 }
 
@@ -157,10 +158,10 @@ TEST_P(NormedLinear, SeesTheSameActivationsAndDropoutInBothDirections) {
   std::vector<float> identity(kSize * kSize);
   for (int index = 0; index < kSize; ++index) identity[index * (kSize + 1)] = 1;
   NormCase test(device(), {kSize, kSize, 2, 29, true, true, 0.5F});
-  const PlacedMap placed(test, {kSize, Ending::kPlain, false}, identity, identity);
+  const PlacedLinear placed(test, {kSize, Epilogue::kPlain, false}, identity, identity);
   device().zero(placed.gradients.weight);
-  ops::normed_linear_forward(device(), placed.gemm, placed.map, placed.out);
-  ops::normed_linear_backward(device(), placed.gemm, placed.map, placed.gradients);
+  ops::normed_linear_forward(device(), placed.gemm, placed.op, placed.out);
+  ops::normed_linear_backward(device(), placed.gemm, placed.op, placed.gradients);
 
   const std::vector<float> out = download_floats(device(), placed.out);
   std::vector<float> transposed(out.size());

@@ -55,10 +55,10 @@ class Case {
       const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
       losses[row] = -std::log(weights[0] / total);
       for (size_t sample = 0; sample < items.size(); ++sample) {
-        const double slope = (weights[sample] / total - (sample == 0)) / temperature_ / tokens_;
+        const double dscore = (weights[sample] / total - (sample == 0)) / temperature_ / tokens_;
         for (int column = 0; column < width; ++column) {
-          dusers[row * width + column] += slope * catalogue_[items[sample] * width + column];
-          ditems[items[sample] * width + column] += slope * user[column];
+          dusers[row * width + column] += dscore * catalogue_[items[sample] * width + column];
+          ditems[items[sample] * width + column] += dscore * user[column];
         }
       }
     }
@@ -134,9 +134,8 @@ TEST_P(SoftmaxLoss, SampledMatchesThePlainFormula) {
     const Case inputs(limits, sizes.temperature);
     const Results plain = inputs.plain(sizes.negatives);
     for (const ItemGradients method : {ItemGradients::kGemm, ItemGradients::kAtomics}) {
-      SCOPED_TRACE(testing::Message()
-                   << sizes.items << " items of width " << sizes.width
-                   << (method == ItemGradients::kGemm ? ", product" : ", atomics"));
+      SCOPED_TRACE(testing::Message() << sizes.items << " items of width " << sizes.width
+                                      << (method == ItemGradients::kGemm ? ", GEMM" : ", atomics"));
       Arena arena(device());
       const SampledSoftmax loss(arena, Gemm(arena), limits, sizes.negatives, method);
       expect_agree(device(), inputs.run(arena, loss), plain, 3);

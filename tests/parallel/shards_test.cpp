@@ -75,7 +75,7 @@ TEST_P(OnRanksShards, GatheringUndoesSharding) {
 }
 
 // Every rank asks twice for each of the same keys, which all belong to the first rank: more than
-// its inbox was planned for.
+// its receive buffer was planned for.
 TEST_P(OnRanksShards, AKeyTravelsOnceAndCountsEveryTime) {
   constexpr int kKeys = 20;
   const test::Layout layout(device(), 4, 1);

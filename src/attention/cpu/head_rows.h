@@ -1,4 +1,4 @@
-// The matrix products between a tile's scores and the rows of q, k, v or their gradients.
+// The GEMMs between a tile's scores and the rows of q, k, v or their gradients.
 #pragma once
 
 #include <algorithm>
@@ -32,15 +32,15 @@ class HeadRows {
            {by_key.at(tile.keys), by_key.stride_, true}, values, tile.columns(), false);
   }
 
-  // this[query i] += sum over j of weights[i, j] by_key[key j]
-  void add_from_keys(const HeadRows& by_key, const Tile& tile, const float* weights) const {
-    matmul(tile.rows(), width_, tile.columns(), {weights, tile.columns()},
+  // this[query i] += sum over j of scores[i, j] by_key[key j]
+  void add_from_keys(const HeadRows& by_key, const Tile& tile, const float* scores) const {
+    matmul(tile.rows(), width_, tile.columns(), {scores, tile.columns()},
            {by_key.at(tile.keys), by_key.stride_}, at(tile.queries), stride_, true);
   }
 
-  // this[key j] += sum over i of weights[i, j] by_query[query i]
-  void add_from_queries(const HeadRows& by_query, const Tile& tile, const float* weights) const {
-    matmul(tile.columns(), width_, tile.rows(), {weights, tile.columns(), true},
+  // this[key j] += sum over i of scores[i, j] by_query[query i]
+  void add_from_queries(const HeadRows& by_query, const Tile& tile, const float* scores) const {
+    matmul(tile.columns(), width_, tile.rows(), {scores, tile.columns(), true},
            {by_query.at(tile.queries), by_query.stride_}, at(tile.keys), stride_, true);
   }
 

@@ -1,5 +1,5 @@
-// Attention on the CPU, a tile of scores at a time. With S = Q K^T + bias and P = silu(alpha S) /
-// N:
+// Attention on the CPU, a tile of scores at a time.
+// With S = Q K^T + bias and P = silu(alpha S) / N:
 //
 //   forward    out += P V
 //   backward   dV += P^T dout     dS = dout V^T * silu'(alpha S) alpha / N
@@ -17,7 +17,6 @@
 #include "attention/cpu/dense_bias.h"
 #include "attention/cpu/head_rows.h"
 #include "attention/cpu/masking.h"
-#include "attention/cpu/paged.h"
 #include "core/silu.h"
 
 namespace hastu::attention::cpu {
@@ -26,6 +25,35 @@ namespace {
 // The heads of all sequences are dealt into at most this many shares. Threads take whole shares,
 // and each share has its own sums for the bias tables.
 constexpr int64_t kMaxShares = 256;
+
+enum class CachePart { kKeys, kValues };  // in their order within a page
+
+// One head of a sequence's keys or values. With a paged cache they are first copied to `gathered`.
+HeadRows key_rows(const Problem& problem, const Sequence& sequence, int head, CachePart part,
+                  std::vector<float>& gathered) {
+  const Tensor& packed = part == CachePart::kKeys ? problem.k : problem.v;
+  const PagedCache& cache = problem.cache;
+  if (!cache.present()) return {packed, sequence.first_key, head};
+
+  const int64_t width = packed.size(2);
+  const int64_t page_size = cache.pages.size(2);
+  const int targets = problem.targets.present()
+                          ? std::min(problem.targets.data<int32_t>()[sequence.index], sequence.keys)
+                          : 0;
+  const int cached = sequence.keys - targets;
+  gathered.resize(sequence.keys * width);
+
+  const Tensor pages = cache.pages.select(1, static_cast<int>(part));
+  const int32_t* ids =
+      cache.page_ids.data<int32_t>() + cache.page_offsets.data<int32_t>()[sequence.index];
+  for (int64_t first = 0; first < cached; first += page_size) {
+    HeadRows(pages.select(0, ids[first / page_size]), 0, head)
+        .copy_to(gathered.data() + first * width, std::min(page_size, cached - first));
+  }
+  HeadRows(packed, sequence.first_query + sequence.queries - targets, head)
+      .copy_to(gathered.data() + cached * width, targets);
+  return {Tensor(gathered.data(), DType::kF32, {sequence.keys, 1, width}), 0, 0};
+}
 
 Sequence sequence_at(const Problem& problem, int64_t index) {
   const auto count_in = [&](const Tensor& counts) {
@@ -168,11 +196,11 @@ void backward(const Problem& problem, const Gradients& gradients) {
 
       const float half_alpha = problem.alpha / 2;
       const float scale = 1 / problem.divisor;
-      const float slope_scale = problem.alpha * scale;
+      const float derivative_scale = problem.alpha * scale;
       for (int pair = 0; pair < tile.pairs(); ++pair) {
         const Silu silu = Silu::of_half(half_alpha * scores[pair]);
         scores[pair] = silu.value * scale;
-        dscores[pair] *= silu.slope() * slope_scale;
+        dscores[pair] *= silu.derivative() * derivative_scale;
       }
       zero_masked(problem, sequence, tile, scores.data());
       zero_masked(problem, sequence, tile, dscores.data());

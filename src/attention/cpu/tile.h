@@ -8,7 +8,7 @@
 namespace hastu::attention::cpu {
 
 // Few queries, so that little of a causal tile lies past the diagonal. Many keys, so that the
-// matrix products are long; a tile's scores still fit the first-level cache.
+// GEMMs are long; a tile's scores still fit the first-level cache.
 inline constexpr int kQueriesPerTile = 32;
 inline constexpr int kKeysPerTile = 128;
 

@@ -1,9 +1,8 @@
-// What happens to a fragment of scores between a pass's first products and its second.
+// The element-wise work between a pass's QK GEMM and its PV GEMM: bias, mask and SiLU.
 #pragma once
 
-#include "attention/gpu/dense_bias.cuh"
+#include "attention/gpu/bias.cuh"
 #include "attention/gpu/fragment_mask.cuh"
-#include "attention/gpu/table_bias.cuh"
 #include "core/silu.h"
 
 namespace hastu::attention::gpu {
@@ -14,8 +13,8 @@ template <class Traits, int kWarps, int kColumns>
 using BiasSums =
     std::conditional_t<Traits::kBiasGradient, TableGradients<kWarps, kColumns>, NoBiasSums>;
 
-// Turns S into silu(S) and dP into 2 dS, as far as the pass needs them. The constant factors
-// (1 / N, and alpha / 2 for gradients) are left to the pass's epilogue.
+// Turns `scores` from S into P = silu(S), and `gradients` from dP into 2 dS, if the pass needs
+// them. The constant factors (1 / N, and alpha / 2 for gradients) are left to the epilogue.
 template <class C, class Scores>
 __device__ __forceinline__ void activate(const PassParams& params, typename C::BiasSums& bias_sums,
                                          FragmentPlace at, FragmentMask mask, Scores& scores,
@@ -34,8 +33,8 @@ __device__ __forceinline__ void activate(const PassParams& params, typename C::B
 #pragma unroll
   for (int index = 0; index < cute::size(scores); ++index) {
     const Silu silu = Silu::of_half(scores(index) * params.half_alpha);
-    if constexpr (C::kSumsActivations) scores(index) = silu.value;
-    if constexpr (C::kSumsGradients) gradients(index) += gradients(index) * silu.excess;
+    if constexpr (C::kAccumulatesP) scores(index) = silu.value;
+    if constexpr (C::kAccumulatesDs) gradients(index) += gradients(index) * silu.excess;
   }
   if constexpr (C::kBiasGradient) {
     bias_sums.add(params, at, gradients);

@@ -34,13 +34,13 @@ struct Batch {
   // The rows past the last offset count as one more sequence.
   HASTU_HOST_DEVICE Span queries(int index) const { return span(query_offsets, query_rows, index); }
 
-  // All of a tile but its rows and pages.
+  // A WorkTile for this sequence, with `rows` and `pages` still unset.
   HASTU_HOST_DEVICE WorkTile packed_sequence(Pass pass, int index) const {
     WorkTile tile{};
     tile.queries = queries(index);
     tile.keys = span(key_offsets, key_rows, index);
     tile.pass = pass;
-    if (index == sequences) {  // it sees nothing, and so gets zeros
+    if (index == sequences) {  // the padding rows see nothing, and so get zeros
       if (rows_are_queries(pass)) tile.keys.length = 0;
       if (!rows_are_queries(pass)) tile.queries.length = 0;
       return tile;

@@ -3,17 +3,17 @@
 #include <bit>
 #include <vector>
 
-#include "attention/gpu/instances.h"
+#include "attention/gpu/params.h"
+#include "attention/gpu/reduce.h"
 #include "attention/gpu/schedule.h"
-#include "attention/gpu/splits.h"
-#include "attention/gpu/sum_heads.h"
+#include "attention/gpu/split_kv.h"
 #include "attention/gpu/tilings.h"
 #include "core/build_switches.h"
 
 namespace hastu::attention::gpu {
 namespace {
 
-// FP8 has no backward pass, so the list of one whose rows are keys is free for the transposition.
+// FP8 has no backward pass, so the transposition of V borrows the dV pass's list of key tiles.
 constexpr Pass kValueTiles = Pass::kValueGradient;
 
 Variant variant_for(const Problem& problem, Pass pass) {
@@ -32,28 +32,29 @@ Variant variant_for(const Problem& problem, Pass pass) {
   return variant;
 }
 
-bool stores_gradients(const Device& device, const Problem& problem) {
-  return variant_for(problem, Pass::kKeyGradient).can_store_gradients(device.kernel()) &&
-         GradientStore(problem, nullptr).bytes() <= problem.scratch_limit;
+bool stores_ds(const Device& device, const Problem& problem) {
+  return variant_for(problem, Pass::kKeyGradient).can_store_ds(device.kernel()) &&
+         DsWorkspace(problem, nullptr).bytes() <= problem.scratch_limit;
 }
 
-// Without a list, tiles are not grouped for L2, so what they stream must fit there as a whole.
-bool goes_unlisted(const Device& device, const Problem& problem, Variant variant) {
-  return variant.can_go_unlisted(device.kernel()) &&
-         problem.query_offsets.size(0) - 1 <= kMostUnlistedSequences &&
+// The static scheduler does not group tiles for L2, so all of K and V must fit there.
+bool schedules_statically(const Device& device, const Problem& problem, Variant variant) {
+  return variant.can_schedule_statically(device.kernel()) &&
+         problem.query_offsets.size(0) - 1 <= kMostStaticSequences &&
          2 * problem.k.bytes() <= device.gpu().l2_bytes / 2;
 }
 
 // The kernels of a direction, in the order of their launches.
 std::vector<Variant> variants_for(const Device& device, const Problem& problem,
                                   Direction direction) {
-  const bool stores = stores_gradients(device, problem);
+  const bool stores = stores_ds(device, problem);
   std::vector<Variant> variants;
   for (int index = 0; index < kPasses; ++index) {
     const Variant variant = variant_for(problem, Pass{index});
-    const bool wanted = variant.pass == Pass::kForward ? direction != Direction::kBackward
-                                                       : direction != Direction::kForward &&
-                                                             uses_store(variant.pass) == stores;
+    const bool wanted =
+        variant.pass == Pass::kForward
+            ? direction != Direction::kBackward
+            : direction != Direction::kForward && uses_ds_workspace(variant.pass) == stores;
     if (wanted && variant.exists(device.kernel())) variants.push_back(variant);
   }
   return variants;
@@ -111,8 +112,8 @@ SiluInput silu_input(const Preactivation& before) {
           values.stride(1), bias.stride(0),     static_cast<int>(values.size(2))};
 }
 
-// Whether its first output is a sum over silu(S), and not over dS.
-bool sums_values(Pass pass) {
+// Whether the pass's first output accumulates P, and not dS.
+bool first_output_uses_p(Pass pass) {
   return has_forward_shape(pass) && pass != Pass::kStoredKeyGradient;
 }
 
@@ -128,30 +129,31 @@ PassCall describe(const Device& device, const Problem& problem, const Tensor& sc
     std::swap(query_side[0], query_side[1]);
     std::swap(key_side[0], key_side[1]);
   }
-  const Preactivation& before_first = rows_are_queries(variant.pass) ? gradients.before_q
-                                      : sums_values(variant.pass)    ? gradients.before_v
-                                                                     : gradients.before_k;
-  return {.variant = variant,
-          .params = {.list = tile_list(problem, schedule, variant.pass),
-                     .heads = static_cast<int>(problem.q.size(1)),
-                     .mask = problem.mask,
-                     .unlisted = goes_unlisted(device, problem, variant),
-                     .half_alpha = problem.alpha / 2,
-                     .output_scales = {sums_values(variant.pass) ? value_scale : score_scale,
-                                       value_scale},
-                     .batch = Batch::of(problem),
-                     .tables = bias_tables(problem.bias, gradients),
-                     .planes = bias_planes(problem.dense_bias, gradients.dense_bias),
-                     .intervals = key_intervals(problem.key_intervals),
-                     .scales = {scale_table(problem.scales.q), scale_table(problem.scales.k),
-                                scale_table(problem.scales.v)},
-                     .input_heads = static_cast<int>(problem.q.size(1)),
-                     .splits = 1,
-                     .before_outputs = {silu_input(before_first), silu_input(gradients.before_v)}},
-          .resident = rows_are_queries(variant.pass) ? query_side : key_side,
-          .streamed = rows_are_queries(variant.pass) ? key_side : query_side,
-          .outputs = outputs,
-          .cache = problem.cache};
+  const Preactivation& before_first = rows_are_queries(variant.pass)      ? gradients.before_q
+                                      : first_output_uses_p(variant.pass) ? gradients.before_v
+                                                                          : gradients.before_k;
+  return {
+      .variant = variant,
+      .params = {.list = tile_list(problem, schedule, variant.pass),
+                 .heads = static_cast<int>(problem.q.size(1)),
+                 .mask = problem.mask,
+                 .static_schedule = schedules_statically(device, problem, variant),
+                 .half_alpha = problem.alpha / 2,
+                 .output_scales = {first_output_uses_p(variant.pass) ? value_scale : score_scale,
+                                   value_scale},
+                 .batch = Batch::of(problem),
+                 .tables = bias_tables(problem.bias, gradients),
+                 .planes = bias_planes(problem.dense_bias, gradients.dense_bias),
+                 .intervals = key_intervals(problem.key_intervals),
+                 .scales = {scale_table(problem.scales.q), scale_table(problem.scales.k),
+                            scale_table(problem.scales.v)},
+                 .input_heads = static_cast<int>(problem.q.size(1)),
+                 .splits = 1,
+                 .preactivations = {silu_input(before_first), silu_input(gradients.before_v)}},
+      .resident = rows_are_queries(variant.pass) ? query_side : key_side,
+      .streamed = rows_are_queries(variant.pass) ? key_side : query_side,
+      .outputs = outputs,
+      .cache = problem.cache};
 }
 
 void run(const Device& device, const PassCall& call) {
@@ -176,8 +178,8 @@ int rows_per_tile(const Device& device, Variant variant) {
                                           : sm80::tiling_for(variant).rows();
 }
 
-// Where the parts of a split pass go; absent if it is not split. The host knows only the shapes, so
-// it takes the sequences to be equally long.
+// The partial outputs of split-KV; absent if the pass is not split. The host knows only the shapes,
+// so it takes the sequences to be equally long.
 Tensor split_outputs(const Device& device, const Problem& problem, const Tensor& scratch) {
   const Tensor& q = problem.q;
   const int64_t sequences = problem.query_offsets.size(0) - 1;
@@ -207,9 +209,9 @@ void plan(const Device& device, const Problem& problem, Direction direction,
           const Tensor& schedule) {
   std::vector<ListRequest> requests;
   for (const Variant variant : variants_for(device, problem, direction)) {
-    if (goes_unlisted(device, problem, variant)) continue;
+    if (schedules_statically(device, problem, variant)) continue;
     requests.push_back(
-        {variant.pass, rows_per_tile(device, variant), variant.joins_gradients(device.kernel())});
+        {variant.pass, rows_per_tile(device, variant), variant.fuses_dq_and_dkv(device.kernel())});
   }
   if (problem.is_fp8()) requests.push_back({kValueTiles, TransposedValues::kTileKeys});
   build_tile_lists(device, problem, schedule, requests);
@@ -224,18 +226,21 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
              const Tensor& out, const Tensor& scratch) {
   PassCall call =
       describe(device, problem, schedule, variant_for(problem, Pass::kForward), {}, {out});
-  if (problem.is_fp8()) {
-    call.transposed = transposed_values(problem, scratch);
-    transpose_values(device, problem.v, tile_list(problem, schedule, kValueTiles), call.transposed);
+  if constexpr (kWithSm90) {
+    if (problem.is_fp8()) {
+      call.transposed = transposed_values(problem, scratch);
+      transpose_values(device, problem.v, tile_list(problem, schedule, kValueTiles),
+                       call.transposed);
+    }
   }
-  const Tensor parts = split_outputs(device, problem, scratch);
-  if (parts.present()) {
-    call.outputs = {parts};
-    call.params.heads = static_cast<int>(parts.size(1));
+  const Tensor partials = split_outputs(device, problem, scratch);
+  if (partials.present()) {
+    call.outputs = {partials};
+    call.params.heads = static_cast<int>(partials.size(1));
     call.params.splits = call.params.heads / call.params.input_heads;
   }
   run(device, call);
-  if (parts.present()) sum_splits(device, parts, out);
+  if (partials.present()) combine_splits(device, partials, out);
 }
 
 bool can_fuse_silu_backward(const Device& device, const Problem& problem) {
@@ -243,7 +248,7 @@ bool can_fuse_silu_backward(const Device& device, const Problem& problem) {
 }
 
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients) {
-  if (stores_gradients(device, problem)) return GradientStore(problem, nullptr).bytes();
+  if (stores_ds(device, problem)) return DsWorkspace(problem, nullptr).bytes();
   return unsummed_planes(problem, gradients).bytes();
 }
 
@@ -256,17 +261,17 @@ void backward(const Device& device, const Problem& problem, const Tensor& schedu
 
   bool follows_a_pass = false;
   for (const Variant variant : variants_for(device, problem, Direction::kBackward)) {
-    const Tensor& first = rows_are_queries(variant.pass) ? gradients.dq
-                          : sums_values(variant.pass)    ? gradients.dv
-                                                         : gradients.dk;
+    const Tensor& first = rows_are_queries(variant.pass)      ? gradients.dq
+                          : first_output_uses_p(variant.pass) ? gradients.dv
+                                                              : gradients.dk;
     PassCall call = describe(device, problem, schedule, variant, per_head, {first, gradients.dv});
-    if (uses_store(variant.pass)) call.params.stored = {problem, gradients.scratch.data()};
-    call.params.overlaps_previous = follows_a_pass && !uses_store(variant.pass);
-    PassCall beside;
-    if (variant.joins_gradients(device.kernel())) {
-      beside = describe(device, problem, schedule, variant_for(problem, Pass::kKeyValueGradient),
-                        gradients, {gradients.dk, gradients.dv});
-      call.beside = &beside;
+    if (uses_ds_workspace(variant.pass)) call.params.stored = {problem, gradients.scratch.data()};
+    call.params.overlaps_previous = follows_a_pass && !uses_ds_workspace(variant.pass);
+    PassCall fused_dkv;
+    if (variant.fuses_dq_and_dkv(device.kernel())) {
+      fused_dkv = describe(device, problem, schedule, variant_for(problem, Pass::kKeyValueGradient),
+                           gradients, {gradients.dk, gradients.dv});
+      call.fused_dkv = &fused_dkv;
       call.params.list = joint_tile_list(problem, schedule);
     }
     run(device, call);

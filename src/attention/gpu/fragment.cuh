@@ -1,9 +1,9 @@
-// How a warp holds 16 rows of a matrix product. mma.sync and wgmma agree on it, so everything
-// between the products is written once for both generations.
+// The register layout of a warp's 16 rows of an MMA accumulator. mma.sync and wgmma agree on it, so
+// everything between the GEMMs is written once for both generations.
 //
-// Lane 4 g + t holds rows g and g + 8, and of every 8 columns the pair 2 t, 2 t + 1. Its values
-// are ordered by group of 8 columns, then row, then column. Rounded to 16 bits in that order, they
-// are also the left operand of the next product.
+// Lane 4 g + t holds rows g and g + 8, and of every 8 columns the pair 2 t, 2 t + 1. Its values are
+// ordered by group of 8 columns, then row, then column. Rounded to 16 bits in that order, they are
+// also the A operand of the next GEMM.
 #pragma once
 
 #include <cutlass/numeric_conversion.h>
@@ -15,7 +15,7 @@
 
 namespace hastu::attention::gpu {
 
-// A lane has two rows, `half` 0 and 1, and a quarter of the columns, its slots.
+// A lane holds two rows, called `half` 0 and 1, and a quarter of the columns, numbered by `slot`.
 __device__ __forceinline__ int lane_row(int half) {
   return lane_index() / 4 + 8 * half;
 }
@@ -41,7 +41,7 @@ __device__ __forceinline__ uint32_t slots_within(Interval columns, int first_col
   return slots_before(columns.end, first_column) & ~slots_before(columns.begin, first_column);
 }
 
-// Where a warp's fragment lies.
+// The first row and column of a warp's fragment, within its sequence's score matrix.
 struct FragmentPlace {
   const WorkTile& tile;
   int head;

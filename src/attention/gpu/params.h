@@ -1,4 +1,4 @@
-// What a kernel is given: a Problem, as plain pointers. Those of an absent part are null.
+// A kernel's arguments: a Problem, as plain pointers. Those of an absent input are null.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 
 #include "attention/attention.h"
 #include "attention/gpu/batch.h"
-#include "attention/gpu/gradient_store.h"
+#include "attention/gpu/ds_workspace.h"
 #include "attention/gpu/pass.h"
 #include "attention/gpu/transposed_values.h"
 
@@ -49,7 +49,7 @@ struct ScaleTable {
   }
 };
 
-// A Preactivation.
+// A Preactivation, for the fused SiLU backward.
 struct SiluInput {
   const void* values;
   float* bias_gradient;
@@ -57,15 +57,16 @@ struct SiluInput {
   int head_dim;
 };
 
-// What every pass reads comes first: a block starts by missing the constant cache, line by line.
+// The fields that every pass reads come first, since each constant-cache line that a block touches
+// starts as a miss.
 struct PassParams {
   TileList list;
   int heads;  // of the outputs
   MaskRule mask;
-  bool unlisted;           // the list has not been made: see sm90/unlisted_tiles.cuh
+  bool static_schedule;    // `list` is unused: see sm90/static_scheduler.cuh
   bool overlaps_previous;  // see begin_pass()
   float half_alpha;
-  // At this score tanh is exactly -1, so SiLU and its slope are exactly 0: one select masks a
+  // At this score tanh is exactly -1, so SiLU and its derivative are exactly 0: one select masks a
   // score for the forward pass and for every gradient.
   float masked_score =
       -std::copysign(std::min(0x1p20F / std::abs(half_alpha), FLT_MAX), half_alpha);
@@ -74,11 +75,11 @@ struct PassParams {
   BiasTables tables;
   BiasPlanes planes;
   KeyIntervals intervals;
-  GradientStore stored;
+  DsWorkspace stored;
   ScaleTable scales[3];  // of q, k and v
-  int input_heads;       // fewer than `heads` if a paged pass is split: see splits.h
+  int input_heads;       // fewer than `heads` under split-KV: see split_kv.h
   int splits;
-  SiluInput before_outputs[2];
+  SiluInput preactivations[2];
 };
 
 struct PassCall {
@@ -87,10 +88,10 @@ struct PassCall {
   std::array<Tensor, 2> resident, streamed, outputs;  // in the order of the table in pass.h
   PagedCache cache;
   TransposedValues transposed;
-  const PassCall* beside = nullptr;  // the pass that shares this one's kernel and list
+  const PassCall* fused_dkv = nullptr;  // a dK and dV pass that runs in this dQ pass's kernel
 };
 
-// A kernel's argument. Its generation says how it reaches the tensors of rows and of columns.
+// A kernel's argument. Each generation supplies the types that load and store its tiles.
 template <Pass kPass, class RowTensor, class ColumnSource, class OutputTensor = RowTensor>
 struct KernelParams : PassParams {
   RowTensor resident[resident_count(kPass)];
@@ -105,3 +106,18 @@ struct KernelParams : PassParams {
 };
 
 }  // namespace hastu::attention::gpu
+
+// The entry points. Each generation instantiates its own, in one file for each head dimension.
+namespace hastu::attention {
+
+namespace sm80 {
+template <int kHeadDim>
+void run(const Device& device, const gpu::PassCall& call);
+}  // namespace sm80
+
+namespace sm90 {
+template <int kHeadDim>
+void run(const Device& device, const gpu::PassCall& call);
+}  // namespace sm90
+
+}  // namespace hastu::attention

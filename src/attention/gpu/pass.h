@@ -1,21 +1,24 @@
-// Attention on a GPU is a few passes of one shape. A block keeps a tile of rows on chip, streams
-// past it the tiles of columns that the mask allows, and sums products into its outputs:
+// Attention on a GPU is a few passes of one shape. A block keeps a tile of rows resident on chip,
+// and its main loop streams the tiles of columns that the mask allows. Each step of that loop has
+// a QK GEMM, which makes the scores, an activation, and a PV GEMM into the output accumulators.
+// The backward passes keep those names for the GEMMs in the same places (' is a transpose):
 //
-//   pass        rows     resident  streamed  first products   then
-//   forward     queries  Q         K, V      S  = Q K'        O  += silu(S) V
+//   pass        rows     resident  streamed  QK GEMM          PV GEMM
+//   forward     queries  Q         K, V      S = Q K'         O  += P V
 //   dQ          queries  Q, dO     K, V      S, dP = dO V'    dQ += dS K
-//   dK and dV   keys     K, V      Q, dO     S', dP'          dK += dS' Q,  dV += silu(S') dO
+//   dK and dV   keys     K, V      Q, dO     S', dP'          dK += dS' Q,  dV += P' dO
 //
-// where dS = dP * silu'(S). Each output row has one owner, so nothing is zeroed, added atomically
-// or converted afterwards, and the same inputs give the same bits. Past head dimension 128, dK and
-// dV do not fit in registers together, and get a pass each, or on sm90 a warpgroup each.
+// Here P = silu(S), and dS is dP times SiLU's derivative at S. Each output row belongs to one
+// block, so nothing is zeroed, added atomically or converted afterwards, and results are
+// deterministic. Past head dimension 128, dK and dV do not fit in registers together, and get a
+// pass each, or on sm90 a warpgroup each.
 //
-// For wide heads, given the memory, passes hand their scores on through a GradientStore, and make
-// five products in all. On sm90 the dK and dV pass stores dS', and the last of these follows. On
-// sm80 all three run, and the first two have the shape of the forward pass:
+// That makes seven GEMMs a tile. For wide heads, given the memory, the passes hand dS on through a
+// DsWorkspace and make five. On sm90 the dK and dV pass stores dS', and "stored dQ" follows. On
+// sm80 all three of these run, and the first two have the shape of the forward pass:
 //
-//   storing dV  keys     K         Q, dO     S'               dV += silu(S') dO,  stores silu'(S')
-//   stored dK   keys     V         dO, Q     dP'              dK += dS' Q,        stores dS'
+//   storing dV  keys     K         Q, dO     S'               dV += P' dO,  stores the derivative
+//   stored dK   keys     V         dO, Q     dP'              dK += dS' Q,  stores dS'
 //   stored dQ   queries            K, dS                      dQ += dS K
 #pragma once
 
@@ -39,7 +42,7 @@ enum class Pass {
 };
 inline constexpr int kPasses = 9;
 
-HASTU_HOST_DEVICE constexpr bool uses_store(Pass pass) {
+HASTU_HOST_DEVICE constexpr bool uses_ds_workspace(Pass pass) {
   return pass >= Pass::kStoringValueGradient;
 }
 HASTU_HOST_DEVICE constexpr bool has_forward_shape(Pass pass) {
@@ -53,16 +56,16 @@ HASTU_HOST_DEVICE constexpr bool rows_are_queries(Pass pass) {
   return pass == Pass::kForward || pass == Pass::kQueryGradient ||
          pass == Pass::kStoredQueryGradient;
 }
-// Whether it sums dS times its first streamed tensor, into its first output.
-HASTU_HOST_DEVICE constexpr bool sums_gradients(Pass pass) {
+// Whether it adds dS times its first streamed tensor to its first output.
+HASTU_HOST_DEVICE constexpr bool accumulates_ds(Pass pass) {
   return !has_forward_shape(pass);
 }
-// Whether it sums its activated scores times its second streamed tensor, into its last output.
-HASTU_HOST_DEVICE constexpr bool sums_activations(Pass pass) {
+// Whether it adds P times its second streamed tensor to its last output.
+HASTU_HOST_DEVICE constexpr bool accumulates_p(Pass pass) {
   return has_forward_shape(pass) || has_two_outputs(pass);
 }
 HASTU_HOST_DEVICE constexpr int resident_count(Pass pass) {
-  return sums_gradients(pass) && pass != Pass::kStoredQueryGradient ? 2 : 1;
+  return accumulates_ds(pass) && pass != Pass::kStoredQueryGradient ? 2 : 1;
 }
 HASTU_HOST_DEVICE constexpr int output_count(Pass pass) {
   return has_two_outputs(pass) ? 2 : 1;
@@ -73,43 +76,43 @@ enum class Flavor {
   kShort,   // small tiles and many blocks, for latency
   kBiased,  // takes the biases and the key intervals
   kPaged,
-  kFp8,  // e4m3 inputs; see sm90/fp8_weights.cuh
+  kFp8,  // e4m3 inputs; see sm90/fp8_activation.cuh
 };
 inline constexpr int kFlavors = 5;
 
-// Names a kernel, but for its generation and number type.
+// Identifies a kernel, except for its generation and element type.
 struct Variant {
   Pass pass;
   int head_dim;  // 32, 64, 128 or 256; others run in the next one up, padded with zeros
   Flavor flavor;
 
-  // For narrower heads, moving the scores takes as long as the products that it saves.
-  constexpr bool can_store_gradients(Kernel generation) const {
+  // For narrower heads, writing and reading dS takes as long as the GEMMs that it saves.
+  constexpr bool can_store_ds(Kernel generation) const {
     return flavor == Flavor::kLong && head_dim >= (generation == Kernel::kSm90 ? 256 : 128);
   }
-  // Whether the dQ pass and the dK and dV pass are one kernel: see sm90/passes.cuh.
-  constexpr bool joins_gradients(Kernel generation) const {
+  // Whether the dQ pass and the dK and dV pass are one kernel: see sm90/config.cuh.
+  constexpr bool fuses_dq_and_dkv(Kernel generation) const {
     return generation == Kernel::kSm90 && head_dim <= 128 &&
            (flavor == Flavor::kLong || flavor == Flavor::kShort) &&
            (pass == Pass::kQueryGradient || pass == Pass::kKeyValueGradient);
   }
-  // Whether dK and dV, where they are one pass, have a warpgroup each: see sm90/pair.cuh.
+  // Whether dK and dV, where they are one pass, have a warpgroup each: see sm90/config.cuh.
   constexpr bool pairs_warpgroups(Kernel generation) const {
     return generation == Kernel::kSm90 && head_dim == 256 && flavor == Flavor::kLong;
   }
-  // See sm90/unlisted_tiles.cuh. The backward pass has longer jobs, and gains more from a list.
-  constexpr bool can_go_unlisted(Kernel generation) const {
+  // See sm90/static_scheduler.cuh. The backward pass has longer tiles, and gains more from a list.
+  constexpr bool can_schedule_statically(Kernel generation) const {
     return generation == Kernel::kSm90 && flavor == Flavor::kShort && pass == Pass::kForward;
   }
-  // See sm90/undo_silu.cuh. Narrower heads have no registers to spare for it.
+  // See sm90/silu_backward.cuh. Narrower heads have no registers to spare for it.
   constexpr bool can_fuse_silu_backward(Kernel generation) const {
     return generation == Kernel::kSm90 && flavor == Flavor::kLong && head_dim >= 128 &&
            pass != Pass::kForward;
   }
   constexpr bool exists(Kernel generation) const {
-    if (joins_gradients(generation) && pass == Pass::kKeyValueGradient) return false;
-    if (uses_store(pass)) {
-      return can_store_gradients(generation) &&
+    if (fuses_dq_and_dkv(generation) && pass == Pass::kKeyValueGradient) return false;
+    if (uses_ds_workspace(pass)) {
+      return can_store_ds(generation) &&
              (rows_are_queries(pass) || has_two_outputs(pass) == (generation == Kernel::kSm90));
     }
     if (flavor == Flavor::kFp8) {
@@ -128,7 +131,7 @@ struct Span {
   int length = 0;
 };
 
-// A block's unit of work, for each head: some rows of one sequence.
+// Some rows of one sequence. With a head, this is a block's unit of work.
 struct alignas(16) WorkTile {
   Span queries, keys;
   int contexts = 0;
@@ -151,8 +154,9 @@ struct alignas(16) WorkTile {
   HASTU_HOST_DEVICE Intervals columns_of(Pass pass, MaskRule rule, int row) const {
     return rows_are_queries(pass) ? mask(rule).keys_of(row) : mask(rule).queries_of(row);
   }
-  // Whether these rows meet the columns from `column` on under nothing but the causal rule, as most
-  // do. Then causal_columns_of() says the same as columns_of(), in a fifth of the instructions.
+  // The fast path of masking: whether only the causal rule applies between these rows and the
+  // columns from `column` on, as for most tiles. Then causal_columns_of() gives the same as
+  // columns_of(), in a fifth of the instructions.
   HASTU_HOST_DEVICE bool only_causal(Pass pass, MaskRule rule, Interval block, int column) const {
     const int shift = keys.length - queries.length;
     const int first_position = (rows_are_queries(pass) ? block.begin : column) + shift;
@@ -172,10 +176,10 @@ struct alignas(16) WorkTile {
   }
 };
 
-// One pass's list of tiles in device memory. Job n is head n % heads of tile n / heads.
+// One pass's work list in device memory. Work index n is head n % heads of tile n / heads.
 struct TileList {
   uint32_t* count;
-  uint32_t* claimed;  // jobs taken by persistent blocks; it wraps to 0 as a launch ends
+  uint32_t* claimed;  // the persistent blocks' work counter; it wraps to 0 as a launch ends
   WorkTile* tiles;
   int capacity;
 };

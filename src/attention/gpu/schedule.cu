@@ -3,7 +3,6 @@
 #include "attention/gpu/batch.h"
 #include "attention/gpu/dispatch.h"
 #include "attention/gpu/schedule.h"
-#include "attention/gpu/store_tile.cuh"
 #include "attention/gpu/tile_order.h"
 #include "gpu/launch.cuh"
 
@@ -25,9 +24,9 @@ struct ListPlans {
   ListPlan of_row[kPasses];
 };
 
-// A counting sort of the sequences by length class, with one thread a class. A row of blocks makes
-// a list. Each counts all the sequences, but lists only its own run of them, since one SM is slow
-// to scatter many tiles.
+// A counting sort of the sequences by length class, with one thread for each class. Each row of the
+// grid builds one list. Every block counts all the sequences, but writes the tiles of only its own
+// range of them, since one SM is slow to scatter many tiles.
 __global__ void __launch_bounds__(kLengthClasses)
     list_tiles(const Batch batch, const __grid_constant__ ListPlans plans) {
   using Scan = cub::BlockScan<int, kLengthClasses, cub::BLOCK_SCAN_WARP_SCANS>;
@@ -44,10 +43,10 @@ __global__ void __launch_bounds__(kLengthClasses)
   const auto for_each_sequence = [&](Interval range, auto visit) {
     for (int index = range.begin + threadIdx.x; index < range.end; index += kLengthClasses) {
       const WorkTile sequence = batch.sequence(plan.pass, index);
-      const WorkTile beside =
+      const WorkTile fused_dkv =
           plan.joint ? batch.sequence(Pass::kKeyValueGradient, index) : WorkTile{};
-      const int tiles = tiles_of(sequence) + tiles_of(beside);
-      if (tiles > 0) visit(index, sequence, beside, tiles, length_class(tiles));
+      const int tiles = tiles_of(sequence) + tiles_of(fused_dkv);
+      if (tiles > 0) visit(index, sequence, fused_dkv, tiles, length_class(tiles));
     }
   };
 
@@ -71,7 +70,7 @@ __global__ void __launch_bounds__(kLengthClasses)
   if (!fits) return;
   __syncthreads();
 
-  for_each_sequence(own, [&](int, WorkTile sequence, WorkTile beside, int tiles, int cls) {
+  for_each_sequence(own, [&](int, WorkTile sequence, WorkTile fused_dkv, int tiles, int cls) {
     const Placement place = place_in_class(tiles, atomicAdd(&placed[cls], tiles), class_tiles[cls],
                                            plan.tiles_in_cache);
     WorkTile* first = plan.list.tiles + class_begin[cls] + place.first;
@@ -84,11 +83,11 @@ __global__ void __launch_bounds__(kLengthClasses)
       }
     };
     list(sequence);
-    list(beside);
+    list(fused_dkv);
   });
 }
 
-// Each sequence, and the spare rows, may have one tile that is not whole.
+// Each sequence, and the padding after the last, may have one partial tile.
 int list_capacity(const Problem& problem) {
   const int64_t rows = std::max(problem.q.size(0), problem.k.size(0));
   return static_cast<int>(rows / kRowAlignment + problem.query_offsets.size(0));
@@ -122,8 +121,8 @@ TileList joint_tile_list(const Problem& problem, const Tensor& schedule) {
 void build_tile_lists(const Device& device, const Problem& problem, const Tensor& schedule,
                       std::span<const ListRequest> requests) {
   const Batch batch = Batch::of(problem);
-  // What a group streams, two tensors for each tile, gets half of L2. Short sequences reuse their
-  // columns little, and push about as much else through L2 meanwhile; an eighth suits them better.
+  // The two tensors that a group of tiles streams may fill half of L2. Short sequences reuse their
+  // columns little, and push about as much other data through L2, so they get an eighth.
   const size_t cache_bytes =
       device.gpu().l2_bytes / (problem.max_key_length <= kShortSequence ? 8 : 2);
   const size_t row_bytes = 2 * problem.q.size(1) * problem.q.size(2) * size_of(problem.q.dtype());

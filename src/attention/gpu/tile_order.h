@@ -26,7 +26,8 @@ HASTU_HOST_DEVICE Interval tile_rows(Pass pass, int length, int rows_per_tile, i
   return Interval{begin, begin + rows_per_tile}.clipped_to({0, length});
 }
 
-// In a joint list a sequence's tiles of keys and of queries alternate, while both last.
+// In the joint list of a fused dQ and dK/dV kernel, a sequence's tiles of keys and of queries
+// alternate, while both last.
 HASTU_HOST_DEVICE int joint_rank(Pass pass, int rank, int other_tiles) {
   return rank + std::min(rank + (rows_are_queries(pass) ? 1 : 0), other_tiles);
 }

@@ -8,14 +8,14 @@ namespace hastu::attention {
 namespace sm90 {
 
 struct Tiling {
-  int warpgroups;                      // that compute, 64 rows each
+  int warpgroups;                      // consumers, with 64 rows each
   int columns;                         // of a streamed tile
   int blocks = 1;                      // on an SM
-  bool resident_in_registers = false;  // spares shared memory's bandwidth, and costs registers
-  bool overlap = false;                // activate a step while the tensor cores sum the one before
-  int parts = 1;                       // or a part of a step while they sum the part before
-  bool paired = false;                 // two warpgroups have the same rows: see sm90/pair.cuh
-  bool outputs_in_stages = false;      // and not in their job's slot: see sm90/kernel.cuh
+  bool resident_in_registers = false;  // as A operands: less shared-memory traffic, more registers
+  bool overlap = false;                // a step's activation overlaps the previous step's PV GEMM
+  int slices = 1;                      // or one slice's activation overlaps the previous slice's
+  bool paired = false;                 // one warpgroup for dV and one for dK: see sm90/config.cuh
+  bool outputs_in_stages = false;      // outputs leave through pipeline stages: see sm90/kernel.cuh
 
   constexpr int row_tiles() const { return paired ? 1 : warpgroups; }
   constexpr int rows() const { return 64 * row_tiles(); }
@@ -23,29 +23,29 @@ struct Tiling {
 
 constexpr Tiling tiling_for(gpu::Variant variant) {
   const auto [pass, head_dim, flavor] = variant;
-  const bool gradients = gpu::sums_gradients(pass);
+  const bool gradients = gpu::accumulates_ds(pass);
 
-  // Bound by memory, so the tile matters little; 64 columns are a strip of the store.
+  // Bound by memory, so the tile matters little; 64 columns are a strip of the DsWorkspace.
   if (pass == gpu::Pass::kStoredQueryGradient) {
     return {.warpgroups = 2, .columns = 64, .outputs_in_stages = true};
   }
-  // Narrower tiles would wait for shared memory.
+  // With fewer columns, the GEMMs would be bound by shared memory's bandwidth.
   if (flavor == gpu::Flavor::kFp8) {
-    if (head_dim < 256) return {.warpgroups = 3, .columns = 128, .parts = 2};
-    return {.warpgroups = 2, .columns = 128, .parts = 4, .outputs_in_stages = true};
+    if (head_dim < 256) return {.warpgroups = 3, .columns = 128, .slices = 2};
+    return {.warpgroups = 2, .columns = 128, .slices = 4, .outputs_in_stages = true};
   }
   // Look-ups need registers, and the tables' gradients shared memory.
   if (flavor == gpu::Flavor::kBiased) {
     if (head_dim == 256) return {.warpgroups = 2, .columns = 32};
     return {.warpgroups = 1, .columns = head_dim == 128 ? 32 : 64, .blocks = 2};
   }
-  // A job is a step or two, so its waits must hide under other blocks' jobs; as many as fit.
+  // A work tile is only a step or two, so other blocks must hide its latency: as many as fit.
   if (flavor == gpu::Flavor::kShort) {
     if (pass == gpu::Pass::kForward) return {.warpgroups = 1, .columns = 64, .blocks = 4};
     return {.warpgroups = 1, .columns = 64, .blocks = head_dim == 64 ? 2 : 3};
   }
   if (head_dim == 256) {
-    // Overlapping would hold more than the four tiles that fit.
+    // Overlapping would need more than the four stages that fit.
     if (gpu::has_two_outputs(pass)) {
       return {.warpgroups = 2, .columns = 64, .paired = true, .outputs_in_stages = true};
     }
@@ -53,15 +53,15 @@ constexpr Tiling tiling_for(gpu::Variant variant) {
     if (gradients) return {.warpgroups = 2, .columns = 48};
     return {.warpgroups = 2, .columns = 64, .overlap = true, .outputs_in_stages = true};
   }
-  // Following pages takes the loader more registers than three warpgroups leave it.
+  // Page look-ups take the producer more registers than three consumers leave it.
   if (flavor == gpu::Flavor::kPaged) return {.warpgroups = 2, .columns = 128, .overlap = true};
   // Three warpgroups hide one another's activations best, wherever 160 registers are enough.
-  if (!gradients) return {.warpgroups = 3, .columns = 128, .parts = 2};
-  if (head_dim < 128) return {.warpgroups = 3, .columns = 64, .parts = 2};
+  if (!gradients) return {.warpgroups = 3, .columns = 128, .slices = 2};
+  if (head_dim < 128) return {.warpgroups = 3, .columns = 64, .slices = 2};
   return {.warpgroups = 2,
           .columns = 64,
           .resident_in_registers = gpu::rows_are_queries(pass),
-          .parts = 2};
+          .slices = 2};
 }
 
 }  // namespace sm90
@@ -70,7 +70,7 @@ namespace sm80 {
 
 struct Tiling {
   int warps;
-  int rows_per_warp;  // with 32, each fragment read from shared memory serves two products
+  int rows_per_warp;  // with 32, each B fragment read from shared memory feeds two MMAs
   int columns;        // of a streamed tile
   int stages = 2;     // with 1, copies do not overlap the block's own arithmetic
 
@@ -78,7 +78,7 @@ struct Tiling {
   bool operator==(const Tiling&) const = default;
 };
 
-// Registers decide: the outputs, the scores and dP are all in them.
+// Registers decide: they hold the output accumulators, S and dP.
 constexpr Tiling tiling_for(gpu::Variant variant) {
   const auto [pass, head_dim, flavor] = variant;
   // Small tiles waste less of a short sequence, and leave room for a bias's look-ups.
@@ -87,9 +87,9 @@ constexpr Tiling tiling_for(gpu::Variant variant) {
   if (pass == gpu::Pass::kStoredQueryGradient && head_dim == 128) {
     return {.warps = 4, .rows_per_warp = 32, .columns = 64};
   }
-  if (gpu::uses_store(pass)) return tiling_for({gpu::Pass::kForward, head_dim, flavor});
+  if (gpu::uses_ds_workspace(pass)) return tiling_for({gpu::Pass::kForward, head_dim, flavor});
   // Beside 64 KiB of resident rows, these let two blocks share an H100's SM.
-  if (head_dim == 256 && gpu::sums_gradients(pass) && !small) {
+  if (head_dim == 256 && gpu::accumulates_ds(pass) && !small) {
     return {.warps = 4, .rows_per_warp = 16, .columns = 16};
   }
   if (head_dim == 256 || small) return {.warps = 4, .rows_per_warp = 16, .columns = 32};
@@ -104,7 +104,7 @@ constexpr Tiling tiling_for(gpu::Variant variant) {
 constexpr Tiling small_tiling_for(gpu::Variant variant) {
   Tiling tiling = tiling_for(variant);
   const auto [pass, head_dim, flavor] = variant;
-  if (head_dim == 256 && flavor == gpu::Flavor::kBiased && gpu::sums_gradients(pass)) {
+  if (head_dim == 256 && flavor == gpu::Flavor::kBiased && gpu::accumulates_ds(pass)) {
     tiling.columns = 16;
     // The sums of the tables' gradients take the second stage's room.
     if (pass == gpu::Pass::kQueryGradient) tiling.stages = 1;

@@ -1,5 +1,5 @@
-// The copy of V that the FP8 kernel streams. An 8-bit wgmma needs the keys of a value column side
-// by side, so a small kernel first transposes V, once, instead of every block for every tile.
+// The copy of V that the FP8 kernel streams. An 8-bit wgmma needs a K-major B operand, so a small
+// kernel transposes V once beforehand, instead of every block doing so for every tile.
 //
 // A tile is 128 keys of one head of one sequence, padded with zeros, exactly as it is to lie in
 // shared memory: a row of 128 bytes for each column, its 16-byte chunks swizzled. Within a chunk
@@ -28,7 +28,7 @@ class TransposedValues {
   }
 
   TransposedValues() = default;
-  // `columns` is the kernel's head dimension. Sequences are placed as in GradientStore.
+  // `columns` is the kernel's head dimension. Sequences are placed as in DsWorkspace.
   TransposedValues(const Problem& problem, int columns, void* memory)
       : memory_(static_cast<std::byte*>(memory)),
         tiles_(problem.v.size(0) / kTileKeys + problem.key_offsets.size(0)),
@@ -51,7 +51,7 @@ class TransposedValues {
   int columns_ = 0;
 };
 
-// `key_tiles` has kTileKeys rows a tile.
+// Only in builds with sm90. `key_tiles` has kTileKeys rows a tile.
 void transpose_values(const Device& device, const Tensor& v, TileList key_tiles,
                       const TransposedValues& to);
 

@@ -1,8 +1,8 @@
-// Where a block finds a streamed tile: in a packed tensor, a paged cache, or the stored dS.
+// Where a block finds a streamed tile: in a packed tensor, a paged cache, or the DsWorkspace.
 #pragma once
 
 #include "attention/gpu/page_table.h"
-#include "attention/sm80/packed_rows.cuh"
+#include "attention/sm80/tile.cuh"
 
 namespace hastu::attention::sm80 {
 
@@ -50,8 +50,8 @@ class PagedColumns {
   gpu::PageTable table_;
 };
 
-// The keys as a packed tensor, and in place of the values the dS of the job's kRows queries, as
-// [queries / 16][keys / 16] blocks.
+// For the stored dQ pass: K as a packed tensor, and in place of V the dS of the work tile's kRows
+// queries, as [queries / 16][keys / 16] blocks.
 template <class T, int kColumns, int kThreads, int kRows>
 class StoredColumns {
  public:
@@ -80,7 +80,7 @@ class StoredColumns {
   }
 
  private:
-  using Store = gpu::GradientStore;
+  using Store = gpu::DsWorkspace;
 
   PackedColumns<T, kColumns, kThreads> keys_;
   Store store_;

@@ -1,27 +1,65 @@
-// The Ampere kernel, for each pass of gpu/pass.h. A block does one job of the tile list, and each
-// of its warps owns some of the rows. Streamed tiles alternate between two stages, so that
-// cp.async fills one while mma.sync reads the other, with one barrier a step:
+// The Ampere kernel, for each pass of gpu/pass.h. A block takes one work tile, and each of its
+// warps owns some of the rows. The streamed tiles are double-buffered, so that cp.async fills one
+// stage while mma.sync reads the other, with one barrier a step:
 //
-//   copies    rows, tile 0 | tile 1                  | tile 2                  |
-//   warps                  | scores, activate, sum 0 | scores, activate, sum 1 | ...
+//   cp.async   Q, K0, V0 | K1, V1                   | K2, V2                   |
+//   warps                | QK 0, activation 0, PV 0 | QK 1, activation 1, PV 1 | ...
 //
 // Several blocks share an SM, and fill one another's gaps.
 #pragma once
 
-#include "attention/gpu/instances.h"
-#include "attention/gpu/kernel_variant.cuh"
-#include "attention/gpu/stored_scores.cuh"
-#include "attention/sm80/config.cuh"
-#include "attention/sm80/products.cuh"
+#include <cute/tensor.hpp>
+
+#include "attention/gpu/activation.cuh"
+#include "attention/gpu/ds_workspace.cuh"
+#include "attention/gpu/tilings.h"
+#include "attention/gpu/traits.cuh"
+#include "attention/sm80/column_source.cuh"
+#include "attention/sm80/mma.cuh"
+#include "attention/sm80/tile.cuh"
 
 namespace hastu::attention::sm80 {
 
-// One warp's share of a step: adds a streamed tile's contribution to `outputs`.
-template <class C, class Outputs>
+using gpu::Pass;
+
+// The types, shared memory and arguments of one kernel. kSmall is for GPUs with 99 KiB a block.
+template <class Traits, bool kSmall>
+struct Config : Traits {
+  using Traits::kHeadDim, Traits::kResidents;
+  using typename Traits::Element;
+  static constexpr Tiling kTiling =
+      kSmall ? small_tiling_for(Traits::kVariant) : tiling_for(Traits::kVariant);
+  static constexpr int kStages = kTiling.stages;
+  static constexpr int kColumns = kTiling.columns;
+  static constexpr int kRows = kTiling.rows();
+  static constexpr int kWarpRows = kTiling.rows_per_warp;
+  static constexpr int kFragments = kWarpRows / kFragmentRows;  // of a warp
+  static constexpr int kThreads = kTiling.warps * kWarpSize;
+
+  using Mma = WarpMma<Element>;
+  using ScoreShape = cute::Shape<cute::Int<kWarpRows>, cute::Int<kColumns>>;
+
+  using BiasSums = gpu::BiasSums<Traits, kTiling.warps, kColumns>;
+  struct Shared {
+    SharedTile<Element, kRows, kHeadDim> resident[kResidents];  // later the outputs
+    SharedTile<Element, kColumns, kHeadDim> streamed[kStages][2];
+    BiasSums bias_sums;
+  };
+  static_assert(sizeof(Shared) < (kSmall ? 99 : 163) * 1024, "a block must fit its cards");
+
+  using ColumnSource = std::conditional_t<
+      Traits::kReadsDs, StoredColumns<Traits, kColumns, kThreads, kRows>,
+      std::conditional_t<Traits::kPaged, PagedColumns<Traits, kColumns, kThreads>,
+                         PackedColumns<Traits, kColumns, kThreads>>>;
+  using Params = gpu::KernelParams<Traits::kPass, PackedRows<Element>, ColumnSource>;
+};
+
+// One warp's share of a main-loop step.
+template <class C, class Accumulators>
 __device__ __forceinline__ void compute_step(const typename C::Params& params,
                                              typename C::Shared& shared, int stage,
                                              gpu::FragmentPlace at, bool partial,
-                                             Outputs& outputs) {
+                                             Accumulators& accumulators) {
   using cute::_;
   using Mma = typename C::Mma;
   using Shape = typename C::ScoreShape;
@@ -35,71 +73,76 @@ __device__ __forceinline__ void compute_step(const typename C::Params& params,
   };
   const auto stored = [&](int m) { return gpu::StoredFragment(params.stored, place(m)); };
 
-  gpu::Slopes<C::kColumns> slopes[C::kFragments];
-  if constexpr (C::kReadsSlopes) {
+  gpu::SiluDerivatives<C::kColumns> derivatives[C::kFragments];
+  if constexpr (C::kReadsDerivatives) {
 #pragma unroll
-    for (int m = 0; m < C::kFragments; ++m) slopes[m].fetch(stored(m));
-    __syncwarp();  // or ptxas fetches them late
+    for (int m = 0; m < C::kFragments; ++m) derivatives[m].fetch(stored(m));
+    __syncwarp();  // or ptxas sinks these loads to their use
   }
+
+  // The QK GEMM: S, and dP in a pass that accumulates dS.
   auto scores = cute::partition_fragment_C(Mma{}, Shape{});
   auto gradients = cute::partition_fragment_C(Mma{}, Shape{});
-  multiply_tiles<Mma>(resident(0), streamed[0].view(), scores);
-  if constexpr (C::kSumsGradients) multiply_tiles<Mma>(resident(1), streamed[1].view(), gradients);
-  // Or ptxas loads for the next product early, and spills.
-  if constexpr (C::kReadsSlopes) __syncwarp();
+  mma_ss<Mma>(resident(0), streamed[0].view(), scores);
+  if constexpr (C::kAccumulatesDs) mma_ss<Mma>(resident(1), streamed[1].view(), gradients);
+  // Without this, ptxas hoists the next GEMM's loads, and spills.
+  if constexpr (C::kReadsDerivatives) __syncwarp();
 
 #pragma unroll
   for (int m = 0; m < C::kFragments; ++m) {
+    // The activation: S becomes P, and dP becomes dS.
     auto score_rows = scores(_, m, _);
     auto gradient_rows = gradients(_, m, _);
     const auto mask = gpu::FragmentMask::at<C::kPass>(place(m), params.mask, partial);
-    if constexpr (C::kStoresSlopes) {
-      gpu::activate_and_store_slopes(params, mask, score_rows, stored(m));
-    } else if constexpr (C::kReadsSlopes) {
-      slopes[m].multiply(score_rows);
+    if constexpr (C::kStoresDerivatives) {
+      gpu::activate_and_store_derivatives(params, mask, score_rows, stored(m));
+    } else if constexpr (C::kReadsDerivatives) {
+      derivatives[m].multiply(score_rows);
     } else {
       gpu::activate<C>(params, shared.bias_sums, place(m), mask, score_rows, gradient_rows);
     }
   }
 
-  if constexpr (C::kSumsGradients) {
-    add_weighted<Mma>(round_to_operand<Mma, Shape>(gradients), streamed[0].transposed(),
-                      outputs[0]);
+  // The PV GEMM.
+  if constexpr (C::kAccumulatesDs) {
+    mma_rs<Mma>(round_to_operand<Mma, Shape>(gradients), streamed[0].transposed(), accumulators[0]);
   }
-  if constexpr (C::kSumsActivations) {
-    const auto weights = round_to_operand<Mma, Shape>(scores);
-    if constexpr (C::kStoresGradients) {
+  if constexpr (C::kAccumulatesP) {
+    const auto p = round_to_operand<Mma, Shape>(scores);
+    if constexpr (C::kStoresDs) {
 #pragma unroll
-      for (int m = 0; m < C::kFragments; ++m) stored(m).write(weights(_, m, _));
+      for (int m = 0; m < C::kFragments; ++m) stored(m).write(p(_, m, _));
     }
-    add_weighted<Mma>(weights, streamed[1].transposed(), outputs[C::kOutputs - 1]);
+    mma_rs<Mma>(p, streamed[1].transposed(), accumulators[C::kOutputs - 1]);
   }
 }
 
-// The same for the pass whose second streamed tile is dS. `seen` is for each 16 of the warp's rows.
-template <class C, class Output>
+// A step of the stored dQ pass, which has no QK GEMM: its second streamed tile is dS. `seen` has
+// the keys that each 16 of the warp's rows see.
+template <class C, class Accumulator>
 __device__ __forceinline__ void compute_stored_step(typename C::Shared& shared, int stage,
                                                     int column,
                                                     const Intervals (&seen)[C::kFragments],
-                                                    Output& output) {
+                                                    Accumulator& dq) {
   using Mma = typename C::Mma;
-  constexpr int kRun = C::kColumns / gpu::GradientStore::kBlockSide * kWarpSize;
+  constexpr int kRun = C::kColumns / gpu::DsWorkspace::kBlockSide * kWarpSize;
   auto& streamed = shared.streamed[stage];
   const uint4* blocks = reinterpret_cast<const uint4*>(streamed[1].data) +
                         threadIdx.x / kWarpSize * C::kFragments * kRun;
-  auto weights = make_operand<Mma, typename C::ScoreShape>();
+  auto ds = make_operand<Mma, typename C::ScoreShape>();
 #pragma unroll
   for (int m = 0; m < C::kFragments; ++m) {
-    gpu::load_gradients(blocks + m * kRun, column, seen[m], weights(cute::_, m, cute::_));
+    gpu::load_ds(blocks + m * kRun, column, seen[m], ds(cute::_, m, cute::_));
   }
-  add_weighted<Mma>(weights, streamed[0].transposed(), output);
+  mma_rs<Mma>(ds, streamed[0].transposed(), dq);
 }
 
-// Outputs go through the resident tiles' memory, so that global stores are 16 bytes wide.
-template <class C, class Outputs>
-__device__ __forceinline__ void write_outputs(const typename C::Params& params,
-                                              typename C::Shared& shared, TileAddress rows,
-                                              const Outputs& outputs) {
+// Scales and rounds the accumulators, and stages them in the resident tiles' memory, so that global
+// stores are 16 bytes wide.
+template <class C, class Accumulators>
+__device__ __forceinline__ void epilogue(const typename C::Params& params,
+                                         typename C::Shared& shared, TileAddress rows,
+                                         const Accumulators& accumulators) {
   using Element = typename C::Element;
   const auto store = cute::make_tiled_copy_C(
       cute::Copy_Atom<cute::AutoVectorizingCopyWithAssumedAlignment<32>, Element>{},
@@ -108,8 +151,8 @@ __device__ __forceinline__ void write_outputs(const typename C::Params& params,
   __syncthreads();
 #pragma unroll
   for (int output = 0; output < C::kOutputs; ++output) {
-    auto rounded = cute::make_tensor_like<Element>(outputs[output]);
-    gpu::round_fragment(outputs[output], rounded, params.output_scales[output]);
+    auto rounded = cute::make_tensor_like<Element>(accumulators[output]);
+    gpu::round_fragment(accumulators[output], rounded, params.output_scales[output]);
     auto tile = shared.resident[output].template rows<C::kWarpRows>(threadIdx.x / kWarpSize);
     cute::copy(store, mine.retile_S(rounded), mine.partition_D(tile));
   }
@@ -121,15 +164,15 @@ __device__ __forceinline__ void write_outputs(const typename C::Params& params,
 }
 
 template <class C>
-__device__ __forceinline__ void compute_job(const typename C::Params& params,
-                                            typename C::Shared& shared, const gpu::WorkTile& tile,
-                                            int output_head) {
+__device__ __forceinline__ void compute_work_tile(const typename C::Params& params,
+                                                  typename C::Shared& shared,
+                                                  const gpu::WorkTile& tile, int output_head) {
   constexpr Pass kPass = C::kPass;
   const int head = C::kPaged ? output_head % params.input_heads : output_head;
   const TileAddress rows{tile.row_span(kPass), tile.rows, head};
   TileWalk<C::kColumns> walk(tile.reach(kPass, params.mask, tile.rows).some);
-  if constexpr (C::kPaged) {  // see gpu/splits.h
-    walk = walk.cut_to(walk.steps_of_part(output_head / params.input_heads, params.splits));
+  if constexpr (C::kPaged) {  // see gpu/split_kv.h
+    walk = walk.cut_to(walk.steps_of_split(output_head / params.input_heads, params.splits));
   }
   const auto start_loading = [&](int step) {
 #pragma unroll
@@ -139,9 +182,11 @@ __device__ __forceinline__ void compute_job(const typename C::Params& params,
     }
     cute::cp_async_fence();
   };
+
+  // Prologue: the resident tiles, and the first stage.
   if (walk.count() > 0) {
 #pragma unroll
-    for (int operand = 0; operand < (C::kReadsStored ? 0 : C::kResidents); ++operand) {
+    for (int operand = 0; operand < (C::kReadsDs ? 0 : C::kResidents); ++operand) {
       params.resident[operand].template load<C::kThreads>(rows, shared.resident[operand].view());
     }
     start_loading(0);
@@ -151,26 +196,26 @@ __device__ __forceinline__ void compute_job(const typename C::Params& params,
   const Reach reach = tile.reach(kPass, params.mask, {row, row + C::kWarpRows});
   Intervals seen[C::kFragments];
 #pragma unroll
-  for (int m = 0; C::kReadsStored && m < C::kFragments; ++m) {
+  for (int m = 0; C::kReadsDs && m < C::kFragments; ++m) {
     const int first = row + m * kFragmentRows;
     seen[m] = tile.reach(kPass, params.mask, {first, first + kFragmentRows}).some;
   }
   using OutputShape = cute::Shape<cute::Int<C::kWarpRows>, cute::Int<C::kHeadDim>>;
-  decltype(cute::partition_fragment_C(typename C::Mma{}, OutputShape{})) outputs[C::kOutputs];
-  for (auto& output : outputs) cute::clear(output);
+  decltype(cute::partition_fragment_C(typename C::Mma{}, OutputShape{})) accumulators[C::kOutputs];
+  for (auto& accumulator : accumulators) cute::clear(accumulator);
 
 #pragma unroll 1
-  for (int step = 0; step < walk.count(); ++step) {
+  for (int step = 0; step < walk.count(); ++step) {  // the main loop
     cute::cp_async_wait<0>();
     __syncthreads();
     if (C::kStages == 2 && step + 1 < walk.count()) start_loading(step + 1);
     const TileKind kind = reach.classify(walk[step]);
-    if (kind != TileKind::kSkipped) {
-      if constexpr (C::kReadsStored) {
-        compute_stored_step<C>(shared, step % C::kStages, walk[step].begin, seen, outputs[0]);
+    if (kind != TileKind::kSkipped) {  // for this warp's rows
+      if constexpr (C::kReadsDs) {
+        compute_stored_step<C>(shared, step % C::kStages, walk[step].begin, seen, accumulators[0]);
       } else {
         compute_step<C>(params, shared, step % C::kStages, {tile, head, row, walk[step].begin},
-                        kind == TileKind::kPartial, outputs);
+                        kind == TileKind::kPartial, accumulators);
       }
     }
     if (C::kStages == 1 && step + 1 < walk.count()) {
@@ -178,13 +223,13 @@ __device__ __forceinline__ void compute_job(const typename C::Params& params,
       start_loading(step + 1);
     }
   }
-  write_outputs<C>(params, shared, {tile.row_span(kPass), tile.rows, output_head}, outputs);
+  epilogue<C>(params, shared, {tile.row_span(kPass), tile.rows, output_head}, accumulators);
 }
 
-// The host does not know how many jobs there are, so it launches enough blocks for any batch.
-// Left to choose, ptxas spills in some kernels to fit more blocks on an SM.
+// The host does not know how many work tiles there are, so it launches enough blocks for any batch.
+// Without the second launch bound, ptxas spills in some kernels to fit more blocks on an SM.
 template <class C>
-__global__ void __launch_bounds__(C::kThreads, C::kBiased || C::kReadsSlopes ? 1 : 0)
+__global__ void __launch_bounds__(C::kThreads, C::kBiased || C::kReadsDerivatives ? 1 : 0)
     attention_pass(const __grid_constant__ typename C::Params params) {
   extern __shared__ __align__(128) std::byte shared_bytes[];
   auto& shared = *reinterpret_cast<typename C::Shared*>(shared_bytes);
@@ -197,7 +242,7 @@ __global__ void __launch_bounds__(C::kThreads, C::kBiased || C::kReadsSlopes ? 1
     if (threadIdx.x == 0) tile = params.list.tiles[tile_index];
     if constexpr (C::kBiasGradient) shared.bias_sums.clear();
     __syncthreads();
-    compute_job<C>(params, shared, tile, blockIdx.x % params.heads);
+    compute_work_tile<C>(params, shared, tile, blockIdx.x % params.heads);
     if constexpr (C::kBiasGradient) shared.bias_sums.flush(params);
   }
   gpu::end_pass(params);

@@ -1,5 +1,5 @@
-// Where the loader finds a streamed tile: in a packed tensor, a paged cache, the stored dS, or the
-// transposed values. A source's load() reports its bytes() to the barrier.
+// Where the producer finds a streamed tile: in a packed tensor, a paged cache, the DsWorkspace, or
+// the transposed V. A source's load() signals its bytes() on the barrier.
 #pragma once
 
 #include "attention/gpu/fragment.cuh"
@@ -27,9 +27,9 @@ class PackedColumns {
   PackedRows<typename T::Element, kColumns, T::kHeadDim> packed_;
 };
 
-// Finding a chunk takes a division and a load, and one thread cannot do that as fast as the tensor
-// cores use the chunks. So each lane of the loader finds one, several steps ahead, for both
-// tensors.
+// Locating a chunk of a page takes a division and a load, and one thread cannot do that as fast as
+// the tensor cores use the chunks. So each lane of the producer warp locates one, several steps
+// ahead, for both K and V.
 template <class T, int kColumns>
 class PagedColumns {
  public:
@@ -48,7 +48,7 @@ class PagedColumns {
   __device__ void prefetch_map() const { cached_.prefetch_map(); }
   __device__ int bytes(const gpu::WorkTile&) const { return kChunks * cached_.kTileBytes; }
 
-  // Run by the whole warp for each step in turn. `ahead` is this lane's, and lasts between them.
+  // Run by the whole warp for each step in turn. `ahead` keeps this lane's chunk between the calls.
   __device__ Chunks find(const gpu::WorkTile& work, const TileWalk<kColumns>& walk, int step,
                          gpu::Chunk& ahead) const {
     const int lane = lane_index();
@@ -88,7 +88,8 @@ class PagedColumns {
   int rows_after_keys_;  // within a page
 };
 
-// The keys as a packed tensor, and in place of the values the dS of the job's queries.
+// For the stored dQ pass: K as a packed tensor, and in place of V the dS of the work tile's
+// queries.
 template <class T, int kColumns>
 class StoredColumns {
  public:
@@ -110,14 +111,14 @@ class StoredColumns {
   }
 
  private:
-  using Store = gpu::GradientStore;
+  using Store = gpu::DsWorkspace;
 
   PackedColumns<T, kColumns> keys_;
   Store store_;
   bool is_keys_;
 };
 
-// The keys as a packed tensor, and the values from their transposed copy.
+// K as a packed tensor, and V from its transposed copy.
 template <class T, int kColumns>
 class Fp8Columns {
  public:
@@ -143,7 +144,7 @@ class Fp8Columns {
 
 template <class T, int kColumns>
 using ColumnSource =
-    std::conditional_t<T::kReadsStored, StoredColumns<T, kColumns>,
+    std::conditional_t<T::kReadsDs, StoredColumns<T, kColumns>,
                        std::conditional_t<T::kFp8, Fp8Columns<T, kColumns>,
                                           std::conditional_t<T::kPaged, PagedColumns<T, kColumns>,
                                                              PackedColumns<T, kColumns>>>>;

@@ -1,4 +1,4 @@
-#define CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED  // for 48 and 80 columns; slow to compile
+#define CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED  // for 48 columns; slow to compile
 #include "attention/sm90/kernel.cuh"
 
 template void hastu::attention::sm90::run<256>(const Device&, const gpu::PassCall&);

@@ -14,12 +14,11 @@
 // start.
 #pragma once
 
-#include <cuda.h>
-
 #include <cute/arch/copy_sm90_tma.hpp>
 
 #include "attention/gpu/pass.h"
 #include "core/tensor.h"
+#include "gpu/tensor_map.h"
 
 namespace hastu::attention::sm90 {
 
@@ -29,7 +28,27 @@ inline constexpr int kPanelWidth = std::min<int>(kWidth, 128 / sizeof(Element));
 
 inline constexpr int kEdgeRows = 1 << 30;  // R
 
-CUtensorMap encode_packed_rows(const Tensor& tensor, int rows_per_tile, int panel_columns);
+inline CUtensorMap encode_packed_rows(const Tensor& tensor, int rows_per_tile, int panel_columns) {
+  const cuuint64_t rows = tensor.size(0);
+  if (rows == 0) return {};  // no tile will use it
+
+  const size_t element_bytes = size_of(tensor.dtype());
+  const cuuint64_t row_bytes = tensor.stride(0) * element_bytes;
+  constexpr cuuint64_t kEdge = kEdgeRows;
+  constexpr cuuint64_t kWrap = cuuint64_t{1} << 34;  // kEdge times this is 2^64
+  const TensorMapSpec<5> spec{
+      .data = tensor.data(),
+      .element_bytes = element_bytes,
+      .sizes = {static_cast<cuuint64_t>(tensor.size(2)), kEdge, rows + 1,
+                static_cast<cuuint64_t>(tensor.size(1)), kEdge + 1},
+      .byte_strides = {row_bytes, row_bytes, tensor.stride(1) * element_bytes,
+                       (kWrap - row_bytes) % kWrap},
+      .box = {static_cast<cuuint32_t>(panel_columns), static_cast<cuuint32_t>(rows_per_tile), 1, 1,
+              1},
+      .swizzle = panel_columns * element_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B
+                                                      : CU_TENSOR_MAP_SWIZZLE_64B};
+  return spec.encode();
+}
 
 struct TileAddress {
   gpu::Span sequence;
@@ -50,7 +69,7 @@ class PackedRows {
     if (has_rows_) cute::prefetch_tma_descriptor(&map_);
   }
 
-  // Reports kTileBytes to `barrier`. The rows may be part of a taller tile.
+  // Signals kTileBytes on `barrier`. The rows may be part of a taller tile, of kTileRows.
   template <int kTileRows = kRows>
   __device__ void load(TileAddress from, Element* tile, uint64_t* barrier) const {
 #pragma unroll
@@ -62,7 +81,7 @@ class PackedRows {
     }
   }
 
-  // The same, to this place in each block of the cluster that has a bit in `blocks`.
+  // The same, multicast to each block of the cluster that has a bit in `blocks`.
   __device__ void multicast(TileAddress from, Element* tile, uint64_t* barrier,
                             uint16_t blocks) const {
     static_assert(kHeadDim == kPanel);

@@ -2,7 +2,7 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "core/cuda_check.h"
-#include "embedding/gpu/run.h"
+#include "embedding/launch.h"
 
 namespace hastu::embedding::gpu {
 namespace {

@@ -1,5 +1,5 @@
-// Which key has which slot, and its scores. A table has one directory for the keys that have rows,
-// and one for those that wait for admission.
+// The hash map from keys to slots, with each slot's eviction score. A table has one directory for
+// the keys that have rows, and one for those that wait for admission.
 //
 // Slots are used from 0 up, and an evicted key's slot goes straight to a new key. Each bucket is a
 // chain of slots, so no key is reserved as a mark, no bucket fills up, and nothing is ever rebuilt.
@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "core/random.h"
-#include "embedding/kernels/team.h"
+#include "embedding/kernels/thread_groups.h"
 
 namespace hastu::embedding {
 
@@ -22,19 +22,19 @@ HASTU_HOST_DEVICE uint32_t bucket_of(int64_t key, uint32_t buckets) {
 }
 
 // Keys are evicted in the order of these fields. Under LRU, `frequency` is 0.
-struct Rank {
+struct Score {
   uint64_t frequency, last_use, hash;
 };
 
 struct DirectoryState {
   int32_t size;
   int32_t shortlist_size;
-  Rank shortlist_ceiling;
+  Score shortlist_ceiling;
   int64_t inserted, evicted, overflowed;
 };
 
 struct Directory {
-  static constexpr int64_t kDoomed = -1;  // the last use of a slot that is about to be unlinked
+  static constexpr int64_t kEvicting = -1;  // the last use of a slot that is about to be unlinked
 
   int32_t capacity;
   uint32_t buckets;
@@ -67,33 +67,32 @@ struct Directory {
     next[slot] = atomic::exchange(heads[bucket_of(keys[slot], buckets)], slot);
   }
 
-  // All doomed slots are unlinked at once, without locks: of doomed neighbours in a chain, the
-  // first takes them all out, so each link has one writer. The others may find themselves gone
-  // already.
+  // All victims are unlinked at once, without locks: of consecutive victims in a chain, the first
+  // takes them all out, so each link has one writer. The others may find themselves gone already.
   HASTU_HOST_DEVICE void unlink(int32_t slot) const {
-    int32_t* way_in = &heads[bucket_of(keys[slot], buckets)];
-    bool follows_doomed = false;
-    for (int32_t at = *way_in; at != slot; at = *way_in) {
+    int32_t* link_to = &heads[bucket_of(keys[slot], buckets)];
+    bool follows_victim = false;
+    for (int32_t at = *link_to; at != slot; at = *link_to) {
       if (at == kNone) return;
-      follows_doomed = last_uses[at] == kDoomed;
-      way_in = &next[at];
+      follows_victim = last_uses[at] == kEvicting;
+      link_to = &next[at];
     }
-    if (follows_doomed) return;
+    if (follows_victim) return;
     int32_t survivor = next[slot];
-    while (survivor != kNone && last_uses[survivor] == kDoomed) survivor = next[survivor];
-    *way_in = survivor;
+    while (survivor != kNone && last_uses[survivor] == kEvicting) survivor = next[survivor];
+    *link_to = survivor;
   }
 
-  HASTU_HOST_DEVICE uint64_t ranked_frequency(int32_t slot) const {
+  HASTU_HOST_DEVICE uint64_t scored_frequency(int32_t slot) const {
     return by_frequency ? frequencies[slot] : 0;
   }
 
-  HASTU_HOST_DEVICE bool ranks_at_most(int32_t slot, const Rank& rank) const {
-    const uint64_t frequency = ranked_frequency(slot);
-    if (frequency != rank.frequency) return frequency < rank.frequency;
+  HASTU_HOST_DEVICE bool scores_at_most(int32_t slot, const Score& score) const {
+    const uint64_t frequency = scored_frequency(slot);
+    if (frequency != score.frequency) return frequency < score.frequency;
     const uint64_t last_use = last_uses[slot];
-    if (last_use != rank.last_use) return last_use < rank.last_use;
-    return hash_of(keys[slot]) <= rank.hash;
+    if (last_use != score.last_use) return last_use < score.last_use;
+    return hash_of(keys[slot]) <= score.hash;
   }
 };
 

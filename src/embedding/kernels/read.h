@@ -2,15 +2,15 @@
 #pragma once
 
 #include "embedding/kernels/batch.h"
-#include "embedding/kernels/quad.h"
 #include "embedding/kernels/row_store.h"
+#include "embedding/kernels/vec4.h"
 
 namespace hastu::embedding {
 
 // An item is several rows, so that a lane has enough loads in flight.
 inline constexpr int kRowsReadTogether = 4;
 
-template <bool kWhole>
+template <bool kAligned>
 struct ReadRows {
   RowStore rows;
   Batch batch;
@@ -23,8 +23,8 @@ struct ReadRows {
   }
   HASTU_HOST_DEVICE int32_t items() const { return ceil_div(row_count(), kRowsReadTogether); }
 
-  template <class Lanes>
-  HASTU_HOST_DEVICE void operator()(int32_t item, Lanes lanes) const {
+  template <class Warp>
+  HASTU_HOST_DEVICE void operator()(int32_t item, Warp warp) const {
     const int32_t first = item * kRowsReadTogether;
     const int32_t last = row_count() - 1;
     int32_t slots[kRowsReadTogether];
@@ -38,14 +38,14 @@ struct ReadRows {
       records[row] = slots[row] == kNone ? nullptr : rows.record(slots[row]);
     }
 
-    const Quads<kWhole> quads{rows.width};
-    lanes.for_each(quads.count(), [&](int quad) {
-      Quad values[kRowsReadTogether] = {};
+    const RowAccess<kAligned> access{rows.width};
+    warp.for_each(access.count(), [&](int vec) {
+      Vec4 values[kRowsReadTogether] = {};
       for (int row = 0; row < kRowsReadTogether; ++row) {
-        if (records[row] != nullptr) values[row] = quads.load(records[row], quad);
+        if (records[row] != nullptr) values[row] = access.load(records[row], vec);
       }
       for (int row = 0; row < kRowsReadTogether; ++row) {
-        if (first + row <= last) quads.store(out.row(first + row), quad, values[row]);
+        if (first + row <= last) access.store(out.row(first + row), vec, values[row]);
       }
     });
   }

@@ -1,4 +1,4 @@
-// A table as jobs see it: pointers into the device's memory.
+// A table as kernels see it: pointers into the device's memory.
 #pragma once
 
 #include "embedding/kernels/directory.h"

@@ -1,6 +1,5 @@
-// Warpgroups that overlap their steps take turns at the tensor cores. That keeps them out of step,
-// so that one multiplies while another activates. It uses the first named barriers, one a
-// warpgroup.
+// Ping-pong scheduling: consumer warpgroups issue their GEMMs strictly in turn, so that one has the
+// tensor cores while another computes its activation. It uses named barriers 0 to kWarpgroups - 1.
 #pragma once
 
 #include <cutlass/arch/barrier.h>
@@ -9,31 +8,33 @@
 
 namespace hastu {
 
-// In a circle of one, nobody waits.
-template <int kCircle>
-struct Turns {
+// With one warpgroup, every call does nothing.
+template <int kWarpgroups>
+struct PingPong {
   int warpgroup;
 
-  // Around all of a warpgroup's work.
+  // Before and after all of a warpgroup's work: these give warpgroup 0 the first turn, and take
+  // back the turn that is left over.
   __device__ __forceinline__ void begin() const {
-    if (warpgroup == kCircle - 1) pass();
+    if (warpgroup == kWarpgroups - 1) pass_turn();
   }
   __device__ __forceinline__ void end() const {
-    if (threadIdx.x < kWarpgroupSize) Turns{0}.await();  // spares keeping `warpgroup` so long
+    // Testing threadIdx frees the register of `warpgroup`.
+    if (threadIdx.x < kWarpgroupSize) PingPong{0}.wait_turn();
   }
 
-  __device__ __forceinline__ void await() const {
-    if constexpr (kCircle > 1) cutlass::arch::NamedBarrier::sync(2 * kWarpgroupSize, warpgroup);
+  __device__ __forceinline__ void wait_turn() const {
+    if constexpr (kWarpgroups > 1) cutlass::arch::NamedBarrier::sync(2 * kWarpgroupSize, warpgroup);
   }
-  __device__ __forceinline__ void pass() const {
-    if constexpr (kCircle > 1) {
-      const int next = warpgroup + 1 == kCircle ? 0 : warpgroup + 1;
+  __device__ __forceinline__ void pass_turn() const {
+    if constexpr (kWarpgroups > 1) {
+      const int next = warpgroup + 1 == kWarpgroups ? 0 : warpgroup + 1;
       cutlass::arch::NamedBarrier::arrive(2 * kWarpgroupSize, next);
     }
   }
-  __device__ __forceinline__ void skip() const {
-    await();
-    pass();
+  __device__ __forceinline__ void skip_turn() const {
+    wait_turn();
+    pass_turn();
   }
 };
 

@@ -1,4 +1,6 @@
-// A ring of shared-memory buffers between those who fill them, mostly by TMA, and their readers.
+// A producer-consumer pipeline over a ring of shared-memory stages. Each stage has two mbarriers:
+// `full` completes when its data has arrived, mostly by TMA, and `empty` when every consumer has
+// released it. The calls are named as in CUTLASS's pipelines.
 #pragma once
 
 #include <cutlass/arch/barrier.h>
@@ -7,70 +9,70 @@
 
 namespace hastu {
 
-// A place in the endless sequence of a ring's uses. Every party keeps its own.
-template <int kSize>
-struct RingCursor {
-  int index = 0;
-  uint32_t lap = 0;  // its parity
+// A position in a pipeline. Every producer and consumer keeps its own.
+template <int kStages>
+struct PipelineState {
+  int index = 0;       // of the stage
+  uint32_t phase = 0;  // flips each time that the index wraps
 
-  __device__ RingCursor next() const {
-    return index + 1 == kSize ? RingCursor{0, lap ^ 1} : RingCursor{index + 1, lap};
+  __device__ PipelineState next() const {
+    return index + 1 == kStages ? PipelineState{0, phase ^ 1} : PipelineState{index + 1, phase};
   }
-  __device__ RingCursor after(int uses) const {
-    const uint32_t place = index + uses;
-    return {static_cast<int>(place % kSize), lap ^ place / kSize % 2};
+  __device__ PipelineState advanced(int stages) const {
+    const uint32_t position = index + stages;
+    return {static_cast<int>(position % kStages), phase ^ position / kStages % 2};
   }
-  // Returns the current place and moves on.
-  __device__ RingCursor take() {
-    const RingCursor current = *this;
+  // Returns the current position and moves on.
+  __device__ PipelineState take() {
+    const PipelineState current = *this;
     *this = next();
     return current;
   }
 };
 
-template <int kSize>
-class Ring {
+template <int kStages>
+class Pipeline {
  public:
-  using Cursor = RingCursor<kSize>;
+  using State = PipelineState<kStages>;
 
-  // Each use takes one expect(), and these many calls of publish() and of release().
-  __device__ void init(int publishers, int releasers) {
-    for (int index = 0; index < kSize; ++index) {
-      Barrier::init(&filled_[index], 1 + publishers);
-      Barrier::init(&released_[index], releasers);
+  // Each use of a stage takes one producer_expect(), `commits` calls of producer_commit() and
+  // `releases` calls of consumer_release().
+  __device__ void init(int commits, int releases) {
+    for (int index = 0; index < kStages; ++index) {
+      Barrier::init(&full_[index], 1 + commits);
+      Barrier::init(&empty_[index], releases);
     }
   }
 
-  // The filler's side. The first lap does not wait.
-  __device__ void wait_until_free(Cursor at) { Barrier::wait(&released_[at.index], at.lap ^ 1); }
-  // Returns the barrier that copies of `bytes` in all must report to.
-  __device__ uint64_t* expect(Cursor at, int bytes) {
-    Barrier::arrive_and_expect_tx(&filled_[at.index], bytes);
-    return &filled_[at.index];
+  // Waits until the stage is empty, which it is from the start.
+  __device__ void producer_acquire(State at) { Barrier::wait(&empty_[at.index], at.phase ^ 1); }
+  // Arrives and expects `bytes` of TMA copies. Returns the barrier that they must signal.
+  __device__ uint64_t* producer_expect(State at, int bytes) {
+    Barrier::arrive_and_expect_tx(&full_[at.index], bytes);
+    return &full_[at.index];
   }
-  // For a thread that has written to the buffer itself.
-  __device__ void publish(Cursor at) { Barrier::arrive(&filled_[at.index]); }
+  // For a thread that has written to the stage with ordinary stores.
+  __device__ void producer_commit(State at) { Barrier::arrive(&full_[at.index]); }
 
-  // The readers' side.
-  __device__ void wait_until_filled(Cursor at) { Barrier::wait(&filled_[at.index], at.lap); }
-  __device__ void release(Cursor at) { Barrier::arrive(&released_[at.index]); }
-  // In the name of that many readers.
-  __device__ void release(Cursor at, int readers) {
+  __device__ void consumer_wait(State at) { Barrier::wait(&full_[at.index], at.phase); }
+  __device__ void consumer_release(State at) { Barrier::arrive(&empty_[at.index]); }
+  // Counts as `releases` calls.
+  __device__ void consumer_release(State at, int releases) {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(
-                     cute::cast_smem_ptr_to_uint(&released_[at.index])),
-                 "r"(readers)
+                     cute::cast_smem_ptr_to_uint(&empty_[at.index])),
+                 "r"(releases)
                  : "memory");
   }
-  // For the ring at the same place in a block of the cluster.
-  __device__ void release_in(int block, Cursor at) {
-    Barrier::arrive(&released_[at.index], block, true);
+  // Releases the stage to the producer of `block`, a block of this cluster.
+  __device__ void consumer_release_in(int block, State at) {
+    Barrier::arrive(&empty_[at.index], block, true);
   }
 
  private:
   using Barrier = cutlass::arch::ClusterTransactionBarrier;
 
-  uint64_t filled_[kSize];
-  uint64_t released_[kSize];
+  uint64_t full_[kStages];
+  uint64_t empty_[kStages];
 };
 
 }  // namespace hastu

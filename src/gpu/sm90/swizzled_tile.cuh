@@ -19,7 +19,7 @@ struct alignas(1024) SwizzledTile {
   __device__ auto view() {
     return cute::make_tensor(cute::make_smem_ptr(data), TileLayout<Element, kRows, kColumns>{});
   }
-  // For threads that work out its addresses themselves.
+  // A view for ordinary loads and stores, which apply the swizzle themselves.
   __device__ auto addressable() { return cute::as_position_independent_swizzle_tensor(view()); }
   // wgmma transposes only 16-bit numbers, so a tile of FP8 values has to arrive that way.
   __device__ auto transposed() {

@@ -1,9 +1,9 @@
-// A block's arithmetic by ldmatrix and mma.sync. add_step() takes in a pair of tiles, and finish()
-// calls store(fragment, row, column) for each 16 rows of the warp's results.
+// A block's arithmetic by ldmatrix and mma.sync. add_step() takes in a pair of tiles, and
+// epilogue() calls store(fragment, row, column) for each 16 rows of the warp's results.
 #pragma once
 
-#include "attention/sm80/products.cuh"
-#include "attention/sm80/shared_tile.cuh"
+#include "attention/sm80/mma.cuh"
+#include "attention/sm80/tile.cuh"
 #include "lab/ladder/softmax.cuh"
 #include "lab/ladder/stream.cuh"
 
@@ -13,7 +13,7 @@ namespace sm80 = attention::sm80;
 using Mma = sm80::WarpMma<Bf16>;
 
 template <class Shape>
-using MmaSums = decltype(cute::partition_fragment_C(Mma{}, Shape{}));
+using MmaAccumulator = decltype(cute::partition_fragment_C(Mma{}, Shape{}));
 
 __device__ __forceinline__ int warp_index() {
   return threadIdx.x / kWarpSize;
@@ -32,19 +32,19 @@ class MmaMath<Gemm> {
   using Tile = sm80::SharedTile<Bf16, kRows, Tiling::kWidth>;
   static constexpr int kThreads = 128, kStages = 3;
 
-  __device__ __forceinline__ MmaMath() { cute::clear(sums_); }
+  __device__ __forceinline__ MmaMath() { cute::clear(accumulator_); }
 
-  __device__ __forceinline__ void add_step(const Tiling&, const Job&, int, std::byte, Tile<128>& a,
-                                           Tile<128>& b) {
-    sm80::multiply_tiles<Mma>(a.rows<kSide>(warp_index() / 2), b.rows<kSide>(warp_index() % 2),
-                              sums_, true);
+  __device__ __forceinline__ void add_step(const Tiling&, const WorkTile&, int, std::byte,
+                                           Tile<128>& a, Tile<128>& b) {
+    sm80::mma_ss<Mma>(a.rows<kSide>(warp_index() / 2), b.rows<kSide>(warp_index() % 2),
+                      accumulator_, true);
   }
 
   template <class Store>
-  __device__ __forceinline__ void finish(Store store) {
+  __device__ __forceinline__ void epilogue(Store store) {
 #pragma unroll
     for (int m = 0; m < kSide / kFragmentRows; ++m) {
-      store(sums_(cute::_, m, cute::_), warp_index() / 2 * kSide + m * kFragmentRows,
+      store(accumulator_(cute::_, m, cute::_), warp_index() / 2 * kSide + m * kFragmentRows,
             warp_index() % 2 * kSide);
     }
   }
@@ -52,7 +52,7 @@ class MmaMath<Gemm> {
  private:
   static constexpr int kSide = 64;
 
-  MmaSums<cute::Shape<cute::Int<kSide>, cute::Int<kSide>>> sums_;
+  MmaAccumulator<cute::Shape<cute::Int<kSide>, cute::Int<kSide>>> accumulator_;
 };
 
 // Each of four warps has 32 queries, so that what it reads from shared memory serves twice.
@@ -66,30 +66,31 @@ class MmaMath<Attention> {
   using Tile = sm80::SharedTile<Bf16, kRows, kHeadDim>;
   static constexpr int kThreads = 128, kStages = 2;
 
-  __device__ __forceinline__ MmaMath() { cute::clear(sums_); }
+  __device__ __forceinline__ MmaMath() { cute::clear(accumulator_); }
 
-  __device__ __forceinline__ void add_step(const Tiling& tiling, const Job& job, int step,
+  __device__ __forceinline__ void add_step(const Tiling& tiling, const WorkTile& work, int step,
                                            Tile<128>& q, Tile<kKeys>& k, Tile<kKeys>& v) {
     using cute::_;
     using ScoreShape = cute::Shape<cute::Int<kWarpRows>, cute::Int<kKeys>>;
-    MmaSums<ScoreShape> scores;
-    sm80::multiply_tiles<Mma>(q.rows<kWarpRows>(warp_index()), k.view(), scores);
+    MmaAccumulator<ScoreShape> scores;
+    sm80::mma_ss<Mma>(q.rows<kWarpRows>(warp_index()), k.view(), scores);
 #pragma unroll
     for (int m = 0; m < kFragments; ++m) {
       if (tiling.is_masked(step))
-        hide_later_keys(scores(_, m, _), job.row + row_of(m), Tiling::first(job, step).row);
-      softmax_[m].weigh(scores(_, m, _));
-      softmax_[m].shrink(sums_(_, m, _));
+        apply_causal_mask(scores(_, m, _), work.row + row_of(m), Tiling::first(work, step).row);
+      softmax_[m].exponentiate(scores(_, m, _));
+      softmax_[m].rescale(accumulator_(_, m, _));
     }
-    sm80::add_weighted<Mma>(sm80::round_to_operand<Mma, ScoreShape>(scores), v.transposed(), sums_);
+    sm80::mma_rs<Mma>(sm80::round_to_operand<Mma, ScoreShape>(scores), v.transposed(),
+                      accumulator_);
   }
 
   template <class Store>
-  __device__ __forceinline__ void finish(Store store) {
+  __device__ __forceinline__ void epilogue(Store store) {
 #pragma unroll
     for (int m = 0; m < kFragments; ++m) {
-      softmax_[m].normalise(sums_(cute::_, m, cute::_));
-      store(sums_(cute::_, m, cute::_), row_of(m), 0);
+      softmax_[m].normalise(accumulator_(cute::_, m, cute::_));
+      store(accumulator_(cute::_, m, cute::_), row_of(m), 0);
     }
   }
 
@@ -100,8 +101,8 @@ class MmaMath<Attention> {
     return warp_index() * kWarpRows + fragment * kFragmentRows;
   }
 
-  RunningSoftmax softmax_[kFragments];
-  MmaSums<cute::Shape<cute::Int<kWarpRows>, cute::Int<kHeadDim>>> sums_;
+  OnlineSoftmax softmax_[kFragments];
+  MmaAccumulator<cute::Shape<cute::Int<kWarpRows>, cute::Int<kHeadDim>>> accumulator_;
 };
 
 }  // namespace hastu::lab::ladder

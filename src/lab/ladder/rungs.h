@@ -2,7 +2,7 @@
 // and the math done on them. Each step up changes one of the two:
 //
 //   rung         feed                             math
-//   mma_sync     PlainFeed (feeds.cuh)            MmaMath (mma_math.cuh)
+//   mma_sync     PlainFeed (ampere_rungs.cu)      MmaMath (mma_math.cuh)
 //   cp_async     AsyncFeed                        MmaMath
 //   tma          TmaFeed (sm90/tma_feed.cuh)      MmaMath
 //   wgmma        TmaFeed                          WgmmaMath (sm90/wgmma_math.cuh)

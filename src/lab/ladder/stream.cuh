@@ -1,4 +1,4 @@
-// The kernel of the middle rungs: a block does one job, on the tiles that its feed brings.
+// The kernel of the middle rungs: a block does one work tile, on the tiles that its feed brings.
 #pragma once
 
 #include "attention/gpu/fragment.cuh"
@@ -37,7 +37,8 @@ using ResidentTile =
 
 // Writes a warp's 16 rows from its registers, starting at `corner`.
 template <class Fragment>
-__device__ __forceinline__ void store_fragment(const Fragment& sums, Bf16* corner, int64_t stride) {
+__device__ __forceinline__ void store_fragment(const Fragment& accumulator, Bf16* corner,
+                                               int64_t stride) {
   const cutlass::NumericArrayConverter<Bf16, float, 2> convert;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
@@ -46,7 +47,7 @@ __device__ __forceinline__ void store_fragment(const Fragment& sums, Bf16* corne
       const int index = gpu::value_index(half, slot);
       *reinterpret_cast<cutlass::AlignedArray<Bf16, 2>*>(corner + gpu::lane_row(half) * stride +
                                                          gpu::lane_column(slot)) = {
-          convert({sums(index), sums(index + 1)})};
+          convert({accumulator(index), accumulator(index + 1)})};
     }
   }
 }
@@ -57,14 +58,14 @@ __global__ void __launch_bounds__(Math::kThreads, 1)
   extern __shared__ __align__(1024) std::byte shared_bytes[];
   auto& shared = *reinterpret_cast<typename Feed::Shared*>(shared_bytes);
   await_previous_kernel();
-  const Job job = inputs.tiling.job(blockIdx.x);
+  const WorkTile work = inputs.tiling.work_tile(blockIdx.x);
   Math math;
-  Feed::run(inputs, job, shared, [&](int step, TilePair<Math>& pair) {
-    math.add_step(inputs.tiling, job, step, shared.resident, pair.first, pair.second);
+  Feed::run(inputs, work, shared, [&](int step, TilePair<Math>& pair) {
+    math.add_step(inputs.tiling, work, step, shared.resident, pair.first, pair.second);
   });
   const int64_t stride = inputs.tiling.output_columns();
-  math.finish([&](const auto& fragment, int row, int column) {
-    store_fragment(fragment, out + (job.row + row) * stride + job.column + column, stride);
+  math.epilogue([&](const auto& fragment, int row, int column) {
+    store_fragment(fragment, out + (work.row + row) * stride + work.column + column, stride);
   });
 }
 
@@ -72,8 +73,8 @@ template <class Feed, class Problem>
 void launch_stream(const Device& device, const char* name, const Problem& problem) {
   const typename Feed::Sources inputs(problem);
   launch(device, name, stream<Feed>,
-         {dim3(inputs.tiling.jobs()), Feed::Math::kThreads, sizeof(typename Feed::Shared)}, inputs,
-         problem.out.template data<Bf16>());
+         {dim3(inputs.tiling.work_tiles()), Feed::Math::kThreads, sizeof(typename Feed::Shared)},
+         inputs, problem.out.template data<Bf16>());
 }
 
 }  // namespace hastu::lab::ladder

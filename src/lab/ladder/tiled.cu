@@ -49,8 +49,8 @@ __device__ void load_transposed(const Bf16* tensor, int64_t stride, TilePlace pl
 
 // patch += a' b
 template <int kDepth, int kRows, int kColumns>
-__device__ void add_product(const float (&a)[kDepth][kRows], const float (&b)[kDepth][kColumns],
-                            float (&patch)[kRows / kSide][kColumns / kSide]) {
+__device__ void fma_gemm(const float (&a)[kDepth][kRows], const float (&b)[kDepth][kColumns],
+                         float (&patch)[kRows / kSide][kColumns / kSide]) {
 #pragma unroll 8
   for (int depth = 0; depth < kDepth; ++depth) {
 #pragma unroll
@@ -65,12 +65,13 @@ __device__ void add_product(const float (&a)[kDepth][kRows], const float (&b)[kD
 
 template <int kRows, int kColumns>
 __device__ void store(const float (&patch)[kRows][kColumns], Bf16* out, int64_t stride,
-                      const Job& job) {
+                      const WorkTile& work) {
 #pragma unroll
   for (int row = 0; row < kRows; ++row) {
 #pragma unroll
     for (int column = 0; column < kColumns; ++column) {
-      out[(job.row + own_row(row)) * stride + job.column + own_column(column)] = patch[row][column];
+      out[(work.row + own_row(row)) * stride + work.column + own_column(column)] =
+          patch[row][column];
     }
   }
 }
@@ -81,16 +82,16 @@ __global__ void __launch_bounds__(kThreads)
     tiled_gemm(const Bf16* a, const Bf16* b, Bf16* out, GemmTiles tiles) {
   __shared__ alignas(16) float first[32][128], second[32][128];
   await_previous_kernel();
-  const Job job = tiles.job(blockIdx.x);
-  float sums[8][8] = {};
-  for (int step = 0; step < job.steps; ++step) {
+  const WorkTile work = tiles.work_tile(blockIdx.x);
+  float accumulator[8][8] = {};
+  for (int step = 0; step < work.steps; ++step) {
     __syncthreads();
-    load_transposed(a, tiles.size, tiles.first(job, step), first);
-    load_transposed(b, tiles.size, tiles.second(job, step), second);
+    load_transposed(a, tiles.size, tiles.first(work, step), first);
+    load_transposed(b, tiles.size, tiles.second(work, step), second);
     __syncthreads();
-    add_product(first, second, sums);
+    fma_gemm(first, second, accumulator);
   }
-  store(sums, out, tiles.size, job);
+  store(accumulator, out, tiles.size, work);
 }
 
 using AttentionTiles = AttentionTiling<64, 64>;
@@ -99,7 +100,7 @@ struct alignas(16) AttentionShared {
   float queries[kHeadDim][64];
   union {
     float keys[kHeadDim][64];
-    float weights[64][64];  // [key][query]
+    float p[64][64];  // [key][query]
   };
   float values[64][kHeadDim];
 };
@@ -116,23 +117,24 @@ __global__ void __launch_bounds__(kThreads)
     tiled_attention(const Bf16* q, const Bf16* k, const Bf16* v, Bf16* out, AttentionTiles tiles) {
   extern __shared__ AttentionShared shared[];
   await_previous_kernel();
-  const Job job = tiles.job(blockIdx.x);
+  const WorkTile work = tiles.work_tile(blockIdx.x);
   const int stride = tiles.output_columns();
-  load_transposed(q, stride, tiles.queries(job), shared->queries);
-  float sums[4][8] = {}, totals[4] = {}, largest[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
-  for (int step = 0; step < job.steps; ++step) {
+  load_transposed(q, stride, tiles.queries(work), shared->queries);
+  float accumulator[4][8] = {}, totals[4] = {},
+        row_max[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+  for (int step = 0; step < work.steps; ++step) {
     __syncthreads();
-    load_transposed(k, stride, tiles.first(job, step), shared->keys);
+    load_transposed(k, stride, tiles.first(work, step), shared->keys);
     read_tile<64, kHeadDim, false>(
-        v, stride, tiles.second(job, step),
+        v, stride, tiles.second(work, step),
         [&](int row, int column, float value) { shared->values[row][column] = value; });
     __syncthreads();
     float scores[4][4] = {};
-    add_product(shared->queries, shared->keys, scores);
+    fma_gemm(shared->queries, shared->keys, scores);
     __syncthreads();
 #pragma unroll
     for (int row = 0; row < 4; ++row) {
-      float top = largest[row];
+      float top = row_max[row];
 #pragma unroll
       for (int key = 0; key < 4; ++key) {
         const bool hidden = tiles.is_masked(step) && own_column(key) > own_row(row);
@@ -140,39 +142,38 @@ __global__ void __launch_bounds__(kThreads)
         top = fmaxf(top, scores[row][key]);
       }
       top = across_row(top, [](float a, float b) { return fmaxf(a, b); });
-      const float shrink = __expf(largest[row] - top);
-      largest[row] = top;
-      totals[row] *= shrink;
-      for (float& sum : sums[row]) sum *= shrink;
+      const float rescale = __expf(row_max[row] - top);
+      row_max[row] = top;
+      totals[row] *= rescale;
+      for (float& sum : accumulator[row]) sum *= rescale;
 #pragma unroll
       for (int key = 0; key < 4; ++key) {
-        totals[row] += shared->weights[own_column(key)][own_row(row)] =
-            __expf(scores[row][key] - top);
+        totals[row] += shared->p[own_column(key)][own_row(row)] = __expf(scores[row][key] - top);
       }
     }
     __syncthreads();
-    add_product(shared->weights, shared->values, sums);
+    fma_gemm(shared->p, shared->values, accumulator);
   }
 #pragma unroll
   for (int row = 0; row < 4; ++row) {
     const float inverse = 1 / across_row(totals[row], [](float a, float b) { return a + b; });
-    for (float& sum : sums[row]) sum *= inverse;
+    for (float& sum : accumulator[row]) sum *= inverse;
   }
-  store(sums, out, stride, job);
+  store(accumulator, out, stride, work);
 }
 
 }  // namespace
 
 void run_tiled(const Device& device, const Gemm& gemm) {
   const GemmTiles tiles(gemm);
-  launch(device, "the tiled GEMM", tiled_gemm, {dim3(tiles.jobs()), kThreads}, gemm.a.data<Bf16>(),
-         gemm.b.data<Bf16>(), gemm.out.data<Bf16>(), tiles);
+  launch(device, "the tiled GEMM", tiled_gemm, {dim3(tiles.work_tiles()), kThreads},
+         gemm.a.data<Bf16>(), gemm.b.data<Bf16>(), gemm.out.data<Bf16>(), tiles);
 }
 
 void run_tiled(const Device& device, const Attention& attention) {
   const AttentionTiles tiles(attention);
   launch(device, "tiled attention", tiled_attention,
-         {dim3(tiles.jobs()), kThreads, sizeof(AttentionShared)}, attention.q.data<Bf16>(),
+         {dim3(tiles.work_tiles()), kThreads, sizeof(AttentionShared)}, attention.q.data<Bf16>(),
          attention.k.data<Bf16>(), attention.v.data<Bf16>(), attention.out.data<Bf16>(), tiles);
 }
 

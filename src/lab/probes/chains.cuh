@@ -39,15 +39,4 @@ Figure chain_latency(const Harness& harness, std::string name) {
       .latency(std::move(name), kRounds * Step::kSteps);
 }
 
-// x * x - 1.9 wanders between -1.9 and 1.71 for ever, so the bits keep changing.
-struct Fma {
-  using Value = float;
-  static constexpr int kSteps = 256;
-  static constexpr double kFlop = 64;  // a warp
-
-  __device__ static float first(int chain) { return __uint_as_float(own_word<Tf32>(chain)); }
-  __device__ void advance(float& x) const { x = fmaf(x, x, -1.9F); }
-  __device__ static uint32_t digest(float x) { return __float_as_uint(x); }
-};
-
 }  // namespace hastu::lab::probes

@@ -1,8 +1,8 @@
 #include <ctime>
 #include <fstream>
 
-#include "lab/probes/chains.cuh"
 #include "lab/probes/conditions.h"
+#include "lab/probes/each_probe.h"
 
 namespace hastu::lab {
 namespace {
@@ -27,7 +27,8 @@ std::string today() {
 // One warp an SM, for about 0.2 s in all, which lets an idle GPU's clock rise.
 double mhz_under_light_load(const probes::Harness& harness) {
   constexpr int kRounds = 32768;
-  return harness.time(probes::run_chains<probes::Fma, 1>, {.blocks = harness.sms()}, kRounds).mhz();
+  return probes::time_fmas(harness, probes::FmaChains::kOne, {.blocks = harness.sms()}, kRounds)
+      .mhz();
 }
 
 }  // namespace

@@ -23,6 +23,12 @@ ProbeResult probe_tma(const Harness& harness);
 ProbeResult probe_dsmem(const Harness& harness);
 ProbeResult probe_cluster_sync(const Harness& harness);
 
+// The kernels of probe_fma, which other measurements use as a load.
+enum class FmaChains { kOne, kEight };  // independent chains in each thread
+Timings time_fmas(const Harness& harness, FmaChains chains, const Grid& grid, int rounds);
+Figure fma_rate(const Harness& harness, FmaChains chains, const Grid& grid, std::string name,
+                int rounds);
+
 // A part of probe_bandwidth: reads all but the last megabyte or so of `data` once.
 Figure read_by_bulk_copies(const Harness& harness, const RandomData& data, size_t bytes);
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lab/probes/chase.cuh"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/level_figures.h"
 #include "lab/probes/names.h"

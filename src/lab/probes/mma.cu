@@ -22,8 +22,8 @@ struct Mma {
   }
   __device__ void advance(float4& sums) const {
     if constexpr (std::is_same_v<Type, Fp8>) {
-      // The compiler multiplies in FP16 and adds to the sums apart, so it would do equal products
-      // only once. Operands made from the sums are never equal.
+      // The compiler multiplies in FP16 and accumulates separately, so it would merge MMAs with
+      // equal operands. Operands made from the accumulators are never equal.
       constexpr uint32_t kBelowOne = Fp8::kRandomBits | Fp8::kExponents;
       mma_sync<Type>(sums, a,
                      {__float_as_uint(sums.x) & kBelowOne, __float_as_uint(sums.w) & kBelowOne});

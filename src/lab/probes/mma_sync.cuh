@@ -1,4 +1,4 @@
-// One warp's product of a 16 x 32-byte and a 32-byte x 8 matrix, with FP32 sums.
+// One warp's MMA of a 16 x 32-byte and a 32-byte x 8 matrix, with an FP32 accumulator.
 #pragma once
 
 #include "lab/probes/operands.cuh"

@@ -1,8 +1,7 @@
 // How many warps it takes to hide a latency, and what a part-filled wave of blocks costs.
-#include "lab/probes/chains.cuh"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/global_read.cuh"
-#include "lab/probes/peaks.h"
+#include "lab/probes/names.h"
 
 namespace hastu::lab::probes {
 namespace {
@@ -24,12 +23,6 @@ void measure_by_warps(const Harness& harness, const std::string& name, Measure m
   result.curves.push_back(curve);
 }
 
-template <int kChains>
-Figure fma_rate(const Harness& harness, const Grid& grid, const std::string& name, int rounds) {
-  return harness.time(run_chains<Fma, kChains>, grid, rounds)
-      .teraflops(name, warp_steps<Fma>(grid, rounds) * Fma::kFlop, fp32_peak(harness.gpu()));
-}
-
 void measure_by_blocks(const Harness& harness, ProbeResult& result) {
   const int sms = harness.sms();
   Curve curve{"waves", "blocks", names::kTflops};
@@ -39,8 +32,8 @@ void measure_by_blocks(const Harness& harness, ProbeResult& result) {
                       .threads = kMostThreads,
                       .shared_bytes = harness.lone_block_bytes()};
       const bool is_full = more == sms;
-      const Figure figure =
-          fma_rate<8>(harness, grid, is_full ? "one_wave" : "one_wave_and_a_block", 128);
+      const Figure figure = fma_rate(harness, FmaChains::kEight, grid,
+                                     is_full ? "one_wave" : "one_wave_and_a_block", 128);
       curve.points.push_back({static_cast<double>(grid.blocks), figure.sample});
       if (grid.blocks == sms || grid.blocks == sms + 1) result.figures.push_back(figure);
     }
@@ -56,7 +49,7 @@ ProbeResult probe_occupancy(const Harness& harness) {
                          "in flight a thread, against the warps on each SM. Then FMAs against the "
                          "number of blocks, each of which fills an SM."};
   const auto multiply = [&](const Grid& grid, const std::string& name) {
-    return fma_rate<1>(harness, grid, name, 256);
+    return fma_rate(harness, FmaChains::kOne, grid, name, 256);
   };
   measure_by_warps(harness, "fma", multiply, result);
 

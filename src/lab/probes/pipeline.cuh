@@ -22,8 +22,8 @@ inline constexpr uint32_t kStages = 4;
 inline constexpr uint32_t kRingBytes = kStages * kTileBytes;
 inline constexpr int kVectors = kTileBytes / 16 / kThreads;  // a thread and tile
 inline constexpr uint32_t kTiles = 1024;                     // a block and launch
-// Enough products that, on an H100, they take about as long as the copy.
-inline constexpr int kFragments = 16;  // a warp and tile, each in four products
+// Enough MMAs that, on an H100, they take about as long as the copy.
+inline constexpr int kFragments = 16;  // a warp and tile, each in four MMAs
 
 // The latency kernels copy 16 bytes from each of so many lines in turn.
 inline constexpr uint32_t kLines = 2048;
@@ -39,7 +39,7 @@ __device__ __forceinline__ uint32_t stage_address(uint32_t tile) {
   return shared_base() + tile % kStages * kTileBytes;
 }
 
-// Since `multiplies` is known only at run time, a branch parts the copies from the products. The
+// Since `multiplies` is known only at run time, a branch separates the copies from the MMAs. The
 // compiler would otherwise move plain loads down to their first use, to save registers.
 template <class Copier>
 __global__ void __launch_bounds__(kThreads, 1)
@@ -83,7 +83,7 @@ inline Grid grid_of(const Harness& harness) {
           .shared_bytes = kRingBytes + kStages * Mbarrier::kBytes};
 }
 
-// The figures that the three probes share, from the timings of copies alone and with products.
+// The figures that the three probes share, from the timings of copies alone and with MMAs.
 std::vector<Figure> figures_of(const Harness& harness, const Timings& latency,
                                const Timings& copies, const Timings& both);
 

@@ -1,5 +1,5 @@
 // The special-function unit's tanh and ex2, on which SiLU and softmax rest, and the conversions
-// that round their results for the next product.
+// that round their results for the next GEMM.
 #include "lab/probes/chains.cuh"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/peaks.h"

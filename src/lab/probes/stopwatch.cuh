@@ -58,4 +58,16 @@ class Stopwatch {
   uint64_t first_cycle_ = 0;
 };
 
+inline constexpr int kChaseSteps = 32;  // a round: enough to hide the loop's own instructions
+
+// The timed loop of a pointer chase, in which each load gives the next one's address.
+template <class Step>
+__device__ __forceinline__ void chase(int rounds, Step step) {
+#pragma unroll 1
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (int index = 0; index < kChaseSteps; ++index) step();
+  }
+}
+
 }  // namespace hastu::lab::probes

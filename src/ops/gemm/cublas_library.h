@@ -1,5 +1,5 @@
 // cuBLASLt is loaded at its first use, not linked. So the Python package shares the copy that
-// PyTorch has loaded, and where there is none everything but the matrix products still works.
+// PyTorch has loaded, and where there is none everything but the GEMMs still works.
 #pragma once
 
 #include <cublasLt.h>

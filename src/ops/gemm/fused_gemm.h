@@ -1,5 +1,6 @@
-// The two forward products of a wide layer on Hopper. cuBLASLt has no epilogue for the first, and
-// its tensor cores wait for that of the second. All tensors are dense, and BF16 or F16.
+// The two forward GEMMs of a wide layer on Hopper, with fused epilogues. cuBLASLt has no SiLU
+// epilogue for the first, and does not overlap the second's with its main loop. All tensors are
+// dense, and BF16 or F16.
 #pragma once
 
 #include "core/device.h"
@@ -15,20 +16,21 @@ struct ColumnStripes {
 namespace sm90 {
 
 // linear = input weight + bias, and out = silu(linear). The bias may be absent.
-struct SiluProduct {
+struct SiluGemm {
   Tensor input, weight, bias, linear, out;
   ColumnStripes unread;  // of `out`, which may be left unwritten
 };
-void silu_gemm(const Device& device, const SiluProduct& product);
+void silu_gemm(const Device& device, const SiluGemm& problem);
 
 // out = input weight + addend. The addend may be `out`.
-struct ResidualProduct {
+struct ResidualGemm {
   Tensor input, weight, addend, out;
 };
-void residual_gemm(const Device& device, const ResidualProduct& product);
+void residual_gemm(const Device& device, const ResidualGemm& problem);
 
-// The share of their arithmetic that goes to `out`, and not past its edges or to idle SMs.
-double useful_share(const Device& device, const Tensor& out);
+// The fraction of these kernels' arithmetic that is useful for `out`, after tile and wave
+// quantisation.
+double tile_efficiency(const Device& device, const Tensor& out);
 
 }  // namespace sm90
 }  // namespace hastu::ops

@@ -24,26 +24,26 @@ constexpr int64_t kTileColumns = 512;
 constexpr int64_t kLeastPieceDepth = 256;
 constexpr int64_t kEnoughTasks = 32;
 
-void check(const Device& device, const GemmProblem& product) {
-  const Tensor& out = product.out;
-  if (product.a.rank() != 2 || product.b.rank() != 2 || out.rank() != 2) {
+void check(const Device& device, const GemmProblem& problem) {
+  const Tensor& out = problem.out;
+  if (problem.a.rank() != 2 || problem.b.rank() != 2 || out.rank() != 2) {
     throw InputError("a, b and out of a matrix product must each have two dimensions");
   }
   const auto shape = [](int64_t rows, int64_t columns, bool transposed) {
     return transposed ? Shape{columns, rows} : Shape{rows, columns};
   };
-  const DType input_type = activation_type_for(device, product.a);
+  const DType input_type = activation_type_for(device, problem.a);
   const DType output_type = out.dtype() == DType::kF32 ? DType::kF32 : input_type;
-  check_strided(device, "a product's a", product.a, input_type,
-                shape(out.size(0), product.depth(), product.transpose_a));
-  check_strided(device, "a product's b", product.b, input_type,
-                shape(product.depth(), out.size(1), product.transpose_b));
-  check_strided(device, "a product's out", out, output_type, out.shape());
-  if (product.addend.present()) {
-    check_strided(device, "a product's addend", product.addend, output_type, out.shape());
+  check_strided(device, "a GEMM's a", problem.a, input_type,
+                shape(out.size(0), problem.depth(), problem.transpose_a));
+  check_strided(device, "a GEMM's b", problem.b, input_type,
+                shape(problem.depth(), out.size(1), problem.transpose_b));
+  check_strided(device, "a GEMM's out", out, output_type, out.shape());
+  if (problem.addend.present()) {
+    check_strided(device, "a GEMM's addend", problem.addend, output_type, out.shape());
   }
-  if (product.bias.present()) {
-    check_dense(device, "a product's bias", product.bias, output_type, {out.size(1)});
+  if (problem.bias.present()) {
+    check_dense(device, "a GEMM's bias", problem.bias, output_type, {out.size(1)});
   }
 }
 
@@ -54,31 +54,31 @@ MatrixOperand corner(const Tensor& matrix, bool transposed, int64_t row, int64_t
 }
 
 // Sets `count` elements of a row of the output to addend + bias.
-void start_row(const GemmProblem& product, int64_t row, int64_t column, int64_t count) {
-  float* out = product.out.data<float>() + row * product.out.stride(0) + column;
-  if (product.addend.present()) {
-    const float* addend = corner(product.addend, false, row, column).data;
+void start_row(const GemmProblem& problem, int64_t row, int64_t column, int64_t count) {
+  float* out = problem.out.data<float>() + row * problem.out.stride(0) + column;
+  if (problem.addend.present()) {
+    const float* addend = corner(problem.addend, false, row, column).data;
     if (addend != out) std::copy_n(addend, count, out);
   } else {
     std::fill_n(out, count, 0.0F);
   }
-  if (product.bias.present()) {
-    const float* bias = product.bias.data<float>() + column;
+  if (problem.bias.present()) {
+    const float* bias = problem.bias.data<float>() + column;
     for (int64_t index = 0; index < count; ++index) out[index] += bias[index];
   }
 }
 
-void multiply_on_cpu(const GemmProblem& product, float* partial_sums) {
-  const int64_t rows = product.out.size(0);
-  const int64_t columns = product.out.size(1);
-  const int64_t depth = product.depth();
+void multiply_on_cpu(const GemmProblem& problem, float* partial_sums) {
+  const int64_t rows = problem.out.size(0);
+  const int64_t columns = problem.out.size(1);
+  const int64_t depth = problem.depth();
   const int64_t column_tiles = ceil_div(columns, kTileColumns);
   const int64_t tiles = ceil_div(rows, kTileRows) * column_tiles;
   const int64_t pieces =
       std::max<int64_t>(1, std::min({depth / kLeastPieceDepth, kEnoughTasks / tiles,
                                      1 + kCpuWorkspaceFloats / (rows * columns)}));
-  float* out = product.out.data<float>();
-  const int64_t out_stride = product.out.stride(0);
+  float* out = problem.out.data<float>();
+  const int64_t out_stride = problem.out.stride(0);
 
 #pragma omp parallel for schedule(dynamic) if (tiles * pieces > 1)
   for (int64_t task = 0; task < tiles * pieces; ++task) {
@@ -89,10 +89,10 @@ void multiply_on_cpu(const GemmProblem& product, float* partial_sums) {
     const int64_t width = std::min(kTileColumns, columns - column);
     const int64_t begin = depth * piece / pieces;
     const int64_t length = depth * (piece + 1) / pieces - begin;
-    const MatrixOperand a = corner(product.a, product.transpose_a, row, begin);
-    const MatrixOperand b = corner(product.b, product.transpose_b, begin, column);
+    const MatrixOperand a = corner(problem.a, problem.transpose_a, row, begin);
+    const MatrixOperand b = corner(problem.b, problem.transpose_b, begin, column);
     if (piece == 0) {
-      for (int64_t line = row; line < row + height; ++line) start_row(product, line, column, width);
+      for (int64_t line = row; line < row + height; ++line) start_row(problem, line, column, width);
       matmul(height, width, length, a, b, out + row * out_stride + column, out_stride, true);
     } else {
       float* partial = partial_sums + ((piece - 1) * rows + row) * columns + column;
@@ -120,7 +120,7 @@ int64_t Gemm::workspace_bytes(const Device& device) {
 
 Gemm::Gemm(Device device, const Tensor& workspace)
     : device_(std::move(device)), workspace_(workspace) {
-  check_dense(device_, "a product's workspace", workspace, DType::kU8, {workspace_bytes(device_)});
+  check_dense(device_, "a GEMM's workspace", workspace, DType::kU8, {workspace_bytes(device_)});
   if constexpr (kWithCuda) {
     if (device_.is_cuda()) cublas_ = &cublas_gemm_of_current_gpu();
   }
@@ -129,15 +129,15 @@ Gemm::Gemm(Device device, const Tensor& workspace)
 Gemm::Gemm(Arena& arena)
     : Gemm(arena.device(), arena.zeros(DType::kU8, {workspace_bytes(arena.device())})) {}
 
-void Gemm::operator()(const GemmProblem& product) const {
-  check(device_, product);
+void Gemm::operator()(const GemmProblem& problem) const {
+  check(device_, problem);
   const bool only_accumulates =
-      product.addend.data() == product.out.data() && !product.bias.present();
-  if (product.out.elements() == 0 || (product.depth() == 0 && only_accumulates)) return;
+      problem.addend.data() == problem.out.data() && !problem.bias.present();
+  if (problem.out.elements() == 0 || (problem.depth() == 0 && only_accumulates)) return;
   if constexpr (kWithCuda) {
-    if (device_.is_cuda()) return multiply(*cublas_, device_, product, workspace_);
+    if (device_.is_cuda()) return multiply(*cublas_, device_, problem, workspace_);
   }
-  multiply_on_cpu(product, workspace_.data<float>());
+  multiply_on_cpu(problem, workspace_.data<float>());
 }
 
 }  // namespace hastu::ops

@@ -1,4 +1,4 @@
-// Matrix products on any device: cuBLASLt on a GPU, core/matmul.h on the CPU's threads.
+// GEMMs on any device: cuBLASLt on a GPU, core/matmul.h on the CPU's threads.
 #pragma once
 
 #include "core/device.h"
@@ -26,18 +26,18 @@ struct GemmProblem {
 
 class CublasGemm;
 
-// A device and a workspace, so one serves a whole model. A product allocates no device memory and
+// A device and a workspace, so one serves a whole model. A GEMM allocates no device memory and
 // does not wait, and a graph can capture it. On the CPU the result has the same bits for any number
 // of threads.
 class Gemm {
  public:
   static int64_t workspace_bytes(const Device& device);
 
-  // `workspace` is U8 [workspace_bytes()], aligned to 256, and holds nothing between products.
+  // `workspace` is U8 [workspace_bytes()], aligned to 256, and holds nothing between calls.
   Gemm(Device device, const Tensor& workspace);
   explicit Gemm(Arena& arena);
 
-  void operator()(const GemmProblem& product) const;
+  void operator()(const GemmProblem& problem) const;
 
  private:
   Device device_;

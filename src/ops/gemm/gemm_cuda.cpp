@@ -54,7 +54,7 @@ template <class T>
 void set(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute, T value) {
   check_cublas(HASTU_CUBLAS(cublasLtMatmulDescSetAttribute)(
                    operation, attribute, static_cast<const void*>(&value), sizeof(value)),
-               "a product's description");
+               "a GEMM's description");
 }
 
 template <class T>
@@ -62,7 +62,7 @@ void set(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttribut
          T value) {
   check_cublas(HASTU_CUBLAS(cublasLtMatmulPreferenceSetAttribute)(preference, attribute, &value,
                                                                   sizeof(value)),
-               "a product's preferences");
+               "a GEMM's preferences");
 }
 
 bool splits_depth(const cublasLtMatmulHeuristicResult_t& candidate) {
@@ -75,8 +75,8 @@ bool splits_depth(const cublasLtMatmulHeuristicResult_t& candidate) {
 }
 
 // Without an addend cuBLAS still wants a matrix there, which it does not read.
-const Tensor& addend_of(const GemmProblem& product) {
-  return product.addend.present() ? product.addend : product.out;
+const Tensor& addend_of(const GemmProblem& problem) {
+  return problem.addend.present() ? problem.addend : problem.out;
 }
 
 }  // namespace
@@ -85,18 +85,18 @@ class CublasGemm {
  public:
   CublasGemm() : handle_(create(HASTU_CUBLAS(cublasLtCreate), HASTU_CUBLAS(cublasLtDestroy))) {}
 
-  void multiply(const Device& device, const GemmProblem& product, const Tensor& workspace) {
+  void multiply(const Device& device, const GemmProblem& problem, const Tensor& workspace) {
     const std::scoped_lock lock(mutex_);
-    const Plan& plan = plan_for(device, product);
-    if (product.bias.present()) {
-      set(plan.operation.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias.data());
+    const Plan& plan = plan_for(device, problem);
+    if (problem.bias.present()) {
+      set(plan.operation.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, problem.bias.data());
     }
     const float alpha = 1;
-    const float beta = product.addend.present() ? 1 : 0;
+    const float beta = problem.addend.present() ? 1 : 0;
     check_cublas(HASTU_CUBLAS(cublasLtMatmul)(
-                     handle_.get(), plan.operation.get(), &alpha, product.b.data(), plan.b.get(),
-                     product.a.data(), plan.a.get(), &beta, addend_of(product).data(),
-                     plan.addend.get(), product.out.data(), plan.out.get(), &plan.algorithm,
+                     handle_.get(), plan.operation.get(), &alpha, problem.b.data(), plan.b.get(),
+                     problem.a.data(), plan.a.get(), &beta, addend_of(problem).data(),
+                     plan.addend.get(), problem.out.data(), plan.out.get(), &plan.algorithm,
                      workspace.data(), workspace.bytes(), device.stream()),
                  "a matrix product");
   }
@@ -109,38 +109,38 @@ class CublasGemm {
   };
   using Signature = std::array<int64_t, 12>;
 
-  const Plan& plan_for(const Device& device, const GemmProblem& product) {
-    const Signature signature{product.out.size(0),
-                              product.out.size(1),
-                              product.depth(),
-                              product.a.stride(0),
-                              product.b.stride(0),
-                              addend_of(product).stride(0),
-                              product.out.stride(0),
-                              product.transpose_a,
-                              product.transpose_b,
-                              product.bias.present(),
-                              static_cast<int64_t>(product.a.dtype()),
-                              static_cast<int64_t>(product.out.dtype())};
+  const Plan& plan_for(const Device& device, const GemmProblem& problem) {
+    const Signature signature{problem.out.size(0),
+                              problem.out.size(1),
+                              problem.depth(),
+                              problem.a.stride(0),
+                              problem.b.stride(0),
+                              addend_of(problem).stride(0),
+                              problem.out.stride(0),
+                              problem.transpose_a,
+                              problem.transpose_b,
+                              problem.bias.present(),
+                              static_cast<int64_t>(problem.a.dtype()),
+                              static_cast<int64_t>(problem.out.dtype())};
     if (const auto known = plans_.find(signature); known != plans_.end()) return known->second;
     if (plans_.size() == kMostPlans) plans_.clear();
 
     Plan plan{create(HASTU_CUBLAS(cublasLtMatmulDescCreate),
                      HASTU_CUBLAS(cublasLtMatmulDescDestroy), CUBLAS_COMPUTE_32F, CUDA_R_32F),
-              layout_of(product.a), layout_of(product.b), layout_of(addend_of(product)),
-              layout_of(product.out)};
+              layout_of(problem.a), layout_of(problem.b), layout_of(addend_of(problem)),
+              layout_of(problem.out)};
     cublasLtMatmulDesc_t operation = plan.operation.get();
-    set(operation, CUBLASLT_MATMUL_DESC_TRANSA, product.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N);
-    set(operation, CUBLASLT_MATMUL_DESC_TRANSB, product.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N);
-    if (product.bias.present()) {
+    set(operation, CUBLASLT_MATMUL_DESC_TRANSA, problem.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(operation, CUBLASLT_MATMUL_DESC_TRANSB, problem.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N);
+    if (problem.bias.present()) {
       set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
-      set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias.data());
+      set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, problem.bias.data());
     }
-    plan.algorithm = choose_algorithm(device, product, plan);
+    plan.algorithm = choose_algorithm(device, problem, plan);
     return plans_.emplace(signature, std::move(plan)).first->second;
   }
 
-  cublasLtMatmulAlgo_t choose_algorithm(const Device& device, const GemmProblem& product,
+  cublasLtMatmulAlgo_t choose_algorithm(const Device& device, const GemmProblem& problem,
                                         const Plan& plan) const {
     const auto preference = create(HASTU_CUBLAS(cublasLtMatmulPreferenceCreate),
                                    HASTU_CUBLAS(cublasLtMatmulPreferenceDestroy));
@@ -163,14 +163,14 @@ class CublasGemm {
     if (status != CUBLAS_STATUS_SUCCESS || count == 0) {
       throw Error(
           fmt::format("cuBLASLt has no algorithm for a {} product of shape {}, depth {} ({})",
-                      name_of(product.out.dtype()), to_string(product.out.shape()), product.depth(),
+                      name_of(problem.out.dtype()), to_string(problem.out.shape()), problem.depth(),
                       HASTU_CUBLAS(cublasLtGetStatusString)(status)));
     }
 
-    // A small, deep product, such as a narrow weight's gradient, leaves most of the GPU idle unless
+    // A small, deep problem, such as a narrow weight's gradient, leaves most of the GPU idle unless
     // its depth is split. Otherwise cuBLAS's first choice stands.
-    const int64_t tiles = ceil_div(product.out.size(0), 64) * ceil_div(product.out.size(1), 64);
-    if (4 * tiles <= device.gpu().multiprocessors && product.depth() >= 4096) {
+    const int64_t tiles = ceil_div(problem.out.size(0), 64) * ceil_div(problem.out.size(1), 64);
+    if (4 * tiles <= device.gpu().multiprocessors && problem.depth() >= 4096) {
       const auto end = candidates.begin() + count;
       const auto split = std::find_if(candidates.begin(), end, splits_depth);
       if (split != end) return split->algo;
@@ -193,9 +193,9 @@ CublasGemm& cublas_gemm_of_current_gpu() {
   return of_gpu[index];
 }
 
-void multiply(CublasGemm& cublas, const Device& device, const GemmProblem& product,
+void multiply(CublasGemm& cublas, const Device& device, const GemmProblem& problem,
               const Tensor& workspace) {
-  cublas.multiply(device, product, workspace);
+  cublas.multiply(device, problem, workspace);
 }
 
 }  // namespace hastu::ops

@@ -1,4 +1,4 @@
-// Small 16-bit matrices in shared memory, and their products on the tensor cores (mma.sync). All
+// Small 16-bit matrices in shared memory, and their GEMMs on the tensor cores (mma.sync). All
 // the kThreads threads of a block call these functions together.
 #pragma once
 
@@ -113,7 +113,7 @@ struct SharedTile {
   alignas(16) T values[kRows][kColumns + kLaneColumns];
 };
 
-// Which of a tile's two indices a product sums over.
+// Which of a tile's two indices a GEMM reduces over: its K.
 enum class Depth { kColumns, kRows };
 
 template <Depth kAlong, class Tile>
@@ -142,7 +142,7 @@ __device__ __forceinline__ Operand<kAlong, Tile> along(Tile& tile) {
   return {tile};
 }
 
-// A warp's part of a product, in its registers.
+// A warp's accumulator, for part of a GEMM's output.
 template <int kRows>
 struct Patch {
   static constexpr int kColumns = 32;
@@ -165,7 +165,7 @@ struct Patch {
   float2 sums[kRows / 8][kColumns / 8];
 };
 
-// Calls finish(patch) for each patch of the product, whose rows are the outer index of `left` and
+// Calls finish(patch) for each patch of the output, whose rows are the outer index of `left` and
 // whose columns are that of `right`.
 template <class Left, class Right, class Finish>
 __device__ __forceinline__ void multiply_tiles(Left left, Right right, Finish finish) {

@@ -23,9 +23,9 @@ void FullSoftmax::operator()(const LossProblem& problem) const {
     const Tensor coefficients = coefficients_.rows(rows);
     gemm_({.a = users, .b = problem.catalogue, .transpose_b = true, .out = scores_.rows(rows)});
     if (!device_.is_cuda()) {
-      weigh_on_cpu(problem, first, rows);
+      softmax_gradient_on_cpu(problem, first, rows);
     } else if constexpr (kWithCuda) {
-      weigh_cuda(problem, first, rows);
+      softmax_gradient_cuda(problem, first, rows);
     }
     gemm_({.a = coefficients,
            .b = problem.catalogue,
@@ -38,7 +38,8 @@ void FullSoftmax::operator()(const LossProblem& problem) const {
   }
 }
 
-void FullSoftmax::weigh_on_cpu(const LossProblem& problem, int64_t first, int64_t rows) const {
+void FullSoftmax::softmax_gradient_on_cpu(const LossProblem& problem, int64_t first,
+                                          int64_t rows) const {
   const int32_t items = limits_.items;
   const int64_t columns = scores_.size(1);
   const float inverse_temperature = 1 / problem.temperature;

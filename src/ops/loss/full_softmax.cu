@@ -13,7 +13,7 @@ constexpr int kThreads = 256;
 struct Arguments {
   int32_t items;
   int64_t columns;
-  float inverse_temperature;  // 1 / temperature
+  float inverse_temperature;
   const float* scores;
   const int32_t* targets;
   LossMean mean;
@@ -35,7 +35,7 @@ __device__ __forceinline__ void visit_scores(const Arguments& a, Visitor visit) 
   }
 }
 
-__global__ void __launch_bounds__(kThreads) weigh_kernel(Arguments a) {
+__global__ void __launch_bounds__(kThreads) softmax_gradient_kernel(Arguments a) {
   await_previous_kernel();
   const int32_t target = a.targets[blockIdx.x];
   Bf16* coefficients = a.coefficients + blockIdx.x * a.columns;
@@ -77,8 +77,9 @@ __global__ void __launch_bounds__(kThreads) weigh_kernel(Arguments a) {
 }  // namespace
 }  // namespace gpu
 
-void FullSoftmax::weigh_cuda(const LossProblem& problem, int64_t first, int64_t rows) const {
-  launch(device_, "the full softmax", gpu::weigh_kernel,
+void FullSoftmax::softmax_gradient_cuda(const LossProblem& problem, int64_t first,
+                                        int64_t rows) const {
+  launch(device_, "the full softmax", gpu::softmax_gradient_kernel,
          {.blocks = dim3(rows), .threads = gpu::kThreads},
          gpu::Arguments{.items = limits_.items,
                         .columns = scores_.size(1),

@@ -17,8 +17,8 @@ class FullSoftmax {
 
  private:
   // These turn the scores of `rows` rows from `first` on into losses and coefficients.
-  void weigh_on_cpu(const LossProblem& problem, int64_t first, int64_t rows) const;
-  void weigh_cuda(const LossProblem& problem, int64_t first, int64_t rows) const;
+  void softmax_gradient_on_cpu(const LossProblem& problem, int64_t first, int64_t rows) const;
+  void softmax_gradient_cuda(const LossProblem& problem, int64_t first, int64_t rows) const;
 
   Device device_;
   Gemm gemm_;

@@ -32,7 +32,7 @@ struct LabelLoss {
     }
   }
 
-  // These return the loss, and turn the logits into its slopes.
+  // These return the loss, and turn the logits into its gradient.
 
   HASTU_HOST_DEVICE float sigmoids(float* values, int32_t bits) const {
     float loss = 0;

@@ -14,8 +14,8 @@
 namespace hastu::ops {
 namespace {
 
-// The product writes and reads 2 bytes an item for each row; the atomics add 4 bytes a column for
-// each sample, at about the same rate. Repeats of an item are summed in bf16 for the product, which
+// The GEMM writes and reads 2 bytes an item for each row; the atomics add 4 bytes a column for
+// each sample, at about the same rate. Repeats of an item are summed in bf16 for the GEMM, which
 // is precise enough only for a few of them.
 ItemGradients best_method(const LossLimits& limits, int negatives) {
   constexpr int64_t kMostDenseCoefficients = int64_t{1} << 28;
@@ -124,7 +124,7 @@ void SampledSoftmax::add_item_gradients_on_cpu(const LossProblem& problem) const
     const int32_t* items = sampled_items_.data<int32_t>() + row * samples;
     const float* coefficients = coefficients_.data<float>() + row * samples;
     int count = 0;
-    for (int sample = 0; sample < samples; ++sample) {  // no branch, which would be a coin toss
+    for (int sample = 0; sample < samples; ++sample) {  // branch-free: it would mispredict
       owned[count] = sample;
       count += static_cast<uint32_t>(items[sample]) - first_item < share ? 1 : 0;
     }

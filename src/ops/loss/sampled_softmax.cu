@@ -23,7 +23,7 @@ struct Arguments {
   int32_t items;
   const int32_t* drawn_from;
   int negatives;
-  float inverse_temperature;  // 1 / temperature
+  float inverse_temperature;
   const Bf16* users;
   const Bf16* catalogue;
   const int32_t* targets;
@@ -74,14 +74,15 @@ struct PackedRow {
   }
 };
 
-// One lane's part of a softmax over negatives. Scores are in units of ln 2.
+// One lane's part of an online softmax over the negatives. Scores are base-2 logarithms, and `top`
+// is their running maximum.
 template <int kLanes, int kPieces>
-struct RunningSoftmax {
+struct OnlineSoftmax {
   float top;
-  float negatives_sum = 0;            // the sum of the weights 2^(score - top)
+  float negatives_sum = 0;  // the negatives' share of the denominator: the sum of 2^(score - top)
   LaneValues weighted[kPieces] = {};  // the sum of weight * item
 
-  __device__ __forceinline__ void raise_top(float new_top) {
+  __device__ __forceinline__ void rescale_to(float new_top) {
     const float factor = power_of_two(top - new_top);
     top = new_top;
     negatives_sum *= factor;
@@ -109,7 +110,7 @@ struct RunningSoftmax {
     for (int distance = kLanes; distance < kWarpSize; distance *= 2) {
       warp_top = fmaxf(warp_top, __shfl_xor_sync(kAllLanes, warp_top, distance));
     }
-    raise_top(warp_top);
+    rescale_to(warp_top);
     negatives_sum = sum_across_groups<kLanes>(negatives_sum);
 #pragma unroll
     for (int piece = 0; piece < kPieces; ++piece) {
@@ -171,7 +172,7 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
   Row items[kInFlight];
   items[0].load(a.catalogue, target, a.width);
   const float target_score = to_score * items[0].score(user);
-  RunningSoftmax<kLanes, kPieces> softmax{target_score};
+  OnlineSoftmax<kLanes, kPieces> softmax{target_score};
 
   for (int sample = lane; sample - lane < a.negatives; sample += kWarpSize) {
     const int32_t own_item = a.item_of(sample, key, target);
@@ -193,7 +194,7 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
         top = fmaxf(top, scores[index]);
         if (lane % kLanes == first + index) own_score = scores[index];
       }
-      softmax.raise_top(top);
+      softmax.rescale_to(top);
 #pragma unroll
       for (int index = 0; index < kInFlight; ++index) softmax.add(scores[index], items[index]);
     }
@@ -208,14 +209,14 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
   items[0].load(a.catalogue, target, a.width);
 #pragma unroll
   for (int piece = 0; piece < kPieces; ++piece) {
-    LaneValues slopes = unpack(items[0].pieces[piece]);
+    LaneValues gradient = unpack(items[0].pieces[piece]);
 #pragma unroll
     for (int index = 0; index < kLaneColumns; ++index) {
-      slopes[index] =
-          scale * (softmax.weighted[piece][index] - softmax.negatives_sum * slopes[index]);
+      gradient[index] =
+          scale * (softmax.weighted[piece][index] - softmax.negatives_sum * gradient[index]);
     }
     const int column = Row::column_of(piece);
-    if (lane < kLanes && column < a.width) store_values(user_gradient + column, slopes);
+    if (lane < kLanes && column < a.width) store_values(user_gradient + column, gradient);
   }
 
   __syncwarp();  // the dense row is zero before any lane adds to it

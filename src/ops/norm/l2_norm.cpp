@@ -52,13 +52,13 @@ void l2_normalize_backward(const Device& device, const Tensor& x, const Tensor& 
       continue;
     }
     const float* values = x.data<float>() + row * width;
-    const float* slopes = out_gradient.data<float>() + use * width;
+    const float* gradient = out_gradient.data<float>() + use * width;
     const float squares = dot(values, values, width);
     const float scale = detail::inverse_length(squares);
-    const float radial = detail::radial_part(squares, dot(values, slopes, width));
+    const float radial = detail::radial_part(squares, dot(values, gradient, width));
 #pragma omp simd
     for (int64_t column = 0; column < width; ++column) {
-      to[column] = scale * (slopes[column] - radial * values[column]);
+      to[column] = scale * (gradient[column] - radial * values[column]);
     }
   }
 }

@@ -66,16 +66,16 @@ __global__ void __launch_bounds__(kThreads)
   const float radial = detail::radial_part(squares, sum_within_group<kLanes>(alignment));
 
   for (int column = first; column < write_end; column += kColumnStep) {
-    LaneValues slopes{};
+    LaneValues gradient{};
     if (use >= 0) {
       const LaneValues values = x.load(row * width + column);
-      slopes = out_gradient.load(use * width + column);
+      gradient = out_gradient.load(use * width + column);
 #pragma unroll
       for (int index = 0; index < kLaneColumns; ++index) {
-        slopes[index] = scale * (slopes[index] - radial * values[index]);
+        gradient[index] = scale * (gradient[index] - radial * values[index]);
       }
     }
-    x_gradient.store(row * width + column, slopes);
+    x_gradient.store(row * width + column, gradient);
   }
 }
 

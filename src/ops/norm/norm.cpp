@@ -44,7 +44,7 @@ void visit_row(const Tensor& strided, int64_t row, Visitor visit) {
   const int64_t ahead = std::min<int64_t>(4, strided.size(0) - 1 - row) * strided.stride(0);
   for (int64_t segment = 0; segment < strided.size(1); ++segment) {
     float* values = strided.data<float>() + row * strided.stride(0) + segment * strided.stride(1);
-    // The hardware does not foresee short runs that lie far apart.
+    // The hardware prefetcher misses short runs that lie far apart.
     for (int64_t index = 0; index < width + kLineFloats; index += kLineFloats) {
       __builtin_prefetch(values + ahead + std::min(index, width - 1));
     }

@@ -1,6 +1,5 @@
 // One thread's share of the norm, gate and dropout of norm.h, for the kernels of norm.cu and
-// normed_linear.cu. Loading a row is apart from working on it, so that a kernel can have the next
-// rows on their way.
+// normed_linear.cu. Loading a row is separate from computing on it, so that a kernel can prefetch.
 #pragma once
 
 #include "core/silu.h"
@@ -22,7 +21,7 @@ struct NormView {
         bias(norm.bias.data<float>()),
         real_rows(norm.real_rows.data<int32_t>()),
         statistics(norm.statistics.data<float2>()),
-        prior(gradients.addend.data<T>()),
+        addend(gradients.addend.data<T>()),
         dinput(gradients.input.data<T>()),
         dgate(gradients.gate.data<T>()),
         dweight(gradients.weight.data<float>()),
@@ -36,7 +35,7 @@ struct NormView {
         width(norm.width()),
         segment_width(norm.segment_width),
         stored_segment_width(static_cast<int>(norm.input.size(2))),
-        share(1.0F / static_cast<float>(norm.real_columns())),
+        inverse_width(1.0F / static_cast<float>(norm.real_columns())),
         epsilon(norm.epsilon),
         gate_before_silu(norm.gate_before_silu) {}
 
@@ -44,13 +43,13 @@ struct NormView {
   const float *weight, *bias;
   const int32_t* real_rows;
   float2* statistics;  // mean, 1 / deviation
-  const T* prior;
+  const T* addend;
   T *dinput, *dgate;
   float *dweight, *dbias, *dgate_bias;
   Dropout dropout;
   int64_t rows, gate_row_stride, gate_segment_stride, gate_bias_stride;
   int width, segment_width, stored_segment_width;
-  float share;  // of one column in a mean
+  float inverse_width;  // over all ranks, and without the padding
   float epsilon;
   bool gate_before_silu;
 };
@@ -113,14 +112,14 @@ class NormLane {
   }
 
   // The gradient that backward() adds to.
-  __device__ __forceinline__ PackedLane load_prior(int64_t row) const {
-    return norm_.prior != nullptr ? load_from(norm_.prior, row) : PackedLane{};
+  __device__ __forceinline__ PackedLane load_addend(int64_t row) const {
+    return norm_.addend != nullptr ? load_from(norm_.addend, row) : PackedLane{};
   }
 
   // Finds a row's statistics, and saves them. One pass is enough: the input has 8 or 11 bits of
   // precision, and the sums have 24.
-  __device__ __forceinline__ void measure(int64_t row, NormRow& loaded) const {
-    settle(row, loaded, sums_of(loaded));
+  __device__ __forceinline__ void compute_statistics(int64_t row, NormRow& loaded) const {
+    set_statistics(row, loaded, sums_of(loaded));
   }
 
   // Of the values (x) and of their squares (y).
@@ -135,10 +134,10 @@ class NormLane {
     return group_.row_sum(sums);
   }
 
-  __device__ __forceinline__ void settle(int64_t row, NormRow& loaded, float2 sums) const {
+  __device__ __forceinline__ void set_statistics(int64_t row, NormRow& loaded, float2 sums) const {
     // Not fused into later sums, so that what is computed again from the saved mean is the same.
-    const float mean = __fmul_rn(sums.x, norm_.share);
-    const float variance = fmaxf(sums.y * norm_.share - mean * mean, 0);
+    const float mean = __fmul_rn(sums.x, norm_.inverse_width);
+    const float variance = fmaxf(sums.y * norm_.inverse_width - mean * mean, 0);
     loaded.statistics = {mean, rsqrtf(variance + norm_.epsilon)};
     if (group_.column == 0 && row < norm_.rows) norm_.statistics[row] = loaded.statistics;
   }
@@ -157,63 +156,66 @@ class NormLane {
     return is_real(row) ? pack<T>(values) : PackedLane{};
   }
 
-  // Stores the gradients of the input and the gate, and adds the row to `sums`. kUndoesSilu is
-  // for Norm::gate_before_silu. Of a split row it returns this part's two sums instead of removing
-  // them, which is left to remove().
-  template <bool kUndoesSilu = false, bool kSplit = false>
+  // Stores the gradients of the input and the gate, and adds the row to `sums`. kFusedSilu is for
+  // Norm::gate_before_silu. With kSplit, the input's gradient still lacks the terms that need the
+  // whole row: it returns this rank's two row sums, for an all-reduce and then finish_backward().
+  template <bool kFusedSilu = false, bool kSplit = false>
   __device__ __forceinline__ float2 backward(int64_t row, NormRow loaded, PackedLane dout,
-                                             PackedLane prior, NormSums& sums) const {
+                                             PackedLane addend, NormSums& sums) const {
     if (!is_real(row)) {
       loaded = {};
-      dout = prior = {};
+      dout = addend = {};
     }
     const LaneValues standard = standardized(loaded);
-    LaneValues flow = unpack<T>(dout);  // carried back through each step in turn
-    if (norm_.dropout.active()) multiply(flow, norm_.dropout.factors(loaded.key, group_.column));
+    LaneValues gradient = unpack<T>(dout);  // carried back through each step in turn
+    if (norm_.dropout.active())
+      multiply(gradient, norm_.dropout.factors(loaded.key, group_.column));
     if (norm_.gate != nullptr) {
       LaneValues dgate = affine(standard);
-      multiply(dgate, flow);
+      multiply(dgate, gradient);
       LaneValues gate = unpack<T>(loaded.gate);
 #pragma unroll
-      for (int index = 0; kUndoesSilu && index < kLaneColumns; ++index) {
+      for (int index = 0; kFusedSilu && index < kLaneColumns; ++index) {
         const Silu silu = Silu::of(gate[index]);
         gate[index] = silu.value;
-        dgate[index] *= silu.slope();
+        dgate[index] *= silu.derivative();
         sums.gate_bias[index] += dgate[index];
       }
       if (holds(row)) store_lane(norm_.dgate + gate_index(row), pack<T>(dgate));
-      multiply(flow, gate);
+      multiply(gradient, gate);
     }
 
-    // Normalising removes what lies along the constant row (x) and along the row itself (y).
+    // The norm's backward pass subtracts the gradient's components along the all-ones row (x) and
+    // along the standardized row (y).
     float2 along{};
 #pragma unroll
     for (int index = 0; index < kLaneColumns; ++index) {
-      sums.weight[index] += flow[index] * standard[index];
-      sums.bias[index] += flow[index];
-      flow[index] *= weight_[index];
-      along.x += flow[index];
-      along.y += flow[index] * standard[index];
+      sums.weight[index] += gradient[index] * standard[index];
+      sums.bias[index] += gradient[index];
+      gradient[index] *= weight_[index];
+      along.x += gradient[index];
+      along.y += gradient[index] * standard[index];
     }
     along = group_.row_sum(along);
-    LaneValues result = unpack<T>(prior);
+    LaneValues result = unpack<T>(addend);
 #pragma unroll
     for (int index = 0; index < kLaneColumns; ++index) {
-      const float removed = kSplit ? 0 : (along.x + along.y * standard[index]) * norm_.share;
-      if (index < real_columns_) result[index] += (flow[index] - removed) * loaded.statistics.y;
+      const float removed =
+          kSplit ? 0 : (along.x + along.y * standard[index]) * norm_.inverse_width;
+      if (index < real_columns_) result[index] += (gradient[index] - removed) * loaded.statistics.y;
     }
     store_to(norm_.dinput, row, pack<T>(result));
     return along;
   }
 
-  __device__ __forceinline__ void remove(int64_t row, float2 along) const {
+  __device__ __forceinline__ void finish_backward(int64_t row, float2 along) const {
     if (!is_real(row)) return;
     const NormRow loaded{.input = load_from(norm_.input, row), .statistics = norm_.statistics[row]};
     const LaneValues standard = standardized(loaded);
     LaneValues result = unpack<T>(load_from(norm_.dinput, row));
 #pragma unroll
     for (int index = 0; index < kLaneColumns; ++index) {
-      const float removed = (along.x + along.y * standard[index]) * norm_.share;
+      const float removed = (along.x + along.y * standard[index]) * norm_.inverse_width;
       if (index < real_columns_) result[index] -= removed * loaded.statistics.y;
     }
     store_to(norm_.dinput, row, pack<T>(result));

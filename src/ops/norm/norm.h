@@ -18,12 +18,12 @@ namespace hastu::ops {
 // A GPU block holds a whole row in its registers.
 inline constexpr int kMaxGpuNormWidth = 4096;
 
-// For rows whose segments are shared out equally among ranks. Each way, all that the ranks need of
-// one another is two sums along each row.
+// Tensor parallelism: a row's segments are split equally among ranks. Each direction then needs one
+// all-reduce, of two sums for each row.
 struct NormSplit {
-  int parts = 1;
+  int ranks = 1;
   Tensor sums;                                    // scratch: F32 [2 * rows]
-  std::function<void(const Tensor&)> all_reduce;  // replaces a tensor by its sum over the ranks
+  std::function<void(const Tensor&)> all_reduce;  // sums a tensor over the ranks, in place
 };
 
 // Unless noted, tensors are dense and of one type: F32 on the CPU, BF16 or F16 on a GPU.
@@ -34,14 +34,14 @@ struct Norm {
   float epsilon = 0;
   Tensor weight, bias;  // F32 [width()], both or neither
   Tensor gate;          // shaped like `input`, with any strides; or absent
-  // Only on a GPU: `gate` holds what the gate is SiLU of, and its gradient goes through that SiLU.
+  // Only on a GPU: `gate` is a pre-activation. The kernels apply SiLU, and its derivative.
   bool gate_before_silu = false;
   Dropout dropout;
   Tensor statistics;  // F32 [2 * rows]: forward leaves each mean and 1 / deviation for backward
   NormSplit split;
 
-  bool is_split() const { return split.parts > 1; }
-  int64_t real_columns() const { return split.parts * input.size(1) * segment_width; }
+  bool is_split() const { return split.ranks > 1; }
+  int64_t real_columns() const { return split.ranks * input.size(1) * segment_width; }
   int64_t rows() const { return input.size(0); }
   int width() const { return static_cast<int>(input.size(1) * input.size(2)); }
 };

@@ -9,24 +9,24 @@
 namespace hastu::ops {
 namespace {
 
-bool is_single_kernel(const NormedLinear& map) {
-  return !map.norm.is_split() &&
-         runs_as_single_kernel(map.norm.input.dtype(), map.norm.width(), map.outputs());
+bool is_single_kernel(const NormedLinear& op) {
+  return !op.norm.is_split() &&
+         runs_as_single_kernel(op.norm.input.dtype(), op.norm.width(), op.outputs());
 }
 
-// Returns whether it did the product. Where too much of its large tiles would be wasted, cuBLASLt's
-// smaller ones are faster, even with a pass for SiLU after them.
-bool try_fused_gemm(const Device& device, const NormedLinear& map, const Tensor& out) {
+// Returns whether it ran. Where too much of its large tiles would be wasted, cuBLASLt's smaller
+// ones are faster, even with a kernel for SiLU after them.
+bool try_fused_gemm(const Device& device, const NormedLinear& op, const Tensor& out) {
   if constexpr (kWithSm90) {
     if (!device.is_cuda() || device.kernel() != Kernel::kSm90) return false;
-    const double share = sm90::useful_share(device, out);
-    if (map.activated && share >= 0.75) {
-      check_dense(device, "a linear map's sums", map.linear, out.dtype(), out.shape());
-      sm90::silu_gemm(device, {map.normed, map.weight, map.bias, map.linear, out, map.unread});
+    const double efficiency = sm90::tile_efficiency(device, out);
+    if (op.activated && efficiency >= 0.75) {
+      check_dense(device, "a linear layer's pre-activation", op.linear, out.dtype(), out.shape());
+      sm90::silu_gemm(device, {op.normed, op.weight, op.bias, op.linear, out, op.unread});
       return true;
     }
-    if (map.addend.present() && !map.bias.present() && share >= 0.9) {
-      sm90::residual_gemm(device, {map.normed, map.weight, map.addend, out});
+    if (op.addend.present() && !op.bias.present() && efficiency >= 0.9) {
+      sm90::residual_gemm(device, {op.normed, op.weight, op.addend, out});
       return true;
     }
   }
@@ -34,77 +34,77 @@ bool try_fused_gemm(const Device& device, const NormedLinear& map, const Tensor&
 }
 
 // `out` is the output or its gradient.
-void check(const Device& device, const NormedLinear& map, const Tensor& out) {
-  check_norm(device, map.norm);
-  const DType type = map.norm.input.dtype();
-  const int outputs = round_up(map.outputs(), 8);
-  check_dense(device, "a linear map's weight", map.weight, type, {map.norm.width(), outputs});
-  check_dense(device, "a linear map's output", out, type, {map.norm.rows(), outputs});
-  if (map.bias.present()) check_dense(device, "a linear map's bias", map.bias, type, {outputs});
-  if (map.addend.present()) {
-    if (map.activated) throw InputError("an activated linear map takes no addend");
-    check_dense(device, "a linear map's addend", map.addend, type, out.shape());
+void check(const Device& device, const NormedLinear& op, const Tensor& out) {
+  check_norm(device, op.norm);
+  const DType type = op.norm.input.dtype();
+  const int outputs = round_up(op.outputs(), 8);
+  check_dense(device, "a linear layer's weight", op.weight, type, {op.norm.width(), outputs});
+  check_dense(device, "a linear layer's output", out, type, {op.norm.rows(), outputs});
+  if (op.bias.present()) check_dense(device, "a linear layer's bias", op.bias, type, {outputs});
+  if (op.addend.present()) {
+    if (op.activated) throw InputError("an activated linear layer takes no addend");
+    check_dense(device, "a linear layer's addend", op.addend, type, out.shape());
   }
 }
 
 }  // namespace
 
-void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& map,
+void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& op,
                            const Tensor& out) {
-  check(device, map, out);
+  check(device, op, out);
   if constexpr (kWithCuda) {
-    if (is_single_kernel(map)) return gpu::normed_linear_forward(device, map, out);
+    if (is_single_kernel(op)) return gpu::normed_linear_forward(device, op, out);
   }
 
-  norm_forward(device, map.norm, map.normed);
-  if (try_fused_gemm(device, map, out)) return;
-  gemm({.a = map.normed,
-        .b = map.weight,
-        .out = map.activated ? map.linear : out,
-        .addend = map.addend,
-        .bias = map.bias});
-  if (map.activated) activate(device, Activation::kSilu, map.linear, out);
+  norm_forward(device, op.norm, op.normed);
+  if (try_fused_gemm(device, op, out)) return;
+  gemm({.a = op.normed,
+        .b = op.weight,
+        .out = op.activated ? op.linear : out,
+        .addend = op.addend,
+        .bias = op.bias});
+  if (op.activated) activate(device, Activation::kSilu, op.linear, out);
 }
 
-void restore_normed(const Device& device, const NormedLinear& map) {
-  if (is_single_kernel(map)) return;
-  norm_forward(device, map.norm, map.normed);
+void restore_normed(const Device& device, const NormedLinear& op) {
+  if (is_single_kernel(op)) return;
+  norm_forward(device, op.norm, op.normed);
 }
 
-void restore_activated(const Device& device, const NormedLinear& map, const Tensor& out) {
-  check(device, map, out);
+void restore_activated(const Device& device, const NormedLinear& op, const Tensor& out) {
+  check(device, op, out);
   if constexpr (kWithCuda) {
-    if (is_single_kernel(map)) return gpu::normed_linear_forward(device, map, out);
+    if (is_single_kernel(op)) return gpu::normed_linear_forward(device, op, out);
   }
-  activate(device, Activation::kSilu, map.linear, out);
+  activate(device, Activation::kSilu, op.linear, out);
 }
 
-void normed_linear_backward(const Device& device, const Gemm& gemm, const NormedLinear& map,
+void normed_linear_backward(const Device& device, const Gemm& gemm, const NormedLinear& op,
                             const NormedLinearGradients& gradients) {
-  check(device, map, gradients.out);
-  check_norm_gradients(device, map.norm, gradients.norm);
-  check_dense(device, "a weight's gradient", gradients.weight, DType::kF32, map.weight.shape());
-  if (map.bias.present() || gradients.bias.present()) {
-    check_dense(device, "a bias's gradient", gradients.bias, DType::kF32, map.bias.shape());
+  check(device, op, gradients.out);
+  check_norm_gradients(device, op.norm, gradients.norm);
+  check_dense(device, "a weight's gradient", gradients.weight, DType::kF32, op.weight.shape());
+  if (op.bias.present() || gradients.bias.present()) {
+    check_dense(device, "a bias's gradient", gradients.bias, DType::kF32, op.bias.shape());
   }
   if constexpr (kWithCuda) {
-    if (is_single_kernel(map)) return gpu::normed_linear_backward(device, map, gradients);
+    if (is_single_kernel(op)) return gpu::normed_linear_backward(device, op, gradients);
   }
 
-  if (!gradients.silu_undone) {
+  if (!gradients.silu_backward_done) {
     activation_backward(device, {.gradient = gradients.out,
-                                 .input = map.activated ? map.linear : Tensor(),
+                                 .input = op.activated ? op.linear : Tensor(),
                                  .bias_gradient = gradients.bias,
-                                 .real_rows = map.norm.real_rows});
+                                 .real_rows = op.norm.real_rows});
   }
   // The padding rows of `normed` are zero, so those of the gradient count for nothing.
-  gemm({.a = map.normed,
+  gemm({.a = op.normed,
         .transpose_a = true,
         .b = gradients.out,
         .out = gradients.weight,
         .addend = gradients.weight});
-  gemm({.a = gradients.out, .b = map.weight, .transpose_b = true, .out = gradients.normed});
-  norm_backward(device, map.norm, gradients.normed, gradients.norm);
+  gemm({.a = gradients.out, .b = op.weight, .transpose_b = true, .out = gradients.normed});
+  norm_backward(device, op.norm, gradients.normed, gradients.norm);
 }
 
 }  // namespace hastu::ops

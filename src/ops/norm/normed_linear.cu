@@ -20,7 +20,7 @@ constexpr int kThreads = 512;
 constexpr int kUsualRows = 128;  // a MovieLens batch is then one wave of blocks on an H100
 constexpr int kFewRows = 64;     // for many outputs in 99 KiB of shared memory
 constexpr int kInputs = kSingleKernelInputs;
-constexpr int kFewOutputs = 64;  // maps with no more than these get smaller tiles
+constexpr int kFewOutputs = 64;  // layers with no more than these get smaller tiles
 
 constexpr int kNormLanes = kInputs / kLaneColumns;
 constexpr int kRowsPerPass = kThreads / kNormLanes;
@@ -64,13 +64,13 @@ struct LinearView {
 };
 
 template <class T>
-LinearView<T> view_of(const NormedLinear& map, const Tensor& out) {
-  return {.weight = map.weight.data<T>(),
-          .bias = map.bias.data<T>(),
-          .addend = map.addend.data<T>(),
+LinearView<T> view_of(const NormedLinear& op, const Tensor& out) {
+  return {.weight = op.weight.data<T>(),
+          .bias = op.bias.data<T>(),
+          .addend = op.addend.data<T>(),
           .out = out.data<T>(),
-          .outputs = map.outputs(),
-          .activated = map.activated};
+          .outputs = op.outputs(),
+          .activated = op.activated};
 }
 
 template <class Tiles>
@@ -110,7 +110,7 @@ __device__ __forceinline__ void update_result(ForwardTiles<T, kRows, kOutputs>& 
       const float2 bias = unpack_pair<T>(reinterpret_cast<uint32_t&>(tiles.bias[column]));
       sum = update(float2{sum.x + bias.x, sum.y + bias.y}, tiles.result.pair_at(row, column));
     });
-    tiles.result.put(patch);  // apart from the loads, which could not pass a store
+    tiles.result.put(patch);  // after all the loads, which the compiler cannot move past a store
   };
   multiply_tiles(along<Depth::kColumns>(tiles.normed), along<Depth::kRows>(tiles.weight), finish);
   __syncthreads();
@@ -149,7 +149,7 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int pass = 0; pass < kPasses; ++pass) {
     const int row = pass * kRowsPerPass + group.row;
-    lane.measure(block.first + row, loaded[pass]);
+    lane.compute_statistics(block.first + row, loaded[pass]);
     store_lane(tiles.normed.at(row, group.column), lane.output(block.first + row, loaded[pass]));
   }
   ptx::await_copies();
@@ -183,12 +183,12 @@ __global__ void __launch_bounds__(kThreads)
                              linear.outputs);
   const NormLane<T> lane(norm, group);
   NormRow loaded[kPasses];
-  PackedLane prior[kPasses];
+  PackedLane addend[kPasses];
 #pragma unroll
   for (int pass = 0; pass < kPasses; ++pass) {
     const int64_t row = block.first + pass * kRowsPerPass + group.row;
     loaded[pass] = lane.load_with_statistics(row);
-    prior[pass] = lane.load_prior(row);
+    addend[pass] = lane.load_addend(row);
   }
 #pragma unroll
   for (int pass = 0; pass < kPasses; ++pass) {
@@ -201,7 +201,7 @@ __global__ void __launch_bounds__(kThreads)
   if (linear.activated) {
     update_result(tiles, [](float2 sum, const uint32_t& old) {
       const float2 dout = unpack_pair<T>(old);
-      return float2{dout.x * Silu::of(sum.x).slope(), dout.y * Silu::of(sum.y).slope()};
+      return float2{dout.x * Silu::of(sum.x).derivative(), dout.y * Silu::of(sum.y).derivative()};
     });
   }
 
@@ -226,7 +226,7 @@ __global__ void __launch_bounds__(kThreads)
   for (int pass = 0; pass < kPasses; ++pass) {
     const int row = pass * kRowsPerPass + group.row;
     lane.backward(block.first + row, loaded[pass], load_lane(dnormed.at(row, group.column)),
-                  prior[pass], sums);
+                  addend[pass], sums);
   }
   lane.add_parameter_gradients(sums);
 
@@ -244,11 +244,11 @@ __global__ void __launch_bounds__(kThreads)
 
 // Calls visit(an element, a block's rows, its outputs), the last two as integral constants.
 template <class Visitor>
-void visit_tiling(const Device& device, const NormedLinear& map, Visitor visit) {
+void visit_tiling(const Device& device, const NormedLinear& op, Visitor visit) {
   using Usual = std::integral_constant<int, kUsualRows>;
   using Many = std::integral_constant<int, kSingleKernelOutputs>;
-  visit_element_type(map.weight.dtype(), [&](auto element) {
-    if (map.outputs() <= kFewOutputs) {
+  visit_element_type(op.weight.dtype(), [&](auto element) {
+    if (op.outputs() <= kFewOutputs) {
       visit(element, Usual{}, std::integral_constant<int, kFewOutputs>{});
     } else if (device.kernel() == Kernel::kSm80Small) {
       visit(element, std::integral_constant<int, kFewRows>{}, Many{});
@@ -259,38 +259,38 @@ void visit_tiling(const Device& device, const NormedLinear& map, Visitor visit) 
 }
 
 template <class T, int kRows, int kOutputs>
-void launch_forward(const Device& device, const NormedLinear& map, const Tensor& out) {
-  launch(device, "a normed linear map", normed_linear_forward_kernel<T, kRows, kOutputs>,
-         {dim3(ceil_div(map.norm.rows(), kRows)), dim3(kThreads),
+void launch_forward(const Device& device, const NormedLinear& op, const Tensor& out) {
+  launch(device, "a normed linear layer", normed_linear_forward_kernel<T, kRows, kOutputs>,
+         {dim3(ceil_div(op.norm.rows(), kRows)), dim3(kThreads),
           sizeof(ForwardTiles<T, kRows, kOutputs>)},
-         NormView<T>(map.norm), view_of<T>(map, out));
+         NormView<T>(op.norm), view_of<T>(op, out));
 }
 
 template <class T, int kRows, int kOutputs>
-void launch_backward(const Device& device, const NormedLinear& map,
+void launch_backward(const Device& device, const NormedLinear& op,
                      const NormedLinearGradients& gradients) {
-  LinearView<T> linear = view_of<T>(map, gradients.out);
+  LinearView<T> linear = view_of<T>(op, gradients.out);
   linear.dweight = gradients.weight.data<float>();
   linear.dbias = gradients.bias.data<float>();
   launch(
-      device, "a normed linear map's backward pass",
+      device, "a normed linear layer's backward pass",
       normed_linear_backward_kernel<T, kRows, kOutputs>,
-      {dim3(ceil_div(map.norm.rows(), kRows)), dim3(kThreads), kBackwardBytes<T, kRows, kOutputs>},
-      NormView<T>(map.norm, gradients.norm), linear);
+      {dim3(ceil_div(op.norm.rows(), kRows)), dim3(kThreads), kBackwardBytes<T, kRows, kOutputs>},
+      NormView<T>(op.norm, gradients.norm), linear);
 }
 
 }  // namespace
 
-void normed_linear_forward(const Device& device, const NormedLinear& map, const Tensor& out) {
-  visit_tiling(device, map, [&]<class T, class Rows, class Outputs>(T, Rows, Outputs) {
-    launch_forward<T, Rows::value, Outputs::value>(device, map, out);
+void normed_linear_forward(const Device& device, const NormedLinear& op, const Tensor& out) {
+  visit_tiling(device, op, [&]<class T, class Rows, class Outputs>(T, Rows, Outputs) {
+    launch_forward<T, Rows::value, Outputs::value>(device, op, out);
   });
 }
 
-void normed_linear_backward(const Device& device, const NormedLinear& map,
+void normed_linear_backward(const Device& device, const NormedLinear& op,
                             const NormedLinearGradients& gradients) {
-  visit_tiling(device, map, [&]<class T, class Rows, class Outputs>(T, Rows, Outputs) {
-    launch_backward<T, Rows::value, Outputs::value>(device, map, gradients);
+  visit_tiling(device, op, [&]<class T, class Rows, class Outputs>(T, Rows, Outputs) {
+    launch_backward<T, Rows::value, Outputs::value>(device, op, gradients);
   });
 }
 

@@ -1,9 +1,9 @@
-// A norm and the linear map after it, which is the form of both halves of an HSTU layer:
+// A norm and the linear layer after it, which is the form of both halves of an HSTU layer:
 //
 //   out = norm(input) weight + bias + addend        or        out = silu(norm(input) weight + bias)
 //
 // In general that is a pass of norm.h, a GEMM and a pass of activation.h; on Hopper the last two
-// of a large forward pass are one (fused_gemm.h). A narrow map on a GPU would spend its time
+// of a large forward pass are one (fused_gemm.h). A narrow layer on a GPU would spend its time
 // starting kernels, so there each direction is one kernel (normed_linear.cu).
 #pragma once
 
@@ -32,13 +32,14 @@ struct NormedLinear {
 };
 
 struct NormedLinearGradients {
-  // Given: [rows, outputs], finite in the padding rows. It is spoiled if the map is activated.
+  // Given: [rows, outputs], finite in the padding rows. It is spoiled if the layer is activated.
   Tensor out;
-  Tensor normed;  // scratch, shaped like the map's own and needed when that is
+  Tensor normed;  // scratch, shaped like the forward pass's and needed when that is
   NormGradients norm;
   Tensor weight, bias;  // F32, added to
-  // Not for a single kernel: `out` has already passed through SiLU, and been added to `bias`.
-  bool silu_undone = false;
+  // Not for a single kernel: whoever made `out` has fused the SiLU backward and the bias's
+  // gradient.
+  bool silu_backward_done = false;
 };
 
 inline constexpr int kSingleKernelInputs = 64;
@@ -49,20 +50,20 @@ inline bool runs_as_single_kernel(DType dtype, int inputs, int outputs) {
   return dtype != DType::kF32 && inputs <= kSingleKernelInputs && outputs <= kSingleKernelOutputs;
 }
 
-void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& map,
+void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& op,
                            const Tensor& out);
 
-// For a caller that did not keep them after the forward pass: these make `map.normed`, and the
-// output of an activated map, again with the same bits.
-void restore_normed(const Device& device, const NormedLinear& map);
-void restore_activated(const Device& device, const NormedLinear& map, const Tensor& out);
+// For a caller that did not keep them after the forward pass: these make `op.normed`, and the
+// output of an activated layer, again with the same bits.
+void restore_normed(const Device& device, const NormedLinear& op);
+void restore_activated(const Device& device, const NormedLinear& op, const Tensor& out);
 
-void normed_linear_backward(const Device& device, const Gemm& gemm, const NormedLinear& map,
+void normed_linear_backward(const Device& device, const Gemm& gemm, const NormedLinear& op,
                             const NormedLinearGradients& gradients);
 
 namespace gpu {
-void normed_linear_forward(const Device& device, const NormedLinear& map, const Tensor& out);
-void normed_linear_backward(const Device& device, const NormedLinear& map,
+void normed_linear_forward(const Device& device, const NormedLinear& op, const Tensor& out);
+void normed_linear_backward(const Device& device, const NormedLinear& op,
                             const NormedLinearGradients& gradients);
 }  // namespace gpu
 

@@ -1,5 +1,5 @@
-// What the specialised kernels share: the split of a block into a loader and two computing
-// warpgroups, and stores that TMA finishes while the next job runs.
+// What the warp-specialised kernels share: the split of a block into a producer and two consumer
+// warpgroups, and an epilogue whose TMA stores overlap the next work tile.
 #pragma once
 
 #include <cutlass/arch/reg_reconfig.h>
@@ -9,19 +9,20 @@
 
 namespace hastu::lab::ladder {
 
-inline constexpr int kComputeWarps = 4 * kWarpgroups;
+inline constexpr int kConsumerWarps = 4 * kWarpgroups;
 inline constexpr int kSpecialisedThreads = (kWarpgroups + 1) * kWarpgroupSize;
 
-// The third warpgroup gives most of its registers to the others, and one of its threads loads.
-template <class Load, class Compute>
-__device__ __forceinline__ void take_roles(Load load, Compute compute) {
+// The third warpgroup gives most of its registers to the consumers, and one of its threads
+// produces.
+template <class Producer, class Consumer>
+__device__ __forceinline__ void take_roles(Producer producer, Consumer consumer) {
   const int warp = warp_uniform(threadIdx.x / kWarpSize);
-  if (warp >= kComputeWarps) {
+  if (warp >= kConsumerWarps) {
     cutlass::arch::warpgroup_reg_dealloc<40>();
-    if (warp == kComputeWarps && cute::elect_one_sync()) load();
+    if (warp == kConsumerWarps && cute::elect_one_sync()) producer();
   } else {
     cutlass::arch::warpgroup_reg_alloc<232>();
-    compute();
+    consumer();
     cute::tma_store_wait<0>();
   }
 }
@@ -35,10 +36,10 @@ class TmaOutput {
       : map_(out.reshape({out.size(0), out.stride(0) / kWidth, kWidth})) {}
 
   template <class Fragment>
-  __device__ __forceinline__ void store(const Fragment& sums, Buffer& buffer, int row,
+  __device__ __forceinline__ void store(const Fragment& accumulator, Buffer& buffer, int row,
                                         int column) const {
-    auto rounded = cute::make_tensor_like<Bf16>(sums);
-    gpu::round_fragment(sums, rounded);
+    auto rounded = cute::make_tensor_like<Bf16>(accumulator);
+    gpu::round_fragment(accumulator, rounded);
     const auto words = cute::recast<uint32_t>(rounded);
     auto tile = cute::as_position_independent_swizzle_tensor(buffer.view());
     const int lane = lane_index();

@@ -1,6 +1,6 @@
-// The top rungs of the GEMM. Blocks stay on their SMs, and a loader runs ahead of the products,
-// into the next job. In a cluster of two, each block fetches half of their common tile of b for
-// both, which takes a third off the traffic from L2.
+// The top rungs of the GEMM. Blocks are persistent, and the producer runs ahead of the consumers,
+// into the next work tile. In a cluster of two, each block multicasts half of their common tile of
+// b, which takes a third off the traffic from L2.
 #include <cute/arch/cluster_sm90.hpp>
 
 #include "lab/ladder/rungs.h"
@@ -13,31 +13,31 @@ template <class Element, int kCluster>
 struct SpecialisedGemm {
   using Math = WgmmaMath<Gemm, Element>;
   using Tiling = typename Math::Tiling;
-  using Cursor = RingCursor<Math::kStages>;
+  using State = PipelineState<Math::kStages>;
   static constexpr int kShare = Tiling::kColumns / kCluster;  // rows of b that a block fetches
 
   struct Shared {
     TilePair<Math> pairs[Math::kStages];
-    TmaOutput::Buffer buffers[kComputeWarps];
-    Ring<Math::kStages> ring;
+    TmaOutput::Buffer buffers[kConsumerWarps];
+    Pipeline<Math::kStages> pipeline;
   };
 
   explicit SpecialisedGemm(const Gemm& gemm)
       : tiling(gemm), a(tiling.streamed(gemm)[0]), b(tiling.streamed(gemm)[1]), out(gemm.out) {}
 
-  __device__ __forceinline__ void load(Shared& shared) const {
+  __device__ __forceinline__ void run_producer(Shared& shared) const {
     const int share_row = blockIdx.x % kCluster * kShare;
-    Cursor stages;
-    for (int index = blockIdx.x; index < tiling.jobs(); index += gridDim.x) {
-      const Job job = tiling.job(index);
+    State stages;
+    for (int index = blockIdx.x; index < tiling.work_tiles(); index += gridDim.x) {
+      const WorkTile work = tiling.work_tile(index);
 #pragma unroll 1
-      for (int step = 0; step < job.steps; ++step) {
-        const Cursor at = stages.take();
+      for (int step = 0; step < work.steps; ++step) {
+        const State at = stages.take();
         TilePair<Math>& pair = shared.pairs[at.index];
-        shared.ring.wait_until_free(at);
-        uint64_t* barrier = shared.ring.expect(at, sizeof(pair));
-        a.load(address_of<Tiling::kRows>(Tiling::first(job, step)), pair.first.data, barrier);
-        const sm90::TileAddress share = address_of<kShare>({job.column + share_row, step});
+        shared.pipeline.producer_acquire(at);
+        uint64_t* barrier = shared.pipeline.producer_expect(at, sizeof(pair));
+        a.load(address_of<Tiling::kRows>(Tiling::first(work, step)), pair.first.data, barrier);
+        const sm90::TileAddress share = address_of<kShare>({work.column + share_row, step});
         if constexpr (kCluster == 1) {
           b.load(share, pair.second.data, barrier);
         } else {
@@ -46,36 +46,38 @@ struct SpecialisedGemm {
         }
       }
     }
-    // The other block's last releases must still find this one's shared memory.
-    for (int stage = 0; stage < Math::kStages; ++stage) shared.ring.wait_until_free(stages.take());
+    // The producer's tail: this block must not exit while the other's consumers can still release
+    // its stages.
+    for (int stage = 0; stage < Math::kStages; ++stage)
+      shared.pipeline.producer_acquire(stages.take());
   }
 
-  __device__ __forceinline__ void compute(Shared& shared) const {
-    const auto release = [&](Cursor at) {
+  __device__ __forceinline__ void run_consumer(Shared& shared) const {
+    const auto release = [&](State at) {
       if constexpr (kCluster == 1) {
-        release_for_warp(shared.ring, at);
+        release_for_warp(shared.pipeline, at);
       } else if (lane_index() < kCluster) {
-        shared.ring.release_in(lane_index(), at);
+        shared.pipeline.consumer_release_in(lane_index(), at);
       }
     };
     Math math;
-    Cursor stages;
-    for (int index = blockIdx.x; index < tiling.jobs(); index += gridDim.x) {
-      const Job job = tiling.job(index);
-      Cursor held;
+    State stages;
+    for (int index = blockIdx.x; index < tiling.work_tiles(); index += gridDim.x) {
+      const WorkTile work = tiling.work_tile(index);
+      State in_flight;
 #pragma unroll 1
-      for (int step = 0; step < job.steps; ++step) {
-        const Cursor at = stages.take();
-        shared.ring.wait_until_filled(at);
-        math.queue(step, shared.pairs[at.index].first, shared.pairs[at.index].second);
-        cute::warpgroup_wait<1>();  // the tensor cores always have the next step in hand
-        if (step > 0) release(held);
-        held = at;
+      for (int step = 0; step < work.steps; ++step) {
+        const State at = stages.take();
+        shared.pipeline.consumer_wait(at);
+        math.issue_gemm(step, shared.pairs[at.index].first, shared.pairs[at.index].second);
+        cute::warpgroup_wait<1>();  // leaves this step in flight
+        if (step > 0) release(in_flight);
+        in_flight = at;
       }
       cute::warpgroup_wait<0>();
-      release(held);
-      math.finish([&](const auto& sums, int row, int) {
-        out.store(sums, shared.buffers[row / kFragmentRows], job.row + row, job.column);
+      release(in_flight);
+      math.epilogue([&](const auto& accumulator, int row, int) {
+        out.store(accumulator, shared.buffers[row / kFragmentRows], work.row + row, work.column);
       });
     }
   }
@@ -93,12 +95,12 @@ __global__ void __launch_bounds__(kSpecialisedThreads, 1) __cluster_dims__(kClus
   auto& shared =
       *reinterpret_cast<typename SpecialisedGemm<Element, kCluster>::Shared*>(shared_bytes);
   if (threadIdx.x == 0) {
-    shared.ring.init(0, kCluster * kComputeWarps);
+    shared.pipeline.init(0, kCluster * kConsumerWarps);
     cutlass::arch::fence_barrier_init();
   }
   cute::cluster_sync();
   await_previous_kernel();
-  take_roles([&] { gemm.load(shared); }, [&] { gemm.compute(shared); });
+  take_roles([&] { gemm.run_producer(shared); }, [&] { gemm.run_consumer(shared); });
 }
 
 template <class Element, int kCluster>
@@ -106,7 +108,7 @@ void launch_gemm(const Device& device, const Gemm& problem) {
   using Kernel = SpecialisedGemm<Element, kCluster>;
   const Kernel gemm(problem);
   const int blocks =
-      std::min(gemm.tiling.jobs(), device.gpu().multiprocessors / kCluster * kCluster);
+      std::min(gemm.tiling.work_tiles(), device.gpu().multiprocessors / kCluster * kCluster);
   launch(device, "the specialised GEMM", specialised_gemm<Element, kCluster>,
          {dim3(blocks), kSpecialisedThreads, sizeof(typename Kernel::Shared)}, gemm);
 }

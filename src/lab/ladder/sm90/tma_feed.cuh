@@ -9,7 +9,7 @@ namespace hastu::lab::ladder {
 
 namespace sm90 = attention::sm90;
 
-// A tile as a sequence of its own, which is how the product's maps address it.
+// A tile as a sequence of its own, which is how attention's TMA maps address it.
 template <int kRows>
 __device__ __forceinline__ sm90::TileAddress address_of(TilePlace place) {
   return {{place.row, kRows}, 0, place.head};
@@ -31,14 +31,15 @@ struct TmaInputs {
 
 // A warp says once that it has finished with a buffer.
 template <int kSize>
-__device__ __forceinline__ void release_for_warp(Ring<kSize>& ring, RingCursor<kSize> at) {
+__device__ __forceinline__ void release_for_warp(Pipeline<kSize>& pipeline,
+                                                 PipelineState<kSize> at) {
   __syncwarp();
-  if (lane_index() == 0) ring.release(at);
+  if (lane_index() == 0) pipeline.consumer_release(at);
 }
 
-template <class Work>
+template <class MathType>
 struct TmaFeed {
-  using Math = Work;
+  using Math = MathType;
   using Tiling = typename Math::Tiling;
   using Sources = typename TmaInputs<Math>::Sources;
   static constexpr int kStages = Math::kStages;
@@ -46,40 +47,40 @@ struct TmaFeed {
   struct Shared {
     TilePair<Math> pairs[kStages];
     ResidentTile<Math> resident;
-    Ring<kStages> ring;
+    Pipeline<kStages> pipeline;
   };
 
   template <class Compute>
-  __device__ __forceinline__ static void run(const Sources& inputs, const Job& job, Shared& shared,
-                                             Compute compute) {
+  __device__ __forceinline__ static void run(const Sources& inputs, const WorkTile& work,
+                                             Shared& shared, Compute compute) {
     if (threadIdx.x == 0) {
-      shared.ring.init(0, Math::kThreads / kWarpSize);
+      shared.pipeline.init(0, Math::kThreads / kWarpSize);
       cutlass::arch::fence_barrier_init();
     }
     __syncthreads();
-    RingCursor<kStages> filling, reading;
+    PipelineState<kStages> filling, reading;
     const auto start = [&](int step) {
       const auto at = filling.take();
-      if (threadIdx.x != 0 || step >= job.steps) return;
+      if (threadIdx.x != 0 || step >= work.steps) return;
       const bool with_queries = Tiling::kHasResident && step == 0;
-      shared.ring.wait_until_free(at);
-      uint64_t* barrier = shared.ring.expect(
+      shared.pipeline.producer_acquire(at);
+      uint64_t* barrier = shared.pipeline.producer_expect(
           at, sizeof(TilePair<Math>) + (with_queries ? sizeof(shared.resident) : 0));
       if constexpr (Tiling::kHasResident) {
-        if (with_queries) inputs.resident.start(Tiling::queries(job), shared.resident, barrier);
+        if (with_queries) inputs.resident.start(Tiling::queries(work), shared.resident, barrier);
       }
-      inputs.first.start(Tiling::first(job, step), shared.pairs[at.index].first, barrier);
-      inputs.second.start(Tiling::second(job, step), shared.pairs[at.index].second, barrier);
+      inputs.first.start(Tiling::first(work, step), shared.pairs[at.index].first, barrier);
+      inputs.second.start(Tiling::second(work, step), shared.pairs[at.index].second, barrier);
     };
     for (int step = 0; step < kStages - 1; ++step) start(step);
 #pragma unroll 1
-    for (int step = 0; step < job.steps; ++step) {
+    for (int step = 0; step < work.steps; ++step) {
       start(step + kStages - 1);
       const auto at = reading.take();
-      shared.ring.wait_until_filled(at);
+      shared.pipeline.consumer_wait(at);
       __syncwarp();
       compute(step, shared.pairs[at.index]);
-      release_for_warp(shared.ring, at);
+      release_for_warp(shared.pipeline, at);
     }
   }
 };

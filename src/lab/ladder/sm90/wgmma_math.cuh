@@ -1,8 +1,8 @@
-// A block's arithmetic by wgmma, in two warpgroups of 64 rows. add_step() and finish() are as in
+// A block's arithmetic by wgmma, in two warpgroups of 64 rows. add_step() and epilogue() are as in
 // mma_math.cuh; the specialised kernels call the pieces themselves, to overlap them.
 #pragma once
 
-#include "attention/sm90/fp8_weights.cuh"
+#include "attention/sm90/fp8_activation.cuh"
 #include "gpu/sm90/swizzled_tile.cuh"
 #include "gpu/sm90/wgmma.cuh"
 #include "lab/ladder/softmax.cuh"
@@ -44,22 +44,22 @@ class WgmmaMath<Gemm, Number> {
   using Tile = SwizzledTile<Element, kRows, Tiling::kWidth>;
   static constexpr int kThreads = kWarpgroups * kWarpgroupSize, kStages = 4;
 
-  __device__ __forceinline__ void queue(int step, Tile<128>& a, Tile<256>& b) {
+  __device__ __forceinline__ void issue_gemm(int step, Tile<128>& a, Tile<256>& b) {
     cute::warpgroup_arrive();
-    queue_product<Mma>(own_rows<Mma>(a, warpgroup_), b.view(), sums_, step > 0);
+    issue_wgmma<Mma>(own_rows<Mma>(a, warpgroup_), b.view(), accumulator_, step > 0);
     cute::warpgroup_commit_batch();
   }
 
-  __device__ __forceinline__ void add_step(const Tiling&, const Job&, int step, std::byte,
+  __device__ __forceinline__ void add_step(const Tiling&, const WorkTile&, int step, std::byte,
                                            Tile<128>& a, Tile<256>& b) {
-    queue(step, a, b);
+    issue_gemm(step, a, b);
     cute::warpgroup_wait<0>();
   }
 
   template <class Store>
-  __device__ __forceinline__ void finish(Store store) {
-    cute::warpgroup_fence_operand(sums_);
-    store(sums_, warp_row(), 0);
+  __device__ __forceinline__ void epilogue(Store store) {
+    cute::warpgroup_fence_operand(accumulator_);
+    store(accumulator_, warp_row(), 0);
   }
 
  private:
@@ -68,17 +68,17 @@ class WgmmaMath<Gemm, Number> {
                                  cute::Shape<cute::_64, cute::_256, cute::Int<Tiling::kWidth>>>()));
 
   const int warpgroup_ = warpgroup_index();
-  decltype(cute::partition_fragment_C(Mma{}, cute::Shape<cute::_64, cute::_256>{})) sums_;
+  decltype(cute::partition_fragment_C(Mma{}, cute::Shape<cute::_64, cute::_256>{})) accumulator_;
 };
 
 template <class Number>
 class WgmmaMath<Attention, Number> {
   static constexpr bool kFp8 = sizeof(Number) == 1;
-  using Square = cute::Shape<cute::_64, cute::_128>;  // of a warpgroup's scores, and of its sums
+  using Square = cute::Shape<cute::_64, cute::_128>;  // of a warpgroup's S, and of its O
   using Shape = cute::Shape<cute::_64, cute::_128, cute::_128>;
-  using ScoreMma =
+  using QkMma =
       decltype(cute::make_tiled_mma(cute::GMMA::ss_op_selector<Number, Number, float, Shape>()));
-  using SumMma = decltype(cute::make_tiled_mma(
+  using PvMma = decltype(cute::make_tiled_mma(
       cute::GMMA::rs_op_selector < Number, Number, float, Shape, cute::GMMA::Major::K,
       kFp8 ? cute::GMMA::Major::K : cute::GMMA::Major::MN > ()));
 
@@ -87,73 +87,73 @@ class WgmmaMath<Attention, Number> {
   using Tiling = AttentionTiling<128, 128>;
   template <int kRows>
   using Tile = SwizzledTile<Element, kRows, kHeadDim>;
-  using Scores = decltype(cute::partition_fragment_C(ScoreMma{}, Square{}));
+  using Scores = decltype(cute::partition_fragment_C(QkMma{}, Square{}));
   static constexpr int kThreads = kWarpgroups * kWarpgroupSize, kStages = 3;
 
-  __device__ __forceinline__ WgmmaMath() { cute::clear(sums_); }
+  __device__ __forceinline__ WgmmaMath() { cute::clear(accumulator_); }
 
-  __device__ __forceinline__ void queue_scores(Tile<128>& q, Tile<128>& k, Scores& scores) {
+  __device__ __forceinline__ void issue_qk_gemm(Tile<128>& q, Tile<128>& k, Scores& scores) {
     cute::warpgroup_arrive();
-    queue_product<ScoreMma>(own_rows<ScoreMma>(q, warpgroup_), k.view(), scores, false);
+    issue_wgmma<QkMma>(own_rows<QkMma>(q, warpgroup_), k.view(), scores, false);
     cute::warpgroup_commit_batch();
   }
 
-  // Once the scores have arrived.
-  __device__ __forceinline__ void weigh(Scores& scores, bool on_diagonal) {
+  // After the wait for the QK GEMM.
+  __device__ __forceinline__ void softmax(Scores& scores, bool on_diagonal) {
     cute::warpgroup_fence_operand(scores);
-    if (on_diagonal) hide_later_keys(scores, warp_row(), 0);
-    softmax_.weigh<kFp8 ? 8 : 0>(scores);
+    if (on_diagonal) apply_causal_mask(scores, warp_row(), 0);
+    softmax_.exponentiate<kFp8 ? 8 : 0>(scores);
     cute::warpgroup_fence_operand(scores);
   }
 
-  // Once the sums of the step before have arrived.
-  __device__ __forceinline__ void prepare_sums(const Scores& scores) {
-    fence_sums();
-    softmax_.shrink(sums_);
+  // After the wait for the previous step's PV GEMM.
+  __device__ __forceinline__ void rescale_and_convert(const Scores& scores) {
+    fence_registers();
+    softmax_.rescale(accumulator_);
     if constexpr (kFp8) {
-      sm90::Fp8Weights::round(scores, weights_);
+      sm90::Fp8Activation::round(scores, p_);
     } else {
-      gpu::round_fragment(scores, weights_);
+      gpu::round_fragment(scores, p_);
     }
   }
 
-  __device__ __forceinline__ void queue_sums(Tile<128>& v) {
-    fence_sums();
+  __device__ __forceinline__ void issue_pv_gemm(Tile<128>& v) {
+    fence_registers();
     cute::warpgroup_arrive();
-    queue_product<SumMma>(weights_, v.transposed(), sums_, true);
+    issue_wgmma<PvMma>(p_, v.transposed(), accumulator_, true);
     cute::warpgroup_commit_batch();
   }
 
-  __device__ __forceinline__ void add_step(const Tiling& tiling, const Job&, int step, Tile<128>& q,
-                                           Tile<128>& k, Tile<128>& v) {
+  __device__ __forceinline__ void add_step(const Tiling& tiling, const WorkTile&, int step,
+                                           Tile<128>& q, Tile<128>& k, Tile<128>& v) {
     Scores scores;
-    queue_scores(q, k, scores);
+    issue_qk_gemm(q, k, scores);
     cute::warpgroup_wait<0>();
-    weigh(scores, tiling.is_masked(step));
-    prepare_sums(scores);
-    queue_sums(v);
+    softmax(scores, tiling.is_masked(step));
+    rescale_and_convert(scores);
+    issue_pv_gemm(v);
     cute::warpgroup_wait<0>();
   }
 
   template <class Store>
-  __device__ __forceinline__ void finish(Store store) {
-    fence_sums();
-    softmax_.normalise(sums_);
-    store(sums_, warp_row(), 0);
+  __device__ __forceinline__ void epilogue(Store store) {
+    fence_registers();
+    softmax_.normalise(accumulator_);
+    store(accumulator_, warp_row(), 0);
   }
 
  private:
-  // Keeps the compiler from moving its own use of registers across an asynchronous product.
-  __device__ __forceinline__ void fence_sums() {
-    auto words = cute::recast<uint32_t>(weights_);
+  // Keeps the compiler from moving its own use of registers across an asynchronous wgmma.
+  __device__ __forceinline__ void fence_registers() {
+    auto words = cute::recast<uint32_t>(p_);
     cute::warpgroup_fence_operand(words);
-    cute::warpgroup_fence_operand(sums_);
+    cute::warpgroup_fence_operand(accumulator_);
   }
 
   const int warpgroup_ = warpgroup_index();
-  RunningSoftmax softmax_;
-  decltype(cute::make_tensor<Element>(cute::partition_shape_A(SumMma{}, Square{}))) weights_;
-  decltype(cute::partition_fragment_C(SumMma{}, Square{})) sums_;
+  OnlineSoftmax softmax_;
+  decltype(cute::make_tensor<Element>(cute::partition_shape_A(PvMma{}, Square{}))) p_;
+  decltype(cute::partition_fragment_C(PvMma{}, Square{})) accumulator_;
 };
 
 }  // namespace hastu::lab::ladder

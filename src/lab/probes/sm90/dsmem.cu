@@ -1,5 +1,4 @@
 // Distributed shared memory: loads from the shared memory of another SM in the cluster.
-#include "lab/probes/chase.cuh"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/shared_read.cuh"
 #include "lab/probes/sm90/cluster.cuh"

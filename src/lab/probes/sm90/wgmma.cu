@@ -23,7 +23,7 @@ struct Instruction<Tf32> : gmma::MMA_64x256x8_F32TF32TF32_SS_TN<> {};
 template <>
 struct Instruction<Fp8> : gmma::MMA_64x256x32_F32E4M3E4M3_SS_TN<> {};
 
-// A has 64 rows and B 256. A row has 128 bytes, of which one product takes 32.
+// A has 64 rows and B 256. A row has 128 bytes, of which one wgmma takes 32.
 constexpr uint32_t kABytes = 64 * 128;
 constexpr uint32_t kTileBytes = kABytes + 256 * 128;
 constexpr int kSums = 128;  // a thread
@@ -43,8 +43,8 @@ __device__ __forceinline__ void multiply(uint32_t a, uint32_t b, float (&sums)[k
   Instruction<Type>::fma(descriptor(a), descriptor(b), sums[kIndex]...);
 }
 
-// Each round issues kProducts, and then waits until at most kPending rounds are unfinished.
-template <class Type, int kProducts, int kPending>
+// Each round issues kMmas, and then waits until at most kPending rounds are unfinished.
+template <class Type, int kMmas, int kPending>
 __global__ void __launch_bounds__(2 * kWarpgroup, 1) run_wgmma(Span* spans, int rounds) {
   fill_shared<Type>(kTileBytes);
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -57,8 +57,8 @@ __global__ void __launch_bounds__(2 * kWarpgroup, 1) run_wgmma(Span* spans, int 
   for (int round = 0; round < rounds; ++round) {
     cute::warpgroup_arrive();
 #pragma unroll
-    for (int product = 0; product < kProducts; ++product) {
-      const uint32_t a = shared_base() + product % 4 * 32;
+    for (int mma = 0; mma < kMmas; ++mma) {
+      const uint32_t a = shared_base() + mma % 4 * 32;
       multiply<Type>(a, a + kABytes, sums, std::make_index_sequence<kSums>());
     }
     cute::warpgroup_commit_batch();
@@ -83,8 +83,8 @@ void measure(const Harness& harness, ProbeResult& result) {
                                .latency(names::latency_of(Type::kName), kRounds * kBatch));
 
   const Grid grid{.blocks = harness.sms(), .threads = 2 * kWarpgroup, .shared_bytes = kTileBytes};
-  const double products = 2.0 * grid.blocks * kRounds * kBatch;
-  const double flop = products * 2 * 64 * 256 * (32 / Type::kBytes);
+  const double wgmmas = 2.0 * grid.blocks * kRounds * kBatch;
+  const double flop = wgmmas * 2 * 64 * 256 * (32 / Type::kBytes);
   result.figures.push_back(
       harness.time(kernel, grid, kRounds)
           .teraflops(names::rate_of(Type::kName), flop, tensor_peak(harness.gpu(), Type::kBytes)));

@@ -32,7 +32,7 @@ class MatrixMap {
   __device__ void load(Corner from, void* panel, uint64_t* barrier) const {
     cute::SM90_TMA_LOAD_2D::copy(&map_, barrier, kNoHint, panel, from.column, from.row);
   }
-  // The same, to this place in each block of the cluster that has a bit in `blocks`.
+  // The same, multicast to each block of the cluster that has a bit in `blocks`.
   __device__ void multicast(Corner from, void* panel, uint64_t* barrier, uint16_t blocks) const {
     cute::SM90_TMA_LOAD_MULTICAST_2D::copy(&map_, barrier, blocks, kNoHint, panel, from.column,
                                            from.row);

@@ -1,10 +1,11 @@
-// Every algorithm of a table is written once, for both devices, as a job of one of three kinds:
+// Every kernel of a table is written once, for both devices, as a function object of one of three
+// kinds. launch.h has a launch for each:
 //
-//   job(item)          one thread an item
-//   job(item, lanes)   one warp an item, which is a row or a few
-//   job(team)          all threads of a grid together, in phases with a barrier between them
+//   body(item)         one thread for each item
+//   body(item, warp)   one warp for each item, which is a row or a few
+//   body(grid)         a cooperative kernel, in phases with a grid-wide barrier between them
 //
-// These are the CPU's lanes and team, one thread each. Their GPU twins are in gpu/team.cuh.
+// These are the CPU's warp and grid, of one thread each. The GPU's are in gpu/launch.cu.
 #pragma once
 
 #include <array>
@@ -17,9 +18,9 @@ namespace hastu::embedding {
 
 inline constexpr int32_t kNone = -1;
 
-// All threads of a team take the same branches and make the same calls. Each call but once() ends
+// All threads of a grid take the same branches and make the same calls. Each call but once() ends
 // with a barrier.
-class SerialTeam {
+class SerialGrid {
  public:
   void sync() {}
 
@@ -34,9 +35,9 @@ class SerialTeam {
     for (int64_t item = 0; item < items; ++item) work(item);
   }
 
-  // Calls take(item, how many wanted items precede it) for each wanted item, and returns their
-  // count. `wanted` may be asked twice; taking an item must not change the answer for another.
-  // nvcc 13.0 crashes if the call initialises a const integer.
+  // Stream compaction: calls take(item, how many wanted items precede it) for each wanted item, and
+  // returns their count. `wanted` may be asked twice; taking an item must not change the answer for
+  // another. nvcc 13.0 crashes if the call initialises a const integer.
   template <class Wanted, class Take>
   int32_t select(int32_t items, Wanted wanted, Take take) {
     int32_t count = 0;
@@ -48,14 +49,14 @@ class SerialTeam {
 
   // Adds 1 to counts[bin_of(item)] unless that is kNone. Crowded bins should have low numbers.
   template <class BinOf>
-  void tally(int32_t items, BinOf bin_of, int32_t* counts) {
+  void histogram(int32_t items, BinOf bin_of, int32_t* counts) {
     for (int32_t item = 0; item < items; ++item) {
       if (const int32_t bin = bin_of(item); bin != kNone) ++counts[bin];
     }
   }
 };
 
-class SerialLanes {
+class SerialWarp {
  public:
   template <class Work>
   void once(Work work) const {
@@ -79,7 +80,7 @@ class SerialLanes {
   }
 };
 
-// Atomic on a GPU. On the CPU, jobs that use them run on one thread. They return the old value.
+// Atomic on a GPU. On the CPU, kernels that use them run on one thread. They return the old value.
 namespace atomic {
 
 HASTU_HOST_DEVICE int32_t exchange(int32_t& target, int32_t value) {
@@ -90,7 +91,7 @@ HASTU_HOST_DEVICE int32_t exchange(int32_t& target, int32_t value) {
 #endif
 }
 
-HASTU_HOST_DEVICE int32_t exchange_if(int32_t& target, int32_t expected, int32_t value) {
+HASTU_HOST_DEVICE int32_t compare_and_swap(int32_t& target, int32_t expected, int32_t value) {
 #ifdef __CUDA_ARCH__
   return atomicCAS(&target, expected, value);
 #else
@@ -98,7 +99,7 @@ HASTU_HOST_DEVICE int32_t exchange_if(int32_t& target, int32_t expected, int32_t
 #endif
 }
 
-HASTU_HOST_DEVICE int32_t lower_to(int32_t& target, int32_t value) {
+HASTU_HOST_DEVICE int32_t min(int32_t& target, int32_t value) {
 #ifdef __CUDA_ARCH__
   return atomicMin(&target, value);
 #else

@@ -1,11 +1,12 @@
-// A warp's matrix products, by ldmatrix and mma.sync.
+// A warp's GEMMs, by ldmatrix and mma.sync. As with wgmma, "ss" takes both operands from shared
+// memory, and "rs" takes A from registers.
 #pragma once
 
 #include "attention/gpu/fragment.cuh"
 
 namespace hastu::attention::sm80 {
 
-// One warp's product, 16 columns at a time: what one ldmatrix reads.
+// One warp's MMA, 16 columns at a time: what one ldmatrix reads.
 template <class Element>
 using WarpMma =
     cute::TiledMMA<cute::MMA_Atom<std::conditional_t<std::is_same_v<Element, cutlass::half_t>,
@@ -17,10 +18,10 @@ using WarpMma =
 using RowMatrices = cute::SM75_U32x4_LDSM_N;
 using TransposedMatrices = cute::SM75_U16x8_LDSM_T;
 
-// c += a b' for a warp. a(k) gives the left operand's fragment for depths [16 k, 16 k + 16), and
-// `Matrices` says how to read b from shared memory.
+// c += a b' for a warp. a(k) gives the A fragment for [16 k, 16 k + 16) of K, and `Matrices` says
+// how to read b from shared memory.
 template <class Mma, class Matrices, class A, class Tile, class Accumulator>
-__device__ __forceinline__ void add_product(A a, Tile b_tile, Accumulator& c) {
+__device__ __forceinline__ void mma_over_k(A a, Tile b_tile, Accumulator& c) {
   using cute::_;
   using Element = typename Mma::ValTypeB;
   const auto load = cute::make_tiled_copy_B(cute::Copy_Atom<Matrices, Element>{}, Mma{});
@@ -36,8 +37,8 @@ __device__ __forceinline__ void add_product(A a, Tile b_tile, Accumulator& c) {
 
 // c = a b', or c += a b', with both in shared memory.
 template <class Mma, class RowTile, class ColumnTile, class Accumulator>
-__device__ __forceinline__ void multiply_tiles(RowTile a_tile, ColumnTile b_tile, Accumulator& c,
-                                               bool add = false) {
+__device__ __forceinline__ void mma_ss(RowTile a_tile, ColumnTile b_tile, Accumulator& c,
+                                       bool add = false) {
   using cute::_;
   using Element = typename Mma::ValTypeA;
   const auto load = cute::make_tiled_copy_A(cute::Copy_Atom<RowMatrices, Element>{}, Mma{});
@@ -49,10 +50,10 @@ __device__ __forceinline__ void multiply_tiles(RowTile a_tile, ColumnTile b_tile
     return a(_, _, k);
   };
   if (!add) cute::clear(c);
-  add_product<Mma, RowMatrices>(read_a, b_tile, c);
+  mma_over_k<Mma, RowMatrices>(read_a, b_tile, c);
 }
 
-// The left operand of a product: registers for [rows, depth] numbers.
+// Registers for an A operand of [rows, K].
 template <class Mma, class Shape>
 __device__ __forceinline__ auto make_operand() {
   return cute::make_tensor<typename Mma::ValTypeA>(cute::partition_shape_A(Mma{}, Shape{}));
@@ -69,9 +70,9 @@ __device__ __forceinline__ auto round_to_operand(const Accumulator& c) {
 
 // c += a b, with a in registers.
 template <class Mma, class Operand, class Tile, class Accumulator>
-__device__ __forceinline__ void add_weighted(const Operand& a, Tile b_transposed, Accumulator& c) {
-  add_product<Mma, TransposedMatrices>([&](int k) { return a(cute::_, cute::_, k); }, b_transposed,
-                                       c);
+__device__ __forceinline__ void mma_rs(const Operand& a, Tile b_transposed, Accumulator& c) {
+  mma_over_k<Mma, TransposedMatrices>([&](int k) { return a(cute::_, cute::_, k); }, b_transposed,
+                                      c);
 }
 
 }  // namespace hastu::attention::sm80

@@ -1,29 +1,34 @@
-// The activation of the FP8 forward pass, whose results must fit e4m3 to be multiplied with V.
+// The activation of the FP8 forward pass, whose P must fit e4m3 to be multiplied with V.
 //
-// Unlike a softmax, SiLU has no bound, and e4m3 spans only five decades. But no key's number
-// exceeds 448, so a score s of the stored numbers is at most 448 |q|, |q| being the sum of its
-// query's magnitudes. With x = alpha s times the scales of q and k, the weight
+// Unlike a softmax, SiLU has no bound, and e4m3 spans only five decades. But no element of K
+// exceeds 448, so a raw score s is at most 448 |q|, where |q| is its query's L1 norm. With x =
+// alpha s times the scales of q and k, the scaled P
 //
 //   s sigmoid(x) / |q|  =  silu(x) / (|q| x / s)
 //
-// therefore never saturates, and its divisor is one number a row, restored in the epilogue.
+// therefore never saturates. Its divisor is the same along a row, and the epilogue multiplies it
+// back.
 #pragma once
 
 #include <cuda_fp8.h>
 
-#include "attention/sm90/config.cuh"
+#include "attention/gpu/fragment_mask.cuh"
+#include "attention/sm90/packed_rows.cuh"
 #include "core/e4m3.h"
+#include "core/silu.h"
+#include "gpu/sm90/swizzled_tile.cuh"
+#include "gpu/sm90/wgmma.cuh"
 
 namespace hastu::attention::sm90 {
 
-// One lane's factors, for one job.
-class Fp8Weights {
+// One lane's scale factors, for one work tile.
+class Fp8Activation {
  public:
-  Fp8Weights() = default;
+  Fp8Activation() = default;
   template <class Element, int kHeadDim>
   __device__ __forceinline__
-  Fp8Weights(const gpu::PassParams& params, int sequence, int head,
-             const SwizzledTile<Element, kWarpgroupRows, kHeadDim>& queries)
+  Fp8Activation(const gpu::PassParams& params, int sequence, int head,
+                const SwizzledTile<Element, kWarpgroupRows, kHeadDim>& queries)
       : to_half_x_(params.half_alpha * params.scales[0].at(sequence, head) *
                    params.scales[1].at(sequence, head)) {
     const int warp_row = warpgroup_thread() / kWarpSize * kFragmentRows;
@@ -44,10 +49,10 @@ class Fp8Weights {
     }
   }
 
-  // A word of the left operand is four of one row's scores: see TransposedValues::key_in_chunk().
-  template <class Scores, class Weights>
-  __device__ __forceinline__ static void round(const Scores& scores, Weights& weights) {
-    auto words = cute::recast<cutlass::Array<cutlass::float_e4m3_t, 4>>(weights);
+  // A register of the A operand is four of one row's scores: see TransposedValues::key_in_chunk().
+  template <class Scores, class P>
+  __device__ __forceinline__ static void round(const Scores& scores, P& p) {
+    auto words = cute::recast<cutlass::Array<cutlass::float_e4m3_t, 4>>(p);
     const cutlass::NumericArrayConverter<cutlass::float_e4m3_t, float, 4> convert;
 #pragma unroll
     for (int word = 0; word < cute::size(words); ++word) {
@@ -58,16 +63,16 @@ class Fp8Weights {
     }
   }
 
-  // Turns the sums of weights times stored values into outputs.
-  template <class Sums>
-  __device__ __forceinline__ void restore(const gpu::PassParams& params, int sequence, int head,
-                                          Sums& sums) const {
+  // Turns the accumulated P V into the output, by undoing the scales of P and V.
+  template <class Accumulator>
+  __device__ __forceinline__ void rescale(const gpu::PassParams& params, int sequence, int head,
+                                          Accumulator& out) const {
     const float scale = to_half_x_ * params.scales[2].at(sequence, head) * params.output_scales[0];
     const float by_row[2] = {__fdividef(scale, row_factors_[0]),
                              __fdividef(scale, row_factors_[1])};
 #pragma unroll
-    for (int index = 0; index < cute::size(sums); ++index) {
-      sums(index) *= by_row[gpu::half_of(index)];
+    for (int index = 0; index < cute::size(out); ++index) {
+      out(index) *= by_row[gpu::half_of(index)];
     }
   }
 

@@ -1,9 +1,10 @@
-// For a small batch of short sequences, the kernel that lists the tiles would take an eighth of the
-// forward pass. There each block's loader works out its own tiles from the offsets.
+// The static tile scheduler. For a small batch of short sequences, the kernel that builds the work
+// list would take an eighth of the forward pass. So each block's producer warp works out its own
+// tiles from the offsets.
 //
 // A tile's level is the number of steps that it takes under a causal mask, so a sequence with n
-// tiles has one at each level from n down to 1. Tiles are numbered level by level from the
-// top, and those of the spare rows come last.
+// tiles has one at each level from n down to 1. Tiles are numbered level by level from the top,
+// which puts the longest first. Those of the padding rows come last.
 #pragma once
 
 #include "attention/gpu/batch.h"
@@ -13,11 +14,11 @@
 
 namespace hastu::attention::sm90 {
 
-// Used by a whole warp. A lane has eight sequences in a row.
+// Used by a whole warp. Each lane looks after eight consecutive sequences.
 template <int kRows>
-class UnlistedTiles {
+class StaticTileScheduler {
  public:
-  __device__ __forceinline__ explicit UnlistedTiles(const gpu::Batch& batch) {
+  __device__ __forceinline__ explicit StaticTileScheduler(const gpu::Batch& batch) {
     int own = 0;
     int tallest = 0;
 #pragma unroll
@@ -55,7 +56,7 @@ class UnlistedTiles {
 
  private:
   static constexpr gpu::Pass kPass = gpu::Pass::kForward;
-  static constexpr int kEach = gpu::kMostUnlistedSequences / kWarpSize;
+  static constexpr int kEach = gpu::kMostStaticSequences / kWarpSize;
   static_assert(kEach == 8);
 
   __device__ __forceinline__ static int tiles_of(const gpu::Batch& batch, int sequence) {
@@ -70,7 +71,7 @@ class UnlistedTiles {
 
   __device__ __forceinline__ int sequence_at(int level, int index) const {
     uint32_t bits = reaching(level);
-    // The sum over the earlier lanes, bit by bit of their counts.
+    // An exclusive scan of the lanes' counts, with a ballot for each bit of them.
     int before = 0;
 #pragma unroll
     for (int bit = 0; bit < 4; ++bit) {

@@ -1,8 +1,9 @@
-// Carries a warp's 16 rows of dQ, dK or dV back through the SiLU that made Q, K or V, while they
-// are in shared memory on their way out. That saves a pass over all three.
+// The fused SiLU backward. In a layer Q, K and V come out of a SiLU, so the epilogue multiplies dQ,
+// dK or dV by its derivative while they are staged in shared memory. That saves a pass over all
+// three.
 //
-// A lane holds eight columns, so a warp takes one or two rows at a time and sums down the columns,
-// for the bias, in its registers.
+// A warp takes its own 16 rows, one or two at a time, with eight columns in each lane. The column
+// sums, which are the gradient of the bias before the SiLU, stay in its registers.
 #pragma once
 
 #include "attention/gpu/fragment.cuh"
@@ -13,26 +14,26 @@ namespace hastu::attention::sm90 {
 
 // The warp has written its rows to `tile`, from `tile_row` on. They are `rows` of `span`.
 template <int kHeadDim, class Tile>
-__device__ __forceinline__ void undo_silu(const gpu::SiluInput& input, gpu::Span span,
-                                          Interval rows, int head, Tile tile, int tile_row) {
+__device__ __forceinline__ void silu_backward(const gpu::SiluInput& input, gpu::Span span,
+                                              Interval rows, int head, Tile tile, int tile_row) {
   using Element = typename Tile::value_type;
   constexpr int kColumns = 8;
   using Packed = cutlass::Array<Element, kColumns>;
   constexpr int kRowLanes = kHeadDim / kColumns;
   constexpr int kRowsAtOnce = kWarpSize / kRowLanes;
-  constexpr int kTurns = kFragmentRows / kRowsAtOnce;
+  constexpr int kIterations = kFragmentRows / kRowsAtOnce;
   const int column = lane_index() % kRowLanes * kColumns;
   const int row = lane_index() / kRowLanes;
   const int real_rows = column < input.head_dim ? rows.end - rows.begin - row : 0;
 
   const Element* first = static_cast<const Element*>(input.values) + head * input.head_stride +
                          (int64_t{span.begin} + rows.begin + row) * input.row_stride + column;
-  uint4 inputs[kTurns];
+  uint4 inputs[kIterations];
 #pragma unroll
-  for (int turn = 0; turn < kTurns; ++turn) {
+  for (int iteration = 0; iteration < kIterations; ++iteration) {
     const auto* from =
-        reinterpret_cast<const uint4*>(first + turn * kRowsAtOnce * input.row_stride);
-    inputs[turn] = turn * kRowsAtOnce < real_rows ? __ldcs(from) : uint4{};
+        reinterpret_cast<const uint4*>(first + iteration * kRowsAtOnce * input.row_stride);
+    inputs[iteration] = iteration * kRowsAtOnce < real_rows ? __ldcs(from) : uint4{};
   }
   __syncwarp();
 
@@ -42,16 +43,16 @@ __device__ __forceinline__ void undo_silu(const gpu::SiluInput& input, gpu::Span
   };
   float sums[kColumns] = {};
 #pragma unroll
-  for (int turn = 0; turn < kTurns; ++turn) {
-    auto& stored = reinterpret_cast<uint4&>(tile(tile_row + row + turn * kRowsAtOnce, column));
-    auto flow = widen(turn * kRowsAtOnce < real_rows ? stored : uint4{});
-    const auto values = widen(inputs[turn]);
+  for (int iteration = 0; iteration < kIterations; ++iteration) {
+    auto& stored = reinterpret_cast<uint4&>(tile(tile_row + row + iteration * kRowsAtOnce, column));
+    auto gradient = widen(iteration * kRowsAtOnce < real_rows ? stored : uint4{});
+    const auto values = widen(inputs[iteration]);
 #pragma unroll
     for (int index = 0; index < kColumns; ++index) {
-      flow[index] *= Silu::of(values[index]).slope();
-      sums[index] += flow[index];
+      gradient[index] *= Silu::of(values[index]).derivative();
+      sums[index] += gradient[index];
     }
-    const Packed rounded = cutlass::NumericArrayConverter<Element, float, kColumns>()(flow);
+    const Packed rounded = cutlass::NumericArrayConverter<Element, float, kColumns>()(gradient);
     stored = reinterpret_cast<const uint4&>(rounded);
   }
   if (input.bias_gradient == nullptr || real_rows <= 0) return;

@@ -21,15 +21,15 @@ __device__ __forceinline__ uint32_t gather_bytes(const uint32_t (&words)[4], int
                      __byte_perm(words[2], words[3], selector), index % 2 == 0 ? 0x5410 : 0x7632);
 }
 
-// A block a tile and head; a thread turns 16 keys by 8 columns in its registers. A warp reads whole
-// 32-byte sectors and writes whole rows. The reads are marked as streaming, which leaves L2 to the
-// copy.
+// A block takes one tile of one head, and a thread transposes 16 keys by 8 columns in its
+// registers. A warp reads whole 32-byte sectors and writes whole rows. The reads are marked as
+// streaming, which leaves L2 to the copy.
 __global__ void transpose(const ValueRows from, const TileList list, const TransposedValues to) {
   await_previous_kernel();
   const uint32_t tile_index = blockIdx.x / from.heads;
   if (tile_index >= *list.count) return;
   const WorkTile& work = list.tiles[tile_index];
-  if (work.queries.length == 0) return;  // as for the spare rows, which have no place in the copy
+  if (work.queries.length == 0) return;  // such as the padding rows, which the copy leaves out
 
   const int head = blockIdx.x % from.heads;
   const int chunk = threadIdx.x % kChunks;

@@ -1,8 +1,9 @@
-// Where a number for each score is kept between passes: dS, and on sm80 silu'(S) before it.
+// Global memory in which one backward pass leaves a 16-bit number for each score to the next: dS,
+// and on sm80 SiLU's derivative before that.
 //
 // Each head has a strip for every 64 keys of a sequence, long enough for the longest sequence's
-// queries. A strip is [queries / 16][4] blocks of 16 queries by 16 keys, so whatever one job reads
-// of it is contiguous. Only blocks that the mask touches are written.
+// queries. A strip is [queries / 16][4] blocks of 16 queries by 16 keys, so whatever one work tile
+// reads of it is contiguous. Only blocks that the mask touches are written.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 
 namespace hastu::attention::gpu {
 
-class GradientStore {
+class DsWorkspace {
  public:
   static constexpr int kStripKeys = 64;
   static constexpr int kBlockSide = 16;
@@ -21,10 +22,9 @@ class GradientStore {
   static constexpr int kBytesPerQuery = kStripKeys * 2;
   static constexpr int kLongestAccess = 192;  // in queries
 
-  GradientStore() = default;
-  // A sequence's strips start at its first key's strip plus its own number, which needs no sum over
-  // the sequences before it.
-  GradientStore(const Problem& problem, void* memory)
+  DsWorkspace() = default;
+  // A sequence's first strip is its first key / 64 + its index, which needs no prefix sum.
+  DsWorkspace(const Problem& problem, void* memory)
       : memory_(static_cast<std::byte*>(memory)),
         strips_(problem.k.size(0) / kStripKeys + problem.key_offsets.size(0)),
         heads_(static_cast<int>(problem.q.size(1))),
