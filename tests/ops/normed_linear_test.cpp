@@ -10,11 +10,11 @@
 namespace hastu::test {
 namespace {
 
-enum class Epilogue { kPlain, kActivated, kResidual, kResidualInPlace };
+enum class LinearEpilogue { kPlain, kActivated, kResidual, kResidualInPlace };
 
 struct LinearSpec {
   int outputs;
-  Epilogue epilogue;
+  LinearEpilogue epilogue;
   bool bias;
 };
 
@@ -27,7 +27,7 @@ struct PlacedLinear {
     const Shape weights{test.norm.width(), spec.outputs};
     op = {.norm = test.norm,
           .weight = test.place(out.dtype(), weights, weight),
-          .activated = spec.epilogue == Epilogue::kActivated,
+          .activated = spec.epilogue == LinearEpilogue::kActivated,
           .normed = test.poisoned(normed),
           .linear = test.poisoned(out.shape())};
     gradients = {.out = test.place(out.dtype(), out.shape(), dout),
@@ -42,7 +42,7 @@ struct PlacedLinear {
   ops::NormedLinearGradients gradients;
 };
 
-void run_and_check(const Device& device, const NormSpec& norm_spec, const LinearSpec& spec) {
+void check_normed_linear(const Device& device, const NormSpec& norm_spec, const LinearSpec& spec) {
   SCOPED_TRACE(::testing::Message()
                << norm_spec.describe() << "; " << spec.outputs << " outputs, epilogue "
                << static_cast<int>(spec.epilogue) << ", bias " << spec.bias);
@@ -61,9 +61,10 @@ void run_and_check(const Device& device, const NormSpec& norm_spec, const Linear
     placed.op.bias = test.place(type, {outputs}, bias);
     placed.gradients.bias = test.place(DType::kF32, {outputs}, std::vector<float>(outputs, 1));
   }
-  if (spec.epilogue == Epilogue::kResidual || spec.epilogue == Epilogue::kResidualInPlace) {
+  if (spec.epilogue == LinearEpilogue::kResidual ||
+      spec.epilogue == LinearEpilogue::kResidualInPlace) {
     placed.op.addend = test.place(type, placed.out.shape(), addend);
-    if (spec.epilogue == Epilogue::kResidualInPlace) placed.out = placed.op.addend;
+    if (spec.epilogue == LinearEpilogue::kResidualInPlace) placed.out = placed.op.addend;
   }
   ops::normed_linear_forward(device, placed.gemm, placed.op, placed.out);
   ops::normed_linear_backward(device, placed.gemm, placed.op, placed.gradients);
@@ -105,24 +106,28 @@ INSTANTIATE_TEST_SUITE_P(, NormedLinear, kEachDevice, path_name);
 
 // On a GPU, each of these maps is a single kernel.
 TEST_P(NormedLinear, MatchesTheFormulasWhenNarrow) {
-  run_and_check(device(), {300, 250, 1, 50, false, false, 0, true},
-                {224, Epilogue::kActivated, false});
-  run_and_check(device(), {129, 129, 1, 64, true, false, 0, true},
-                {256, Epilogue::kActivated, true});
-  run_and_check(device(), {17, 16, 1, 5, true}, {32, Epilogue::kActivated, true});
-  run_and_check(device(), {300, 257, 2, 25, false, true, 0.2F}, {56, Epilogue::kResidual, true});
-  run_and_check(device(), {128, 127, 2, 32, true, true, 0.2F},
-                {96, Epilogue::kResidualInPlace, false});
-  run_and_check(device(), {1, 1, 3, 7, true, true}, {64, Epilogue::kPlain, true});
+  check_normed_linear(device(), {300, 250, 1, 50, false, false, 0, true},
+                      {224, LinearEpilogue::kActivated, false});
+  check_normed_linear(device(), {129, 129, 1, 64, true, false, 0, true},
+                      {256, LinearEpilogue::kActivated, true});
+  check_normed_linear(device(), {17, 16, 1, 5, true}, {32, LinearEpilogue::kActivated, true});
+  check_normed_linear(device(), {300, 257, 2, 25, false, true, 0.2F},
+                      {56, LinearEpilogue::kResidual, true});
+  check_normed_linear(device(), {128, 127, 2, 32, true, true, 0.2F},
+                      {96, LinearEpilogue::kResidualInPlace, false});
+  check_normed_linear(device(), {1, 1, 3, 7, true, true}, {64, LinearEpilogue::kPlain, true});
 }
 
 TEST_P(NormedLinear, MatchesTheFormulasWhenWide) {
-  run_and_check(device(), {150, 131, 1, 50, false, false, 0, true},
-                {448, Epilogue::kActivated, false});
-  run_and_check(device(), {70, 70, 1, 96, true, false, 0, true}, {264, Epilogue::kActivated, true});
-  run_and_check(device(), {150, 131, 2, 50, false, true, 0.2F}, {56, Epilogue::kResidual, true});
-  run_and_check(device(), {33, 20, 4, 32, true, true}, {8, Epilogue::kResidualInPlace, true});
-  run_and_check(device(), {9, 9, 1, 72}, {72, Epilogue::kPlain, false});
+  check_normed_linear(device(), {150, 131, 1, 50, false, false, 0, true},
+                      {448, LinearEpilogue::kActivated, false});
+  check_normed_linear(device(), {70, 70, 1, 96, true, false, 0, true},
+                      {264, LinearEpilogue::kActivated, true});
+  check_normed_linear(device(), {150, 131, 2, 50, false, true, 0.2F},
+                      {56, LinearEpilogue::kResidual, true});
+  check_normed_linear(device(), {33, 20, 4, 32, true, true},
+                      {8, LinearEpilogue::kResidualInPlace, true});
+  check_normed_linear(device(), {9, 9, 1, 72}, {72, LinearEpilogue::kPlain, false});
 }
 
 using GpuNormedLinear = OnDevice;
@@ -130,24 +135,26 @@ INSTANTIATE_TEST_SUITE_P(, GpuNormedLinear, kGpuOnly, path_name);
 
 TEST_P(GpuNormedLinear, MatchesTheFormulasInFp16) {
   for (const int width : {50, 100}) {
-    run_and_check(device(), {150, 131, 1, width, true, false, 0, true, true},
-                  {224, Epilogue::kActivated, true});
-    run_and_check(device(), {150, 131, 2, width / 2, true, true, 0.2F, false, true},
-                  {56, Epilogue::kResidual, true});
+    check_normed_linear(device(), {150, 131, 1, width, true, false, 0, true, true},
+                        {224, LinearEpilogue::kActivated, true});
+    check_normed_linear(device(), {150, 131, 2, width / 2, true, true, 0.2F, false, true},
+                        {56, LinearEpilogue::kResidual, true});
   }
 }
 
 // On Hopper these take the GEMMs of fused_gemm.h.
 TEST_P(GpuNormedLinear, MatchesTheFormulasWithATileForEachMultiprocessor) {
   const int rows = device().gpu().multiprocessors * 128 - 3;
-  run_and_check(device(), {rows, rows - 9, 1, 72, true}, {248, Epilogue::kActivated, true});
-  run_and_check(device(), {rows, rows - 9, 2, 36, true, true}, {248, Epilogue::kResidual, false});
+  check_normed_linear(device(), {rows, rows - 9, 1, 72, true},
+                      {248, LinearEpilogue::kActivated, true});
+  check_normed_linear(device(), {rows, rows - 9, 2, 36, true, true},
+                      {248, LinearEpilogue::kResidual, false});
 }
 
 TEST_P(NormedLinear, TakesNoRowsAndOnlyPadding) {
   for (const int width : {50, 100}) {
-    run_and_check(device(), {0, 0, 1, width, true}, {64, Epilogue::kActivated, true});
-    run_and_check(device(), {16, 0, 1, width, true}, {64, Epilogue::kActivated, true});
+    check_normed_linear(device(), {0, 0, 1, width, true}, {64, LinearEpilogue::kActivated, true});
+    check_normed_linear(device(), {16, 0, 1, width, true}, {64, LinearEpilogue::kActivated, true});
   }
 }
 
@@ -158,7 +165,7 @@ TEST_P(NormedLinear, SeesTheSameActivationsAndDropoutInBothDirections) {
   std::vector<float> identity(kSize * kSize);
   for (int index = 0; index < kSize; ++index) identity[index * (kSize + 1)] = 1;
   NormCase test(device(), {kSize, kSize, 2, 29, true, true, 0.5F});
-  const PlacedLinear placed(test, {kSize, Epilogue::kPlain, false}, identity, identity);
+  const PlacedLinear placed(test, {kSize, LinearEpilogue::kPlain, false}, identity, identity);
   device().zero(placed.gradients.weight);
   ops::normed_linear_forward(device(), placed.gemm, placed.op, placed.out);
   ops::normed_linear_backward(device(), placed.gemm, placed.op, placed.gradients);
