@@ -1,5 +1,10 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <optional>
 #include <thread>
 
 #include "cli/command.h"
@@ -29,8 +34,9 @@ class Serve : public Command {
   void train(const std::string& options = "--epochs 1") {
     output_of("train --data log.csv --out run --device cpu " + options + kSmall);
   }
-  void start(const std::string& options = "") {
-    server_.emplace(folder_ / "", "serve run --device cpu --port 0 --cache-mib 4 " + options);
+  void start(const std::string& options = "", const std::string& served = "run") {
+    server_.emplace(folder_ / "",
+                    "serve " + served + " --device cpu --port 0 --cache-mib 4 " + options);
     const std::string prefix = "listening on http://127.0.0.1:";
     eventually([&] { return server_->output().ends_with('\n'); });
     if (!server_->output().starts_with(prefix)) {
@@ -47,6 +53,12 @@ class Serve : public Command {
   json recommend(const json& body) const { return post("/v1/recommend", body); }
   json command(const std::string& options) const {
     return json_of("recommend run --device cpu " + options);
+  }
+  // Those whose result was "served" or "refused".
+  int reloads(const std::string& result) const {
+    const std::string metrics = Connection(port_).ask("GET", "/metrics").body;
+    const std::string label = "{result=\"" + result + "\"} ";
+    return std::stoi(metrics.substr(metrics.find(label) + label.size()));
   }
 
   std::optional<Process> server_;
@@ -136,10 +148,6 @@ TEST_F(Serve, TakesUpANewCheckpointAndOutlivesABrokenOne) {
   train();
   const json before = command("--user 7");
   start("--reload-ms 10");
-  const auto reloads = [&](const std::string& result) {
-    return Connection(port_).ask("GET", "/metrics").body.find("{result=\"" + result + "\"} 0") ==
-           std::string::npos;
-  };
   std::vector<json> seen;
   {
     const std::jthread client([&](const std::stop_token& stop) {
@@ -149,7 +157,7 @@ TEST_F(Serve, TakesUpANewCheckpointAndOutlivesABrokenOne) {
       }
     });
     train("--epochs 2 --resume");
-    EXPECT_TRUE(eventually([&] { return reloads("served"); }));
+    EXPECT_TRUE(eventually([&] { return reloads("served") > 0; }));
   }
   const json after = command("--user 7");
   EXPECT_FALSE(same_scores(before, after));
@@ -158,10 +166,61 @@ TEST_F(Serve, TakesUpANewCheckpointAndOutlivesABrokenOne) {
     EXPECT_TRUE(same_scores(answer, before) || same_scores(answer, after));
 
   folder_.write("run/checkpoint.safetensors", read("run/checkpoint.safetensors").substr(0, 5000));
-  EXPECT_TRUE(eventually([&] { return reloads("refused"); }));
+  EXPECT_TRUE(eventually([&] { return reloads("refused") > 0; }));
   EXPECT_TRUE(same_scores(recommend({{"user", "7"}}), after));
   server_->send(SIGINT);
   EXPECT_THAT(server_->wait().err, HasSubstr("keeping the old model"));
+}
+
+TEST_F(Serve, TakesARunThatReplacesItsOwnOnlyOnceThatIsPublished) {
+  train();
+  const json before = command("--user 7");
+  start("--reload-ms 1");
+  Process training(folder_ / "",
+                   "train --data log.csv --out run --device cpu --overwrite --epochs 20000" +
+                       kSmall +
+                       " --set TrainerArgs.seed=5 --set TrainerArgs.ckpt_save_interval=20");
+  ASSERT_TRUE(eventually([&] {
+    EXPECT_TRUE(same_scores(recommend({{"user", "7"}}), before));
+    return exists("run/.replacement/checkpoint.safetensors");
+  }));
+  training.send(SIGINT);
+  training.wait();
+  EXPECT_TRUE(same_scores(command("--user 7"), before));
+  EXPECT_TRUE(same_scores(recommend({{"user", "7"}}), before));
+  EXPECT_EQ(reloads("served") + reloads("refused"), 0);
+
+  const auto epochs = std::ranges::count(read("run/.replacement/epochs.jsonl"), '\n');
+  output_of("train --out run --device cpu --resume --epochs " + std::to_string(epochs + 1));
+  const json after = command("--user 7");
+  EXPECT_FALSE(same_scores(before, after));
+  EXPECT_TRUE(eventually([&] { return reloads("served") > 0; }));
+  EXPECT_TRUE(same_scores(recommend({{"user", "7"}}), after));
+  EXPECT_EQ(reloads("refused"), 0);
+}
+
+TEST_F(Serve, ServesAnExportWithoutItsRunsUsersAndTakesUpANewOne) {
+  train();
+  output_of("export run --out model");
+  start("--reload-ms 10", "model");
+  EXPECT_EQ(Connection(port_).post("/v1/recommend", R"({"user": "7"})").status, 404);
+  const json items = command("--user 7 --top 2")["items"];
+  post("/v1/events", {{"user", "7"}, {"items", items}, {"times", {100, 5000}}});
+  const auto expect_the_runs_answer = [&] {
+    json expected = command("--times 100,5000 --history " + items[0].get<std::string>() + ',' +
+                            items[1].get<std::string>());
+    EXPECT_TRUE(same_scores(recommend({{"history", items}, {"times", {100, 5000}}}), expected));
+    expected["user"] = "7";
+    EXPECT_TRUE(same_scores(recommend({{"user", "7"}}), expected));
+    return expected;
+  };
+  const json before = expect_the_runs_answer();
+
+  train("--epochs 2 --resume");
+  output_of("export run --out model");
+  EXPECT_TRUE(eventually([&] { return reloads("served") > 0; }));
+  EXPECT_FALSE(same_scores(expect_the_runs_answer(), before));
+  EXPECT_EQ(reloads("refused"), 0);
 }
 
 TEST_F(Serve, IsInTheLibraryToo) {
@@ -176,10 +235,43 @@ TEST_F(Serve, IsInTheLibraryToo) {
   EXPECT_THROW(Engine(folder_ / "run", {.device = "tpu"}), std::invalid_argument);
 }
 
+TEST_F(Serve, RefusesCallsInAForkedChildWhichLeavesTheJournalAlone) {
+  train();
+  const EngineOptions options{
+      .device = "cpu", .state_folder = folder_ / "state", .cache_bytes = 1 << 20};
+  std::optional<Engine> engine(std::in_place, folder_ / "run", options);
+  const History events{.items = engine->recommend({.user = "7", .top = 3}).items};
+  engine->add_events("new", events);
+  engine->add_events("gone", events);
+  engine->erase_user("gone");  // which a rewrite would leave out
+  const std::string journal = read("state/journal");
+
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) {
+    alarm(60);  // ends it if it hangs
+    const auto refused = ::testing::ThrowsMessage<std::runtime_error>(HasSubstr("before fork()"));
+    EXPECT_THAT([&] { engine->recommend({.user = "7"}); }, refused);
+    EXPECT_THAT([&] { engine->rank({.user = "7", .candidates = events.items}); }, refused);
+    EXPECT_THAT([&] { engine->add_events("child", events); }, refused);
+    EXPECT_THAT([&] { engine->erase_user("new"); }, refused);
+    EXPECT_THAT([&] { engine->reload(); }, refused);
+    engine.reset();
+    _exit(HasFailure() ? 1 : 0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(read("state/journal"), journal);
+  EXPECT_THAT([&] { Engine(folder_ / "run", options); },
+              ::testing::ThrowsMessage<std::invalid_argument>(HasSubstr("another hastu is using")));
+  EXPECT_EQ(engine->recommend({.user = "new"}).items.size(), 10U);
+}
+
 TEST_F(Serve, BenchmarksAnyShape) {
   const std::string shape =
       "bench serve --device cpu --layers 1 --width 16 --heads 2 --head-dim 8 --candidates 3 "
-      "--history 301";
+      "--history 302";
   const json results = json_of(shape + " --cached 290 --batch 1,3");
   ASSERT_EQ(results.size(), 2U);
   EXPECT_EQ(results[1]["batch"], 3);
@@ -187,6 +279,7 @@ TEST_F(Serve, BenchmarksAnyShape) {
   EXPECT_LT(results[1]["cached_ms"], results[1]["uncached_ms"]);
   EXPECT_LT(results[1]["difference"], 1e-4);
   expect_failure(shape, 2, "--cached must be from 0 to --history");
+  expect_failure(shape + " --cached 291", 2, "--history and --cached must be even");
 }
 
 }  // namespace
