@@ -20,7 +20,7 @@ class Refusal : public InputError {
   Refusal(std::string field, Message message, Kind kind = Kind::kInvalid)
       : InputError(std::move(message)), field_(std::move(field)), kind_(kind) {}
 
-  const std::string& field() const { return field_; }
+  const std::string& request_field() const { return field_; }
   Kind kind() const { return kind_; }
 
   // what() names the command's options. This names the fields of a request: 'times'.

@@ -59,7 +59,7 @@ class Serving : public ::testing::Test {
       engine_->call(action, request);
     } catch (const Refusal& refused) {
       EXPECT_EQ(refused.kind(), kind) << refused.what();
-      return refused.field() + ": " + refused.text_with_fields();
+      return refused.request_field() + ": " + refused.text_with_fields();
     }
     return "accepted";
   }

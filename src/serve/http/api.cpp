@@ -50,7 +50,7 @@ HttpResponse failure(const std::exception_ptr& error) {
     const Kind kind = refusal.kind();
     if (kind == Kind::kBusy) return failure(503, refusal.text_with_fields(), "Retry-After", "1");
     const int status = kind == Kind::kUnknownUser ? 404 : kind == Kind::kFull ? 507 : 400;
-    return failure(status, refusal.text_with_fields(), refusal.field());
+    return failure(status, refusal.text_with_fields(), refusal.request_field());
   } catch (const std::exception& other) {
     return failure(500, other.what());
   }
