@@ -55,6 +55,19 @@ if(HASTU_COMMAND)
   hastu_archive_libraries(HASTU_LOG_LIBRARIES)
   hastu_http_libraries(HASTU_HTTP)
 
+  # For logs in JSON, and for workbooks. RapidJSON is only headers.
+  if(HASTU_STATIC)
+    find_library(EXPAT_LIBRARY libexpat.a)
+  endif()
+  find_library(EXPAT_LIBRARY expat REQUIRED)
+  find_path(EXPAT_INCLUDE_DIR expat.h REQUIRED)
+  find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
+  add_library(hastu_parsers INTERFACE)
+  target_include_directories(hastu_parsers SYSTEM INTERFACE ${EXPAT_INCLUDE_DIR}
+                                                            ${RAPIDJSON_INCLUDE_DIR})
+  target_link_libraries(hastu_parsers INTERFACE ${EXPAT_LIBRARY})
+  list(APPEND HASTU_LOG_LIBRARIES hastu_parsers)
+
   # For `hastu data fetch`. libcurl is optional, and loaded at run time.
   if(HASTU_STATIC)
     find_library(NETTLE_LIBRARY libnettle.a)

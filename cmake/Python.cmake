@@ -9,11 +9,12 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/hastu)
 
 hastu_sources(sources ${PROJECT_SOURCE_DIR}/src/python)
-list(FILTER sources EXCLUDE REGEX "/engine\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(engine|tables)\\.cpp$")
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_native PRIVATE hastu_api hastu_layer hastu_embedding)
 if(HASTU_COMMAND)  # the engine reads runs as it does
-  target_sources(_native PRIVATE ${PROJECT_SOURCE_DIR}/src/python/engine.cpp)
+  target_sources(_native PRIVATE ${PROJECT_SOURCE_DIR}/src/python/engine.cpp
+                                 ${PROJECT_SOURCE_DIR}/src/python/tables.cpp)
   target_compile_definitions(_native PRIVATE HASTU_WITH_ENGINE)
   target_link_libraries(_native PRIVATE hastu_serve)
 endif()

@@ -132,6 +132,8 @@ need_header libxxhash-dev xxhash.h
 need_header libcli11-dev CLI/CLI.hpp
 need_header libarchive-dev archive.h
 need_header zlib1g-dev zlib.h
+need_header rapidjson-dev rapidjson/reader.h
+need_header libexpat1-dev expat.h
 need_header libevent-dev event2/http.h
 need_header nettle-dev nettle/nettle-meta.h
 if has_command apt-get; then need_header libcurl4-openssl-dev curl/curl.h; fi # optional

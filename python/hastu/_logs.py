@@ -1,18 +1,20 @@
-"""Logs as files for the command. A table becomes CSV, and so is read by the rules of a file."""
+"""Logs as paths for the command. A table goes to it through a pipe, and keeps its types."""
 
 import contextlib
-import csv
 import os
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
+
+from hastu import _command, _native
 
 
 @contextlib.contextmanager
 def log_files(data: object) -> Iterator[list[str]]:
-    """`data` is None, a path, a list of paths, a pandas DataFrame or any Arrow table."""
+    """`data` is None, a path, a list of paths, or a table of pandas, Polars or Arrow."""
     if data is None:
         yield []
         return
@@ -21,74 +23,67 @@ def log_files(data: object) -> Iterator[list[str]]:
         yield [os.fspath(path) for path in paths]
         return
 
+    table: Any = data
+    has_names = True
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
-        write = _write_frame  # which needs no pyarrow
-    elif hasattr(data, "__arrow_c_stream__"):
-        write = _write_arrow
-    else:
+        table, has_names = _arrow_table_of(data)
+    elif not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
-            "data must be a path, a list of paths, or a pandas or Arrow table, "
+            "data must be a path, a list of paths, or a pandas, Polars or Arrow table, "
             f"got {type(data).__name__}"
         )
-    with tempfile.TemporaryDirectory(prefix="hastu-") as folder:
-        path = Path(folder, "table.csv")
-        write(data, path)
+    with _piped(table.__arrow_c_stream__(), has_names) as path:
         yield [str(path)]
 
 
-def _spell_float(value: float) -> str:
-    """A column of whole IDs turns into floats if one is missing."""
-    return str(int(value)) if value.is_integer() else str(value)
+@contextlib.contextmanager
+def _piped(stream: object, has_names: bool) -> Iterator[Path]:
+    """A named pipe, which a thread fills for as long as it is read."""
+    _command.program()  # a build has both or neither, and this says why
+
+    def send(path: Path) -> None:
+        with open(path, "wb", buffering=0) as pipe:  # waits for a reader
+            _native.send_table(stream, has_names, pipe.fileno())
+
+    with tempfile.TemporaryDirectory(prefix="hastu-") as folder, ThreadPoolExecutor(1) as threads:
+        path = Path(folder, "table")
+        os.mkfifo(path)
+        sending = threads.submit(send, path)
+        try:
+            yield path
+        finally:
+            while not sending.done():  # the command may have stopped before it opened the pipe
+                os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+                wait([sending], timeout=0.01)
+            sending.result()  # its failure is the cause of the command's
 
 
-def _spell_object(value: object) -> object:
-    if isinstance(value, bytes):
-        return value.decode(errors="surrogateescape")
-    if isinstance(value, float) and value == value:
-        return _spell_float(value)
-    return value
-
-
-def _write_frame(table: Any, path: Path) -> None:
-    names = [name for name in table.index.names if name is not None and name not in table.columns]
-    table = table.reset_index(level=names) if names else table.copy(deep=False)
-    for place, dtype in enumerate(table.dtypes):
-        if dtype.name in ("object", "category"):  # `float_format` does not reach into these
-            values = [_spell_object(value) for value in table.iloc[:, place]]
-            table.isetitem(place, sys.modules["pandas"].Series(values, table.index, dtype=object))
-    # Quotes keep the spaces around an ID. Numbered columns are those of a file without a header.
-    table.to_csv(
-        path,
-        index=False,
-        header=any(isinstance(name, str) for name in table.columns),
-        float_format=_spell_float,
-        quoting=csv.QUOTE_ALL,
-        errors="surrogateescape",
-    )
-
-
-def _write_arrow(table: Any, path: Path) -> None:
+def _arrow_table_of(frame: Any) -> tuple[Any, bool]:
+    """The table, and whether it has names: numbered columns are those of a file with no header."""
     try:
         import pyarrow
-        import pyarrow.csv
     except ImportError as error:
-        raise ImportError("an Arrow table needs pyarrow: pip install pyarrow") from error
+        raise ImportError("a pandas DataFrame needs pyarrow: pip install pyarrow") from error
 
-    def writable(column: Any) -> Any:
-        if pyarrow.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if pyarrow.types.is_nested(column.type):
-            return pyarrow.nulls(len(column))  # it keeps the later columns' numbers
-        if pyarrow.types.is_timestamp(column.type):
-            return column.cast(pyarrow.timestamp(column.type.unit))  # UTC
-        if pyarrow.types.is_floating(column.type):  # or large ones would get an exponent
-            values = (value if value == value else None for value in column.to_pylist())
-            return pyarrow.array(
-                [None if value is None else _spell_float(value) for value in values], "string"
-            )
-        return column
+    def column_of(values: Any) -> Any:
+        try:
+            return pyarrow.array(values, from_pandas=True)
+        except (pyarrow.ArrowException, OverflowError):  # it mixes types, as 85123 and "85123A" do
+            texts = [_spell(value) for value in values]
+            return pyarrow.array(texts, "string", mask=values.isna().to_numpy())
 
-    table = pyarrow.RecordBatchReader.from_stream(table).read_all()
-    columns = [writable(column) for column in table.columns]
-    pyarrow.csv.write_csv(pyarrow.table(columns, names=table.column_names), path)
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(level=levels) if levels else frame
+    columns = [column_of(frame.iloc[:, place]) for place in range(frame.shape[1])]
+    table = pyarrow.table(columns, names=[str(name) for name in frame.columns])
+    return table, any(isinstance(name, str) for name in frame.columns)
+
+
+def _spell(value: object) -> str:
+    """As the command spells a typed value: a gap turns a column of whole IDs into floats."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return str(value)

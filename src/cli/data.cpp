@@ -1,7 +1,6 @@
 // hastu data stats, and hastu data synthetic.
 #include <fmt/format.h>
 
-#include <chrono>
 #include <iostream>
 #include <memory>
 #include <sstream>
@@ -12,20 +11,14 @@
 #include "core/files.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "data/columns/date.h"
 #include "data/datasets/synthetic.h"
 
 namespace hastu::cli {
 namespace {
 
 std::string format_time(int64_t unix_seconds) {
-  namespace chrono = std::chrono;
-  const chrono::sys_seconds time{chrono::seconds(unix_seconds)};
-  const auto day = chrono::floor<chrono::days>(time);
-  const chrono::year_month_day date(day);
-  const chrono::hh_mm_ss clock(time - day);
-  return fmt::format("{:04}-{:02}-{:02} {:02}:{:02}:{:02} UTC", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     clock.hours().count(), clock.minutes().count(), clock.seconds().count());
+  return data::spell_time(unix_seconds * data::kMicro) + " UTC";
 }
 
 void line(std::string_view name, const auto& value) {

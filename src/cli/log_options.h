@@ -23,21 +23,33 @@ class LogOptions {
     const auto add = [&](const char* name, auto& value, const char* help) {
       return command.add_option(name, value, help)->group("Reading the log")->needs(log);
     };
-    const std::vector<std::string> formats(data::kChoiceNames<data::TimeFormat>.begin(),
-                                           data::kChoiceNames<data::TimeFormat>.end());
     const auto count = CLI::Range(1, std::numeric_limits<int>::max()).description("");
 
     add("--columns", columns_,
-        "The log's columns, by name or by number from 1; time=none keeps file order. For ranking: "
+        "The log's columns, by name or by number from 1; time=none keeps file order, and "
+        "time=date+clock "
+        "joins two. For ranking: "
         "action=COLUMN, label=rating>=4 or label=is_click+is_like, context=sex+age")
         ->type_name("user=..,item=..,time=..");
-    add("--time-format", time_format_, "How to read times such as 01/02/2024 or 45244")
-        ->check(CLI::IsMember(formats));
+    add("--time-format", time_format_,
+        "How to read times such as 01/02/2024 or 45244, or a pattern such as \"%d.%m.%Y %H:%M\"")
+        ->type_name("auto|day-first|month-first|spreadsheet|unix|PATTERN");
     add("--ties", ties_, "The order of events with equal times (default: file)")
-        ->check(CLI::IsMember({"file", "shuffle"}));
+        ->check(one_of<data::Ties>());
     add("--missing", missing_,
-        "What a row without a user, item, time or label does (default: stop)")
-        ->check(CLI::IsMember({"stop", "skip"}));
+        "What a row does that lacks a user, item, time or label, has NULL for an ID or a stray "
+        "time, "
+        "or holds totals (default: stop)")
+        ->check(one_of<data::Missing>());
+    add("--encoding", encoding_, "That of text without a byte-order mark (default: utf-8)")
+        ->type_name("NAME");
+    add("--header", header_, "Whether the first row is a header")->check(one_of<data::HeaderRow>());
+    add("--quotes", quotes_, "Whether double quotes enclose fields, or are text")
+        ->check(one_of<data::Quotes>());
+    add("--lists", lists_, "Where text lists items: in cells, or in rows of \"user item item ...\"")
+        ->check(one_of<data::Lists>());
+    add("--ids", ids_, "Keep IDs that look spoilt as they are, or read 7.0 as the whole number 7")
+        ->check(one_of<data::Ids>());
     add("--min-user-events", user_events_, "Leave out users with fewer events")->check(count);
     add("--min-item-events", item_events_, "Leave out items with fewer events")->check(count);
   }
@@ -45,24 +57,44 @@ class LogOptions {
   // `base`, with whatever the command line gives in its place.
   data::ReadOptions resolve(data::ReadOptions base = {}) const {
     base.columns = data::merge_columns(base.columns, columns_);
-    base.time_format =
-        data::choice_named<data::TimeFormat>(time_format_).value_or(base.time_format);
-    if (!ties_.empty()) {
-      base.ties = ties_ == "shuffle" ? data::Ties::kShuffle : data::Ties::kFileOrder;
+    if (!time_format_.empty()) {
+      const auto format = data::choice_named<data::TimeFormat>(time_format_);
+      base.time_format = format.value_or(data::TimeFormat::kAuto);
+      base.time_pattern = format ? "" : time_format_;
     }
-    if (!missing_.empty()) {
-      base.missing = missing_ == "skip" ? data::Missing::kSkip : data::Missing::kStop;
-    }
+    if (!encoding_.empty()) base.encoding = encoding_;
+    replace(base.ties, ties_);
+    replace(base.missing, missing_);
+    replace(base.header, header_);
+    replace(base.quotes, quotes_);
+    replace(base.lists, lists_);
+    replace(base.ids, ids_);
     if (user_events_) base.minimum.user_events = *user_events_;
     if (item_events_) base.minimum.item_events = *item_events_;
     return base;
   }
 
  private:
+  template <class Choice>
+  static CLI::Validator one_of() {
+    const auto& names = data::kChoiceNames<Choice>;
+    return CLI::IsMember(std::vector<std::string>(names.begin(), names.end()));
+  }
+
+  template <class Choice>
+  static void replace(Choice& choice, const std::string& name) {
+    choice = data::choice_named<Choice>(name).value_or(choice);
+  }
+
   std::string columns_;
   std::string time_format_;
   std::string ties_;
   std::string missing_;
+  std::string encoding_;
+  std::string header_;
+  std::string quotes_;
+  std::string lists_;
+  std::string ids_;
   std::optional<int> user_events_;
   std::optional<int> item_events_;
 };

@@ -1,8 +1,9 @@
-// What other programs write in place of a value that they have lost.
+// What other programs write in place of a value that they have lost, or of an event.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <string_view>
 
 #include "core/text.h"
@@ -21,13 +22,22 @@ constexpr bool is_placeholder(std::string_view text) {
          });
 }
 
-// Like 1.23457E+17: the six digits that a spreadsheet saves of a long number.
+// Like 1.23457E+17, as a spreadsheet or a data frame saves a long number that it has rounded.
 constexpr bool is_rounded_number(std::string_view text) {
-  const size_t mark = text.find("E+");
-  if (mark == 0 || mark > 7 || text.size() != mark + 4) return false;
-  return std::ranges::all_of(text.substr(0, mark),
-                             [](char c) { return is_digit(c) || c == '.' || c == ','; }) &&
-         is_digit(text[mark + 2]) && is_digit(text[mark + 3]);
+  if (text.size() < 5) return false;
+  const size_t mark = text.size() - 4;
+  return lower_letter(text[mark]) == 'e' && text[mark + 1] == '+' && is_digit(text[mark + 2]) &&
+         is_digit(text[mark + 3]) && std::ranges::all_of(text.substr(0, mark), [](char c) {
+           return is_digit(c) || c == '.' || c == ',';
+         });
+}
+
+// What a spreadsheet or a report writes in its last row: "Total", "Grand total:", "Sum (12 rows)".
+inline bool is_total(std::string_view text) {
+  const std::string label = lower_case(trim(before(text, ":(")));
+  constexpr std::array<std::string_view, 8> kLabels{"total", "totals", "grand total", "subtotal",
+                                                    "sum",   "summe",  "gesamt",      "totale"};
+  return std::ranges::count(kLabels, label) > 0;
 }
 
 }  // namespace hastu::data

@@ -1,26 +1,16 @@
-// The Parquet plug-in: data/columns/parquet_table.h on Apache Arrow.
-#include <arrow/array/array_binary.h>
-#include <arrow/array/array_primitive.h>
-#include <arrow/array/builder_binary.h>
-#include <arrow/compute/cast.h>
+// The Parquet plug-in: Apache Arrow reads the file, and exports it through its C interface.
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 
-#include <array>
-#include <charconv>
-#include <cmath>
 #include <numeric>
 #include <stdexcept>
 
-#include "data/columns/parquet_table.h"
+#include "data/columns/arrow_abi.h"
 
-namespace hastu::data {
 namespace {
-
-using Array = std::shared_ptr<arrow::Array>;
-
-constexpr int64_t kBatchRows = 4096;
 
 void check(const arrow::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.message());
@@ -32,123 +22,54 @@ T checked(arrow::Result<T> result) {
   return std::move(result).ValueUnsafe();
 }
 
-bool has_text(const arrow::DataType& type) {
-  const arrow::Type::type id = type.id();
-  if (id == arrow::Type::DICTIONARY) {
-    return has_text(*static_cast<const arrow::DictionaryType&>(type).value_type());
-  }
-  return arrow::is_numeric(id) || arrow::is_decimal(id) || arrow::is_base_binary_like(id) ||
-         arrow::is_binary_view_like(id) || id == arrow::Type::TIMESTAMP ||
-         id == arrow::Type::DATE32 || id == arrow::Type::DATE64 || id == arrow::Type::BOOL ||
-         id == arrow::Type::NA;
+// Parquet stores a nested field as several columns.
+void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
+  if (field.is_leaf()) leaves.push_back(field.column_index);
+  for (const parquet::arrow::SchemaField& child : field.children) add_leaves(child, leaves);
 }
 
-// Without an exponent or a needless ".0": a data frame turns whole IDs into floats if one is
-// missing.
-Array text_of_floats(const arrow::Array& values) {
-  const Array doubles = checked(arrow::compute::Cast(values, arrow::float64()));
-  arrow::LargeStringBuilder text;
-  std::array<char, 400> digits{};  // any double in fixed notation
-  for (const std::optional<double> value : static_cast<const arrow::DoubleArray&>(*doubles)) {
-    char* end = digits.data();
-    if (value && !std::isnan(*value)) {
-      end = std::to_chars(end, end + digits.size(), *value, std::chars_format::fixed).ptr;
-    }
-    check(text.Append(digits.data(), end - digits.data()));
-  }
-  return checked(text.Finish());
-}
-
-Array text_of(Array values) {
-  if (arrow::is_floating(values->type_id())) return text_of_floats(*values);
-  if (values->type_id() == arrow::Type::TIMESTAMP) {
-    // The values are in UTC whatever the zone, and without it they need no database of zones.
-    const auto unit = static_cast<const arrow::TimestampType&>(*values->type()).unit();
-    values = checked(values->View(arrow::timestamp(unit)));
-  }
-  arrow::compute::CastOptions options;
-  options.allow_invalid_utf8 = true;
-  return checked(arrow::compute::Cast(*values, arrow::large_utf8(), options));
-}
-
-class ArrowTable : public ParquetTable {
+// It streams, so that memory does not grow with the size of a row group.
+class FileBatches : public arrow::RecordBatchReader {
  public:
-  // It streams, so that memory does not grow with the size of a row group.
-  explicit ArrowTable(const char* path) {
+  FileBatches(const char* path, const int* fields, int field_count, int64_t batch_rows) {
     parquet::ReaderProperties pages;
     pages.enable_buffered_stream();
     pages.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties batches;
-    batches.set_batch_size(kBatchRows);
+    batches.set_batch_size(batch_rows);
     batches.set_pre_buffer(false);
-
+    batches.set_use_threads(true);  // a column each
     parquet::arrow::FileReaderBuilder builder;
     check(builder.OpenFile(path, /*memory_map=*/false, pages));
     file_ = checked(builder.properties(batches)->Build());
-  }
 
-  std::vector<Field> fields() const override {
-    std::vector<Field> fields;
-    for (const parquet::arrow::SchemaField& each : file_->manifest().schema_fields) {
-      const arrow::DataType& type = *each.field->type();
-      fields.push_back({each.field->name(), type.ToString(), each.is_leaf() && has_text(type)});
+    const std::vector<parquet::arrow::SchemaField>& all = file_->manifest().schema_fields;
+    std::vector<int> leaves;
+    for (int index = 0; index < (fields != nullptr ? field_count : std::ssize(all)); ++index) {
+      add_leaves(all.at(fields != nullptr ? fields[index] : index), leaves);
     }
-    return fields;
-  }
-
-  void select(const std::vector<size_t>& fields) override {
     std::vector<int> row_groups(file_->num_row_groups());
     std::iota(row_groups.begin(), row_groups.end(), 0);
-    std::vector<int> leaves;  // a nested field counts as several
-    columns_.clear();
-    for (const size_t field : fields) {
-      leaves.push_back(file_->manifest().schema_fields[field].column_index);
-      columns_.push_back({.field = field});
-    }
     batches_ = checked(file_->GetRecordBatchReader(row_groups, leaves));
-    rows_ = next_row_ = 0;
   }
 
-  bool read_row(std::span<std::string_view> row) override {
-    while (next_row_ == rows_) {
-      if (!read_batch()) return false;
-    }
-    for (const Column& column : columns_) {
-      const auto& text = static_cast<const arrow::LargeStringArray&>(*column.text);
-      row[column.field] = text.IsNull(next_row_) ? std::string_view() : text.GetView(next_row_);
-    }
-    ++next_row_;
-    return true;
+  std::shared_ptr<arrow::Schema> schema() const override { return batches_->schema(); }
+
+  // The C interface has no sizes of buffers, so its reader cannot check them.
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {  // NOLINT(*-naming)
+    ARROW_RETURN_NOT_OK(batches_->ReadNext(batch));
+    return *batch ? (*batch)->Validate() : arrow::Status::OK();
   }
 
  private:
-  struct Column {
-    size_t field;
-    Array text;  // of the current batch
-  };
-
-  bool read_batch() {
-    const std::shared_ptr<arrow::RecordBatch> batch = checked(batches_->Next());
-    if (!batch) return false;
-    for (int index = 0; index < batch->num_columns(); ++index) {
-      columns_[index].text = text_of(batch->column(index));
-    }
-    rows_ = batch->num_rows();
-    next_row_ = 0;
-    return true;
-  }
-
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
-  std::vector<Column> columns_;
-  int64_t rows_ = 0;
-  int64_t next_row_ = 0;
 };
 
 }  // namespace
 
-ParquetTable* hastu_open_parquet_1(const char* path) {
-  return new ArrowTable(path);
+void hastu_read_parquet_2(const char* path, const int* fields, int field_count, int64_t batch_rows,
+                          ArrowArrayStream* stream) {
+  check(arrow::ExportRecordBatchReader(
+      std::make_shared<FileBatches>(path, fields, field_count, batch_rows), stream));
 }
-
-}  // namespace hastu::data

@@ -10,5 +10,6 @@ void bind_call(nanobind::module_& module);
 void bind_embedding(nanobind::module_& module);
 void bind_engine(nanobind::module_& module);
 void bind_layer(nanobind::module_& module);
+void bind_tables(nanobind::module_& module);
 
 }  // namespace hastu::python

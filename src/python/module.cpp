@@ -24,5 +24,6 @@ NB_MODULE(_native, module) {
   python::bind_embedding(module);
 #ifdef HASTU_WITH_ENGINE
   python::bind_engine(module);
+  python::bind_tables(module);
 #endif
 }

@@ -47,6 +47,7 @@ data::Feature without_values(const data::Feature& feature) {
 data::ReadOptions without_unread_columns(const store::StoredModel& stored) {
   const model::ModelConfig& model = stored.config.model;
   data::ReadOptions options = stored.state.read_options;
+  options.first_reading = false;  // that holds only for the log that the run was trained on
   std::vector<std::string> none;
   if (!model.ranking) none.emplace_back("label=none");
   if (!model.schema.has(model::Scope::kEvent)) none.emplace_back("action=none");

@@ -65,9 +65,9 @@ TEST_F(Archive, GivesTheRatingsOfAMovieLensZip) {
   }
 }
 
-TEST_F(Archive, ThatIsASpreadsheetIsNamedAsOne) {
-  EXPECT_THAT(refusal(pack(kZip, {{"[Content_Types].xml", "<x/>"}, {"xl/workbook.xml", "<x/>"}})),
-              HasSubstr("save the sheet as CSV"));
+TEST_F(Archive, ThatIsAnotherKindOfSpreadsheetIsNamedAsOne) {
+  EXPECT_THAT(refusal(pack(kZip, {{"[Content_Types].xml", "<x/>"}, {"xl/workbook.bin", "?"}})),
+              HasSubstr("save it as xlsx or CSV"));
 }
 
 TEST_F(Archive, MayHoldWideText) {

@@ -137,6 +137,29 @@ TEST_F(Fetch, GoesOnAfterBeingCutShort) {
   }
 }
 
+TEST_F(Fetch, KeepsADownloadThatStoppedAfterItsLastByte) {
+  const LoopbackServer server(
+      [&](const std::string&) { return reply("416 Range Not Satisfiable"); });
+  write("out/.ml-1m.zip.partial", zip);
+  EXPECT_EQ(fetch_from(server.url()), "");
+  expect_fetched();
+  EXPECT_THAT(server.requests(), IsEmpty());
+}
+
+TEST_F(Fetch, TakesASetThatChangesWholeAndWithoutASum) {
+  EXPECT_EQ(publication("ml-latest-small").checksum, "");
+  const LoopbackServer server([&](const std::string&) { return whole; });
+  write("out/.ml-1m.zip.partial", "the start of an older edition");
+  fetch({.name = "ml-1m",
+         .site = server.url(),
+         .archive = "ml-1m.zip",
+         .folder = "ml-1m",
+         .files = {"ratings.dat"}},
+        {.out = folder / "out", .progress = [](int64_t, int64_t) {}});
+  expect_fetched();
+  EXPECT_EQ(server.requests().size(), 1);
+}
+
 TEST_F(Fetch, ReplacesNothingOfTheUsers) {
   const LoopbackServer server([&](const std::string&) { return whole; });
   write("out/ml-1m.zip", "mine");

@@ -85,6 +85,28 @@ TEST_F(LogFuzz, NvidiasProcessedFile) {
        600, {.dataset = "kuairand-1k"});
 }
 
+TEST_F(LogFuzz, Lists) {
+  test::Corpus corpus{{"user,item,time\n1,\"['a', 'b\\'c']\",\"[978300760, 978300761]\"\n2,[7 "
+                       "8],[978300760 978300762]\n",
+                       "user_id\titem_ids\ttimes\n1\t7|8\t978300760|978300761\n2\t8\t978300760\n",
+                       "1 7 8\n2 7 8 9\n3 9 8 7 6\n",
+                       "user,item,date,time\n1,a,20240131,183000\n1,b,20240130,090000\n"},
+                      kWords};
+  corpus.words.insert(corpus.words.end(), {"[", "]", "{", "}", "'", "\\", "...", "Total"});
+  test::fuzz(corpus, 1500, "/log", [&](const std::string& text) { check(read(text), {}); });
+}
+
+TEST_F(LogFuzz, Json) {
+  const test::Corpus corpus{
+      {R"({"user": 1, "item": "a\u00e9", "time": 978300760.5, "x": {"y": [1, null]}})"
+       "\n"
+       R"({"item": 7, "user": 1, "time": 978300761})",
+       R"([{"user": 1, "events": [{"item": 7, "ts": 978300760}, {"item": 8, "ts": 978300761}]}, {"user": 2, "events": []}])"},
+      {"{", "}", "[", "]", ",", ":", "\"", "\\", "null", "NaN", "1e99", "\n",
+       "\"item\":", std::string(1, '\0')}};
+  test::fuzz(corpus, 1500, "/log", [&](const std::string& text) { check(read(text), {}); });
+}
+
 TEST_F(LogFuzz, ColumnRequests) {
   const auto path = folder.write("log", "user,item,stars,kind\n1,a,4.5,buy\n1,b,1,view\n");
   test::fuzz(
@@ -106,7 +128,7 @@ TEST(TimeFuzz, AColumnKeepsItsOrder) {
     test::Corpus readable = corpus;
     if (format == TimeFormat::kSpreadsheet) readable.samples = {"45244.92\n45244,5", "0\n2958465"};
     test::fuzz(readable, 10'000, "\"", [&](const std::string& text) {
-      TimeColumn column(format);
+      TimeColumn column({.time_format = format});
       std::vector<int64_t> ticks;
       for (size_t start = 0; start < text.size();) {
         const std::string value = text.substr(start, text.find('\n', start) - start);

@@ -70,6 +70,13 @@ class LogTest : public ::testing::Test {
     return refusal_of(folder.write("log", text), columns);
   }
 
+  std::string events_with(const std::string& text, const ReadOptions& options) const {
+    return spell(read(text, options).interactions);
+  }
+  std::string refusal_with(const std::string& text, const ReadOptions& options) const {
+    return refusal_of(folder.write("log", text), options);
+  }
+
   std::filesystem::path write(const std::string& name, const std::string& text) const {
     std::filesystem::create_directories((folder / name).parent_path());
     return folder.write(name, text);

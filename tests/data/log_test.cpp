@@ -41,7 +41,6 @@ TEST_F(LogTest, KeepsIdsAsTheyAreSpelled) {
   EXPECT_EQ(events("user,item\n7,007\n7,7\n07,18446744073709551615\n7,\"a,\"\"b\"\"\"\n7,é:1\n"),
             "7: 007 7 a,\"b\" é:1; 07: 18446744073709551615");
   EXPECT_EQ(events("a:b::c:\n"), "a:b: c:");
-  EXPECT_THAT(read("user,item\nNULL,1\n").description, HasSubstr("\"NULL\" counts as one user"));
 }
 
 TEST_F(LogTest, TheCatalogueHasOnlyTheItemsThatOccur) {
@@ -73,7 +72,7 @@ TEST_F(LogTest, ChoosesAmongSeveralTimeColumns) {
                    "1,b,20220410,1700,1649581149287,1\n1,a,20220410,1700,1649581149286,2\n"),
             "1: a@1649581149 b@1649581149");
   EXPECT_EQ(events("user,item,time_ms,timestamp\n1,a,350,978300760\n"), "1: a@978300760");
-  EXPECT_THAT(refusal("user,item,date,time\n1,a,2024-01-31,18:30\n"), HasSubstr("\"18:30\""));
+  EXPECT_THAT(refusal("user,item,date,time\n1,a,2024-01-31,evening\n"), HasSubstr("\"evening\""));
   EXPECT_THAT(refusal("user,item,when\n1,a,978300760\n"), HasSubstr("--columns time=when"));
   EXPECT_THAT(refusal("1,a,978300760,5,978300761\n"), HasSubstr("--columns time=3"));
 }
@@ -123,7 +122,8 @@ TEST_F(LogTest, RefusesWhatIsNoLog) {
   EXPECT_THAT(refusal("\n\n"), HasSubstr("is empty"));
   EXPECT_THAT(refusal("user,item\n"), HasSubstr("no events"));
   EXPECT_THAT(refusal("1\n2\n"), HasSubstr("log:1: expected a user and an item"));
-  EXPECT_THAT(refusal("{\"user\":1,\"item\":2}\n"), HasSubstr("JSON"));
+  EXPECT_THAT(refusal("version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 9\n"),
+              HasSubstr("Git LFS pointer"));
   EXPECT_THAT(refusal("<!DOCTYPE html>\n<p>Sign in, please</p>\n"), HasSubstr("HTML"));
   EXPECT_THAT(refusal_of(folder / "absent"), HasSubstr("No such file"));
   std::filesystem::create_directory(folder / "bare");

@@ -7,7 +7,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-using ::testing::Not;
 
 using Messy = LogTest;
 
@@ -30,8 +29,7 @@ TEST_F(Messy, WideTextIsReadAsUtf8) {
   const std::u16string table = u"user\titem\r\n007\t\u00E9\u4E2D\U0001F600\r\n";
   const std::u32string widest = U"\uFEFFuser,item\n007,\u00E9\u4E2D\U0001F600";
   for (const std::string& text :
-       {utf16(u"\uFEFF" + table), utf16(table), with_swapped_bytes(utf16(u"\uFEFF" + table)),
-        with_swapped_bytes(utf16(table)),
+       {utf16(u"\uFEFF" + table), with_swapped_bytes(utf16(u"\uFEFF" + table)),
         std::string(reinterpret_cast<const char*>(widest.data()), 4 * widest.size())}) {
     EXPECT_EQ(events(text), "007: é中😀");
   }
@@ -41,6 +39,26 @@ TEST_F(Messy, WideTextIsReadAsUtf8) {
               HasSubstr("log:3: the text is not valid UTF-16"));
   EXPECT_THAT(refusal(whole + std::string("\0\xD8x\0", 4)),
               HasSubstr("log:3: the text is not valid UTF-16"));
+}
+
+TEST_F(Messy, AnyOtherEncodingIsNamed) {
+  const std::string latin = "user,item\nann,tea\nJos\xE9,\x80\n";
+  EXPECT_THAT(refusal(latin),
+              AllOf(HasSubstr("log:3: the bytes of \"Jos\\xE9\""), HasSubstr("--encoding")));
+  EXPECT_EQ(events_with(latin, {.encoding = "windows-1252"}), "ann: tea; José: €");
+  EXPECT_EQ(events_with("\xEF\xBB\xBFuser,item\né,1\n", {.encoding = "windows-1252"}), "é: 1");
+  EXPECT_EQ(events_with("user,item\n1,\x93\xFA\n", {.encoding = "shift_jis"}), "1: 日");
+  EXPECT_THAT(refusal_with(latin, {.encoding = "ascii"}),
+              HasSubstr("log:3: the text is not valid ascii"));
+  EXPECT_THAT(refusal_with(latin, {.encoding = "klingon"}), HasSubstr("no encoding \"klingon\""));
+
+  const std::string wide = utf16(u"user,item\n1,\u00E9\n");
+  EXPECT_THAT(refusal(wide), HasSubstr("--encoding utf-16le"));
+  EXPECT_EQ(events_with(wide, {.encoding = "utf-16le"}), "1: é");
+
+  const std::string titled = "user,item,title\n1,2,caf\xE9\n";
+  EXPECT_EQ(events(titled), "1: 2");
+  EXPECT_THAT(refusal(titled, "action=title"), HasSubstr("--encoding"));
 }
 
 TEST_F(Messy, WideCharactersMayStraddleBlocks) {
@@ -84,7 +102,8 @@ TEST_F(Messy, ATitleAsWideAsTheHeaderIsSkippedOrNamed) {
 TEST_F(Messy, PlaceholdersAreKnownInAnyCase) {
   for (const std::string id : {"NONE", "none", "NAN", "Nan", "UNDEFINED", " "}) {
     const std::string text = "user,item\nann,7\n\"" + id + "\",8\n";
-    EXPECT_THAT(read(text).description, HasSubstr('"' + id + "\" counts as one user"));
+    EXPECT_THAT(refusal(text), HasSubstr("--missing keep takes \"" + id + "\" for an ID"));
+    EXPECT_EQ(events_with(text, {.missing = Missing::kKeep}), "ann: 7; " + id + ": 8");
     EXPECT_EQ(spell(read(text, {.missing = Missing::kSkip}).interactions), "ann: 7");
   }
 }
@@ -138,30 +157,29 @@ TEST_F(Messy, TimesWithTwoMeaningsNeedAFormat) {
   EXPECT_THROW(with(TimeFormat::kSpreadsheet, "1700000000"), InputError);
 }
 
+TEST_F(Messy, AnyOtherSpellingOfDatesTakesAPattern) {
+  const std::string text = log_at({"2024年2月1日 6.30.01,5 PM", "2024年2月1日 6.30.01,25 PM"});
+  EXPECT_THAT(refusal(text), HasSubstr("--time-format"));
+  EXPECT_EQ(events_with(text, {.time_pattern = "%Y年%m月%d日 %I.%M.%S,%f %p"}),
+            "u: b@1706812201 a@1706812201");
+  EXPECT_EQ(events_with(log_at({"240201"}), {.time_pattern = "%y%m%d"}), "u: a@1706745600");
+  EXPECT_THAT(refusal_with(log_at({"1.2.2024", "1.2.24"}), {.time_pattern = "%d.%m.%Y"}),
+              HasSubstr("log:3: the time \"1.2.24\" does not fit"));
+  EXPECT_THAT(refusal_with(text, {.time_pattern = "dayfirst"}), HasSubstr("has no year"));
+  EXPECT_THAT(refusal_with(text, {.time_pattern = "%F %T %Z"}), HasSubstr("cannot have %Z"));
+}
+
 TEST_F(Messy, MissingValuesAreCountedAndSkippedOnlyOnRequest) {
   const std::string text =
       "user,item,time\n1,a,1\n,b,2\n1,,3\n1,c,\n1,d,NaT\nNULL,e,6\nNULL,\\N,7\n1,f,8\n";
   EXPECT_THAT(refusal(text),
               AllOf(HasSubstr("log:3: the user ID is missing"),
-                    HasSubstr("4 of 8 (user 1, item 1, time 2)"), HasSubstr("--missing skip")));
+                    HasSubstr("6 of 8 (user 3, item 1, time 2)"), HasSubstr("--missing skip")));
   const Log log = read(text, {.missing = Missing::kSkip});
   EXPECT_EQ(spell(log.interactions), "1: a@1 f@8");
   EXPECT_EQ(log.skipped_rows, 6);
   EXPECT_THAT(log.description, HasSubstr("6 of 8 (user 3, item 1, time 2)"));
   EXPECT_THROW(read("user,item,time\n1,a,\n", {.missing = Missing::kSkip}), InputError);
-}
-
-TEST_F(Messy, SpoiltValuesAreKeptAndPointedOut) {
-  const Log log = read(
-      "user,item,time\nnan,a,1.7E+12\nnan,caf\xE9,1.70001E+12\n1.23457E+17,N/A,1.7E+12\n"
-      "\xEF\xBB\xBFu,é,1.7E+12\n");
-  EXPECT_TRUE(log.interactions.item_ids.find("caf\xE9"));
-  EXPECT_THAT(log.description, AllOf(HasSubstr("\"nan\" counts as one user, with 2 of"),
-                                     HasSubstr("\"N/A\" counts as one item, with 1 of"),
-                                     HasSubstr("merged: 1, such as \"1.23457E+17\""),
-                                     HasSubstr("JSON cannot spell: 1,"),
-                                     HasSubstr("byte-order mark"), HasSubstr("rounded the times")));
-  EXPECT_THAT(read("user,item,time\n1E5,é中😀,1.700002799E+09\n").description, Not(HasSubstr("\n")));
 }
 
 TEST_F(Messy, RepeatsAreKeptAndCounted) {
@@ -179,8 +197,7 @@ TEST_F(Messy, LinesMayReachTheirLimitsButNotPassThem) {
   EXPECT_EQ(read(with_row_of(4 << 20)).interactions.item_ids[1].size(), (4 << 20) - 2);
   EXPECT_THAT(refusal(with_row_of((4 << 20) + 1)),
               HasSubstr("log:2: the row is longer than 4 MiB"));
-  EXPECT_THAT(refusal(std::string(1 << 20, ',')),
-              HasSubstr("log:1: the first line is longer than 64 KiB"));
+  EXPECT_THAT(refusal(std::string(5 << 20, 'x')), HasSubstr("log:1: the row is longer than 4 MiB"));
 }
 
 }  // namespace

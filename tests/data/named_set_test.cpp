@@ -142,7 +142,8 @@ TEST_F(NamedSets, NvidiasProcessedFileIsTheSameLog) {
   EXPECT_THAT(load("", "ml-1m", "label=rating>=4").interactions.labels, ElementsAre(0, 1, 1));
 
   write("short", header + "9,\"[8, 7]\",\"[0, 1]\",[978300760],1,1,1,1\n");
-  EXPECT_THAT(set_refusal("short", "ml-1m"), HasSubstr("short:2: column unix_timestamp has"));
+  EXPECT_THAT(set_refusal("short", "ml-1m"),
+              HasSubstr("short:2: column unix_timestamp has a list of 1"));
   write("high", header + "9,\"[8, 7]\",\"[0, 5]\",\"[1, 2]\",1,1,1,1\n");
   EXPECT_THAT(set_refusal("high", "ml-1m"), HasSubstr("high:2, event 2: column rating has \"5\""));
 }

@@ -24,7 +24,9 @@ inline const Packing kTarGzip{"tar.gz", archive_write_set_format_ustar,
                               archive_write_add_filter_gzip};
 
 inline std::string pack(const Packing& packing, const Members& members) {
-  std::string bytes(1 << 20, '\0');
+  size_t room = 1 << 16;
+  for (const auto& member : members) room += 2 * member.second.size();
+  std::string bytes(room, '\0');
   size_t size = 0;
   const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), archive_write_free);
   packing.format(writer.get());

@@ -95,7 +95,12 @@ TEST(TimeColumn, ReadsEveryForm) {
                            "14-NOV-2023 22:59:59",
                            "November 14th, 2023 10:59:59pm",
                            "Tue, 14 Nov 2023 22:59:59 GMT",
-                           "14/Nov/2023:23:59:59 +0100"}) {
+                           "14/Nov/2023:23:59:59 +0100",
+                           "Tue Nov 14 22:59:59 +0000 2023",
+                           "Tue Nov 14 22:59:59 2023",
+                           "Tue Nov 14 2023 23:59:59 GMT+0100 (Paris)",
+                           "2023-11-14 22:59:59.5 +0000 UTC",
+                           "20231114T225959Z"}) {
     EXPECT_EQ(seconds_of(text), 1'700'002'799) << text;
   }
   EXPECT_EQ(seconds_of("2024-02-29"), 1'709'164'800);

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 import unittest
+import uuid
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 START = 1_700_000_000
+UUIDS = [uuid.UUID(int=1), uuid.UUID(int=2**127 + 0xAB)]
 
 
 class ParquetTest(unittest.TestCase):
@@ -59,6 +61,10 @@ class ParquetTest(unittest.TestCase):
             (pa.array(["a,b", "é"]).dictionary_encode(), ["a,b", "é"]),
             (pa.array(["a", "b"], pa.string_view()), ["a", "b"]),
             (pa.array([b"a", b"b"]), ["a", "b"]),
+            (pa.array([b"\xff\x01", b"ab"], pa.binary(2)), ["ff01", "ab"]),
+            (pa.array([each.bytes for each in UUIDS], pa.uuid()), list(map(str, UUIDS))),
+            (pa.array([-1, 7], pa.int8()), ["-1", "7"]),
+            (pa.array([decimal.Decimal("-0.05"), decimal.Decimal("7.50")]), ["-0.05", "7.50"]),
             (pa.array([0, 2**64 - 1], pa.uint64()), ["0", str(2**64 - 1)]),
             (pa.array([7.0, 1e12]), ["7", "1000000000000"]),
             (pa.array([decimal.Decimal(7), decimal.Decimal(10**20)]), ["7", str(10**20)]),
@@ -111,9 +117,41 @@ class ParquetTest(unittest.TestCase):
         self.assert_refused("data stats log", "no user column")
         self.assertEqual(self.json_of("data stats log --columns user=1,item=2")["events"], 1)
 
-    def test_a_list_is_no_id(self):
-        self.write({"user": [1], "item": [[2, 3]]})
-        self.assert_refused("data stats log", 'column "item" has the type "list')
+    def test_lists_and_structs_hold_events(self):
+        items, times = [["a", "b"], [], ["b"]], [[START + 1, START], [], [START + 2]]
+        events = [
+            [{"note": [1], "item_id": item, "ts": time} for item, time in zip(*each, strict=True)]
+            for each in zip(items, times, strict=True)
+        ]
+        for columns in [
+            {"item_id": items, "timestamp": times},
+            {"items": pa.array(items, pa.large_list(pa.large_string())), "times": times},
+            {"skipped": [{"a": 1, "b": 2}] * 3, "events": events},
+        ]:
+            with self.subTest(list(columns)):
+                self.write(columns | {"user": [1, 2, 3]})
+                stats = self.json_of("data stats log")
+                figures = [stats[key] for key in ("users", "items", "events", "last_time")]
+                self.assertEqual(figures, [2, 2, 3, START + 2])
+
+    def test_a_date_joins_its_time_of_day(self):
+        clock = [datetime.time(22, 13, 20)]
+        self.write({"user": [1], "item": [2], "date": [datetime.date(2023, 11, 14)], "time": clock})
+        self.assertEqual(self.json_of("data stats log")["first_time"], START)
+
+    def test_partitions_are_columns(self):
+        table = pa.table({"user": [1, 1], "item": [2, 3], "date": ["2023-11-14", "2023-11-15"]})
+        pq.write_to_dataset(table, self.folder / "days", partition_cols=["date"])
+        self.assertEqual(self.json_of("data stats days")["first_time"], START - START % 86400)
+
+    def test_a_float_that_has_lost_digits_is_no_id(self):
+        for items in pa.array([2.0**60]), pa.array([2.0**25], pa.float32()):
+            self.write({"user": [1], "item": items})
+            self.assert_refused("data stats log", "was rounded")
+
+    def test_a_duration_is_no_time(self):
+        self.write({"user": [1], "item": [2], "time": [datetime.timedelta(1)]})
+        self.assert_refused("data stats log", 'column "time" has Arrow\'s type')
 
     def test_a_damaged_file_is_read_or_refused(self):
         self.write({"user": range(300), "item": ["a", "b"] * 150}, write_page_checksum=True)

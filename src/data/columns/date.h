@@ -1,8 +1,10 @@
-// Dates as people and programs spell them, each with an optional time of day and zone.
+// Dates as people and programs spell them, each with an optional time of day and zone. The C
+// library's strptime reads them, apart from ISO 8601's plain digits.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace hastu::data {
@@ -23,8 +25,20 @@ struct Date {
 };
 
 // 2024-01-31, 31/01/2024, 31 Jan 2024 or "Wed, January 31, 2024"; then perhaps 18:30:00.25 or
-// 6:30 PM, and Z, UTC or +01:00. The day is not yet checked against the calendar.
+// 6:30 PM, and Z, UTC or +01:00. The year may also follow those. The day is not yet checked against
+// the calendar.
 std::optional<Date> parse_date(std::string_view text);
+
+// By a pattern of strptime's, in which %f is the fraction of a second.
+std::optional<Date> parse_date(std::string_view text, const std::string& pattern);
+void check_date_pattern(const std::string& pattern);  // throws an InputError
+
+// 18:30, 18:30:00.25 or 6:30 PM, and perhaps a zone, as microseconds after the day's start in UTC.
+std::optional<int64_t> parse_clock(std::string_view text);
+
+// "2024-01-31 18:30:00" and "18:30:00", with the fraction of a second if there is one.
+std::string spell_time(int64_t microseconds);
+std::string spell_clock(int64_t microseconds);
 
 // Whether `text` was surely meant as a date, even as one that parse_date() refuses.
 bool resembles_date(std::string_view text);

@@ -1,5 +1,5 @@
-// The text of a log, whether the file is plain, compressed or an archive, and in UTF-8 even if it
-// was saved in UTF-16. The kind is told from the contents, never from the name.
+// The contents of a log, whether the file is plain, compressed or an archive, with text in UTF-8.
+// The kind is told from the contents, never from the name.
 #pragma once
 
 #include <filesystem>
@@ -15,16 +15,21 @@ class Unpacker;
 
 class LogFile {
  public:
-  // `path` may go on into an archive. Where it does not, the archive has to hold one clear log.
-  explicit LogFile(const std::filesystem::path& path);
+  enum class Format { kText, kJson, kWorkbook, kPipedTable };
+
+  // `path` may go on into an archive, and to a workbook's sheet. Where it does not, an archive has
+  // to hold one clear log. `encoding` is that of text without a byte-order mark; empty for UTF-8.
+  explicit LogFile(const std::filesystem::path& path, const std::string& encoding = "");
   LogFile(const LogFile&) = delete;
   LogFile& operator=(const LogFile&) = delete;
   ~LogFile();
 
   const std::string& name() const { return name_; }      // for messages; includes the member
   const std::string& member() const { return member_; }  // empty unless the file is an archive
+  const std::string& sheet() const { return sheet_; }    // empty unless the path names one
+  Format format() const { return format_; }
 
-  // The first whole lines, up to 64 KiB of them and without a byte-order mark.
+  // The first whole lines, without a byte-order mark: 64 KiB of them, or more if they are long.
   std::string_view head() const;
   bool is_blank() const;  // the whole file is
 
@@ -33,15 +38,18 @@ class LogFile {
 
  private:
   void open_member(const std::filesystem::path& file, const std::string& wanted);
-  void read_head();
-  void fill_head();
+  void read_head(const std::string& encoding);
+  void fill_head(size_t bytes);
   size_t read_text(std::span<char> buffer);
 
   std::string name_;
   std::string member_;
+  std::string sheet_;
+  Format format_ = Format::kText;
   std::unique_ptr<Unpacker> unpacker_;      // null if the file is empty
-  std::unique_ptr<Transcoder> transcoder_;  // null unless the text is wide
+  std::unique_ptr<Transcoder> transcoder_;  // null if the text is UTF-8
   std::string head_;
+  bool head_is_all_ = true;
   size_t head_served_ = 0;
 };
 

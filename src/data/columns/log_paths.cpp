@@ -87,7 +87,7 @@ std::string base_name(const std::string& path) {
 bool is_packaging(const std::string& path) {
   const std::string name = base_name(path);
   return name.starts_with('.') || name.starts_with("readme") || name.starts_with("license") ||
-         name.starts_with("licence");
+         name.starts_with("licence") || name.starts_with("~$");  // Excel's lock
 }
 
 bool has_log_name(const std::string& path) {

@@ -5,12 +5,13 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/message.h"
+#include "core/error.h"
 
 namespace hastu::data {
 
@@ -21,6 +22,12 @@ struct Separator {
 
 using Row = std::span<const std::string_view>;
 
+// The row of a quote that is never closed. It may be text, in a file that has no quoting.
+class OpenQuote : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 class RowReader {
  public:
   static constexpr size_t kLongestRow = 4 << 20;  // bytes
@@ -30,8 +37,12 @@ class RowReader {
   RowReader(std::string file_name, Source source, Separator separator,
             size_t longest_row = kLongestRow);
 
+  void take_quotes_as_text() { opens_quote_ = false; }
+
   // The next row that has something in it, valid until the next call; empty at the end.
   Row next();
+  // The text of the last row's fields lasts as long as this does.
+  const std::shared_ptr<std::vector<char>>& buffer() const { return buffer_; }
 
   int64_t line() const { return row_line_; }  // where the last row began, from 1
   std::string place() const;                  // "log.csv:7"
@@ -43,20 +54,24 @@ class RowReader {
   // Each takes the position of a row or field and returns that of the separator or line break
   // after it, or end_ if more text is needed to tell.
   const char* split_row(const char* position);
+  const char* split_simple_row(const char* position);  // null if the row is not simple
   const char* take_plain_field(const char* position);
   const char* take_quoted_field(const char* position);
 
   bool ends_field(const char* position) const;
   void undouble_quotes(std::string_view& field);
   void refill();
+  [[noreturn]] void fail_at_quote(std::string_view problem) const;
 
   std::string file_name_;
   Source source_;
   std::string_view separator_;
   size_t longest_row_;
+  bool opens_quote_ = true;
+  bool may_be_simple_;  // the separator is one character, and no space
   std::array<bool, 256> may_end_field_{};
 
-  std::vector<char> buffer_;
+  std::shared_ptr<std::vector<char>> buffer_;
   const char* begin_;  // the unread text; *end_ is a line break that stops every scan
   const char* end_;
   bool exhausted_ = false;

@@ -26,19 +26,22 @@ constexpr std::array<Candidate, 6> kCandidates{{{{"\t", "tab"}, 3},
                                                 {{"|", "\"|\""}, 1},
                                                 {{" ", "space"}, 0}}};
 
-RowReader read_text(const std::string& file_name, std::string_view text, Separator separator) {
+RowReader read_text(const std::string& file_name, std::string_view text, Separator separator,
+                    Quotes quotes) {
   const auto source = [text](std::span<char> buffer) mutable {
     const size_t count = text.copy(buffer.data(), buffer.size());
     text.remove_prefix(count);
     return count;
   };
-  return {file_name, source, separator};
+  RowReader reader(file_name, source, separator);
+  if (quotes == Quotes::kNone) reader.take_quotes_as_text();
+  return reader;
 }
 
 // Stops at a malformed row, which the real pass will report.
-Sample split(std::string_view head, Separator separator) {
+Sample split_head(std::string_view head, Separator separator, Quotes quotes) {
   Sample sample{separator, {}};
-  RowReader reader = read_text("", head, separator);
+  RowReader reader = read_text("", head, separator, quotes);
   try {
     for (Row row = reader.next(); !row.empty(); row = reader.next()) {
       sample.rows.emplace_back(row.begin(), row.end());
@@ -48,8 +51,6 @@ Sample split(std::string_view head, Separator separator) {
   }
   return sample;
 }
-
-using Fields = std::vector<std::string>;
 
 // The first row that has known names, unless it is too far down to be under a title.
 std::optional<size_t> find_header(const Sample& sample, const ColumnRequest& request) {
@@ -71,22 +72,10 @@ bool could_be_event(const Fields& row, const Fields& header) {
   return true;
 }
 
-// Drops the rows above a header that has known names, unless one of them could be an event.
-void drop_title(Sample& sample, const ColumnRequest& request) {
-  const std::optional<size_t> index = find_header(sample, request);
-  if (!index) return;
-  auto& rows = sample.rows;
-  const auto header = rows.begin() + static_cast<ptrdiff_t>(*index);
-  const auto is_event = [&](const Fields& row) { return could_be_event(row, *header); };
-  if (std::any_of(rows.begin(), header, is_event)) return;
-  rows.erase(rows.begin(), header);
-  sample.title_rows = *index;
-}
-
 // Refuses a header under rows that could be events. Values such as "member" and "video" also make
 // a row look like one, but those come with numbers or come again.
 void check_header_is_first(const std::string& file_name, std::string_view head,
-                           const Sample& sample, const ColumnRequest& request) {
+                           const Sample& sample, const ColumnRequest& request, Quotes quotes) {
   const size_t index = find_header(sample, request).value_or(0);
   if (index == 0) return;
   const auto is_number = [](const std::string& field) { return is_digit(field[0]); };
@@ -95,7 +84,7 @@ void check_header_is_first(const std::string& file_name, std::string_view head,
       std::ranges::count_if(sample.rows, has_names) > 1) {
     return;
   }
-  RowReader reader = read_text(file_name, head, sample.separator);
+  RowReader reader = read_text(file_name, head, sample.separator, quotes);
   for (size_t row = 0; row <= index; ++row) reader.next();
   reader.fail("this row is a header; remove the rows above it, or give joined files one by one");
 }
@@ -125,8 +114,9 @@ bool has_only_decimal_commas(const Sample& sample) {
   });
 }
 
-[[noreturn]] void refuse_first_row(const std::string& file_name, std::string_view head) {
-  RowReader reader = read_text(file_name, head, kCandidates[0].separator);
+[[noreturn]] void refuse_first_row(const std::string& file_name, std::string_view head,
+                                   Quotes quotes) {
+  RowReader reader = read_text(file_name, head, kCandidates[0].separator, quotes);
   const Row row = reader.next();
   if (row.empty())
     throw InputError(fmt::format("{} has nothing but blank rows at its start", file_name));
@@ -138,13 +128,24 @@ bool has_only_decimal_commas(const Sample& sample) {
 
 }  // namespace
 
+void drop_title(Sample& sample, const ColumnRequest& request) {
+  const std::optional<size_t> index = find_header(sample, request);
+  if (!index) return;
+  auto& rows = sample.rows;
+  const auto header = rows.begin() + static_cast<ptrdiff_t>(*index);
+  const auto is_event = [&](const Fields& row) { return could_be_event(row, *header); };
+  if (std::any_of(rows.begin(), header, is_event)) return;
+  rows.erase(rows.begin(), header);
+  sample.title_rows += *index;
+}
+
 Sample take_sample(const std::string& file_name, std::string_view head,
-                   const ColumnRequest& request) {
+                   const ColumnRequest& request, Quotes quotes) {
   std::optional<Sample> best;
   std::tuple<bool, int, size_t> best_merit;
   bool has_unknown_title = false;  // a lone field above a table
   for (const Candidate& candidate : kCandidates) {
-    Sample sample = split(head, candidate.separator);
+    Sample sample = split_head(head, candidate.separator, quotes);
     drop_title(sample, request);
     if (sample.rows.empty()) continue;
     const std::vector<std::string>& first = sample.rows.front();
@@ -173,8 +174,8 @@ Sample take_sample(const std::string& file_name, std::string_view head,
       best_merit = merit;
     }
   }
-  if (!best) refuse_first_row(file_name, head);
-  check_header_is_first(file_name, head, *best, request);
+  if (!best) refuse_first_row(file_name, head, quotes);
+  check_header_is_first(file_name, head, *best, request, quotes);
   return std::move(*best);
 }
 

@@ -1,51 +1,44 @@
 #include "data/columns/transcoder.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cerrno>
+#include <memory>
 #include <utility>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace hastu::data {
 namespace {
 
-using namespace std::string_view_literals;
-
-constexpr size_t kWideBlockBytes = 1 << 17;
-
-// Without a byte-order mark, UTF-16 shows in ASCII text as a NUL beside each character.
-bool alternates_with_nul(std::string_view head, size_t first_nul) {
-  constexpr size_t kBytesLookedAt = 6;
-  if (head.size() < kBytesLookedAt) return false;
-  for (size_t index = 0; index < kBytesLookedAt; ++index) {
-    const char c = head[index];
-    const bool is_text = (c >= ' ' && c <= '~') || c == '\t' || c == '\r' || c == '\n';
-    if (index % 2 == first_nul ? c != '\0' : !is_text) return false;
-  }
-  return true;
-}
+constexpr size_t kInputBlockBytes = 1 << 17;
+constexpr auto kIconvFailed = static_cast<size_t>(-1);
 
 }  // namespace
 
-const char* wide_encoding_of(std::string_view head) {
-  if (head.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (head.starts_with("\xFF\xFE") || alternates_with_nul(head, 1)) return "UTF-16LE";
-  if (head.starts_with("\xFE\xFF") || alternates_with_nul(head, 0)) return "UTF-16BE";
-  return nullptr;
+bool is_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return true;
+  thread_local const std::unique_ptr<void, int (*)(iconv_t)> checker(iconv_open("UTF-8", "UTF-8"),
+                                                                     iconv_close);
+  std::string input(text);
+  std::string output(text);
+  char* in = input.data();
+  char* out = output.data();
+  size_t in_left = text.size();
+  size_t out_left = text.size();
+  return iconv(checker.get(), &in, &in_left, &out, &out_left) != kIconvFailed;
 }
 
-Transcoder::Transcoder(std::string file_name, const char* encoding, std::string head, Source source)
+Transcoder::Transcoder(std::string file_name, std::string encoding, std::string head, Source source)
     : file_name_(std::move(file_name)),
-      encoding_(encoding),
+      encoding_(std::move(encoding)),
       source_(std::move(source)),
-      converter_(iconv_open("UTF-8", encoding)),
-      wide_(std::move(head)) {
+      converter_(iconv_open("UTF-8", encoding_.c_str())),
+      input_(std::move(head)) {
   if (reinterpret_cast<intptr_t>(converter_) == -1) {
-    throw InputError(fmt::format("{} is in {}, which this machine's iconv lacks; save it in UTF-8",
-                                 file_name_, encoding));
+    throw InputError(
+        "{}: this machine knows no encoding {}; {} takes the names that `iconv -l` lists",
+        file_name_, cite(encoding_), option("encoding"));
   }
 }
 
@@ -54,36 +47,37 @@ Transcoder::~Transcoder() {
 }
 
 size_t Transcoder::read(std::span<char> buffer) {
-  while (served_ == narrow_.size()) {
+  while (served_ == output_.size()) {
     if (!convert_block()) return 0;
   }
-  const size_t count = narrow_.copy(buffer.data(), buffer.size(), served_);
+  const size_t count = output_.copy(buffer.data(), buffer.size(), served_);
   served_ += count;
   return count;
 }
 
 bool Transcoder::convert_block() {
-  const size_t kept = wide_.size();
-  wide_.resize(kept + kWideBlockBytes);
-  const size_t count = source_(std::span(wide_).subspan(kept));
-  wide_.resize(kept + count);
-  if (wide_.empty()) return false;
+  const size_t kept = input_.size();
+  input_.resize(kept + kInputBlockBytes);
+  const size_t count = source_(std::span(input_).subspan(kept));
+  input_.resize(kept + count);
+  if (input_.empty()) return false;
 
-  narrow_.resize(2 * wide_.size());  // two bytes become three at most
-  char* in = wide_.data();
-  char* out = narrow_.data();
-  size_t in_left = wide_.size();
-  size_t out_left = narrow_.size();
-  const bool stopped = iconv(converter_, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1);
+  output_.resize(4 * input_.size());  // a character takes four bytes at most
+  char* in = input_.data();
+  char* out = output_.data();
+  size_t in_left = input_.size();
+  size_t out_left = output_.size();
+  const bool stopped = iconv(converter_, &in, &in_left, &out, &out_left) == kIconvFailed;
   const bool ends_mid_character = stopped && errno == EINVAL;
-  wide_.erase(0, wide_.size() - in_left);
-  narrow_.resize(narrow_.size() - out_left);
+  input_.erase(0, input_.size() - in_left);
+  output_.resize(output_.size() - out_left);
   served_ = 0;
-  line_ += std::ranges::count(narrow_, '\n');
+  line_ += std::ranges::count(output_, '\n');
 
   if (stopped && (!ends_mid_character || count == 0)) {
-    throw InputError(fmt::format("{}:{}: the text is not valid {}; it is truncated or damaged",
-                                 file_name_, line_, encoding_));
+    throw InputError(
+        "{}:{}: the text is not valid {}; it is truncated or damaged, or needs another {}",
+        file_name_, line_, encoding_, option("encoding"));
   }
   return true;
 }

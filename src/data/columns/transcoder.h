@@ -1,4 +1,4 @@
-// Turns UTF-16 or UTF-32, as Windows programs save text, into UTF-8 while it is read.
+// Turns text into UTF-8 while it is read, with iconv.
 #pragma once
 
 #include <iconv.h>
@@ -11,8 +11,7 @@
 
 namespace hastu::data {
 
-// iconv's name for the encoding of a file that starts with `head`; null unless it is wide.
-const char* wide_encoding_of(std::string_view head);
+bool is_utf8(std::string_view text);
 
 class Transcoder {
  public:
@@ -20,7 +19,7 @@ class Transcoder {
   using Source = std::function<size_t(std::span<char>)>;
 
   // The text is `head`, and then what `source` gives.
-  Transcoder(std::string file_name, const char* encoding, std::string head, Source source);
+  Transcoder(std::string file_name, std::string encoding, std::string head, Source source);
   Transcoder(const Transcoder&) = delete;
   Transcoder& operator=(const Transcoder&) = delete;
   ~Transcoder();
@@ -32,13 +31,13 @@ class Transcoder {
   bool convert_block();  // false at the end
 
   std::string file_name_;
-  const char* encoding_;
+  std::string encoding_;
   Source source_;
   iconv_t converter_;
-  std::string wide_;    // not yet converted
-  std::string narrow_;  // converted
-  size_t served_ = 0;   // of narrow_
-  int64_t line_ = 1;    // at the end of narrow_
+  std::string input_;   // not yet converted
+  std::string output_;  // converted
+  size_t served_ = 0;   // of output_
+  int64_t line_ = 1;    // at the end of output_
 };
 
 }  // namespace hastu::data

@@ -27,14 +27,23 @@ bool is_zip(const std::filesystem::path& path) {
 
 }  // namespace
 
-Unpacker::Unpacker(const std::filesystem::path& path)
+Unpacker::Unpacker(const std::filesystem::path& path, Zip zip)
     : path_(path), stream_(nullptr, gzclose), archive_(archive_read_new(), archive_read_free) {
   if (!archive_) throw std::bad_alloc();
-  if (is_zip(path)) {
+  if (zip == Zip::kOpen && is_zip(path)) {
     open_zip();
   } else {
     open_stream();
   }
+}
+
+Unpacker::Unpacker(std::string name, std::string_view zip)
+    : path_(std::move(name)),
+      stream_(nullptr, gzclose),
+      archive_(archive_read_new(), archive_read_free) {
+  if (!archive_) throw std::bad_alloc();
+  archive_read_support_format_zip_seekable(archive_.get());
+  if (archive_read_open_memory(archive_.get(), zip.data(), zip.size()) != ARCHIVE_OK) fail();
 }
 
 // A zip is read through the directory at its end, which a cut-off download lacks.
@@ -84,6 +93,7 @@ std::optional<std::string> Unpacker::next_member() {
     if (status < ARCHIVE_WARN || status == ARCHIVE_RETRY || !stream_error_.empty()) fail();
     if (status == ARCHIVE_EOF) return std::nullopt;
     if (archive_entry_filetype(entry) != AE_IFREG) continue;
+    member_bytes_ = archive_entry_size(entry);
     const char* name = archive_entry_pathname(entry);
     return name != nullptr ? name : "(unreadable name)";
   }

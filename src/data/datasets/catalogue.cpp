@@ -47,6 +47,7 @@ Publication kuairand(const std::string& name, const std::string& checksum) {
 }  // namespace
 
 // The SHA-256 sums are those that TensorFlow Datasets pins; the MD5 sums are the publishers'.
+// GroupLens says that ml-latest-small changes, so it has none.
 std::span<const Publication> publications() {
   static const std::array all{
       movielens("ml-100k", "ml-100k", {"u.data"},
@@ -59,8 +60,7 @@ std::span<const Publication> publications() {
       movielens("ml-25m", "ml-25m", {"ratings.csv"},
                 "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa"),
       movielens("ml-32m", "ml-32m", {"ratings.csv"}, "d472be332d4daa821edc399621853b57"),
-      movielens("ml-latest-small", "ml-latest-small", {"ratings.csv"},
-                "696d65a3dfceac7c45750ad32df2c259311949efec81f0f144fdfb91ebc9e436"),
+      movielens("ml-latest-small", "ml-latest-small", {"ratings.csv"}, ""),
       kuairand("kuairand-pure", "0820331067a3784d9691136f772b35a7"),
       kuairand("kuairand-1k", "6b0b9c8222d67fcd4c676218edca3f1f"),
       kuairand("kuairand-27k", "3e3c799a24e2d23a4d2c757fbf9adf59")};

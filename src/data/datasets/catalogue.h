@@ -12,7 +12,7 @@ struct Publication {
   std::string name;
   std::string site;  // the address of the folder that has the archive
   std::string archive;
-  std::string checksum;  // SHA-256 or MD5, in hexadecimal
+  std::string checksum;  // SHA-256 or MD5, in hexadecimal; empty if the set changes
 
   std::string folder;              // in the archive
   std::vector<std::string> files;  // under it: those that hastu reads, a log first

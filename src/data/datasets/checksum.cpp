@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <nettle/nettle-meta.h>
+#include <nettle/version.h>
 
 #include <cstddef>
 #include <fstream>
@@ -25,7 +26,11 @@ std::string checksum_of(const std::filesystem::path& path, std::string_view like
   if (!file.eof()) throw Error("cannot read " + path.string());
 
   std::vector<uint8_t> digest(hash.digest_size);
+#if NETTLE_VERSION_MAJOR >= 4
+  hash.digest(state.data(), digest.data());
+#else
   hash.digest(state.data(), digest.size(), digest.data());
+#endif
   std::string text;
   for (const uint8_t byte : digest) text += fmt::format("{:02x}", byte);
   return text;

@@ -34,11 +34,22 @@ void check_has_files(const fs::path& folder, const Publication& set, const std::
   }
 }
 
+std::string found_checksum(const fs::path& file, const Publication& set) {
+  return set.checksum.empty() ? "" : checksum_of(file, set.checksum);
+}
+
 void download_archive(const Publication& set, const FetchOptions& options) {
   const std::string& site = options.mirror.empty() ? set.site : options.mirror;
   const std::string url = site + (site.ends_with('/') ? "" : "/") + set.archive;
   const fs::path archive = options.out / set.archive;
   const fs::path file = partial(archive);
+  // An earlier download may have stopped after its last byte. Without a sum, nothing would show
+  // that its start is of another edition.
+  if (set.checksum.empty()) fs::remove(file);
+  if (fs::exists(file) && checksum_of(file, set.checksum) == set.checksum) {
+    sync_file(file);
+    return fs::rename(file, archive);
+  }
   options.say("downloading " + url);
   try {
     download(url, file, options.progress);
@@ -50,7 +61,7 @@ void download_archive(const Publication& set, const FetchOptions& options) {
         has_start ? "Run the command again to go on" : "Try the command with a --mirror",
         set.archive, options.out.string()));
   }
-  if (const std::string found = checksum_of(file, set.checksum); found != set.checksum) {
+  if (const std::string found = found_checksum(file, set); found != set.checksum) {
     fs::remove(file);
     throw Error(
         fmt::format("{} has the checksum {}, not {}: it is damaged or was changed, and is not kept",
@@ -116,11 +127,13 @@ void fetch(const Publication& set, const FetchOptions& options) {
 
   if (!fs::exists(archive)) {
     download_archive(set, options);
-  } else if (const std::string found = checksum_of(archive, set.checksum); found != set.checksum) {
+  } else if (const std::string found = found_checksum(archive, set); found != set.checksum) {
     throw InputError(fmt::format("{} has the checksum {}, not {}; remove it to download it again",
                                  archive.string(), found, set.checksum));
   }
-  options.say(fmt::format("verified {}; unpacking it into {}", archive.string(), folder.string()));
+  options.say(fmt::format("{} {}; unpacking it into {}",
+                          set.checksum.empty() ? "there is no sum to verify" : "verified",
+                          archive.string(), folder.string()));
   unpack(archive, set, folder);
 }
 

@@ -13,7 +13,6 @@
 #include "core/error.h"
 #include "core/portable.h"
 #include "core/random.h"
-#include "data/log/event_list.h"
 
 namespace hastu::data {
 namespace {
@@ -108,12 +107,15 @@ void generate(const SyntheticOptions& options, Emit emit) {
 }  // namespace
 
 Interactions synthetic_log(const SyntheticOptions& options) {
-  EventList events;
+  Interactions log;
   generate(options, [&](const std::string& user, const std::string& item, int64_t time) {
-    events.add(user, item, time, {});
+    if (log.user_ids.add(user) + 1 == std::ssize(log.offsets))
+      log.offsets.push_back(log.offsets.back());
+    ++log.offsets.back();
+    log.items.push_back(log.item_ids.add(item));
+    log.times.push_back(time);
   });
-  Extras none;
-  return std::move(events).finish().group_by_user(none);
+  return log;
 }
 
 void write_synthetic_log(std::ostream& out, const SyntheticOptions& options) {

@@ -96,6 +96,30 @@ std::optional<size_t> usual_name_rank(Role role, std::string_view name) {
   return place + 1;  // "user_id" beats "user"
 }
 
+bool names_a_list(std::string_view name) {
+  const std::string plain = plain_name(name);
+  return plain.ends_with("list") || plain.ends_with("seq") || plain.ends_with("sequence") ||
+         plain.ends_with("history") || plain.ends_with("ids") ||
+         (plain.ends_with('s') && !usual_name_rank(Role::kItem, name) &&
+          loose_name_rank(Role::kItem, name));
+}
+
+std::optional<size_t> loose_name_rank(Role role, std::string_view name) {
+  for (std::string_view part = before(name, ":"); !part.empty(); part = after(part, ".")) {
+    std::string plain = plain_name(part);
+    if (role == Role::kItem && (plain == "history" || plain == "sequence" || plain == "seq")) {
+      return kUsualNames[static_cast<size_t>(role)].size();
+    }
+    if (plain.ends_with("sid") && !usual_name_rank(role, plain))
+      plain.erase(plain.size() - 3, 1);  // items.id
+    for (const std::string_view ending : {"", "list", "sequence", "seq", "history", "s"}) {
+      if (plain.ends_with(ending)) plain.resize(plain.size() - ending.size());
+      if (const std::optional<size_t> rank = usual_name_rank(role, plain)) return rank;
+    }
+  }
+  return std::nullopt;
+}
+
 std::string merge_columns(std::string_view base, std::string_view given) {
   if (given.empty()) return std::string(base);
   const std::vector<std::string_view> given_pairs = pairs_in(given);

@@ -22,8 +22,14 @@ std::string plain_name(std::string_view name);
 // The place of `name` among the role's usual names, the best being 0; nothing if it is not one.
 std::optional<size_t> usual_name_rank(Role role, std::string_view name);
 
+// The same for a name that is a usual one only as a list's or a nested field's: "item_ids",
+// "item_id_list", "events.item_id".
+std::optional<size_t> loose_name_rank(Role role, std::string_view name);
+bool names_a_list(std::string_view name);  // of items or times
+
 struct ColumnRequest {
-  // Each is a name or a number from 1, or empty if it was not given. The time may also be "none".
+  // Each is a name or a number from 1, or empty if it was not given. The time may also be "none",
+  // or a date and a time of day joined by "+".
   std::string user, item, time;
   // Each is absent if it was not given, and empty for "none".
   std::optional<Formula> label, action;

@@ -1,12 +1,11 @@
-// Passes events to an EventStore in batches, so that a second thread looks up one batch's IDs while
+// Passes batches of events to an EventStore, so that a second thread looks up one batch's IDs while
 // the caller reads the next.
 #pragma once
 
 #include <cstdint>
 #include <future>
 #include <memory>
-#include <span>
-#include <string_view>
+#include <utility>
 
 #include "data/log/event_store.h"
 
@@ -14,22 +13,36 @@ namespace hastu::data {
 
 class EventList {
  public:
-  // Every event has the same number of extras.
-  void add(std::string_view user, std::string_view item, int64_t time,
-           std::span<const int32_t> extras);
-  void end_file();
+  explicit EventList(const ReadOptions& options) : store_(std::make_unique<EventStore>(options)) {}
+
+  void add(EventBatch batch) {
+    size_ += std::ssize(batch.times);
+    wait();
+    storing_ = std::async(
+        std::launch::async,
+        [store = store_.get(), batch = std::move(batch)]() mutable { store->add(batch); });
+  }
+
+  void end_file() {
+    wait();
+    store_->end_file();
+  }
+
   int64_t size() const { return size_; }
 
-  EventStore finish() &&;
+  EventStore finish() && {
+    wait();
+    return std::move(*store_);
+  }
 
  private:
-  EventBatch take_spare();  // waits for the other thread
-  void flush();
+  void wait() {
+    if (storing_.valid()) storing_.get();
+  }
 
-  EventBatch batch_;
   int64_t size_ = 0;
-  std::unique_ptr<EventStore> store_ = std::make_unique<EventStore>();  // stays put if this moves
-  std::future<EventBatch> storing_;  // last, because its destructor waits for the thread
+  std::unique_ptr<EventStore> store_;  // stays put if this moves
+  std::future<void> storing_;          // last, because its destructor waits for the thread
 };
 
 }  // namespace hastu::data

@@ -4,34 +4,61 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "data/columns/parquet_rows.h"
-#include "data/datasets/sequence_rows.h"
+#include "data/columns/formats.h"
+#include "data/columns/lists.h"
+#include "data/datasets/sequence_table.h"
 #include "data/placeholders.h"
 
 namespace hastu::data {
 namespace {
 
-template <class Rows>
-void check_width(const Rows& rows, Row row, const Layout& layout) {
-  size_t width = row.size();
-  while (width > layout.most_fields && row[width - 1].empty()) --width;
-  if (width >= layout.fewest_fields && width <= layout.most_fields) return;
-  const std::string found = row.size() == 1 ? fmt::format("the row {} has 1 field", cite(row[0]))
-                                            : fmt::format("the row has {} fields", row.size());
-  const bool may_be_split = width > layout.most_fields && !row[width - 1].empty();
-  rows.fail(fmt::format("{}, but the {} has {}{}", found,
-                        layout.has_header ? "header" : "first row", layout.most_fields,
-                        may_be_split ? "; a value with the separator in it needs quotes" : ""));
+[[noreturn]] void fail_at(const Batch& rows, size_t row, const Message& problem) {
+  throw InputError("{}: {}", rows.place(row), problem);
 }
 
-bool is_header(std::string_view user, std::string_view item, const Layout& layout) {
-  if (layout.has_header && user.ends_with(layout.user.label) && item.ends_with(layout.item.label) &&
+void check_is_no_header(const Batch& rows, size_t row, const Layout& layout) {
+  const Value& user_value = rows.columns[layout.user.index][row];
+  const Value& item_value = rows.columns[layout.item.index][row];
+  if (!user_value.is(Value::Type::kText) || !item_value.is(Value::Type::kText)) return;
+  const std::string_view user = user_value.text();
+  const std::string_view item = item_value.text();
+  const bool repeats_header =
+      layout.has_header && user.ends_with(layout.user.label) && item.ends_with(layout.item.label) &&
       plain_name(user) == plain_name(layout.user.label) &&
-      plain_name(item) == plain_name(layout.item.label) && !is_digit(user.front())) {
-    return true;
+      plain_name(item) == plain_name(layout.item.label) && !is_digit(user.front());
+  if (repeats_header ||
+      (!is_digit(user.back()) && !is_digit(item.back()) && usual_name_rank(Role::kUser, user) &&
+       usual_name_rank(Role::kItem, item))) {
+    fail_at(
+        rows, row,
+        "this row is a header, which belongs on the first line only; give joined files one by one");
   }
-  return !is_digit(user.back()) && !is_digit(item.back()) && usual_name_rank(Role::kUser, user) &&
-         usual_name_rank(Role::kItem, item);
+}
+
+// Most IDs are known to be no placeholders at a glance.
+bool is_plain_id(const Value& id) {
+  return id.is(Value::Type::kInteger) ||
+         (id.is(Value::Type::kText) && !id.is_empty() && is_digit(id.text().back()));
+}
+
+// The word by which the last row says that it holds totals, or nothing.
+std::string_view totals_label(const Batch& rows) {
+  for (const std::vector<Value>& column : rows.columns) {
+    if (!column.empty() && column.back().is(Value::Type::kText) && is_total(column.back().text())) {
+      return column.back().text();
+    }
+  }
+  return {};
+}
+
+// Microseconds after midnight. Digits are hours, minutes and perhaps seconds, and may have lost
+// their leading zeros.
+std::optional<int64_t> read_clock(std::string_view text, bool has_seconds) {
+  if (contains(text, ":")) return parse_clock(text);
+  const int64_t digits = int64_t{parse_as<int32_t>(text).value_or(-1)} * (has_seconds ? 1 : 100);
+  if (digits < 0 || digits / 10'000 > 23 || digits / 100 % 100 > 59 || digits % 100 > 60)
+    return std::nullopt;
+  return (digits / 10'000 * 3600 + digits / 100 % 100 * 60 + digits % 100) * kMicro;
 }
 
 bool have_same_features(const Layout& a, const Layout& b) {
@@ -49,56 +76,70 @@ std::string kind_of(const Layout& layout) {
                      layout.time ? "times in column " + layout.time->label : "no times", features);
 }
 
+std::string format_of(const Table& table, const Layout& layout) {
+  std::string format = table.format;
+  if (table.sample.header == HeaderRow::kAuto)
+    format += layout.skips_first_row ? " with a header" : " with no header";
+  if (layout.rows_are_histories || !layout.lists.empty()) format += ", and lists of events";
+  return format;
+}
+
+// Partitions are named columns, so they can only join a header.
+bool takes_partitions(const Sample& sample, const ColumnRequest& request) {
+  const Header header{.fields = sample.rows.front()};
+  return sample.header == HeaderRow::kYes || names_user_and_item(header.fields, request) ||
+         !header.named_columns(Role::kUser).empty() || !header.named_columns(Role::kItem).empty();
+}
+
 }  // namespace
 
-EventReader::EventReader(const ReadOptions& options, ColumnRequest request)
-    : request_(std::move(request)),
-      skips_placeholders_(options.missing == Missing::kSkip),
-      reading_{.times = TimeColumn(options.time_format)} {}
+EventReader::EventReader(const ReadOptions& options, ColumnRequest request, Questions& questions)
+    : options_(options),
+      request_(std::move(request)),
+      questions_(questions),
+      keeps_placeholders_(options.missing == Missing::kKeep ||
+                          (options.first_reading && options.missing == Missing::kStop)),
+      reading_{.events = EventList(options), .times = TimeColumn(options)} {}
 
 void EventReader::read(const std::filesystem::path& path) {
-  return is_parquet(path) ? read_parquet(path) : read_text(path);
+  try {
+    read_table(path);
+  } catch (const InputError& error) {
+    if (!questions_.has("no second ID")) questions_.ask("failure", error.message());
+    questions_.raise();
+  }
 }
 
-void EventReader::read_text(const std::filesystem::path& path) {
-  LogFile file(path);
-  if (file.is_blank()) return reading_.empty_files.push_back(file.name());
-  const Sample sample = take_sample(file.name(), file.head(), request_);
-  if (request_.set != nullptr && has_sequences(sample, *request_.set))
-    return read_sequences(file, sample);
-  const Layout layout = choose_layout(file.name(), sample, request_);
-  const FileReport report{
-      .name = file.name(),
-      .member = file.member(),
-      .format = fmt::format("{}-separated with {} header", sample.separator.name,
-                            layout.has_header ? "a" : "no"),
-      .layout = layout,
-      .title_rows = static_cast<int64_t>(sample.title_rows)};
+void EventReader::read_table(const std::filesystem::path& path) {
+  std::unique_ptr<Table> table = open_table(path, options_, request_, questions_);
+  if (table->sample.rows.empty()) return reading_.empty_files.push_back(table->name);
+  if (request_.set != nullptr && has_sequences(table->sample, *request_.set)) {
+    table = open_sequences(std::move(table), *request_.set);
+  } else if (!options_.first_reading && takes_partitions(table->sample, request_)) {
+    table = with_partitions(std::move(table), path);
+  }
+  FileReport file{
+      .name = table->name,
+      .member = table->member,
+      .layout = choose_layout(table->name, table->sample, request_, options_, questions_),
+      .title_rows = static_cast<int64_t>(table->sample.title_rows)};
+  file.format = format_of(*table, file.layout);
 
-  RowReader rows(
-      file.name(), [&](std::span<char> buffer) { return file.read(buffer); }, sample.separator);
-  for (size_t row = 0; row < sample.title_rows; ++row) rows.next();
-  if (layout.has_header) rows.next();
-  if (add_rows(rows, report)) reading_.files.back().multiline_rows = rows.multiline_rows();
-}
-
-void EventReader::read_sequences(LogFile& file, const Sample& sample) {
-  RowReader users(
-      file.name(), [&](std::span<char> buffer) { return file.read(buffer); }, sample.separator,
-      SequenceRows::kLongestRow);
-  for (size_t row = 0; row <= sample.title_rows; ++row) users.next();
-  SequenceRows rows(users, sample.rows.front(), *request_.set);
-  add_rows(rows, {.name = file.name(),
-                  .member = file.member(),
-                  .format = "one row a user",
-                  .layout = choose_layout(file.name(), rows.sample(), request_)});
-}
-
-void EventReader::read_parquet(const std::filesystem::path& path) {
-  ParquetRows rows(path);
-  const Layout layout = choose_layout(path, rows.take_sample(), request_);
-  rows.start(layout);
-  add_rows(rows, {.name = path, .format = "Parquet", .layout = layout});
+  table->start(file.layout.selection());
+  Batch rows = table->read();
+  if (rows.size() == 0) return reading_.empty_files.push_back(file.name);
+  check_matches_first(file);
+  while (rows.size() > 0) {
+    // Only a file's last row can be its totals.
+    const std::string_view label = options_.first_reading ? "" : totals_label(rows);
+    std::optional<Batch> next;
+    if (!label.empty() && next.emplace(table->read()).size() == 0) handle_totals(rows, label);
+    add_batch(std::move(rows), file.layout);
+    rows = next ? std::move(*next) : table->read();
+  }
+  if (request_.set != nullptr) reading_.events.end_file();
+  file.multiline_rows = table->multiline_rows;
+  reading_.files.push_back(std::move(file));
 }
 
 void EventReader::check_matches_first(const FileReport& file) const {
@@ -114,69 +155,131 @@ void EventReader::check_matches_first(const FileReport& file) const {
   const bool matches = ours.has_header ? ours.time.has_value() == theirs.time.has_value()
                                        : same_shape && time_index(ours) == time_index(theirs);
   if (matches && ours.has_header == theirs.has_header && have_same_features(ours, theirs)) return;
-  throw InputError(fmt::format("{} has {}, but {} has {}; name only the files of one log",
-                               file.name, kind_of(ours), first.name, kind_of(theirs)));
+  throw InputError("{} has {}, but {} has {}; name only the files of one log", file.name,
+                   kind_of(ours), first.name, kind_of(theirs));
 }
 
-template <class Rows>
-bool EventReader::add_rows(Rows& rows, const FileReport& file) {
-  Row row = rows.next();
-  if (row.empty()) {
-    reading_.empty_files.push_back(file.name);
-    return false;
+void EventReader::handle_totals(Batch& last, std::string_view label) {
+  if (options_.missing == Missing::kKeep) return;
+  if (options_.missing == Missing::kStop) {
+    questions_.ask("totals", Message("{}: the last row has {}, and so looks like totals; {} leaves "
+                                     "it out, and {} takes it for an event",
+                                     last.place(last.size() - 1), cite(label),
+                                     option("missing", "skip"), option("missing", "keep")));
   }
-  check_matches_first(file);
-  for (; !row.empty(); row = rows.next()) add_row(rows, row, file.layout);
-  if (request_.set != nullptr) reading_.events.end_file();
-  reading_.files.push_back(file);
-  return true;
+  ++reading_.totals_skipped;
+  last.numbers.pop_back();
+  for (std::vector<Value>& column : last.columns) {
+    if (!column.empty()) column.pop_back();
+  }
 }
 
-template <class Rows>
-void EventReader::add_row(const Rows& rows, Row row, const Layout& layout) {
-  check_width(rows, row, layout);
-  const auto is_missing = [&](std::string_view id) {
-    return id.empty() || (skips_placeholders_ && is_placeholder(id));
-  };
-  const std::string_view user = row[layout.user.index];
-  const std::string_view item = row[layout.item.index];
-  if (is_missing(user)) return count_missing(Role::kUser, rows);
-  if (is_missing(item)) return count_missing(Role::kItem, rows);
+// The rows that are events move to the front of the batch.
+void EventReader::add_batch(Batch rows, const Layout& layout) {
+  for (const Layout::List& list : layout.lists) split_lists(rows, list.index, list.delimiter);
+  explode(rows, layout.item.index, layout.labels);
 
-  const std::optional<int64_t> ticks =
-      layout.time ? reading_.times.add(row[layout.time->index]) : 0;
-  // A header further down has a bad time, so only a log without times needs every row checked.
-  if ((!ticks || !layout.time) && is_header(user, item, layout)) {
-    rows.fail(
-        "this row is a header, which belongs on the first line only; give joined files one by one");
+  const FeatureColumns& features = layout.features;
+  const bool has_features = features.label || features.action || !features.contexts.empty();
+  const std::vector<size_t> feature_columns = features.used();
+  std::vector<Value>& users = rows.columns[layout.user.index];
+  std::vector<Value>& items = rows.columns[layout.item.index];
+  const Value* times =
+      layout.time && !layout.clock ? rows.columns[layout.time->index].data() : nullptr;
+  EventBatch events{.user = layout.user.index, .item = layout.item.index};
+  events.times.resize(rows.size());
+  size_t kept = 0;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (!is_plain_id(users[row]) && !has_id(rows, row, events.user, Role::kUser)) continue;
+    if (!is_plain_id(items[row]) && !has_id(rows, row, events.item, Role::kItem)) continue;
+    int64_t ticks = times != nullptr ? reading_.times.usual_ticks(times[row]) : -1;
+    if (!layout.time) {
+      // A header further down has a bad time, so only a log without times needs every row checked.
+      check_is_no_header(rows, row, layout);
+      ticks = 0;
+    } else if (ticks < 0) {
+      const std::optional<int64_t> unusual = read_time(rows, row, layout);
+      if (!unusual) continue;
+      ticks = *unusual;
+    }
+    if (has_features) {
+      if (!read_features(rows, row, layout, feature_columns)) continue;
+      const std::span<const int32_t> values = reading_.features.values();
+      events.extras.insert(events.extras.end(), values.begin(), values.end());
+    }
+    if (kept != row) {
+      users[kept] = users[row];
+      items[kept] = items[row];
+      rows.numbers[kept] = rows.numbers[row];
+      if (!rows.positions.empty()) rows.positions[kept] = rows.positions[row];
+    }
+    events.times[kept++] = ticks;
   }
-  if (ticks) {
-    if (!read_features(rows, row, layout.features)) return count_missing(Role::kLabel, rows);
-    return reading_.events.add(user, item, *ticks, reading_.features.values());
-  }
-
-  const Column column = layout.time.value_or(Column{});
-  const std::string_view time = row[column.index];
-  if (time.empty() || is_placeholder(time)) return count_missing(Role::kTime, rows);
-  rows.fail(Message("{} (column {}; {} chooses another)", reading_.times.why_refused(time),
-                    column.label, option("columns")));
+  users.resize(kept);
+  items.resize(kept);
+  events.times.resize(kept);
+  events.rows = std::move(rows);
+  reading_.events.add(std::move(events));
 }
 
-template <class Rows>
-bool EventReader::read_features(const Rows& rows, Row row, const FeatureColumns& columns) {
-  if (!columns.label && !columns.action && columns.contexts.empty()) return true;
+bool EventReader::has_id(const Batch& rows, size_t row, size_t column, Role role) {
+  const Value& id = rows.columns[column][row];
+  if (id.is_list()) fail_at(rows, row, "the user is a list, and the item is not");
+  const bool is_word =
+      id.is(Value::Type::kText) && !keeps_placeholders_ && is_placeholder(id.text());
+  if (!is_word && !id.is_empty()) return true;
+  if (is_word && reading_.missing.placeholder.empty()) reading_.missing.placeholder = id.text();
+  count_missing(role, rows, row);
+  return false;
+}
+
+std::optional<int64_t> EventReader::read_time(Batch& rows, size_t row, const Layout& layout) {
+  const Value& time = rows.columns[layout.time->index][row];
+  std::optional<int64_t> ticks;
+  std::optional<int64_t> clock;
+  std::string_view clock_text;
+  if (layout.clock) {
+    clock_text = spell(rows.columns[layout.clock->index][row], rows.arena);
+    clock = read_clock(clock_text, layout.clock_has_seconds);
+    if (clock) ticks = reading_.times.add(time, *clock, rows.arena);
+  } else {
+    ticks = reading_.times.add(time, rows.arena);
+  }
+  if (ticks) return ticks;
+
+  check_is_no_header(rows, row, layout);
+  const bool blames_clock = layout.clock && !clock;
+  const std::string_view text = blames_clock ? clock_text : spell(time, rows.arena);
+  if (text.empty() || is_placeholder(text) || text.starts_with("0000-00-00")) {  // MySQL's
+    count_missing(Role::kTime, rows, row);
+    return std::nullopt;
+  }
+  const Message problem = blames_clock
+                              ? Message("{} is no time of day such as 18:30:00", cite(text))
+                              : reading_.times.why_refused(text);
+  fail_at(rows, row,
+          Message("{} (column {}; {} chooses another)", problem,
+                  (blames_clock ? layout.clock : layout.time)->label, option("columns")));
+}
+
+bool EventReader::read_features(Batch& rows, size_t row, const Layout& layout,
+                                const std::vector<size_t>& columns) {
+  fields_.resize(rows.columns.size());
+  for (const size_t column : columns)
+    fields_[column] = spell(rows.columns[column][row], rows.arena);
   try {
-    return reading_.features.read(row, columns);
+    if (reading_.features.read(fields_, layout.features)) return true;
   } catch (const InputError& error) {
-    rows.fail(error.message());
+    fail_at(rows, row, error.message());
   }
+  count_missing(Role::kLabel, rows, row);
+  return false;
 }
 
-template <class Rows>
-void EventReader::count_missing(Role role, const Rows& rows) {
+void EventReader::count_missing(Role role, const Batch& rows, size_t row) {
   MissingValues& missing = reading_.missing;
   if (missing.rows() == 0) {
-    missing.first = fmt::format("{}: the {}{} is missing", rows.place(), name_of(role),
+    missing.first = fmt::format("{}: the {}{} is missing", rows.place(row), name_of(role),
                                 role == Role::kUser || role == Role::kItem ? " ID" : "");
   }
   ++missing.by_role[static_cast<size_t>(role)];

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "data/columns/log_file.h"
 #include "data/log/event_list.h"
 #include "data/log/feature_values.h"
 #include "data/log/layout.h"
@@ -20,7 +19,8 @@ namespace hastu::data {
 // label.
 struct MissingValues {
   std::array<int64_t, 4> by_role{};
-  std::string first;  // "clicks.csv:3: the user ID is missing"
+  std::string first;        // "clicks.csv:3: the user ID is missing"
+  std::string placeholder;  // the first that stood for an ID, such as NULL
 
   int64_t rows() const { return by_role[0] + by_role[1] + by_role[2] + by_role[3]; }
 };
@@ -40,37 +40,39 @@ struct Reading {
   TimeColumn times;  // the files share it, so their times have one form
   FeatureValues features;
   MissingValues missing;
+  int64_t totals_skipped = 0;
   std::vector<FileReport> files;  // those with rows below the header
   std::vector<std::string> empty_files;
 };
 
 class EventReader {
  public:
-  EventReader(const ReadOptions& options, ColumnRequest request);
+  EventReader(const ReadOptions& options, ColumnRequest request, Questions& questions);
 
-  // Throws an InputError at a malformed row, or if the file does not go with the first.
+  // Throws an InputError at a malformed row, or if the file does not go with the first. Its
+  // message has the questions so far too.
   void read(const std::filesystem::path& path);
   Reading finish() && { return std::move(reading_); }
 
  private:
-  void read_text(const std::filesystem::path& path);
-  void read_sequences(LogFile& file, const Sample& sample);
-  void read_parquet(const std::filesystem::path& path);
+  void read_table(const std::filesystem::path& path);
   void check_matches_first(const FileReport& file) const;
+  void handle_totals(Batch& last, std::string_view label);
 
-  // Rows is RowReader, SequenceRows or ParquetRows. add_rows() returns whether there were any.
-  template <class Rows>
-  bool add_rows(Rows& rows, const FileReport& file);
-  template <class Rows>
-  void add_row(const Rows& rows, Row row, const Layout& layout);
-  template <class Rows>
-  bool read_features(const Rows& rows, Row row, const FeatureColumns& columns);
-  template <class Rows>
-  void count_missing(Role role, const Rows& rows);
+  void add_batch(Batch rows, const Layout& layout);
+  // These say whether the row is an event.
+  bool has_id(const Batch& rows, size_t row, size_t column, Role role);
+  std::optional<int64_t> read_time(Batch& rows, size_t row, const Layout& layout);
+  bool read_features(Batch& rows, size_t row, const Layout& layout,
+                     const std::vector<size_t>& columns);
+  void count_missing(Role role, const Batch& rows, size_t row);
 
+  const ReadOptions& options_;
   ColumnRequest request_;
-  bool skips_placeholders_;
+  Questions& questions_;
+  bool keeps_placeholders_;
   Reading reading_;
+  std::vector<std::string_view> fields_;  // a row's features, as text
 };
 
 }  // namespace hastu::data

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/text.h"
+#include "data/log/huge_pages.h"
 
 namespace hastu::data {
 namespace {
@@ -13,44 +14,38 @@ constexpr size_t kEventsPerChunk = 4096;
 
 }  // namespace
 
-void EventStore::add(const EventBatch& batch) {
+void EventStore::add(EventBatch& batch) {
   const size_t count = batch.times.size();
   if (count == 0) return;
-  std::vector<std::string_view> ids(count);
-  const auto indices_in = [&](IdMap& map, size_t first_field) {
-    for (size_t row = 0, field = first_field; row < count; ++row, field += 2) {
-      const size_t start = field == 0 ? 0 : batch.ends[field - 1];
-      ids[row] = {batch.text.data() + start, batch.ends[field] - start};
-    }
-    std::vector<int32_t> indices(count);
-    map.add_all(ids, indices);
-    return indices;
-  };
-  const std::vector<int32_t> users = indices_in(users_, 0);
-  const std::vector<int32_t> items = indices_in(items_, 1);
+  const std::vector<int32_t> users = users_.add(batch.rows, batch.user);
+  const std::vector<int32_t> items = items_.add(batch.rows, batch.item);
 
-  buckets_.resize(users_.size() / kUsersPerBucket + 1);
+  buckets_.resize(users_.ids.size() / kUsersPerBucket + 1);
   extra_columns_ = batch.extras.size() / count;
   for (size_t row = 0; row < count; ++row) {
-    store({users[row], items[row], batch.times[row]},
-          std::span(batch.extras).subspan(row * extra_columns_, extra_columns_));
+    Chunk& chunk = chunk_for(users[row]);
+    Event& event = chunk.events.emplace_back();
+    event.user = users[row];
+    event.item = items[row];
+    event.time = batch.times[row];
+    for (size_t column = 0; column < extra_columns_; ++column) {
+      chunk.extras.push_back(batch.extras[row * extra_columns_ + column]);
+    }
   }
   size_ += std::ssize(batch.times);
 }
 
-void EventStore::store(Event event, std::span<const int32_t> extras) {
-  std::vector<Chunk>& bucket = buckets_[event.user / kUsersPerBucket];
+inline EventStore::Chunk& EventStore::chunk_for(int32_t user) {
+  std::vector<Chunk>& bucket = buckets_[user / kUsersPerBucket];
   if (bucket.empty() || bucket.back().events.size() == kEventsPerChunk) {
     bucket.emplace_back().events.reserve(kEventsPerChunk);
-    bucket.back().extras.reserve(kEventsPerChunk * extras.size());
+    bucket.back().extras.reserve(kEventsPerChunk * extra_columns_);
   }
-  Chunk& chunk = bucket.back();
-  chunk.events.push_back(event);
-  chunk.extras.insert(chunk.extras.end(), extras.begin(), extras.end());
+  return bucket.back();
 }
 
 void EventStore::end_file() {
-  files_with_user_.resize(users_.size());
+  files_with_user_.resize(users_.ids.size());
   for (std::vector<Chunk>& bucket : buckets_) {
     for (Chunk& chunk : bucket) {
       for (; chunk.ended < chunk.events.size(); ++chunk.ended) {
@@ -63,38 +58,49 @@ void EventStore::end_file() {
 }
 
 int32_t EventStore::order_users(bool in_every_file) {
-  std::vector<int32_t> order(users_.size());
+  std::vector<int32_t> order(users_.ids.size());
   std::iota(order.begin(), order.end(), 0);
   if (in_every_file)
     std::erase_if(order, [&](int32_t user) { return files_with_user_[user] < files_; });
-  const auto is_number = [&](int32_t user) { return std::ranges::all_of(users_[user], is_digit); };
+  const auto is_number = [&](int32_t user) {
+    return std::ranges::all_of(users_.ids[user], is_digit);
+  };
   if (std::ranges::all_of(order, is_number)) {
-    std::ranges::sort(order, {},
-                      [&](int32_t user) { return std::pair(users_[user].size(), users_[user]); });
+    std::ranges::sort(order, {}, [&](int32_t user) {
+      return std::pair(users_.ids[user].size(), users_.ids[user]);
+    });
   }
 
   IdMap kept;
-  std::vector<int32_t> new_index(users_.size(), kNobody);
-  for (const int32_t user : order) new_index[user] = kept.add(users_[user]);
+  std::vector<int32_t> new_index(users_.ids.size(), kNobody);
+  for (const int32_t user : order) new_index[user] = kept.add(users_.ids[user]);
   for_each_event([&](Event& event) { event.user = new_index[event.user]; });
-  const int32_t left_out = users_.size() - kept.size();
-  users_ = std::move(kept);
+  const int32_t left_out = users_.ids.size() - kept.size();
+  users_.ids = std::move(kept);
+  is_reordered_ = true;
   return left_out;
 }
 
 // A counting sort, filled from the back so that the offsets serve as its cursors.
 Interactions EventStore::group_by_user(Extras& extras) && {
-  Interactions log{.user_ids = std::move(users_), .item_ids = std::move(items_)};
+  Interactions log{.user_ids = std::move(users_.ids), .item_ids = std::move(items_.ids)};
   log.offsets.assign(static_cast<size_t>(log.user_count()) + 1, 0);
-  for_each_event([&](const Event& event) {
-    if (event.user != kNobody) ++log.offsets[event.user];
-  });
+  const bool in_parallel = !is_reordered_ && buckets_.size() > 1;
+#pragma omp parallel for schedule(dynamic) if (in_parallel)
+  for (const std::vector<Chunk>& bucket : buckets_) {
+    for (const Chunk& chunk : bucket) {
+      for (const Event& event : chunk.events) {
+        if (event.user != kNobody) ++log.offsets[event.user];
+      }
+    }
+  }
   std::partial_sum(log.offsets.begin(), log.offsets.end(), log.offsets.begin());
 
-  log.items.resize(log.event_count());
-  log.times.resize(log.event_count());
+  resize_in_huge_pages(log.items, log.event_count());
+  resize_in_huge_pages(log.times, log.event_count());
   extras.resize(extra_columns_);
-  for (std::vector<int32_t>& column : extras) column.resize(log.event_count());
+  for (std::vector<int32_t>& column : extras) resize_in_huge_pages(column, log.event_count());
+#pragma omp parallel for schedule(dynamic) if (in_parallel)
   for (std::vector<Chunk>& bucket : buckets_) {
     for (; !bucket.empty(); bucket.pop_back()) {
       const Chunk& chunk = bucket.back();

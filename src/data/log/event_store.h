@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
+#include "data/log/id_column.h"
 #include "data/log/interactions.h"
 
 namespace hastu::data {
@@ -15,10 +14,11 @@ namespace hastu::data {
 // Further values that go wherever their events go: [columns][events].
 using Extras = std::vector<std::vector<int32_t>>;
 
-// Events whose IDs are still text.
+// Events whose IDs are still as the file has them.
 struct EventBatch {
-  std::string text;          // each one's user and then its item
-  std::vector<size_t> ends;  // of those
+  Batch rows;
+  size_t user = 0;  // columns of `rows`
+  size_t item = 0;
   std::vector<int64_t> times;
   std::vector<int32_t> extras;  // event by event; all events have as many
 };
@@ -26,11 +26,15 @@ struct EventBatch {
 // Takes 16 bytes an event, and 28 while it groups them. An extra column adds 4, and then 8.
 class EventStore {
  public:
-  void add(const EventBatch& batch);
+  explicit EventStore(const ReadOptions& options) : users_(options), items_(options) {}
+
+  void add(EventBatch& batch);
   // If it is called after each file, order_users() can tell who is in all.
   void end_file();
 
   int64_t size() const { return size_; }
+  const IdColumn& users() const { return users_; }
+  const IdColumn& items() const { return items_; }
 
   // NVIDIA's order of users: by number, if all are numbers. With `in_every_file`, users that a file
   // lacks are left out, and their count is returned; their items stay in the catalogue.
@@ -53,18 +57,19 @@ class EventStore {
     size_t ended = 0;  // the events of files that have ended
   };
 
-  void store(Event event, std::span<const int32_t> extras);
+  Chunk& chunk_for(int32_t user);
   void for_each_event(const auto& visit) {
     for (std::vector<Chunk>& bucket : buckets_) {
       for (Chunk& chunk : bucket) std::ranges::for_each(chunk.events, visit);
     }
   }
 
-  IdMap users_;
-  IdMap items_;
+  IdColumn users_;
+  IdColumn items_;
   // A bucket has the events of a range of users. Grouping a bucket at a time stays in the cache,
   // and its chunks let it grow without copying.
   std::vector<std::vector<Chunk>> buckets_;
+  bool is_reordered_ = false;  // so that a bucket no longer has a range of users
   size_t extra_columns_ = 0;
   int32_t files_ = 0;                     // that have ended
   std::vector<int32_t> files_with_user_;  // how many, from the first and without a gap

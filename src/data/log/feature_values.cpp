@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "data/columns/transcoder.h"
 #include "data/log/action_spelling.h"
+#include "data/log/log_checks.h"
 
 namespace hastu::data {
 namespace {
@@ -54,6 +56,16 @@ bool FeatureValues::read(Row row, const FeatureColumns& columns) {
     if (context.source == Source::kRow) values_.push_back(contexts_[index].add(row[context.index]));
   }
   return true;
+}
+
+void FeatureValues::check_text(const std::string& log_name, Questions& questions) const {
+  const auto check = [&](const IdMap& values) {
+    for (int32_t index = 0; index < values.size(); ++index) {
+      if (!is_utf8(values[index])) return ask_for_encoding(log_name, values[index], questions);
+    }
+  };
+  check(actions_);
+  std::ranges::for_each(contexts_, check);
 }
 
 void FeatureValues::move_into(Log& log, Extras extras, const FeatureColumns& columns,

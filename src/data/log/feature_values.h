@@ -10,6 +10,7 @@
 #include "data/log/event_store.h"
 #include "data/log/feature_columns.h"
 #include "data/log/log.h"
+#include "data/questions.h"
 
 namespace hastu::data {
 
@@ -19,6 +20,8 @@ class FeatureValues {
   bool read(Row row, const FeatureColumns& columns);
   // Of the last row: whichever it has of the label, the action and then the contexts.
   std::span<const int32_t> values() const { return values_; }
+
+  void check_text(const std::string& log_name, Questions& questions) const;  // is UTF-8
 
   // `extras` holds those values for the events of `log`, which are in their final order.
   void move_into(Log& log, Extras extras, const FeatureColumns& columns,

@@ -3,23 +3,38 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/error.h"
 #include "core/text.h"
 
 namespace hastu::data {
 
+namespace {
+
+std::vector<size_t> ranked_columns(std::span<const std::string> fields, Role role,
+                                   std::optional<size_t> (*rank_of)(Role, std::string_view)) {
+  const auto rank = [&](size_t index) { return rank_of(role, fields[index]); };
+  std::vector<size_t> named;
+  for (size_t index = 0; index < fields.size(); ++index) {
+    if (rank(index)) named.push_back(index);
+  }
+  std::ranges::stable_sort(named, {}, rank);
+  return named;
+}
+
+}  // namespace
+
 std::optional<size_t> column_number(std::string_view text) {
-  size_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
+  return parse_as<size_t>(text);
 }
 
 std::optional<size_t> Header::find_name(const std::string& name) const {
   auto found = std::ranges::find(fields, name);
   if (found == fields.end()) found = std::ranges::find(fields, plain_name(name), plain_name);
+  const auto is_nested = [&](const std::string& field) { return field.ends_with('.' + name); };
+  if (found == fields.end() && std::ranges::count_if(fields, is_nested) == 1) {
+    found = std::ranges::find_if(fields, is_nested);
+  }
   if (found == fields.end()) return std::nullopt;
   return found - fields.begin();
 }
@@ -38,13 +53,11 @@ size_t Header::require(Role role, const std::string& wanted) const {
 }
 
 std::vector<size_t> Header::named_columns(Role role) const {
-  const auto rank = [&](size_t index) { return usual_name_rank(role, fields[index]); };
-  std::vector<size_t> named;
-  for (size_t index = 0; index < fields.size(); ++index) {
-    if (rank(index)) named.push_back(index);
-  }
-  std::ranges::stable_sort(named, {}, rank);
-  return named;
+  return ranked_columns(fields, role, usual_name_rank);
+}
+
+std::vector<size_t> Header::loosely_named_columns(Role role) const {
+  return ranked_columns(fields, role, loose_name_rank);
 }
 
 size_t Header::unique(Role role, size_t index) const {
@@ -54,7 +67,17 @@ size_t Header::unique(Role role, size_t index) const {
 }
 
 std::string Header::label(size_t index) const {
-  return has_names && !fields[index].empty() ? fields[index] : std::to_string(index + 1);
+  return has_names && !fields[index].empty() ? printable(fields[index]) : std::to_string(index + 1);
+}
+
+std::string Header::spelling(size_t index) const {
+  const std::string name = label(index);
+  const auto is_plain = [](char c) {
+    return is_letter(c) || is_digit(c) || contains("_-.:", {&c, 1});
+  };
+  const bool serves = std::ranges::all_of(name, is_plain) && !column_number(name) &&
+                      std::ranges::count(fields, name) == 1;
+  return serves ? name : std::to_string(index + 1);
 }
 
 std::string Header::listing() const {

@@ -19,14 +19,19 @@ struct Header {
   std::span<const std::string> fields;
   bool has_names = false;  // otherwise the fields are those of an event
 
-  std::optional<size_t> find_name(const std::string& name) const;  // even without `has_names`
+  // Even without `has_names`. A nested field may go by the end of its name, if no other does.
+  std::optional<size_t> find_name(const std::string& name) const;
   std::optional<size_t> find(Role role, const std::string& wanted) const;  // a name or a number
   size_t require(Role role, const std::string& wanted) const;
 
   std::vector<size_t> named_columns(Role role) const;  // with one of its usual names, best first
-  size_t unique(Role role, size_t index) const;        // fails if another has the same name
+  std::vector<size_t> loosely_named_columns(Role role) const;
+  size_t unique(Role role, size_t index) const;  // fails if another has the same name
 
-  std::string label(size_t index) const;  // as --columns would take it: its name, or its number
+  std::string label(size_t index) const;  // its name, or its number
+  // The same for advice, where a name that a shell or --columns would cut up gives way to the
+  // number.
+  std::string spelling(size_t index) const;
   std::string listing() const;
   std::string contents() const;  // a sentence that lists the columns
 

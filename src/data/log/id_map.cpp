@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <functional>
 #include <limits>
 #include <utility>
 
-#include <bit>
 #include "core/error.h"
 #include "core/random.h"
+#include "data/log/huge_pages.h"
 
 namespace hastu::data {
 namespace {
@@ -17,6 +18,17 @@ namespace {
 constexpr size_t kKeyBytes = sizeof(uint64_t);
 constexpr int kHashBits = 20;  // of a long ID's key, which leaves room for 16 TiB of text
 constexpr uint64_t kHashMask = (uint64_t{1} << kHashBits) - 1;
+
+// Of more than 8 bytes. memcmp reads on into cache lines that were not prefetched.
+bool has_same_bytes(const char* stored, std::string_view id) {
+  const auto differs = [&](size_t at) {
+    return std::memcmp(stored + at, id.data() + at, kKeyBytes) != 0;
+  };
+  for (size_t at = 0; at + kKeyBytes < id.size(); at += kKeyBytes) {
+    if (differs(at)) return false;
+  }
+  return !differs(id.size() - kKeyBytes);
+}
 
 uint64_t digest_of(std::string_view id) {
   if (id.size() > kKeyBytes) return std::hash<std::string_view>{}(id);
@@ -107,12 +119,12 @@ size_t IdMap::candidate(size_t position, size_t length, uint64_t digest) const {
   }
 }
 
-size_t IdMap::slot_of(std::string_view id, uint64_t digest) const {
+inline size_t IdMap::slot_of(std::string_view id, uint64_t digest) const {
   for (size_t position = home_of(digest);; ++position) {
     position = candidate(position, id.size(), digest);
     const Slot& slot = slots_[position];
     if (slot.index == kEmpty || id.size() <= kKeyBytes ||
-        std::string_view(&text_[slot.key >> kHashBits], id.size()) == id) {
+        has_same_bytes(&text_[slot.key >> kHashBits], id)) {
       return position;
     }
   }
@@ -124,7 +136,9 @@ void IdMap::reserve(size_t count) {
 }
 
 void IdMap::rehash(size_t slots) {
-  for (const Slot slot : std::exchange(slots_, std::vector<Slot>(slots))) {
+  const std::vector<Slot> old = std::exchange(slots_, {});
+  resize_in_huge_pages(slots_, slots);
+  for (const Slot slot : old) {
     if (slot.index == kEmpty) continue;
     const uint64_t digest = slot.length > kKeyBytes
                                 ? digest_of({&text_[slot.key >> kHashBits], slot.length})

@@ -1,194 +1,141 @@
 #include "data/log/layout.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <vector>
+#include <utility>
 
-#include "core/text.h"
-#include "data/log/time_column.h"
+#include "data/log/evidence.h"
 
 namespace hastu::data {
 namespace {
 
-constexpr size_t kMovieLensTime = 3;  // user, item, rating, time
-
-bool has_digit(std::string_view value) {
-  return std::ranges::any_of(value, is_digit);
+// `evidence` has the rows below the first.
+bool first_row_has_names(const Evidence& evidence) {
+  const Header& header = evidence.header;
+  const ColumnRequest& request = evidence.request;
+  if (names_user_and_item(header.fields, request)) return true;
+  std::vector<std::string> requested = request.feature_columns();
+  requested.insert(requested.end(), {request.user, request.item, request.time});
+  for (const std::string& wanted : requested) {
+    if (!wanted.empty() && !column_number(wanted) && header.find_name(wanted)) return true;
+  }
+  if (std::ranges::any_of(header.fields, is_number_or_date)) return false;
+  for (const Role role : {Role::kUser, Role::kItem, Role::kTime}) {
+    if (!header.named_columns(role).empty()) return true;
+  }
+  // Unknown names still stand out above a column of numbers, or of IDs such as "u17".
+  const size_t rows = evidence.rows.size();
+  for (size_t index = 0; index < evidence.width() && rows > 0; ++index) {
+    if (evidence.count(index, is_number_or_date) == rows) return true;
+    if (!has_digit(header.fields[index]) && evidence.count(index, has_digit) == rows) return true;
+  }
+  return false;
 }
 
-bool is_number_or_date(std::string_view value) {
-  return parse_time(value) || resembles_date(value);
+// 0,1,2,3, which pandas writes for a frame without names, perhaps after a gap for its index.
+bool numbers_the_columns(std::span<const std::string> fields) {
+  if (fields.front().empty()) fields = fields.subspan(1);
+  for (size_t index = 0; index < fields.size(); ++index) {
+    if (fields[index] != std::to_string(index)) return false;
+  }
+  return fields.size() >= 2;
 }
 
-// A date, or a Unix time between 1990 and 2100.
-bool is_surely_time(std::string_view value) {
-  const auto time = parse_time(value);
-  return resembles_date(value) ||
-         (time && time->seconds() > 631'152'000 && time->seconds() < 4'102'444'800);
+// A row of the columns' numbers could be an event too, unless there are times below one of them.
+bool first_row_is_numbering(const Evidence& evidence) {
+  if (evidence.options.first_reading || !numbers_the_columns(evidence.header.fields)) return false;
+  if (evidence.header.fields.front().empty()) return true;
+  for (size_t index = 0; index < evidence.width(); ++index) {
+    if (evidence.mostly(index, is_surely_time) ||
+        evidence.all(index, [](std::string_view value) { return !is_number_or_date(value); })) {
+      return true;
+    }
+  }
+  const auto is_as_wide = [&](const Fields& row) { return row.size() == evidence.width(); };
+  if (evidence.width() > 2 && std::ranges::all_of(evidence.rows, is_as_wide)) {
+    evidence.doubt("header", Message("the first row looks like the columns' numbers; pass {} if it "
+                                     "is, or {} if it is an event",
+                                     option("header", "yes"), option("header", "no")));
+  }
+  return false;
 }
 
-// Not a word such as "click", nor a rating such as 4.5 or 4,5.
-bool may_be_time(std::string_view value) {
-  std::string number(value);
-  std::ranges::replace(number, ',', '.');
-  const auto time = parse_time(number);
-  return time ? time->seconds() > 10 : has_digit(value);
+void choose_header(const Sample& sample, Evidence& evidence, Layout& layout) {
+  const Fields& first = sample.rows.front();
+  const HeaderRow said =
+      sample.header != HeaderRow::kAuto ? sample.header : evidence.options.header;
+  if (said == HeaderRow::kAuto) {
+    layout.has_header = first_row_has_names(evidence);
+    layout.skips_first_row = layout.has_header || first_row_is_numbering(evidence);
+  } else if (said == HeaderRow::kYes) {
+    layout.has_header = sample.header == HeaderRow::kYes || !numbers_the_columns(first);
+    layout.skips_first_row = true;
+  }
+  evidence.header.has_names = layout.has_header;
+  if (!layout.skips_first_row) evidence.rows.insert(evidence.rows.begin(), first);
 }
-
-class Chooser {
- public:
-  Chooser(const std::string& file_name, const Sample& sample, const ColumnRequest& request)
-      : header_{file_name, sample.rows.front()},
-        first_(sample.rows.front()),
-        body_(sample.rows),
-        request_(request) {
-    body_ = body_.subspan(1);
-    header_.has_names = sample.starts_with_header || first_row_is_header();
-    if (!header_.has_names) body_ = sample.rows;
-  }
-
-  Layout layout() const {
-    const size_t user = id_column(Role::kUser, request_.user);
-    const size_t item = id_column(Role::kItem, request_.item);
-    const std::optional<size_t> time = time_column(user, item);
-    if (user == item || time == user || time == item) {
-      header_.fail(Message("column {} cannot play two roles; give all three with {}",
-                           header_.label(time == item ? item : user), option("columns")));
-    }
-    // A separator may end some lines and not others.
-    size_t filled = first_.size();
-    while (filled > 0 && first_[filled - 1].empty()) --filled;
-    const bool spare_third = first_.size() > 2 && user != 2 && item != 2 && time != 2;
-    Layout layout{.has_header = header_.has_names,
-                  .most_fields = first_.size(),
-                  .user = column(user),
-                  .item = column(item),
-                  .time = time ? std::optional(column(*time)) : std::nullopt,
-                  .features = choose_features(header_, request_, user, spare_third)};
-    layout.fewest_fields = std::max(filled, layout.used().back() + 1);
-    return layout;
-  }
-
- private:
-  using ValueTest = bool (*)(std::string_view);
-
-  bool first_row_is_header() const {
-    if (names_user_and_item(first_, request_)) return true;
-    std::vector<std::string> requested = request_.feature_columns();
-    requested.insert(requested.end(), {request_.user, request_.item, request_.time});
-    for (const std::string& wanted : requested) {
-      if (!wanted.empty() && !column_number(wanted) && header_.find_name(wanted)) return true;
-    }
-    if (std::ranges::any_of(first_, is_number_or_date)) return false;
-    for (const Role role : {Role::kUser, Role::kItem, Role::kTime}) {
-      if (!header_.named_columns(role).empty()) return true;
-    }
-    // Unknown names still stand out above a column of numbers, or of IDs such as "u17".
-    for (size_t index = 0; index < first_.size() && !body_.empty(); ++index) {
-      if (count(index, is_number_or_date) == body_.size()) return true;
-      if (!has_digit(first_[index]) && count(index, has_digit) == body_.size()) return true;
-    }
-    return false;
-  }
-
-  size_t id_column(Role role, const std::string& wanted) const {
-    if (!wanted.empty()) return header_.require(role, wanted);
-    if (!header_.has_names) {
-      const size_t index = role == Role::kUser ? 0 : 1;
-      if (!mostly(index, resembles_date)) return index;
-      header_.fail(Message("column {} holds dates, not {} IDs; say which column is which with {}",
-                           index + 1, name_of(role),
-                           option("columns", "user=NUMBER,item=NUMBER,time=NUMBER")));
-    }
-    const std::vector<size_t> named = header_.named_columns(role);
-    if (!named.empty()) return header_.unique(role, named.front());
-    header_.fail(Message("no {} column among {}; choose one with {}", name_of(role),
-                         header_.listing(),
-                         option("columns", fmt::format("{}=NAME", name_of(role)))));
-  }
-
-  std::optional<size_t> time_column(size_t user, size_t item) const {
-    if (lower_case(request_.time) == "none") return std::nullopt;
-    if (!request_.time.empty()) return header_.require(Role::kTime, request_.time);
-
-    std::vector<size_t> spare;
-    std::vector<size_t> timelike;
-    for (size_t index = 0; index < first_.size(); ++index) {
-      if (index == user || index == item) continue;
-      if (!is_feature(index)) spare.push_back(index);
-      if (mostly(index, is_surely_time)) timelike.push_back(index);
-    }
-    return header_.has_names ? time_by_name(timelike) : time_by_place(spare, timelike);
-  }
-
-  std::optional<size_t> time_by_name(const std::vector<size_t>& timelike) const {
-    const std::vector<size_t> named = header_.named_columns(Role::kTime);
-    if (!named.empty()) {
-      // Beside a "timestamp", a "time_ms" may be a duration. But a bare "date" never stands in for
-      // a finer column that cannot be read.
-      auto best = std::ranges::find_first_of(named, timelike);
-      if (best == named.end() || !mostly(named.front(), is_number_or_date)) best = named.begin();
-      return header_.unique(Role::kTime, *best);
-    }
-    for (const size_t index : timelike) {
-      if (!plain_name(first_[index]).ends_with("id")) ask_about_time(index);
-    }
-    return std::nullopt;
-  }
-
-  std::optional<size_t> time_by_place(const std::vector<size_t>& spare,
-                                      const std::vector<size_t>& timelike) const {
-    if (std::ranges::count(timelike, kMovieLensTime) > 0) return kMovieLensTime;
-    if (timelike.size() > 1) ask_about_time(timelike.front());
-    if (timelike.size() == 1) return timelike.front();
-    if (std::ranges::count(spare, kMovieLensTime) > 0) return kMovieLensTime;
-    if (!spare.empty() && count(spare.front(), may_be_time) > 0) return spare.front();
-    return std::nullopt;
-  }
-
-  // Without a header, "rating" is the third column.
-  bool is_feature(size_t index) const {
-    return std::ranges::any_of(request_.feature_columns(), [&](const std::string& wanted) {
-      return column_number(wanted) == index + 1 || (index == 2 && plain_name(wanted) == "rating");
-    });
-  }
-
-  size_t count(size_t index, ValueTest test) const {
-    return std::ranges::count_if(
-        body_, [&](const auto& row) { return index < row.size() && test(row[index]); });
-  }
-  bool mostly(size_t index, ValueTest test) const { return 2 * count(index, test) > body_.size(); }
-
-  Column column(size_t index) const { return {index, header_.label(index)}; }
-
-  [[noreturn]] void ask_about_time(size_t index) const {
-    header_.fail(
-        Message("column {} may hold the times; order events by it with {}, or keep the file's "
-                "order with {}",
-                header_.label(index), option("columns", "time=" + header_.label(index)),
-                option("columns", "time=none")));
-  }
-
-  Header header_;
-  const std::vector<std::string>& first_;
-  std::span<const std::vector<std::string>> body_;  // the rows that hold events
-  const ColumnRequest& request_;
-};
 
 }  // namespace
 
 std::vector<size_t> Layout::used() const {
   std::vector<size_t> indices = features.used();
-  indices.insert(indices.end(), {user.index, item.index, time.value_or(user).index});
+  indices.insert(indices.end(),
+                 {user.index, item.index, time.value_or(user).index, clock.value_or(user).index});
   std::ranges::sort(indices);
   indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
   return indices;
 }
 
+Selection Layout::selection() const {
+  return {used(), skips_first_row, fewest_fields, most_fields, rows_are_histories};
+}
+
 Layout choose_layout(const std::string& file_name, const Sample& sample,
-                     const ColumnRequest& request) {
-  return Chooser(file_name, sample, request).layout();
+                     const ColumnRequest& request, const ReadOptions& options,
+                     Questions& questions) {
+  const Fields& first = sample.rows.front();
+  Header header{file_name, first};
+  std::vector<Fields> below(sample.rows.begin() + 1, sample.rows.end());
+  Evidence evidence{.header = std::move(header),
+                    .rows = std::move(below),
+                    .own_columns = first.size() - sample.partitions,
+                    .request = request,
+                    .options = options,
+                    .questions = questions};
+  if (first.size() < 2) evidence.header.fail("a log needs a column of users and one of items");
+  Layout layout;
+  if (sample.header == HeaderRow::kAuto && choose_histories(evidence, layout)) return layout;
+  if (first.size() > kMostColumns)
+    evidence.header.fail(Message("it has more than {} columns", kMostColumns));
+
+  choose_header(sample, evidence, layout);
+  choose_ids(evidence, layout);
+  choose_lists(evidence, layout);
+  choose_time(evidence, layout);
+  const size_t user = layout.user.index;
+  const size_t item = layout.item.index;
+  const size_t time = layout.time ? layout.time->index : SIZE_MAX;
+  if ((user == item && !questions.has("no ID")) || time == user || time == item) {
+    evidence.header.fail(Message("column {} cannot play two roles; give all three with {}",
+                                 evidence.header.label(time == item ? item : user),
+                                 option("columns")));
+  }
+  const bool spare_third = first.size() > 2 && user != 2 && item != 2 && time != 2;
+  layout.features = choose_features(evidence.header, request, user, spare_third);
+  if (!layout.has_header) check_id_places(evidence, layout);
+
+  const std::vector<size_t> used = layout.used();
+  std::erase_if(layout.lists, [&](const Layout::List& list) {
+    return !std::ranges::binary_search(used, list.index);
+  });
+  for (size_t index = 0; index < first.size(); ++index)
+    layout.labels.push_back(evidence.header.label(index));
+  // A separator may end some lines and not others.
+  layout.most_fields = layout.fewest_fields = evidence.own_columns;
+  while (layout.fewest_fields > 0 && first[layout.fewest_fields - 1].empty() &&
+         !std::ranges::binary_search(used, layout.fewest_fields - 1)) {
+    --layout.fewest_fields;
+  }
+  return layout;
 }
 
 }  // namespace hastu::data

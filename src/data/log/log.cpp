@@ -1,7 +1,8 @@
-// The reader's stages, in order: LogPaths (files), LogFile (text), Sample and Layout (how it is
-// arranged), RowReader (fields), EventReader and TimeColumn (events), EventList and EventStore
-// (histories). ParquetRows and SequenceRows give the sample and the fields of their formats.
-// Labels, actions and contexts are chosen as FeatureColumns, and read by FeatureValues.
+// The reader's stages, in order: LogPaths (files), Table (a sample, and then typed batches), Layout
+// (which column is which), EventReader and TimeColumn (events), EventList and EventStore
+// (histories). Labels, actions and contexts are chosen as FeatureColumns, and read by
+// FeatureValues. Every stage may add to the Questions, and log_checks.h has those that need the
+// whole log.
 #include "data/log/log.h"
 
 #include <fmt/format.h>
@@ -13,7 +14,7 @@
 #include "data/datasets/set_files.h"
 #include "data/log/count_filter.h"
 #include "data/log/event_reader.h"
-#include "data/log/id_notes.h"
+#include "data/log/log_checks.h"
 #include "data/log/time_order.h"
 
 namespace hastu::data {
@@ -36,26 +37,44 @@ std::string count_missing_rows(const Reading& reading) {
                      has_labels ? fmt::format(", label {}", missing.by_role[3]) : "");
 }
 
-// Refuses what shows only once every row has been seen.
-void check(const Reading& reading, const std::string& name, Missing if_missing) {
-  if (reading.files.empty())
-    throw InputError(fmt::format("{} has no events: it is empty, or only a header", name));
+// Asks about what shows only once every row has been seen.
+void check_rows(const Reading& reading, const std::string& name, const ReadOptions& options,
+                Questions& questions) {
+  const MissingValues& missing = reading.missing;
   const bool nothing_left = reading.events.size() == 0;
-  if (reading.missing.rows() > 0 && (if_missing == Missing::kStop || nothing_left)) {
-    throw InputError(
-        "{}. Rows with a missing value: {}; {}", reading.missing.first, count_missing_rows(reading),
-        nothing_left ? Message("{} chooses other columns, or time=none", option("columns"))
-                     : Message("{} leaves them out", option("missing", "skip")));
+  if (missing.rows() > 0 && (options.missing != Missing::kSkip || nothing_left)) {
+    Message advice = nothing_left
+                         ? Message("{} chooses other columns, or time=none", option("columns"))
+                         : Message("{} leaves them out", option("missing", "skip"));
+    if (!missing.placeholder.empty()) {
+      advice += Message(", and {} takes {} for an ID", option("missing", "keep"),
+                        cite(missing.placeholder));
+    }
+    questions.ask("missing", Message("{}. Rows with a missing value: {}; {}", missing.first,
+                                     count_missing_rows(reading), advice));
   }
   if (const std::optional<Message> ambiguity = reading.times.ambiguity()) {
-    throw InputError("{}: {}", name, *ambiguity);
+    questions.ask("time format", Message("{}: {}", name, *ambiguity));
+  }
+  if (nothing_left) {
+    questions.raise();
+    throw InputError("{} has no events: it is empty, or only a header", name);
+  }
+  if (reading.files.front().layout.time && reading.times.looks_rounded() &&
+      options.time_format != TimeFormat::kUnix) {
+    questions.doubt("rounded times",
+                    Message("{}: a spreadsheet has rounded the times to six digits, which loses "
+                            "their order; export "
+                            "the log again, or pass {} to use them or {} to keep the file's order",
+                            name, option("time_format", "unix"), option("columns", "time=none")));
   }
 }
 
 std::string describe(const FileReport& file, const TimeColumn& times) {
   const Layout& layout = file.layout;
-  return fmt::format("{}; user={}, item={}, time={} ({}){}", file.format, layout.user.label,
+  return fmt::format("{}; user={}, item={}, time={}{} ({}){}", file.format, layout.user.label,
                      layout.item.label, layout.time ? layout.time->label : "none",
+                     layout.clock ? '+' + layout.clock->label : "",
                      layout.time ? times.description() : "events keep the file's order",
                      layout.features.description());
 }
@@ -90,10 +109,7 @@ void describe_files(Log& log, const Reading& reading, const LogPaths& paths, Tie
     note(log, fmt::format("rows skipped for a missing value: {}; first {}",
                           count_missing_rows(reading), reading.missing.first));
   }
-  if (first.layout.time && reading.times.looks_rounded()) {
-    note(log,
-         "a spreadsheet seems to have rounded the times to six digits, which loses their order");
-  }
+  note_count(log, "rows of totals skipped", reading.totals_skipped);
 }
 
 void describe_features(Log& log) {
@@ -160,10 +176,9 @@ void filter(Log& log, Extras& extras, const std::string& name, MinimumCounts min
 
 void order_by_time(Log& log, Extras& extras, const TimeColumn& times, const ReadOptions& options) {
   const bool shuffle = options.ties == Ties::kShuffle;
-  times.settle(log.interactions.times);
   log.tied_events = sort_by_time(log.interactions, extras,
                                  shuffle ? std::optional(RandomKey(options.seed)) : std::nullopt);
-  for (int64_t& time : log.interactions.times) time = times.seconds(time);
+  times.to_seconds(log.interactions.times);
 }
 
 }  // namespace
@@ -178,22 +193,39 @@ Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& o
   request.set = set;
   request.user_columns = users.columns();
 
-  EventReader reader(options, std::move(request));
+  Questions questions(options.first_reading);
+  EventReader reader(options, std::move(request), questions);
   for (const std::filesystem::path& file : found.files) reader.read(file);
   Reading reading = std::move(reader).finish();
   const std::string name = name_of_log(paths);
-  check(reading, name, options.missing);
+  check_rows(reading, name, options, questions);
 
-  Log log{.skipped_rows = reading.missing.rows()};
+  Log log{.skipped_rows = reading.missing.rows() + reading.totals_skipped};
   describe_files(log, reading, found, options.ties);
+  const Layout& layout = reading.files.front().layout;
+  EventStore events = std::move(reading.events).finish();
+  check_ids(events.users(), Role::kUser, options, questions);
+  if (layout.item.index != layout.user.index)
+    check_ids(events.items(), Role::kItem, options, questions);
   Extras extras;
   if (set != nullptr) {
-    group_as_set(log, extras, std::move(reading.events).finish(), found, *set);
+    group_as_set(log, extras, std::move(events), found, *set);
   } else {
-    log.interactions = std::move(reading.events).finish().group_by_user(extras);
+    log.interactions = std::move(events).group_by_user(extras);
   }
-  const Layout& layout = reading.files.front().layout;
-  if (!layout.time) log.interactions.times = std::vector<int64_t>();
+  check_places(log.interactions, layout, name, questions);
+  if (layout.time) {
+    reading.times.settle(log.interactions.times);
+    const int64_t strays =
+        check_stray_times(log.interactions, extras, reading.times, name, options, questions);
+    note_count(log, "rows skipped for a stray time", strays);
+    log.skipped_rows += strays;
+  } else {
+    log.interactions.times = std::vector<int64_t>();
+  }
+  reading.features.check_text(name, questions);
+  questions.raise();
+
   if (options.minimum.filters()) filter(log, extras, name, options.minimum);
   if (log.interactions.has_times()) order_by_time(log, extras, reading.times, options);
   reading.features.move_into(log, std::move(extras), layout.features, users);
@@ -202,7 +234,6 @@ Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& o
   note_count(log, "events of an item that the user had before", log.statistics.repeated_events);
   note_count(log, "of those, in the same second", log.statistics.duplicate_events);
   describe_features(log);
-  for (const std::string& line : notes_on_ids(log.interactions)) note(log, line);
   return log;
 }
 

@@ -28,7 +28,7 @@ struct Log {
 
 // Reads files, and the files under folders, as if their rows were those of one file. A path may go
 // on into an archive: "ml-1m.zip/ratings.dat". Throws an InputError that names the file, and the
-// line if there is one.
+// line if there is one; where the log could be read in several ways, it asks all that is open.
 Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& options = {});
 
 inline Log read_log(const std::filesystem::path& path, const ReadOptions& options = {}) {

@@ -50,10 +50,11 @@ Statistics summarise(const Interactions& log) {
       if (log.has_times() && log.times[last] == log.times[event]) ++statistics.duplicate_events;
     }
   }
-  std::ranges::sort(lengths);
-  statistics.shortest_history = lengths.front();
-  statistics.median_history = lengths[lengths.size() / 2];
-  statistics.longest_history = lengths.back();
+  const auto median = lengths.begin() + std::ssize(lengths) / 2;
+  std::ranges::nth_element(lengths, median);
+  statistics.shortest_history = std::ranges::min(lengths);
+  statistics.median_history = *median;
+  statistics.longest_history = std::ranges::max(lengths);
 
   if (log.has_times()) {
     const auto [first, last] = std::ranges::minmax(log.times);

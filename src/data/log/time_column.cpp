@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "data/columns/scanner.h"
@@ -14,6 +15,7 @@ namespace hastu::data {
 namespace {
 
 constexpr int64_t kNano = 1'000'000'000;
+constexpr size_t kLongestRounded = 11;  // 1.70001E+12, where NumPy writes all the digits
 
 // Spreadsheets count days from 1899-12-30.
 constexpr int64_t kDayNumberOf1970 = 25'569;
@@ -47,6 +49,17 @@ TimeForm form_of(int64_t magnitude) {
 int64_t parse_digits(std::string_view text) {
   if (text.empty() || text.size() > std::numeric_limits<int64_t>::digits10) return -1;
   int64_t whole = 0;
+  if (text.size() >=
+      sizeof(uint64_t)) {  // eight digits at once: to pairs, then to fours, then to one
+    uint64_t digits = 0;
+    std::memcpy(&digits, text.data(), sizeof digits);
+    digits ^= 0x3030'3030'3030'3030;
+    if ((((digits + 0x7676'7676'7676'7676) | digits) & 0x8080'8080'8080'8080) != 0) return -1;
+    digits = (digits * 10 + (digits >> 8)) & 0x00FF'00FF'00FF'00FF;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000'FFFF'0000'FFFF;
+    whole = static_cast<int64_t>((digits * 10'000 + (digits >> 32)) & 0xFFFF'FFFF);
+    text.remove_prefix(sizeof digits);
+  }
   for (const char c : text) {
     if (!is_digit(c)) return -1;
     whole = 10 * whole + (c - '0');
@@ -179,8 +192,9 @@ bool orders_dates(TimeFormat format) {
 }  // namespace
 
 int64_t Time::seconds() const {
-  const int64_t ticks_per_second = form == TimeForm::kNanoseconds ? kNano : kMicro;
-  return ticks / ticks_per_second - (ticks % ticks_per_second < 0 ? 1 : 0);
+  // Division by a constant is several times as fast.
+  if (form == TimeForm::kNanoseconds) return ticks / kNano - (ticks % kNano < 0 ? 1 : 0);
+  return ticks / kMicro - (ticks % kMicro < 0 ? 1 : 0);
 }
 
 std::optional<Time> parse_time(std::string_view text) {
@@ -192,7 +206,18 @@ std::optional<Time> parse_time(std::string_view text) {
   return time_of(*date);
 }
 
+TimeColumn::TimeColumn(const ReadOptions& options)
+    : format_(options.time_format),
+      pattern_(options.time_pattern),
+      zero_is_unknown_(!options.first_reading) {
+  if (!pattern_.empty()) check_date_pattern(pattern_);
+}
+
 std::optional<Time> TimeColumn::read(std::string_view text) const {
+  if (!pattern_.empty()) {
+    const std::optional<Date> date = parse_date(trim(text), pattern_);
+    return date ? time_of(*date) : std::nullopt;
+  }
   const std::optional<Time> time = parse_time(text);
   if (!time) return read_date(text);
   const bool is_day_number = format_ == TimeFormat::kSpreadsheet && time->form != TimeForm::kDate;
@@ -225,30 +250,69 @@ bool TimeColumn::narrow_order(const Date& date, std::string_view text) {
 }
 
 std::optional<int64_t> TimeColumn::add(std::string_view text) {
-  // Once the column is known to hold Unix times, there is nothing to learn from one more.
-  const bool is_known = !all_packed_dates_ && !all_small_ && !all_rounded_;
-  if (const int64_t whole = parse_digits(text); whole >= 0 && is_known && form_ == form_of(whole)) {
-    return whole * facts_of(form_of(whole)).ticks_per_unit;
-  }
-
   const std::optional<Time> time = read(text);
-  if (!time) return std::nullopt;
-  const bool is_date = time->form >= TimeForm::kDate;
-  if (time->ticks != 0 || is_date) {  // 0 is the same in every unit
-    if (form_.value_or(time->form) != time->form) return std::nullopt;
-    form_ = time->form;
+  return time ? add(*time, text) : std::nullopt;
+}
+
+int64_t TimeColumn::usual_ticks(const Value& value) const {
+  int64_t whole = -1;
+  if (value.is(Value::Type::kInteger)) whole = value.integer();
+  if (value.is(Value::Type::kText)) whole = parse_digits(value.text());
+  return is_like_the_rest(whole) ? whole * ticks_per_unit_ : -1;
+}
+
+std::optional<int64_t> TimeColumn::add(const Value& value, Arena& arena) {
+  if (value.is(Value::Type::kTime)) {
+    if (form_ == TimeForm::kDate) return value.integer();
+    return add(Time{TimeForm::kDate, value.integer()}, "");
   }
-  if (time->form == TimeForm::kOpenDate && !narrow_order(open_date_of(time->ticks), text)) {
+  if (value.is(Value::Type::kReal) && std::abs(value.real()) < 9e18) {
+    const auto whole = static_cast<int64_t>(value.real());
+    const double fraction =
+        (value.real() - std::trunc(value.real())) * static_cast<double>(ticks_per_unit_);
+    if (is_like_the_rest(whole)) return whole * ticks_per_unit_ + std::llround(fraction);
+  }
+  return add(spell(value, arena));
+}
+
+std::optional<int64_t> TimeColumn::add(const Value& date, int64_t clock, Arena& arena) {
+  const bool is_typed = date.is(Value::Type::kTime);
+  const std::string_view text = is_typed ? "" : spell(date, arena);
+  std::optional<Time> day = is_typed ? Time{TimeForm::kDate, date.integer()} : read(text);
+  if (day && day->form < TimeForm::kDate) {
+    const std::optional<int64_t> midnight = unpack_date(*day);
+    if (!midnight) return std::nullopt;
+    day = Time{TimeForm::kDate, *midnight * kMicro};
+  }
+  return day ? add(Time{day->form, day->ticks + clock}, text) : std::nullopt;
+}
+
+std::optional<int64_t> TimeColumn::add(Time time, std::string_view text) {
+  const bool is_date = time.form >= TimeForm::kDate;
+  if (time.ticks != 0 || is_date) {  // 0 is the same in every unit
+    if (form_.value_or(time.form) != time.form) return std::nullopt;
+    form_ = time.form;
+  }
+  if (time.form == TimeForm::kOpenDate && !narrow_order(open_date_of(time.ticks), text)) {
     return std::nullopt;
   }
 
+  if (time.ticks == 0 && !is_date && zero_is_unknown_) return 0;
+
   if (first_value_.empty()) first_value_ = text;
-  all_packed_dates_ = all_packed_dates_ && unpack_date(*time);
-  all_small_ = all_small_ && time->form == TimeForm::kSeconds && time->seconds() < 100'000'000;
-  all_day_numbers_ = all_day_numbers_ && all_small_ && time->seconds() >= kDayNumberOf1990 &&
-                     time->seconds() < kDayNumberOf2100;
-  all_rounded_ = all_rounded_ && is_rounded_number(text);
-  return time->ticks;
+  all_packed_dates_ = all_packed_dates_ && unpack_date(time);
+  all_small_ = all_small_ && time.form == TimeForm::kSeconds && time.seconds() < 100'000'000;
+  all_day_numbers_ = all_day_numbers_ && all_small_ && time.seconds() >= kDayNumberOf1990 &&
+                     time.seconds() < kDayNumberOf2100;
+  all_rounded_ = all_rounded_ && text.size() <= kLongestRounded && is_rounded_number(text);
+
+  if (!is_date && form_ == time.form && !all_packed_dates_ && !all_day_numbers_ && !all_rounded_) {
+    const size_t unit = static_cast<size_t>(time.form);
+    least_whole_ = unit == 0 ? 0 : kForms[unit - 1].limit;
+    whole_limit_ = all_small_ ? 100'000'000 : kForms[unit].limit;
+    ticks_per_unit_ = kForms[unit].ticks_per_unit;
+  }
+  return time.ticks;
 }
 
 Message TimeColumn::why_refused(std::string_view text) const {
@@ -260,6 +324,13 @@ Message TimeColumn::why_refused(std::string_view text) const {
     }
     return fmt::format("the time {} is given in {}, but those before it in {}", cite(text),
                        facts_of(time->form).name, facts_of(*form_).name);
+  }
+  if (!pattern_.empty()) {
+    return Message("the time {} does not fit {}", cite(text),
+                   option("time_format", printable(pattern_)));
+  }
+  if (parse_time(text) && format_ != TimeFormat::kSpreadsheet) {
+    return fmt::format("the time {} cannot join those before it", cite(text));
   }
   if (parse_time(text)) {
     return Message("the time {} is no day number, which {} expects", cite(text),
@@ -277,13 +348,15 @@ Message TimeColumn::why_refused(std::string_view text) const {
     }
     return fmt::format("the calendar has no day {}", cite(text));
   }
+  const Message example = option("time_format", "%d.%m.%Y-%Hh%M");
   if (resembles_date(text)) {
-    return fmt::format(
-        "cannot read the time of day or the zone in {}; write them as in 2024-01-31 18:30:00+01:00",
-        cite(text));
+    return Message("cannot read the day, the time of day or the zone in {}; describe it as in {}",
+                   cite(text), example);
   }
-  return fmt::format("the time {} is neither a Unix time nor a date such as 2024-01-31 18:30:00",
-                     cite(text));
+  return Message(
+      "the time {} is neither a Unix time nor a date such as 2024-01-31 18:30:00; describe another "
+      "spelling as in {}",
+      cite(text), example);
 }
 
 std::optional<Message> TimeColumn::ambiguity() const {
@@ -316,6 +389,11 @@ void TimeColumn::settle(std::span<int64_t> ticks) const {
 
 int64_t TimeColumn::seconds(int64_t ticks) const {
   return Time{form_.value_or(TimeForm::kSeconds), ticks}.seconds();
+}
+
+void TimeColumn::to_seconds(std::span<int64_t> ticks) const {
+#pragma omp parallel for if (ticks.size() > 1 << 16)
+  for (int64_t& each : ticks) each = seconds(each);
 }
 
 std::string_view TimeColumn::description() const {

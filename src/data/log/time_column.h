@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "core/message.h"
+#include "data/columns/batch.h"
 #include "data/columns/date.h"
 #include "data/log/read_options.h"
 
@@ -30,31 +31,52 @@ std::optional<Time> parse_time(std::string_view text);
 
 class TimeColumn {
  public:
-  explicit TimeColumn(TimeFormat format = TimeFormat::kAuto) : format_(format) {}
+  explicit TimeColumn(const ReadOptions& options = {});
 
-  // Nothing if `text` is no time, or not of the same form as the values before it.
+  // Nothing if the value is no time, or not of the same form as those before it.
   std::optional<int64_t> add(std::string_view text);
+  std::optional<int64_t> add(const Value& value, Arena& arena);
+  // The same for a date that has its time of day, in microseconds, in another column.
+  std::optional<int64_t> add(const Value& date, int64_t clock, Arena& arena);
+  // The ticks of a whole number that is like those before it, as nearly all are; otherwise -1, and
+  // then the value has to go through add().
+  int64_t usual_ticks(const Value& value) const;
   Message why_refused(std::string_view text) const;
 
   // After the last add(), in this order.
   std::optional<Message> ambiguity() const;     // what the user has to decide, if anything
   void settle(std::span<int64_t> ticks) const;  // makes all of the column's ticks comparable
   int64_t seconds(int64_t ticks) const;
+  void to_seconds(std::span<int64_t> ticks) const;
 
   std::string_view description() const;
   // Whether every value is like 1.70001E+12, which is all that a spreadsheet saves of a long
   // number.
-  bool looks_rounded() const { return all_rounded_; }
+  bool looks_rounded() const { return all_rounded_ && form_; }
 
  private:
+  bool is_like_the_rest(int64_t whole) const {
+    return whole >= least_whole_ && whole < whole_limit_;
+  }
+  std::optional<int64_t> add(Time time, std::string_view text);
   std::optional<Time> read(std::string_view text) const;
   std::optional<Time> read_date(std::string_view text) const;
   bool narrow_order(const Date& date, std::string_view text);
-  bool has_packed_dates() const { return all_packed_dates_ && format_ != TimeFormat::kUnix; }
+  bool has_packed_dates() const {
+    return all_packed_dates_ && form_ && format_ != TimeFormat::kUnix;
+  }
 
   TimeFormat format_;
+  std::string pattern_;   // the only spelling that text may have, unless it is empty
+  bool zero_is_unknown_;  // so that a 0 among 20240131s does not make them seconds
   std::optional<TimeForm> form_;
   std::string first_value_;
+
+  // Once the column is known to hold Unix times, there is nothing to learn from one more whole
+  // number in this range.
+  int64_t least_whole_ = 0;
+  int64_t whole_limit_ = 0;
+  int64_t ticks_per_unit_ = 0;
 
   bool all_packed_dates_ = true;  // every value is a number such as 20240131
   bool all_small_ = true;         // no value is late enough to be a real Unix time

@@ -13,6 +13,17 @@ struct Entry {
   uint32_t place;  // in the history, before it was ordered
 };
 
+// A short history is ordered by counting, which is quadratic but has no branches to mispredict.
+constexpr size_t kLongestCounted = 128;
+
+size_t rank_of(std::span<const int64_t> times, size_t index) {
+  const int64_t time = times[index];
+  size_t rank = 0;
+  for (const int64_t earlier : times.first(index)) rank += earlier <= time ? 1 : 0;
+  for (const int64_t later : times.subspan(index + 1)) rank += later < time ? 1 : 0;
+  return rank;
+}
+
 // Fisher and Yates's shuffle, within each run of equal times.
 void shuffle_ties(std::span<Entry> entries, RandomKey key) {
   size_t run_start = 0;
@@ -24,16 +35,18 @@ void shuffle_ties(std::span<Entry> entries, RandomKey key) {
 }
 
 void order_history(Interactions& log, Extras& extras, int32_t user,
-                   std::optional<RandomKey> tie_key) {
+                   std::optional<RandomKey> tie_key, std::vector<Entry>& entries) {
   const bool is_sorted = std::ranges::is_sorted(log.times_of(user));
   if (is_sorted && !tie_key) return;
   const int64_t first = log.offsets[user];
-  std::vector<Entry> entries(log.length(user));
-  for (int64_t index = 0; index < std::ssize(entries); ++index) {
-    entries[index] = {log.times[first + index], log.items[first + index],
-                      static_cast<uint32_t>(index)};
+  const std::span<const int64_t> times = log.times_of(user);
+  const bool by_counting = !is_sorted && times.size() <= kLongestCounted;
+  entries.resize(times.size());
+  for (uint32_t index = 0; index < times.size(); ++index) {
+    entries[by_counting ? rank_of(times, index) : index] = {times[index], log.items[first + index],
+                                                            index};
   }
-  if (!is_sorted) std::ranges::stable_sort(entries, {}, &Entry::time);
+  if (!is_sorted && !by_counting) std::ranges::stable_sort(entries, {}, &Entry::time);
   if (tie_key) shuffle_ties(entries, tie_key->child(user));
 
   std::ranges::transform(entries, log.times.begin() + first, &Entry::time);
@@ -50,9 +63,10 @@ void order_history(Interactions& log, Extras& extras, int32_t user,
 
 int64_t sort_by_time(Interactions& log, Extras& extras, std::optional<RandomKey> tie_key) {
   int64_t tied = 0;
-#pragma omp parallel for schedule(dynamic, 256) reduction(+ : tied)
+  std::vector<Entry> entries;  // each thread's own
+#pragma omp parallel for schedule(dynamic, 256) reduction(+ : tied) private(entries)
   for (int32_t user = 0; user < log.user_count(); ++user) {
-    order_history(log, extras, user, tie_key);
+    order_history(log, extras, user, tie_key, entries);
     const std::span<const int64_t> times = log.times_of(user);
     for (size_t index = 1; index < times.size(); ++index) {
       tied += times[index] == times[index - 1] ? 1 : 0;

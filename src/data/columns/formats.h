@@ -1,0 +1,31 @@
+// The reader of each format. Each keeps its library to its own file.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "data/columns/log_file.h"
+#include "data/columns/table.h"
+
+namespace hastu::data {
+
+// CSV and its kin.
+std::unique_ptr<Table> open_text(std::unique_ptr<LogFile> file, const ReadOptions& options,
+                                 const ColumnRequest& request, Questions& questions);
+
+// JSON Lines, or an array of objects. A nested field is a column such as "events.item".
+std::unique_ptr<Table> open_json(std::unique_ptr<LogFile> file);
+
+// The sheet of an xlsx workbook that the path names, or else the only one that could be a log.
+std::unique_ptr<Table> open_sheet(LogFile& file, const ColumnRequest& request);
+
+// Through the plug-in that lies beside the running program.
+bool is_parquet(const std::filesystem::path& path);  // a whole one, told by its contents
+std::unique_ptr<Table> open_parquet(const std::filesystem::path& path);
+
+// Adds a column for each folder of `path` that is named as Hive and Spark do: "date=2024-01-31".
+// `table` has a header.
+std::unique_ptr<Table> with_partitions(std::unique_ptr<Table> table,
+                                       const std::filesystem::path& path);
+
+}  // namespace hastu::data
