@@ -115,7 +115,9 @@ void upload_array(const Device& device, const ParameterSpec& spec, const Array& 
 
 void check_shape(const ParameterSpec& spec, const Shape& given, Growth growth) {
   Shape wanted = spec.shape;
-  if (spec.grows && growth == Growth::kAllowed) wanted[0] = std::min(wanted[0], given[0]);
+  if (spec.grows && growth == Growth::kAllowed && !given.empty()) {
+    wanted[0] = std::min(wanted[0], given[0]);
+  }
   if (given == wanted) return;
   throw InputError("parameter {} has shape {}, but got {} values of shape {}", spec.name,
                    to_string(spec.shape), count_of(given), to_string(given));
