@@ -24,7 +24,7 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parent.parent
 GPU_TESTS = "--gtest_filter=*/cuda*:*/sm80*:*/sm90*:*Gpu*"
 TIMED_TESTS = ("bench_test", "lab_test")
-SHARDS = {"attention_test": 4, "model_test": 2}
+SHARDS = {"attention_test": 4, "train_test": 2}
 
 LONG_SEQUENCES = (
     "--set events/FeatureArgs.max_sequence_length=8191 "

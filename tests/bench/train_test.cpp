@@ -35,7 +35,7 @@ TEST(TrainWorkload, ZipfKeepsItsShortestAndLongestSequences) {
 }
 
 TEST(TrainWorkload, TakesWholeBatchesOfALogAndRefusesUnknownNames) {
-  train::Config config;
+  config::Config config;
   config.step.batch_size = 5;
   EXPECT_EQ(log_workload(config, small("fixed", 3).log, 1).windows.size(), 5);
   EXPECT_EQ(log_workload(config, small("fixed", 3).log, 9).windows.size(), 10);

@@ -51,8 +51,9 @@ std::vector<model::Window> whole_windows(const data::Interactions& log,
     const int32_t candidates =
         config.ranking ? std::min(config.ranking->max_candidates, events - 1) : 0;
     const int32_t length = events - (config.ranking ? candidates : 1);
-    windows[user] = {log.offsets[user], length, user, config.contexts_see_history ? length : 0,
-                     candidates};
+    const bool knows_answers =
+        config.contexts_see_history || (config.ranking && config.schema.sums());
+    windows[user] = {log.offsets[user], length, user, knows_answers ? length : 0, candidates};
   }
   return windows;
 }

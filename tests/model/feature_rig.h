@@ -14,7 +14,7 @@ namespace hastu::test {
 // The IDs are words, and a birthplace is a city.
 data::Interactions featured_log(int32_t items, const std::vector<int>& lengths);
 
-// One window a user, which ends at that user's last event.
+// One window a user, which ends at that user's last event. Its history predicts if it may.
 std::vector<model::Window> whole_windows(const data::Interactions& log,
                                          const model::ModelConfig& config);
 
@@ -35,9 +35,5 @@ void set_all_weights(model::Model& model, NamedArrays weights);  // for the keys
 
 // Gives every key of `log` a row, and everything values that are large enough to matter.
 void enliven(model::Model& model, const data::Interactions& log);
-
-// One window's logits, straight from the formulas, in double precision.
-std::vector<float> plain_logits(const model::Model& model, const data::Interactions& log,
-                                const model::Window& window);
 
 }  // namespace hastu::test

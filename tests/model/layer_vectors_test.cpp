@@ -56,13 +56,14 @@ class LayerVectors : public OnDevice {
     batch.dout = floats("dout");
     const int rows = batch.offsets.back() + 3;
     LayerRig rig(device(), config, batch, {rows, whole("batch_size"), whole("max_seqlen")});
-    model::NamedArrays weights = rig.parameters().export_arrays(rig.parameters().flat().master);
+    NamedArrays weights =
+        collected(rig.parameters().export_arrays(device(), rig.parameters().flat().master));
     ASSERT_EQ(weights.size(), mappings.size());
     for (const Mapping& mapping : mappings) {
       weights.at("layers.0." + mapping.ours).values = in_our_order(mapping.theirs, mapping);
     }
     rig.set_weights(weights);
-    const model::NamedArrays results = rig.run(rows);
+    const NamedArrays results = rig.run(rows);
 
     const auto check = [&](const std::string& ours, const std::string& theirs,
                            const Mapping& mapping) {

@@ -45,6 +45,13 @@ double Training::epoch(int64_t number, std::span<const model::Window> windows) {
   return progress.loss_sum / static_cast<double>(tokens);
 }
 
+store::OptimizerState state_of(const model::Model& model, const train::Learner& learner) {
+  store::OptimizerState state = learner.export_state();
+  state.first_moments = model.export_arrays(model.device(), learner.first_moments());
+  state.second_moments = model.export_arrays(model.device(), learner.second_moments());
+  return state;
+}
+
 TinyLog random_log(int32_t items, const std::vector<int>& lengths) {
   TinyLog log;
   for (const int length : lengths) {

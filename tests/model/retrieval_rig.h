@@ -35,6 +35,9 @@ struct Training {
   train::Learner learner;
 };
 
+// With the moments, which are read from the learner when they are streamed.
+store::OptimizerState state_of(const model::Model& model, const train::Learner& learner);
+
 // Random items, with gaps from nothing to weeks.
 TinyLog random_log(int32_t items, const std::vector<int>& lengths);
 

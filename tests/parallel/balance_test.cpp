@@ -33,8 +33,8 @@ TEST(Balance, TheSlowestOfEightRanksIsWithinThreePercentOnZipfLengths) {
   constexpr int kRanks = 8;
   constexpr int kBatch = 32 * kRanks;
   constexpr int kBatches = 200;
-  model::ModelConfig config{.max_history = 2048, .width = 1024};
-  config.features.emplace().actions.emplace();
+  const model::ModelConfig config{
+      .schema = {{{"item"}, {"action", model::Scope::kEvent}}}, .max_history = 2048, .width = 1024};
   const Room room = model::room_for(config, kBatch, kRanks);
   std::vector<int> by_count(kBatch);
   for (int index = 0; index < kBatch; ++index) by_count[index] = index % kRanks;

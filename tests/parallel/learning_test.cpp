@@ -5,16 +5,16 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "infer/window_scorer.h"
+#include "model/combination_rig.h"
 #include "model/feature_rig.h"
 #include "model/retrieval_rig.h"
-#include "infer/score/label_head.h"
 #include "parallel/ranks.h"
 
 namespace hastu::test {
 namespace {
 
 using model::ModelConfig;
-using model::NamedArrays;
 using model::Window;
 using parallel::Collectives;
 
@@ -34,15 +34,14 @@ const data::Interactions& log() {
 std::map<std::string, ModelConfig> recipes() {
   std::map<std::string, ModelConfig> featured = feature_recipes();
   ModelConfig dense = smooth_config();
-  dense.items = log().item_count();
   ModelConfig wide = featured.at("bare");
   wide.head_dim = 128;
 
   ModelConfig counted = featured.at("candidates");
   counted.ranking->activation = model::Activation::kGelu;
-  counted.features->items.config.optimizer = embedding::Optimizer::kAdam;
-  counted.features->items.config.admission_threshold = 4;
-  counted.features->actions->config.optimizer = embedding::Optimizer::kRowwiseAdagrad;
+  counted.schema.features[0].table.config.optimizer = embedding::Optimizer::kAdam;
+  counted.schema.features[0].table.config.admission_threshold = 4;
+  counted.schema.features[1].table.config.optimizer = embedding::Optimizer::kRowwiseAdagrad;
 
   std::map<std::string, ModelConfig> all{{"retrieval", dense},
                                          {"candidates", counted},
@@ -53,19 +52,15 @@ std::map<std::string, ModelConfig> recipes() {
 }
 
 std::vector<Window> windows_for(const ModelConfig& config) {
-  ModelConfig featured = config;
-  if (!config.features) featured.features.emplace();
-  return whole_windows(log(), featured);
+  return whole_windows(log(), config);
 }
 
 // A retrieval model's ranks, or a ranking model's logits.
 std::vector<float> predictions_of(const Session& session, std::span<const Window> windows) {
-  if (session.model.config().ranking) {
-    return model::Scorer(session.model).logits(session.events, windows);
-  }
+  infer::WindowScorer scorer(session.model, log().item_ids);
+  if (session.model.config().ranking) return scorer.logits(session.events, windows);
   const std::vector<int32_t> ranks =
-      model::Retriever(session.model, log())
-          .target_ranks(session.events, windows, model::Removed::kNothing);
+      scorer.target_ranks(session.events, windows, model::Removed::kNothing);
   return {ranks.begin(), ranks.end()};
 }
 
@@ -82,17 +77,19 @@ struct Result {
   std::vector<float> losses;
   NamedArrays weights;
   std::map<std::string, embedding::Snapshot> bookkeeping;
-  model::OptimizerState optimizer;
+  NamedArrays first_moments;
+  int64_t steps;
 };
 
-Result train(Session& session, int first_epoch, int epochs) {
+Result trained(Session& session, int first_epoch, int epochs) {
   std::vector<float> losses;
   for (int epoch = first_epoch; epoch < first_epoch + epochs; ++epoch) {
     std::ranges::copy(session.epoch(epoch, windows_for(session.model.config())),
                       std::back_inserter(losses));
   }
+  const store::OptimizerState state = state_of(session.model, session.learner);
   return {losses, all_weights(session.model), bookkeeping_of(session.model),
-          session.learner.export_state()};
+          collected(state.first_moments), state.steps};
 }
 
 // A few roundings of fp32 a step, which Adam's division makes larger where a gradient is small.
@@ -101,8 +98,8 @@ constexpr double kWeightError = 1e-4;  // relative, for each parameter
 
 void expect_same(const Result& found, const Result& expected, bool with_tables) {
   EXPECT_LE(max_difference(found.losses, expected.losses), kLossError);
-  expect_near(found.optimizer.first_moments, expected.optimizer.first_moments, 10 * kWeightError);
-  EXPECT_EQ(found.optimizer.steps, expected.optimizer.steps);
+  expect_near(found.first_moments, expected.first_moments, 10 * kWeightError);
+  EXPECT_EQ(found.steps, expected.steps);
   if (!with_tables) return;
   ASSERT_EQ(found.bookkeeping, expected.bookkeeping);
   expect_near(found.weights, expected.weights, kWeightError);
@@ -110,25 +107,41 @@ void expect_same(const Result& found, const Result& expected, bool with_tables) 
 
 const model::StepConfig kSteps{.batch_size = 6, .negatives = 8, .learning_rate = 2e-3F};
 
+model::StepConfig steps_for(const ModelConfig& config) {
+  model::StepConfig steps = kSteps;
+  steps.negatives_from = usual_negatives(config);
+  return steps;
+}
+
+// Dynamic items under a softmax over the catalogue, which every replica then reads whole.
+std::map<std::string, Task> catalogue_tasks() {
+  std::map<std::string, Task> tasks = combined_tasks();
+  std::erase_if(tasks, [](const auto& entry) {
+    const auto& [config, steps] = entry.second;
+    return config.ranking || !config.schema.item().is_dynamic() || !steps.reads_catalogue();
+  });
+  return tasks;
+}
+
 using OnRanksTraining = OnRanks;
 INSTANTIATE_TEST_SUITE_P(OnRanks, OnRanksTraining, ::testing::Values("cpu"), path_name);
 
 TEST_P(OnRanksTraining, FiftyStepsMatchOneProcess) {
   for (const auto& [name, config] : recipes()) {
     if (name == "wide") continue;  // which differs only on a GPU
-    Session alone(device(), config, kSteps, log());
-    const Result expected = train(alone, 0, 10);
+    Session alone(device(), config, steps_for(config), log());
+    const Result expected = trained(alone, 0, 10);
     ASSERT_EQ(expected.losses.size(), 50U);
     for (const auto [ranks, parts] : kShapes) {
       if (ranks > all_ranks().size()) continue;
       SCOPED_TRACE(fmt::format("{} on {} ranks in {} parts", name, ranks, parts));
       const Layout layout(device(), ranks, parts);
-      Session shared(device(), config, kSteps, log(), &layout.mesh);
-      const Result found = train(shared, 0, 10);
+      Session shared(device(), config, steps_for(config), log(), &layout.mesh);
+      const Result found = trained(shared, 0, 10);
       expect_same(found, expected, layout.is_first());
 
       // Every rank has the first one's bits.
-      for (const auto& [parameter, array] : shared.model.export_weights()) {
+      for (const auto& [parameter, array] : collected(shared.model.export_weights())) {
         const std::vector<float> all = layout.world->all_gather(array.values);
         EXPECT_TRUE(std::equal(array.values.begin(), array.values.end(), all.begin())) << parameter;
       }
@@ -136,18 +149,42 @@ TEST_P(OnRanksTraining, FiftyStepsMatchOneProcess) {
   }
 }
 
+TEST_P(OnRanksTraining, DynamicItemsUnderASoftmaxOverTheCatalogueMatchOneProcess) {
+  for (auto [name, task] : catalogue_tasks()) {
+    task.steps.batch_size = kSteps.batch_size;
+    task.steps.learning_rate = kSteps.learning_rate;
+    task.model.schema.features[0].table.config.optimizer = embedding::Optimizer::kAdam;
+    Session alone(device(), task.model, task.steps, log());
+    const Result expected = trained(alone, 0, 2);
+    for (const auto [ranks, parts] : {Shape{4, 1}, Shape{4, 2}}) {
+      SCOPED_TRACE(fmt::format("{} on {} ranks in {} parts", name, ranks, parts));
+      const Layout layout(device(), ranks, parts);
+      Session shared(device(), task.model, task.steps, log(), &layout.mesh);
+      Result found = trained(shared, 0, 2);
+      if (layout.is_first()) {
+        // An item occurs once for each replica that has a batch: all in four steps, one in the
+        // fifth.
+        std::vector<int64_t>& frequencies = found.bookkeeping.at("item").frequencies;
+        EXPECT_THAT(frequencies, ::testing::Each(2 * (4 * ranks / parts + 1)));
+        frequencies = expected.bookkeeping.at("item").frequencies;
+      }
+      expect_same(found, expected, layout.is_first());
+    }
+  }
+}
+
 TEST_P(OnRanksTraining, NegativesFromTheBatchAreThoseOfAReplica) {
   const ModelConfig config = feature_recipes().at("projected retrieval");
-  Session alone(device(), config, kSteps, log());
-  const Result expected = train(alone, 0, 10);
+  Session alone(device(), config, steps_for(config), log());
+  const Result expected = trained(alone, 0, 10);
 
   const Layout one_replica(device(), 2, 2);
-  Session split(device(), config, kSteps, log(), &one_replica.mesh);
-  expect_same(train(split, 0, 10), expected, one_replica.is_first());
+  Session split(device(), config, steps_for(config), log(), &one_replica.mesh);
+  expect_same(trained(split, 0, 10), expected, one_replica.is_first());
 
   const Layout two_replicas(device(), 2, 1);
-  Session shared(device(), config, kSteps, log(), &two_replicas.mesh);
-  const Result found = train(shared, 0, 10);
+  Session shared(device(), config, steps_for(config), log(), &two_replicas.mesh);
+  const Result found = trained(shared, 0, 10);
   EXPECT_LT(found.losses[45], found.losses[0]);
   if (two_replicas.is_first()) {
     EXPECT_EQ(found.bookkeeping, expected.bookkeeping);
@@ -159,10 +196,10 @@ TEST_P(OnRanksTraining, EveryRankGetsAllPredictions) {
   std::map<std::string, ModelConfig> all = recipes();
   all["dynamic retrieval"] = feature_recipes().at("projected retrieval");
   for (const auto& [name, config] : all) {
-    Session alone(device(), config, kSteps, log());
-    train(alone, 0, 1);
+    Session alone(device(), config, steps_for(config), log());
+    trained(alone, 0, 1);
     const Layout layout(device(), 4, name == "classes" || name == "retrieval" ? 2 : 1);
-    Session shared(device(), config, kSteps, log(), &layout.mesh);
+    Session shared(device(), config, steps_for(config), log(), &layout.mesh);
     shared.model.import_weights(alone.model.export_weights());
     shared.model.import_tables(alone.model.export_tables());
     const std::vector<Window> windows = windows_for(config);
@@ -178,18 +215,18 @@ TEST_P(OnRanksTraining, AnOverflowOnOneRankSkipsTheStepOnAll) {
   ModelConfig config = recipes().at("candidates");
   config.precision = model::Precision::kFloat16;
   const Layout layout(device(), 4, 2);
-  Session shared(device(), config, kSteps, log(), &layout.mesh);
-  const NamedArrays before = shared.model.export_weights();
+  Session shared(device(), config, steps_for(config), log(), &layout.mesh);
+  const NamedArrays before = collected(shared.model.export_weights());
   if (layout.world->rank() == 1) {  // a head that the first part does not have
     const Tensor gradient = shared.model.parameters().at("layers.0.uvqk.weight").gradient;
     *gradient.data<float>() = INFINITY;
   }
   const std::vector<Window> windows = windows_for(config);
   shared.epoch(0, std::span(windows).first(6));
-  const model::OptimizerState state = shared.learner.export_state();
+  const store::OptimizerState state = shared.learner.export_state();
   EXPECT_EQ(state.steps, 0);
   EXPECT_EQ(state.loss_scale, ops::LossScale::kInitial / 2);
-  expect_near(shared.model.export_weights(), before, 0);
+  expect_near(collected(shared.model.export_weights()), before, 0);
 }
 
 TEST_P(OnRanksTraining, ImpossibleLayoutsAreRefused) {
@@ -209,14 +246,16 @@ TEST_P(OnRanksTraining, ImpossibleLayoutsAreRefused) {
 class OnRanksGradients : public OnRanks {
  protected:
   // SGD at a rate of 1 moves each weight by its gradient.
-  NamedArrays gradients_of(const ModelConfig& config, size_t count, const parallel::Mesh* mesh) {
+  NamedArrays gradients_of(const Task& task, size_t count, const parallel::Mesh* mesh) {
+    const ModelConfig& config = task.model;
     Session session(device(), config,
                     {.batch_size = 25,
+                     .loss = task.steps.loss,
                      .negatives = 8,
                      .optimizer = model::DenseOptimizer::kSgd,
                      .learning_rate = 0},
                     log(), mesh);
-    session.model.import_weights(lively_weights(config));
+    session.model.import_weights(streamed(lively_weights(session.model.config())));
     const std::vector<Window> windows = windows_for(config);
     session.epoch(0, windows);  // gives every key its row
     const NamedArrays before = all_weights(session.model);
@@ -231,13 +270,16 @@ class OnRanksGradients : public OnRanks {
   }
 
   void expect_gradients(const Layout& layout, double error) {
-    for (auto& [name, config] : recipes()) {
+    std::map<std::string, Task> tasks;
+    for (const auto& [name, config] : recipes()) tasks[name] = {config};
+    tasks["candidates"].model.schema = feature_recipes().at("candidates").schema;  // SGD
+    tasks["full softmax"] = combined_tasks().at("dynamic items among dense features; full");
+    for (const auto& [name, task] : tasks) {
       SCOPED_TRACE(fmt::format("{} on {} ranks in {} parts", name, layout.world->size(),
                                layout.mesh.tensor_parallel.size()));
-      if (name == "candidates") config.features = feature_recipes().at(name).features;  // SGD
       for (const size_t count : {25, 1}) {
-        const NamedArrays found = gradients_of(config, count, &layout.mesh);
-        if (layout.is_first()) expect_near(found, gradients_of(config, count, nullptr), error);
+        const NamedArrays found = gradients_of(task, count, &layout.mesh);
+        if (layout.is_first()) expect_near(found, gradients_of(task, count, nullptr), error);
       }
     }
   }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "model/retrieval_rig.h"
 #include "parallel/mpi_job.h"
 
 namespace hastu::test {
@@ -41,8 +42,8 @@ Layout::Layout(const Device& device, int ranks, int parts, parallel::Collectives
 Session::Session(const Device& device, const model::ModelConfig& config,
                  const model::StepConfig& steps, const data::Interactions& log,
                  const parallel::Mesh* mesh)
-    : model(device, config, model::Use::kTraining, mesh),
-      events(device, log),
+    : model(device, fitted(config, log), model::Use::kTraining, mesh),
+      events(device, model.config(), log),
       learner(model, events, steps) {}
 
 std::vector<float> Session::epoch(int64_t number, std::span<const model::Window> windows) {

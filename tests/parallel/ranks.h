@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "train/step/learner.h"
 #include "parallel/mesh.h"
 #include "support/fixtures.h"
+#include "train/step/learner.h"
 
 namespace hastu::test {
 
@@ -28,7 +28,7 @@ struct Layout {
   parallel::Mesh mesh;
 };
 
-// A model in training, on a mesh or in this process alone.
+// A model in training, on a mesh or in this process alone. It is fitted() to the log.
 struct Session {
   Session(const Device& device, const model::ModelConfig& config, const model::StepConfig& steps,
           const data::Interactions& log, const parallel::Mesh* mesh = nullptr);
@@ -37,7 +37,7 @@ struct Session {
 
   model::Model model;
   model::Events events;
-  model::Learner learner;
+  train::Learner learner;
 };
 
 }  // namespace hastu::test

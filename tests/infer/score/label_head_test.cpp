@@ -1,21 +1,36 @@
 #include "infer/score/label_head.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "core/error.h"
+#include "infer/responder.h"
+#include "infer/window_scorer.h"
+#include "model/combination_rig.h"
 #include "model/feature_rig.h"
+#include "model/plain_rig.h"
+#include "model/retrieval_rig.h"
 #include "support/fixtures.h"
 
-namespace hastu::model {
+namespace hastu::infer {
 namespace {
 
+using namespace model;
 using namespace test;
 
 class Scoring : public OnDevice {
  protected:
   std::vector<float> logits(const Model& model, const data::Interactions& log,
                             const std::vector<Window>& windows) const {
-    return Scorer(model).logits(Events(device(), log), windows);
+    return WindowScorer(model, log.item_ids).logits(Events(device(), model.config(), log), windows);
+  }
+  static std::vector<float> plain(const Model& model, const data::Interactions& log,
+                                  const std::vector<Window>& windows) {
+    std::vector<float> all;
+    for (const Window& window : windows) {
+      std::ranges::copy(plain_logits(model, log, window), std::back_inserter(all));
+    }
+    return all;
   }
   double tolerance() const { return device().is_cuda() ? 0.03 : 2e-5; }  // of the largest logit
 };
@@ -30,15 +45,45 @@ TEST_P(Scoring, MatchesThePlainFormulas) {
       enliven(model, featured_log(30, {40, 40}));
       const data::Interactions log = featured_log(45, {9, 1, 70, 33});  // some IDs are unknown
       const std::vector<Window> windows = whole_windows(log, config);
-      std::vector<float> expected;
-      for (const Window& window : windows) {
-        std::ranges::copy(plain_logits(model, log, window), std::back_inserter(expected));
-      }
+      const std::vector<float> expected = plain(model, log, windows);
       const auto tables = model.export_tables();
       EXPECT_LE(max_difference(logits(model, log, windows), expected),
                 tolerance() * max_abs(expected))
           << recipe;
       EXPECT_TRUE(model.export_tables() == tables) << "scoring changes no table";
+    }
+  }
+}
+
+TEST_P(Scoring, AnyStorageAndTheTimeBiasMatchThePlainFormulas) {
+  for (const auto& [name, config] : ranking_combinations()) {
+    data::Interactions log = featured_log(45, {9, 1, 70, 33});
+    Model model(device(), fitted(config, log), Use::kTraining);
+    enliven(model, log);
+    log.items[2] = log.items.back() = log.actions->values[4] = kUnknown;
+    for (data::Feature& context : log.contexts) context.values[2] = kUnknown;
+    const std::vector<Window> windows = whole_windows(log, config);
+    const std::vector<float> expected = plain(model, log, windows);
+    EXPECT_LE(max_difference(logits(model, log, windows), expected),
+              tolerance() * max_abs(expected))
+        << name;
+  }
+}
+
+TEST_P(Scoring, AnswersWithAnyStorageMatchThePlainFormulas) {
+  const data::Interactions log = featured_log(45, {9, 1, 70});
+  for (const auto& [name, config] : ranking_combinations()) {
+    auto model = std::make_unique<Model>(device(), fitted(config, log), Use::kTraining);
+    enliven(*model, log);
+    Responder responder({std::move(model), vocabulary_of(log)}, {});
+    for (Window window : whole_windows(log, config)) {
+      window.unscored = window.length;
+      const std::vector<float> expected = plain_logits(*responder.trained().model, log, window);
+      const std::vector requests{request_for(config, log, window)};
+      EXPECT_LE(max_difference(responder.answer(Action::kRank, requests)[0].scores,
+                               probabilities_of(*config.ranking, expected)),
+                tolerance() * max_abs(expected))
+          << name << ", user " << window.sample;
     }
   }
 }
@@ -86,12 +131,12 @@ TEST_P(Scoring, ACandidateDoesNotDependOnItsCompany) {
             tolerance() * max_abs(together));
 }
 
-TEST(Scorer, RefusesWhatItCannotScore) {
+TEST(WindowScorer, RefusesWhatItCannotScore) {
   const ModelConfig config = feature_recipes().at("candidates");
   const Model model(Device::cpu(), config, Use::kInference);
-  Scorer scorer(model);
   data::Interactions log = featured_log(45, {20});
-  const Events events(Device::cpu(), log);
+  WindowScorer scorer(model, log.item_ids);
+  const Events events(Device::cpu(), config, log);
   for (const Window window : {Window{0, 5, 0, 4, 1},  // the contexts would leak
                               {0, 5, 0, 5, 0},
                               {0, 5, 0, 5, 6},
@@ -99,11 +144,15 @@ TEST(Scorer, RefusesWhatItCannotScore) {
                               {15, 5, 0, 5, 2}}) {
     EXPECT_THROW(scorer.logits(events, std::span(&window, 1)), InputError);
   }
+  const std::vector<Window> windows = whole_windows(log, config);
+  EXPECT_THROW(scorer.target_ranks(events, windows, Removed::kNothing), InputError);
+  const Model retrieval(Device::cpu(), fitted(feature_recipes().at("retrieval"), log),
+                        Use::kInference);
+  WindowScorer headless(retrieval, log.item_ids);
+  EXPECT_THROW(headless.logits(events, windows), InputError);
   log.actions.reset();
-  EXPECT_THROW(scorer.logits(Events(Device::cpu(), log), whole_windows(log, config)), InputError);
-  const Model retrieval(Device::cpu(), feature_recipes().at("retrieval"), Use::kInference);
-  EXPECT_THROW(Scorer{retrieval}, InputError);
+  EXPECT_THROW(Events(Device::cpu(), config, log), InputError);
 }
 
 }  // namespace
-}  // namespace hastu::model
+}  // namespace hastu::infer

@@ -5,13 +5,23 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "infer/window_scorer.h"
 #include "model/retrieval_rig.h"
 #include "support/fixtures.h"
 
-namespace hastu::model {
+namespace hastu::train {
 namespace {
 
+using namespace model;
 using namespace test;
+
+NamedArrays weights_of(const Training& training) {
+  return collected(training.model.export_weights());
+}
+
+NamedArrays first_moments_of(const Training& training) {
+  return collected(state_of(training.model, training.learner).first_moments);
+}
 
 // Steps that move nothing, and leave their gradient as the first moment.
 StepConfig probing(Loss loss, int batch_size) {
@@ -27,23 +37,22 @@ TEST(Learner, GradientsMatchFiniteDifferences) {
     ModelConfig config = smooth_config();
     config.variant = variant;
     config.max_history = config.positions = 12;
-    const TinyLog log = random_log(config.items, {12, 1, 7});
+    const TinyLog log = random_log(config.schema.item().values, {12, 1, 7});
     const NamedArrays weights = lively_weights(config);
     Training training(Device::cpu(), config, probing(loss, 4), log);
-    training.model.import_weights(weights);
+    training.model.import_weights(streamed(weights));
     training.epoch(0, log.windows);
-    expect_slopes(weights, training.learner.export_state().first_moments,
-                  [&](const NamedArrays& at) {
-                    training.model.import_weights(at);
-                    return training.epoch(0, log.windows);
-                  });
+    expect_slopes(weights, first_moments_of(training), [&](const NamedArrays& at) {
+      training.model.import_weights(streamed(at));
+      return training.epoch(0, log.windows);
+    });
   }
 }
 
 TEST(Learner, ResumesBitForBitOnAnyNumberOfThreads) {
   const ModelConfig config = smooth_config();
   const StepConfig steps{.batch_size = 3};
-  const TinyLog log = random_log(config.items, {150, 99, 3, 70, 1, 140, 33});
+  const TinyLog log = random_log(config.schema.item().values, {150, 99, 3, 70, 1, 140, 33});
   const int usual_threads = omp_get_max_threads();
   omp_set_num_threads(1);
   Training unbroken(Device::cpu(), config, steps, log);
@@ -54,17 +63,17 @@ TEST(Learner, ResumesBitForBitOnAnyNumberOfThreads) {
   before.epoch(0, std::span(log.windows).first(3));
   Training after(Device::cpu(), config, steps, log);
   after.model.import_weights(before.model.export_weights());
-  after.learner.import_state(before.learner.export_state());
+  after.learner.import_state(state_of(before.model, before.learner));
   after.epoch(0, std::span(log.windows).subspan(3));
   omp_set_num_threads(usual_threads);
 
   EXPECT_EQ(after.learner.export_state().steps, 3);
-  expect_near(after.model.export_weights(), unbroken.model.export_weights(), 0);
+  expect_near(weights_of(after), weights_of(unbroken), 0);
 }
 
 TEST(Learner, StartsFromThePapersDeviations) {
-  const NamedArrays weights =
-      Model(Device::cpu(), {.items = 1000}, Use::kInference).export_weights();
+  const NamedArrays weights = collected(
+      Model(Device::cpu(), {.schema = dense_items(1000)}, Use::kInference).export_weights());
   const auto deviation = [&](const char* name) {
     const std::vector<float>& values = weights.at(name).values;
     return std::sqrt(dot(values, values) / static_cast<double>(values.size()));
@@ -78,7 +87,7 @@ TEST(Learner, StartsFromThePapersDeviations) {
 TEST(Learner, RefusesWhatItCannotTrainOn) {
   const Device cpu = Device::cpu();
   const ModelConfig config = smooth_config();
-  const TinyLog log = random_log(config.items, {200});
+  const TinyLog log = random_log(config.schema.item().values, {200});
   Training training(cpu, config, {.batch_size = 1}, log);
   for (const Window window : {Window{0, 0}, {0, 151}, {-1, 5}, {196, 5}}) {
     EXPECT_THROW(training.learner.begin_epoch(0, std::span(&window, 1)), InputError);
@@ -86,17 +95,18 @@ TEST(Learner, RefusesWhatItCannotTrainOn) {
   EXPECT_THROW(training.learner.queue_step(), Error);
 
   const std::vector<Window> valid{{0, 5}};
-  const TinyLog foreign = random_log(1000, {200}), timeless{.items = log.items};
+  const TinyLog foreign = random_log(1000, {200}),
+                timeless{.items = log.items, .windows = log.windows};
   EXPECT_THROW(Training(cpu, config, {.batch_size = 1}, foreign).epoch(0, valid), InputError);
   EXPECT_THROW(Training(cpu, config, {.batch_size = 1}, timeless).epoch(0, valid), InputError);
   for (const StepConfig steps :
        {StepConfig{.batch_size = 0}, {.learning_rate = NAN}, {.beta2 = 1}, {.epsilon = 0}}) {
     EXPECT_THROW(Training(cpu, config, steps, log), InputError);
   }
-  for (const ModelConfig& bad : {ModelConfig{.items = 0},
-                                 {.items = 5, .positions = 199},
-                                 {.items = 5, .width = 0},
-                                 {.items = 5, .temperature = 0}}) {
+  for (const ModelConfig& bad : {ModelConfig{.schema = dense_items(0)},
+                                 {.schema = dense_items(5), .positions = 0},
+                                 {.schema = dense_items(5), .width = 0},
+                                 {.schema = dense_items(5), .temperature = 0}}) {
     EXPECT_THROW(Model(cpu, bad, Use::kTraining), InputError);
   }
   Model frozen(cpu, config, Use::kInference);
@@ -108,24 +118,24 @@ INSTANTIATE_TEST_SUITE_P(, Learning, kEachKernel, path_name);
 
 TEST_P(Learning, AtRateZeroARepeatedBatchHasTheSameGradient) {
   const ModelConfig config = smooth_config();
-  const TinyLog log = random_log(config.items, {30, 5, 77});
+  const TinyLog log = random_log(config.schema.item().values, {30, 5, 77});
   Training training(device(), config, probing(Loss::kSampledSoftmax, 3), log);
-  const NamedArrays weights = training.model.export_weights();
+  const NamedArrays weights = weights_of(training);
   const double loss = training.epoch(0, log.windows);
-  const NamedArrays gradients = training.learner.export_state().first_moments;
+  const NamedArrays gradients = first_moments_of(training);
   EXPECT_NEAR(training.epoch(0, log.windows), loss, 1e-5);
-  expect_near(training.learner.export_state().first_moments, gradients,
+  expect_near(first_moments_of(training), gradients,
               device().is_cuda() ? 1e-2 : 0);  // a GPU's atomics add in any order
-  expect_near(training.model.export_weights(), weights, 0);
+  expect_near(weights_of(training), weights, 0);
   EXPECT_NE(training.epoch(1, log.windows), loss) << "another epoch makes other draws";
 }
 
 TEST_P(Learning, TheLossDoesNotDependOnTheBatching) {
   const ModelConfig config = smooth_config();
-  const TinyLog log = random_log(config.items, {30, 150, 1, 77, 64});
+  const TinyLog log = random_log(config.schema.item().values, {30, 150, 1, 77, 64});
   const auto loss_with = [&](int batch_size, const std::vector<Window>& windows) {
     Training training(device(), config, probing(Loss::kSampledSoftmax, batch_size), log);
-    training.model.import_weights(lively_weights(config));
+    training.model.import_weights(streamed(lively_weights(config)));
     return training.epoch(0, windows);
   };
   EXPECT_NEAR(loss_with(1, log.windows), loss_with(4, {log.windows.rbegin(), log.windows.rend()}),
@@ -134,29 +144,30 @@ TEST_P(Learning, TheLossDoesNotDependOnTheBatching) {
 
 TEST_P(Learning, OneStepMovesEveryParameter) {
   for (const Variant variant : {Variant::kPaper, Variant::kNvidia}) {
-    const ModelConfig config{.items = 45, .variant = variant};
-    const TinyLog log = random_log(config.items, {30, 5});
+    const ModelConfig config{.schema = dense_items(45), .variant = variant};
+    const TinyLog log = random_log(config.schema.item().values, {30, 5});
     Training training(device(), config, {.batch_size = 2}, log);
-    const NamedArrays before = training.model.export_weights();
+    const NamedArrays before = weights_of(training);
     training.epoch(0, log.windows);
-    for (const auto& [name, after] : training.model.export_weights()) {
+    for (const auto& [name, after] : weights_of(training)) {
       EXPECT_NEAR(max_difference(after.values, before.at(name).values), 1e-3, 1e-4) << name;
     }
   }
 }
 
 TEST_P(Learning, ATinyLogIsMemorised) {
-  const ModelConfig config{.items = 200};
-  const TinyLog log = random_log(config.items, std::vector(8, 6));
+  const ModelConfig config{.schema = dense_items(200)};
+  const TinyLog log = random_log(config.schema.item().values, std::vector(8, 6));
   Training training(device(), config, {.batch_size = 8}, log);
   for (int epoch = 0; epoch < 200; ++epoch) training.epoch(epoch, log.windows);
-  EXPECT_EQ(Retriever(training.model).target_ranks(training.events, log.tests(), Removed::kNothing),
+  infer::WindowScorer scorer(training.model, log.interactions(200).item_ids);
+  EXPECT_EQ(scorer.target_ranks(training.events, log.tests(), Removed::kNothing),
             std::vector(8, 1));
 }
 
 TEST_P(Learning, DivergenceIsReportedWithItsStep) {
   const ModelConfig config = smooth_config();
-  const TinyLog log = random_log(config.items, {9, 9, 9, 9});
+  const TinyLog log = random_log(config.schema.item().values, {9, 9, 9, 9});
   Training training(device(), config, {.batch_size = 1}, log);
   training.learner.begin_epoch(0, log.windows);
   training.learner.queue_step();
@@ -181,16 +192,16 @@ TEST_P(LearningOnGpu, LossAndGradientsMatchTheCpus) {
   for (const Sizes sizes : {Sizes{45, 50, 1, 50}, {5000, 50, 2, 25}, {300, 96, 2, 40}}) {
     for (const auto& [variant, loss] : kRecipes) {
       ModelConfig config = smooth_config();
-      config.items = sizes.items;
+      config.schema = dense_items(sizes.items);
       config.width = sizes.width;
       config.heads = sizes.heads;
       config.head_dim = sizes.head_dim;
       config.variant = variant;
-      const TinyLog log = random_log(config.items, kLengths);
+      const TinyLog log = random_log(config.schema.item().values, kLengths);
       Training gpu(device(), config, probing(loss, 4), log);
       Training cpu(Device::cpu(), config, probing(loss, 4), log);
-      gpu.model.import_weights(lively_weights(config));
-      cpu.model.import_weights(lively_weights(config));
+      gpu.model.import_weights(streamed(lively_weights(config)));
+      cpu.model.import_weights(streamed(lively_weights(config)));
       for (size_t first = 0; first < log.windows.size(); first += 4) {
         SCOPED_TRACE(testing::Message()
                      << sizes.items << " items, variant " << static_cast<int>(variant) << ", loss "
@@ -198,16 +209,15 @@ TEST_P(LearningOnGpu, LossAndGradientsMatchTheCpus) {
         const auto batch =
             std::span(log.windows).subspan(first, std::min<size_t>(4, log.windows.size() - first));
         EXPECT_NEAR(gpu.epoch(0, batch), cpu.epoch(0, batch), 5e-3);
-        expect_near(gpu.learner.export_state().first_moments,
-                    cpu.learner.export_state().first_moments, 0.05);
+        expect_near(first_moments_of(gpu), first_moments_of(cpu), 0.05);
       }
     }
   }
 }
 
 TEST_P(LearningOnGpu, TheLossFallsAsOnTheCpu) {
-  const ModelConfig config{.items = 300};
-  const TinyLog log = random_log(config.items, kLengths);
+  const ModelConfig config{.schema = dense_items(300)};
+  const TinyLog log = random_log(config.schema.item().values, kLengths);
   Training gpu(device(), config, {.batch_size = 4}, log);
   Training cpu(Device::cpu(), config, {.batch_size = 4}, log);
   for (int epoch = 0; epoch < 6; ++epoch) {
@@ -217,4 +227,4 @@ TEST_P(LearningOnGpu, TheLossFallsAsOnTheCpu) {
 }
 
 }  // namespace
-}  // namespace hastu::model
+}  // namespace hastu::train

@@ -1,0 +1,130 @@
+#include "model/combination_rig.h"
+
+#include <utility>
+#include <vector>
+
+#include "model/feature_rig.h"
+#include "model/retrieval_rig.h"
+
+namespace hastu::test {
+namespace {
+
+using model::TimeBias;
+
+model::Feature summed(model::Feature feature) {
+  feature.combine = model::Combine::kSum;
+  return feature;
+}
+
+model::Feature dynamic_catalogue() {
+  model::Feature item = dynamic_feature("item");
+  item.table.holds_every_key = true;
+  return item;
+}
+
+// Long windows have more tokens than it has positions.
+model::ModelConfig reading(std::vector<model::Feature> features, TimeBias time_bias) {
+  model::ModelConfig config = smooth_config();
+  config.schema = {.features = std::move(features)};
+  config.max_history = 151;
+  config.positions = 100;
+  config.time_bias = time_bias;
+  return config;
+}
+
+model::ModelConfig with_projections(model::ModelConfig config) {
+  config.schema.item_width = 12;
+  config.schema.context_width = 10;
+  return config;
+}
+
+model::ModelConfig with_head(model::ModelConfig config, model::Variant variant, int candidates) {
+  config.variant = variant;
+  config.position_bias = false;
+  config.ranking = {.widths = {13, 3},
+                    .activation = model::Activation::kGelu,
+                    .tasks = 3,
+                    .max_candidates = candidates};
+  return config;
+}
+
+}  // namespace
+
+std::map<std::string, model::ModelConfig> retrieval_combinations() {
+  const auto dense = dense_feature;
+  const auto dynamic = dynamic_feature;
+  constexpr TimeBias kOwn = TimeBias::kOwnEvent, kNext = TimeBias::kNextEvent;
+  return {
+      {"dense with action tokens", reading({dense("item"), dense("action")}, kOwn)},
+      {"dense with summed actions", reading({dense("item"), summed(dense("action"))}, kNext)},
+      {"dense with contexts and action tokens",
+       reading({dense("item"), dense("action"), dense("city"), dense("age")}, kNext)},
+      {"dense with a context and summed actions",
+       reading({dense("item"), summed(dense("action")), dense("age")}, kOwn)},
+      {"dynamic items alone", reading({dynamic_catalogue()}, kNext)},
+      {"dynamic and projected",
+       with_projections(reading({dynamic_catalogue(), summed(dynamic("action")), dynamic("city"),
+                                 dynamic("age"), dynamic("birthplace")},
+                                kOwn))},
+      {"dynamic items among dense features",
+       reading({dynamic_catalogue(), dense("action"), dense("city")}, kOwn)},
+      {"dense items among dynamic features",
+       with_projections(reading(
+           {dense("item"), dynamic("action"), dynamic("city"), dense("age"), dynamic("birthplace")},
+           kNext))},
+  };
+}
+
+std::map<std::string, model::ModelConfig> ranking_combinations() {
+  using model::Variant;
+  const auto dense = dense_feature;
+  const auto dynamic = dynamic_feature;
+  constexpr TimeBias kOwn = TimeBias::kOwnEvent;
+  return {
+      {"dense ranking", with_head(reading({dense("item"), dense("action"), dense("city")}, kOwn),
+                                  Variant::kPaper, 3)},
+      {"ranking with summed actions",
+       with_head(reading({dynamic("item"), summed(dense("action"))}, kOwn), Variant::kNvidia, 4)},
+      {"dense ranking with a dynamic context",
+       with_head(with_projections(reading({dense("item"), dynamic("age")}, TimeBias::kNone)),
+                 Variant::kNvidia, 2)},
+  };
+}
+
+std::map<std::string, Task> combined_tasks() {
+  std::map<std::string, Task> tasks;
+  for (const auto& [name, config] : retrieval_combinations()) {
+    tasks[name + "; catalogue"] = {config, {.negatives = 40}};
+    tasks[name + "; full"] = {config, {.loss = model::Loss::kFullSoftmax}};
+    if (!config.schema.item().is_dynamic()) continue;
+    tasks[name + "; batch"] = {config,
+                               {.negatives = 40, .negatives_from = model::Negatives::kBatch}};
+  }
+  for (const auto& [name, config] : ranking_combinations()) tasks[name] = {config};
+  return tasks;
+}
+
+Request request_for(const model::ModelConfig& config, const data::Interactions& log,
+                    const model::Window& window) {
+  Request request{.top = log.item_count(), .include_seen = true};
+  History& history = request.history;
+  const int64_t end = window.first + window.length;
+  for (int64_t event = window.first; event < end + window.candidates; ++event) {
+    (event < end ? history.items : request.candidates).emplace_back(log.item_ids[log.items[event]]);
+    if (event >= end) continue;
+    if (config.reads_times()) history.times.push_back(log.times[event]);
+    if (config.schema.has(model::Scope::kEvent)) {
+      history.actions.emplace_back(log.actions->ids[log.actions->values[event]]);
+    }
+  }
+  for (const data::Feature& context : log.contexts) {
+    for (const model::Feature& feature : config.schema.features) {
+      if (feature.name != context.name) continue;
+      history.contexts[context.name] = context.ids[context.values[window.sample]];
+    }
+  }
+  if (config.time_bias == TimeBias::kNextEvent) request.query_time = log.times[end];
+  return request;
+}
+
+}  // namespace hastu::test
