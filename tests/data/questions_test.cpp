@@ -30,6 +30,8 @@ TEST_F(Question, AllAreAskedAtOnce) {
 }
 
 TEST_F(Question, RivalColumns) {
+  EXPECT_THAT(refusal("user,item,began,ended\n1,a,978300760,978300761\n"),
+              AllOf(HasSubstr("time=began"), HasSubstr("time=ended")));
   const std::string lines = "user,item,Product ID\n1,1,a\n2,1,b\n";
   EXPECT_THAT(refusal(lines),
               HasSubstr("could be the item; pass --columns item=item or --columns item=3"));

@@ -103,6 +103,13 @@ TEST_F(Workbooks, NameWhatIsWrong) {
               HasSubstr("DOCTYPE"));
 }
 
+TEST_F(Workbooks, AreRefusedByTheSizeThatTheyDeclare) {
+  std::string book = workbook_of({{"Log", kSheetHeader + kSheetEvents}});
+  constexpr size_t kSizeInDirectory = 24;
+  book.replace(book.find("PK\1\2") + kSizeInDirectory, 4, "\xFF\xFF\xFF\x7F");
+  EXPECT_THAT(refusal(book), HasSubstr("strings.xml: it unpacks to more than 1 GiB"));
+}
+
 TEST_F(Workbooks, AreReadOrRefusedHoweverASheetIsDamaged) {
   const test::Corpus corpus{{kSheetHeader + kSheetEvents},
                             {"<row>", "</row>", "<c/>", "<c>", "</c>", "<v>9</v>", " t=\"s\"",

@@ -116,6 +116,7 @@ def test_a_run_that_has_answered_works_in_a_forked_worker(run, device):
 
 def frame_of(log):
     pandas = pytest.importorskip("pandas")
+    pytest.importorskip("pyarrow")
     frame = pandas.read_csv(log, dtype={"user": float, "item": "category"})
     frame["time"] = pandas.to_datetime(frame["time"], unit="s", utc=True)
     frame["time"] = frame["time"].dt.tz_convert("Etc/GMT-2")

@@ -1,3 +1,4 @@
+// The command's end of the pipe.
 #include "data/columns/piped_table.h"
 
 #include <algorithm>
@@ -5,7 +6,6 @@
 #include <numeric>
 #include <utility>
 
-#include "data/columns/arrow_reader.h"
 #include "data/columns/log_file.h"
 #include "data/columns/table.h"
 
@@ -13,51 +13,6 @@ namespace hastu::data {
 namespace {
 
 using ValueType = Value::Type;
-
-class FrameWriter {
- public:
-  template <class Number>
-  void put(Number number) {
-    std::memcpy(extend(sizeof number), &number, sizeof number);
-  }
-
-  void put_value(const Value& value) {
-    put(value.type());
-    if (value.is(ValueType::kInteger) || value.is(ValueType::kTime)) {
-      put(value.integer());
-    } else if (value.is(ValueType::kReal)) {
-      put(value.real());
-      put(value.precision());
-    } else if (value.is_list()) {
-      put(static_cast<uint32_t>(value.items().size()));
-      for (const Value& item : value.items()) put_value(item);
-    } else if (!value.is(ValueType::kNull)) {
-      put(static_cast<uint32_t>(value.text().size()));
-      value.text().copy(extend(value.text().size()), value.text().size());
-    }
-  }
-
-  // Puts the size of what `fill` puts in front of it.
-  template <class Fill>
-  void put_sized(Fill fill) {
-    put(uint64_t{0});
-    const size_t start = size_;
-    fill();
-    const uint64_t size = size_ - start;
-    std::memcpy(&bytes_[start - sizeof size], &size, sizeof size);
-  }
-
-  std::string_view take() { return {bytes_.data(), std::exchange(size_, 0)}; }
-
- private:
-  char* extend(size_t count) {
-    if (size_ + count > bytes_.size()) bytes_.resize(2 * (size_ + count));
-    return bytes_.data() + std::exchange(size_, size_ + count);
-  }
-
-  std::string bytes_;
-  size_t size_ = 0;
-};
 
 [[noreturn]] void refuse_piped_table(const std::string& name) {
   throw InputError("{}: the table is truncated or damaged", name);
@@ -180,40 +135,6 @@ class PipedTable : public Table {
 };
 
 }  // namespace
-
-void write_piped_table(ArrowArrayStream& stream, bool has_names,
-                       const std::function<void(std::string_view)>& write) {
-  ArrowReader reader(stream);
-  std::vector<size_t> all(reader.columns().size());
-  std::iota(all.begin(), all.end(), 0);
-  FrameWriter frame;
-  write(kPipedTableMark);
-  frame.put_sized([&] {
-    frame.put(has_names);
-    for (const ArrowReader::Column& column : reader.columns())
-      frame.put_value(Value::of_text(column.name));
-  });
-  write(frame.take());
-
-  Batch batch;
-  batch.columns.resize(all.size());
-  do {
-    for (std::vector<Value>& column : batch.columns) column.clear();
-    batch.numbers.clear();
-    batch.arena = {};
-    reader.read(all, all, batch);
-    frame.put_sized([&] {
-      if (batch.size() == 0) return;
-      frame.put<uint64_t>(batch.size());
-      for (const std::vector<Value>& column : batch.columns) {
-        frame.put_sized([&] {
-          for (const Value& value : column) frame.put_value(value);
-        });
-      }
-    });
-    write(frame.take());
-  } while (batch.size() > 0);
-}
 
 std::unique_ptr<Table> open_piped_table(std::unique_ptr<LogFile> file) {
   return std::make_unique<PipedTable>(std::move(file));

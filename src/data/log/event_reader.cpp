@@ -129,6 +129,8 @@ void EventReader::read_table(const std::filesystem::path& path) {
   Batch rows = table->read();
   if (rows.size() == 0) return reading_.empty_files.push_back(file.name);
   check_matches_first(file);
+  if (questions_.has("no ID") && !reading_.files.empty())
+    questions_.raise();  // one file is enough to ask
   while (rows.size() > 0) {
     // Only a file's last row can be its totals.
     const std::string_view label = options_.first_reading ? "" : totals_label(rows);

@@ -37,6 +37,13 @@ void check_rival_ids(const Evidence& evidence, Role role, const std::vector<size
   }
 }
 
+std::nullopt_t ask_for_id(const Evidence& evidence, const Message& question) {
+  Questions& questions = evidence.questions;
+  questions.ask(questions.has("no ID") ? "no second ID" : "no ID",
+                Message("{}: {}", evidence.header.file_name, question));
+  return std::nullopt;
+}
+
 std::optional<Column> id_column(const Evidence& evidence, Role role, const std::string& wanted) {
   const Header& header = evidence.header;
   if (!wanted.empty()) return evidence.column(header.require(role, wanted));
@@ -47,19 +54,18 @@ std::optional<Column> id_column(const Evidence& evidence, Role role, const std::
     Column column = evidence.column((role == Role::kUser ? 0 : 1) + (has_index ? 1 : 0));
     column.is_by_place = !has_index;
     if (!evidence.mostly(column.index, resembles_date)) return column;
-    header.fail(Message("column {} holds dates, not {} IDs; say which column is which with {}",
-                        column.label, name_of(role),
-                        option("columns", "user=NUMBER,item=NUMBER,time=NUMBER")));
+    return ask_for_id(
+        evidence, Message("column {} holds dates, not {} IDs; say which column is which with {}",
+                          column.label, name_of(role),
+                          option("columns", "user=NUMBER,item=NUMBER,time=NUMBER")));
   }
   std::vector<size_t> named = header.named_columns(role);
   if (named.empty()) named = header.loosely_named_columns(role);
   std::ranges::stable_partition(named, [&](size_t index) { return index < evidence.own_columns; });
   if (named.empty()) {
-    const Message question("{}: no {} column among {}; choose one with {}", header.file_name,
-                           name_of(role), header.listing(),
-                           option("columns", std::string(name_of(role)) + "=NAME"));
-    evidence.questions.ask(evidence.questions.has("no ID") ? "no second ID" : "no ID", question);
-    return std::nullopt;
+    return ask_for_id(evidence, Message("no {} column among {}; choose one with {}", name_of(role),
+                                        header.listing(),
+                                        option("columns", std::string(name_of(role)) + "=NAME")));
   }
   header.unique(role, named.front());
   check_rival_ids(evidence, role, named);
@@ -126,7 +132,8 @@ void choose_ids(const Evidence& evidence, Layout& layout) {
 }
 
 void check_id_places(const Evidence& evidence, Layout& layout) {
-  if (!layout.user.is_by_place && !layout.item.is_by_place) return;
+  if ((!layout.user.is_by_place && !layout.item.is_by_place) || evidence.questions.has("no ID"))
+    return;
   layout.spare = likeliest_spare(evidence, layout);
   const std::string first_row = list_of([&] {
     Fields cited;
@@ -141,9 +148,7 @@ void check_id_places(const Evidence& evidence, Layout& layout) {
                            reason, first_row, option("columns", otherwise),
                            option("columns", "user=1,item=2")));
   };
-  // Short rows of one event a user have no other reading.
-  const bool has_spare_ids = layout.spare.has_value();
-  if (layout.user.is_by_place && has_spare_ids && counts_the_rows(evidence)) {
+  if (layout.user.is_by_place && layout.spare && counts_the_rows(evidence)) {
     return doubt("column 1 is a row number", "user=2,item=3");
   }
   if (layout.user.is_by_place && layout.item.is_by_place &&

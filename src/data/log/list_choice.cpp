@@ -116,8 +116,9 @@ bool choose_histories(const Evidence& evidence, Layout& layout) {
   const ColumnRequest& request = evidence.request;
   const std::span<const std::string> first = evidence.header.fields;
   if (evidence.options.lists != Lists::kRows) {
-    if (evidence.options.lists != Lists::kAuto || evidence.options.header == HeaderRow::kYes ||
-        !request.user.empty() || !request.item.empty() || !request.time.empty()) {
+    if (evidence.options.lists != Lists::kAuto || evidence.options.first_reading ||
+        evidence.options.header == HeaderRow::kYes || !request.user.empty() ||
+        !request.item.empty() || !request.time.empty()) {
       return false;
     }
     // Rows of several lengths, each with a user of its own, and made of nothing but codes.

@@ -9,6 +9,7 @@ namespace hastu::data {
 namespace {
 
 constexpr size_t kMovieLensTime = 3;  // user, item, rating, time
+constexpr size_t kMostChoices = 8;    // in a question
 
 // Not a word such as "click", nor a rating such as 4.5 or 4,5.
 bool may_be_time(std::string_view value) {
@@ -119,7 +120,7 @@ class TimeChooser {
   // A partition is made to divide events by their day, whatever it is called.
   void choose_among_other_names() {
     for (const size_t index : timelike_) {
-      if (plain_name(header_.fields[index]).ends_with("id")) continue;
+      if (is_id(index)) continue;
       if (index < evidence_.own_columns) return ask_about(index);
       return take(index, clock_for(index));
     }
@@ -185,7 +186,7 @@ class TimeChooser {
     };
     for (const size_t rival : timelike_) {
       if (rival == best || rival >= evidence_.own_columns || is_list(rival) != is_list(best) ||
-          plain_name(header_.fields[rival]).ends_with("id") || agree(best, rival)) {
+          is_id(rival) || agree(best, rival)) {
         continue;
       }
       const bool is_named =
@@ -266,12 +267,17 @@ class TimeChooser {
   // The column is read meanwhile, so that a question about its dates is asked at once.
   void ask_about(size_t index) {
     const std::optional<size_t> clock = clock_for(index);
-    evidence_.questions.ask(
-        "time", Message("{}: column {} may hold the times; order events by it with {}, or keep the "
-                        "file's order with {}",
-                        header_.file_name, header_.label(index),
-                        clock ? joined_choice(index, *clock) : evidence_.choice(Role::kTime, index),
-                        option("columns", "time=none")));
+    Message choices = clock ? joined_choice(index, *clock) : evidence_.choice(Role::kTime, index);
+    for (const size_t other :
+         std::span(timelike_).first(std::min(timelike_.size(), kMostChoices))) {
+      if (other > index && !is_id(other))
+        choices += Message(", or by column {} with {}", header_.label(other),
+                           evidence_.choice(Role::kTime, other));
+    }
+    evidence_.questions.ask("time", Message("{}: column {} may hold the times; order events by it "
+                                            "with {}, or keep the file's order with {}",
+                                            header_.file_name, header_.label(index), choices,
+                                            option("columns", "time=none")));
     take(index, clock);
   }
 
@@ -285,6 +291,7 @@ class TimeChooser {
       return column_number(wanted) == index + 1 || (index == 2 && plain_name(wanted) == "rating");
     });
   }
+  bool is_id(size_t index) const { return plain_name(header_.fields[index]).ends_with("id"); }
   bool is_timelike(size_t index) const { return std::ranges::count(timelike_, index) > 0; }
   bool is_list(size_t index) const {
     return std::ranges::count(layout_.lists, index, &Layout::List::index) > 0;
