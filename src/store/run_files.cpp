@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 // A file is replaced by renaming, or else written over.
 std::string identity_of(const fs::path& file) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(file.c_str(), &status) != 0) return "none ";
   return fmt::format("{}:{}:{}.{} ", status.st_ino, status.st_size, status.st_mtim.tv_sec,
                      status.st_mtim.tv_nsec);
@@ -45,7 +45,8 @@ ModelFiles find_model(const fs::path& folder, Which which) {
 std::string version_of_model(const fs::path& folder) {
   try {
     const ModelFiles files = find_model(folder, Which::kBest);
-    return identity_of(files.model) + identity_of(files.events);
+    // Publishing gives the same files other paths.
+    return identity_of(files.model) + identity_of(files.events) + files.model.string();
   } catch (const InputError& error) {
     return error.what();  // opening it will report this
   }
