@@ -176,7 +176,8 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
 
   const int32_t old_items = earlier.vocabulary.items().size();
   train::Run run = train::continued_run(earlier, config, std::move(log), options);
-  run.readers = readers_of_log(arguments, config);
+  // The earlier contexts come along, and they can be users' IDs.
+  run.readers = readers_of_log(arguments, config) & earlier.readers();
   std::cerr << run.log.item_count() - old_items << " new items join its " << old_items << '\n';
   for (const config::Change& change : config::changes_between(earlier.config, run.config)) {
     std::cerr << "changing " << change.description << '\n';

@@ -148,6 +148,10 @@ const StoredFile& StoredModel::events() const {
                    model_file_->path().parent_path().string(), option("data"));
 }
 
+Readers StoredModel::readers() const {
+  return Readers::of({&model_file_->path(), 1});
+}
+
 // Of the log's other columns it keeps only those that the model reads, and of the settings no path.
 void StoredModel::export_to(const fs::path& folder) const {
   const model::Schema& schema = config.model.schema;
@@ -158,12 +162,18 @@ void StoredModel::export_to(const fs::path& folder) const {
   settings.dataset.path = settings.save_folder = settings.load_folder = "";
 
   // A context can be a user's own ID.
-  const std::array source{model_file_->path()};
-  const Readers readers = schema.has(model::Scope::kUser) ? Readers::of(source) : Readers();
+  const Readers allowed = schema.has(model::Scope::kUser) ? readers() : Readers();
+  const fs::path path = prepare_export(folder);
+  const FolderLock lock(folder);  // a run that has no checkpoint yet holds it too
+  if (!lock.held()) {
+    throw InputError("another hastu is writing in {}; wait for it, or choose another {}",
+                     folder.string(), option("out"));
+  }
+  remove_unfinished_writes(path);
   save_export(
-      prepare_export(folder),
+      path,
       {config::to_gin(settings), to_json(state), read, weights(), tables(model::Use::kInference)},
-      is_best_, readers);
+      is_best_, allowed);
 }
 
 }  // namespace hastu::store

@@ -42,6 +42,8 @@ class StoredModel {
   data::Interactions read_history(const std::string& user) const;
   data::IdMap read_user_ids() const;
 
+  Readers readers() const;  // of the model's file
+
   // Writes the model alone into `folder`, in place of any earlier export there.
   void export_to(const std::filesystem::path& folder) const;
 
