@@ -67,15 +67,34 @@ TEST_F(Rank, TrainsEvaluatesAndScoresCandidates) {
   EXPECT_LT(ranked["scores"][0][0], 0.5);
   EXPECT_GT(ranked["scores"][1][0], 0.5);
   EXPECT_EQ(ranked["unknown_items"], json({"7"}));
-  EXPECT_THAT(outcome.err, HasSubstr("'7' is unknown"));
+  EXPECT_THAT(outcome.err, HasSubstr(R"("7" is unknown)"));
   EXPECT_THAT(output_of(rank_ + "002,007"), HasSubstr("1. 007"));
+  EXPECT_THAT(output_of(rank_ + "'\x1b[2J'"), HasSubstr("1. ?[2J"));
 
-  expect_failure("rank run --device cpu --user nobody --candidates 002", 2, "'nobody' is not in");
+  expect_failure("rank run --device cpu --user nobody --candidates 002", 2,
+                 R"("nobody" is not in)");
   expect_failure("rank run --device cpu --user u1", 2, "--candidates");
   expect_failure("recommend run --device cpu --user u1", 2, "hastu rank");
   expect_failure("eval run --device cpu --include-seen", 2, "ranking model");
   expect_failure("eval run --device cpu --data newer.csv --columns label=never,action=rating", 2,
                  "the model predicts");
+}
+
+TEST_F(Rank, TakesAHistoryAndAnyNumberOfCandidates) {
+  output_of(train_ + " --epochs 1");
+  const json by_user = json_of(rank_ + "002,007,004")["scores"];
+  const json by_history = json_of(
+      "rank run --device cpu --candidates 002,007,004 --history 019,002,005,008,011,014,017,000 "
+      "--actions 5,2,5,2,5,2,5,2");
+  EXPECT_EQ(by_history["scores"], by_user);
+
+  std::string many = "002,007,004";
+  for (int copies = 1; copies < 1400; ++copies) many += ",002,007,004";
+  const json scores = json_of(rank_ + many)["scores"];
+  ASSERT_EQ(scores.size(), 4200);
+  for (size_t place = 0; place < scores.size(); ++place) {
+    ASSERT_LT(max_difference(scores[place], by_user[place % 3]), 1e-6) << place;
+  }
 }
 
 TEST_F(Rank, AMultiClassHeadGivesAProbabilityAClass) {
@@ -85,9 +104,8 @@ TEST_F(Rank, AMultiClassHeadGivesAProbabilityAClass) {
   EXPECT_GT(scores[5], 0.5);
 }
 
-TEST_F(Rank, RefusesARetrievalModel) {
+TEST_F(Rank, CannotGoOnFromARetrievalModel) {
   output_of("train --device cpu --data ratings.csv --out run --epochs 1" + kSmall);
-  expect_failure(rank_ + "002", 2, "hastu recommend");
   const std::string refusal = "run holds a retrieval model, and a ranking model cannot go on";
   expect_failure("train ranking.gin --device cpu --data newer.csv --from run --out next", 2,
                  refusal);
@@ -97,7 +115,7 @@ TEST_F(Rank, RefusesARetrievalModel) {
 TEST_F(Rank, PlainRetrievalSaysThatItIgnoresLabelsAndNeedsNoneLater) {
   const std::string train =
       "train --device cpu --data ratings.csv --out run --overwrite --epochs 1" + kSmall;
-  const std::string note = "for a ranking model, add --set RankingArgs.num_tasks=1";
+  const std::string note = "to use them, add --set RankingArgs.num_tasks=1";
   EXPECT_THAT(run(train).err, ::testing::Not(HasSubstr(note)));
   EXPECT_THAT(run(train + " --columns 'label=rating>=4,context=never'").err, HasSubstr(note));
   folder_.write("bare.csv", "user,item,time\nnew,001,1700000000\nnew,002,1700000001\n");

@@ -109,10 +109,11 @@ TEST_F(SavedRun, UnknownIdsAndUselessOptionsAreReported) {
   train();
   const Outcome partly = run(recommend_ + " --history jazz-1,polka-1");
   EXPECT_EQ(partly.out, output_of(recommend_ + " --history jazz-1"));
-  EXPECT_THAT(partly.err, HasSubstr("'polka-1' is unknown"));
+  EXPECT_THAT(partly.err, HasSubstr(R"("polka-1" is unknown)"));
   EXPECT_THAT(partly.err, HasSubstr("without --times"));
-  expect_failure(recommend_ + " --history polka-1", 2, "none of the history's items");
-  expect_failure(recommend_ + " --user nobody", 2, "'nobody' is not in the run's log");
+  expect_failure(recommend_ + " --history polka-1", 2,
+                 "--history has no item that the model knows");
+  expect_failure(recommend_ + " --user nobody", 2, R"("nobody" is not in the run's log)");
   expect_failure(recommend_, 2, "--user");
   expect_failure(recommend_ + " --user 1 --all", 2, "--all");
   expect_failure(recommend_ + " --user 1 --top 0", 2, "--top");
@@ -133,6 +134,70 @@ TEST_F(SavedRun, EarlyStoppingCannotBeAddedToARunWithoutValidation) {
   expect_failure(
       "train --device cpu --out run --resume --set TrainerArgs.early_stopping_patience=2", 2,
       "early stopping needs a validation split from the start");
+}
+
+TEST_F(SavedRun, RankGivesTheScoresOfRecommendForAUserOrAHistory) {
+  train();
+  const json best = json_of(recommend_ + " --user 7 --top 2");
+  const std::string rank =
+      fmt::format("rank run --device cpu --candidates {},polka-1,{}",
+                  best["items"][1].get<std::string>(), best["items"][0].get<std::string>());
+  const json ranked = json_of(rank + " --user 7");
+  EXPECT_LT(max_difference(ranked["scores"], {best["scores"][1], -2, best["scores"][0]}), 1e-6);
+  EXPECT_EQ(ranked["unknown_items"], json({"polka-1"}));
+  EXPECT_THAT(output_of(rank + " --user 7"), HasSubstr("3. polka-1"));
+  EXPECT_EQ(
+      json_of(fmt::format("{} --history {} --times {}", rank, fmt::join(column_of("7", 1), ","),
+                          fmt::join(column_of("7", 2), ",")))["scores"],
+      ranked["scores"]);
+  expect_failure(rank, 2, "give one of --user and --history");
+
+  const std::string first = best["items"][0];
+  EXPECT_EQ(json_of(recommend_ + " --user 7 --top 1 --exclude " + first)["items"][0],
+            best["items"][1]);
+}
+
+TEST_F(SavedRun, AnIdMayHaveCommasAndQuotes) {
+  folder_.write("log.csv", R"(user,item,how
+"Bach, J.","Suite, No. 1","seen, liked"
+"Bach, J.","12"" single",seen
+"Bach, J.",a,seen
+other,b,seen
+other,"a,b","seen, liked"
+other,"""Heroes""",seen
+)");
+  train(" --columns action=how --set NetworkArgs.actions=sum");
+  const auto left_after = [&](const std::string& options) {
+    const json answer = json_of(recommend_ + ' ' + options);
+    EXPECT_FALSE(answer.contains("unknown_items")) << options;
+    return answer["items"].get<Strings>();
+  };
+  using ::testing::UnorderedElementsAre;
+  EXPECT_THAT(left_after(R"(--user 'Bach, J.' --exclude '"a,b"' --exclude '"Heroes"')"),
+              UnorderedElementsAre("b"));
+  EXPECT_THAT(left_after(R"(--history 'Suite, No. 1' --history '12" single' --exclude '"a","b"')"),
+              UnorderedElementsAre("a,b", R"("Heroes")"));
+
+  const std::string listed = R"( --history '"Suite, No. 1","12"" single",a')";
+  EXPECT_EQ(json_of(recommend_ + listed + R"( --actions '"seen, liked",seen,seen')")["scores"],
+            json_of(recommend_ + " --user 'Bach, J.'")["scores"]);
+  EXPECT_NE(json_of(recommend_ + " --history a --actions 'seen, liked'")["scores"],
+            json_of(recommend_ + " --history a --actions seen")["scores"]);
+
+  const json ranked = json_of(
+      R"(rank run --device cpu --history a --candidates 'Suite, No. 1' --candidates '"a,b",b')");
+  EXPECT_EQ(ranked["items"], json({"Suite, No. 1", "a,b", "b"}));
+  EXPECT_TRUE(ranked["unknown_items"].empty());
+
+  expect_failure(recommend_ + " --history a,b", 2, "both an ID and a list of IDs");
+  expect_failure(recommend_ + R"( --history a --exclude '"a,b')", 2, "--exclude has");
+  expect_failure(recommend_ + " --history ,", 2, "--history has an empty ID");
+}
+
+TEST_F(SavedRun, IdsCannotDriveTheTerminal) {
+  folder_.write("log.csv", "user,item\nu\a,a\nu\a,b\nu\a,c\nv,\x1b[2J\n");
+  train();
+  EXPECT_THAT(output_of(recommend_ + " --user 'u\a'"), HasSubstr("u?\n   1. ?[2J"));
 }
 
 TEST_F(SavedRun, IdsComeBackAsTheyWereSpelt) {

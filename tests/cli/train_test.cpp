@@ -24,6 +24,7 @@ class Train : public Command {
     std::map<std::string, std::string> bytes;
     for (const auto& [key, tensor] : file.tensors())
       bytes[key].assign(tensor.data<char>(), tensor.bytes());
+    bytes.erase("checksums");  // one is of the header, which has the seconds that training took
     return bytes;
   }
 
@@ -155,7 +156,7 @@ TEST_F(Train, ALogWithoutTimesTrainsWithoutTimeBias) {
 }
 
 TEST_F(Train, EveryCommandsHelpHasAnExample) {
-  for (const std::string command : {"train", "eval", "recommend", "rank"}) {
+  for (const std::string command : {"train", "eval", "recommend", "rank", "export"}) {
     EXPECT_THAT(output_of(command + " --help"), HasSubstr("\n  hastu " + command));
   }
 }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -38,6 +39,37 @@ TEST(Files, FailedWriteKeepsTheOldContents) {
   setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_EQ(read_text(folder / "file", 10), "old");
   EXPECT_EQ(count_files(folder), 1);
+}
+
+TEST(Files, AFileThatIsNotCommittedLeavesNothing) {
+  const test::ScratchFolder folder;
+  AtomicFile(folder / "file").write(std::as_bytes(std::span("text")));
+  EXPECT_EQ(count_files(folder), 0);
+}
+
+TEST(Files, ANewFileHasItsReadersAndAnOldOneKeepsItsMode) {
+  const test::ScratchFolder folder;
+  const auto mode_after = [&](const char* name, const Readers& readers) {
+    write_atomically(folder / name, "text", readers);
+    return fs::status(folder / name).permissions();
+  };
+  EXPECT_EQ(mode_after("private", Readers::only_owner()), fs::perms{0600});
+  EXPECT_EQ(mode_after("ours", {.everyone = false, .group = getegid()}), fs::perms{0640});
+  EXPECT_EQ(mode_after("theirs", {.everyone = false, .group = getegid() + 1}), fs::perms{0600});
+  EXPECT_EQ(mode_after("private", {}), fs::perms{0600});
+  EXPECT_EQ(mode_after("ours", Readers::only_owner()), fs::perms{0640});
+}
+
+TEST(Files, ASecondNameKeepsTheContentsAndTheStricterMode) {
+  const test::ScratchFolder folder;
+  fs::create_symlink(folder.write("file", "first"), folder / "link");
+  fs::permissions(folder.write("second", "old"), fs::perms{0600});
+  link_atomically(folder / "link", folder / "second");
+  link_atomically(folder / "link", folder / "second");
+  write_atomically(folder / "link", "later");
+  EXPECT_EQ(read_text(folder / "second", 10), "first");
+  EXPECT_EQ(fs::status(folder / "second").permissions(), fs::perms{0600});
+  EXPECT_EQ(count_files(folder), 3);
 }
 
 TEST(Files, RemovesOnlyTheUnfinishedWritesOfAFile) {

@@ -1,7 +1,7 @@
 """The files of tests/stored, which every later version must open.
 
 They were made from synthetic data, and the figures are those of the hastu that wrote them.
-tests/train opens the retrieval run.
+tests/cli opens the other runs, and the export.
 """
 
 import json

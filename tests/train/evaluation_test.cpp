@@ -16,11 +16,12 @@
 namespace hastu::train {
 namespace {
 
+using store::Metrics;
 using ::testing::ElementsAre;
 
 TEST(Metrics, FollowTheirDefinitions) {
   const Metrics metrics =
-      metrics_of(std::array{1, 10, 11, 201, model::kMissed}, 8,
+      metrics_of(std::array{1, 10, 11, 201, ops::kMissed}, 8,
                  cutoffs_of(config_with({"RetrievalArgs.eval_metrics=['HR@1']"})));
   EXPECT_EQ(metrics.at.at(1).hit_rate, 1.0 / 8);
   EXPECT_EQ(metrics.at.at(10).hit_rate, 2.0 / 8);
@@ -34,7 +35,7 @@ TEST(MostPopular, FollowsTheSeenItemPolicyAndIgnoresTargets) {
   const Split split = split_of(log, {});
   EXPECT_THAT(most_popular_ranks(log, split, model::Removed::kNothing), ElementsAre(4, 4, 4, 1));
   EXPECT_THAT(most_popular_ranks(log, split, model::Removed::kInputItems),
-              ElementsAre(3, 3, 3, model::kMissed));
+              ElementsAre(3, 3, 3, ops::kMissed));
   EXPECT_EQ(evaluate_baseline(log, split, {}).protocol.repeated_targets, 1);
 }
 
@@ -42,7 +43,7 @@ TEST(MostPopular, RemovesOnlyWhatCameBeforeEachTarget) {
   const data::Interactions log = log_of({"aaabbc", "cdbda"});
   const Split split = split_of(log, config_with({"DatasetArgs.split=by_users"}));
   EXPECT_THAT(most_popular_ranks(log, split, model::Removed::kInputItems),
-              ElementsAre(3, 2, model::kMissed, 1));
+              ElementsAre(3, 2, ops::kMissed, 1));
 }
 
 // The expected values come from a separate implementation. It orders equally popular items in
@@ -88,7 +89,7 @@ TEST(Auc, IsUndefinedForATaskWithOneClass) {
   // As probabilities, the first task's scores would both round to 1.
   const Metrics metrics = metrics_of(head, std::array{60.0F, 0.0F, 50.0F, 0.0F}, std::array{3, 2});
   EXPECT_THAT(metrics.auc, ElementsAre(1.0, std::nullopt));
-  EXPECT_EQ(metrics.value_of({Metric::Kind::kAuc}), 1.0);
+  EXPECT_EQ(metrics.value_of({config::Metric::Kind::kAuc}), 1.0);
   EXPECT_DOUBLE_EQ(*metrics.log_loss[0], 25);
   EXPECT_DOUBLE_EQ(*metrics.log_loss[1], std::log(2.0));
 }
@@ -103,7 +104,7 @@ TEST(Auc, OfClassesIsTheMeanOfOneAgainstTheRestOnTheSoftmax) {
   const Metrics metrics = metrics_of(head, logits, std::array{0, 1, 1});
   EXPECT_THAT(metrics.auc, ElementsAre((1 + 0.5) / 2));  // class 2 never occurs
   EXPECT_NEAR(*metrics.log_loss[0], -std::log(0.7 * 0.5 * 0.1) / 3, 1e-6);
-  EXPECT_LT(test::max_difference(probabilities_of(head, logits),
+  EXPECT_LT(test::max_difference(infer::probabilities_of(head, logits),
                                  {probabilities.begin(), probabilities.end()}),
             1e-6);
   EXPECT_THROW(metrics_of(head, logits, std::array{0, 1, 3}), InputError);
@@ -125,14 +126,16 @@ using Evaluate = test::OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Evaluate, test::kEachDevice, test::path_name);
 
 void fill_weights(model::Model& model, float constant) {
-  model::NamedArrays weights = model.export_weights();
-  for (auto& [name, array] : weights) std::ranges::fill(array.values, constant);
+  model::Arrays weights = model.export_weights();
+  for (auto& [name, array] : weights) {
+    array = model::Array::of(array.shape, std::vector(array.collect().size(), constant));
+  }
   model.import_weights(weights);
 }
 
 TEST_P(Evaluate, ConstantOrNanScoresEarnNothing) {
   const data::Interactions log = data::synthetic_log({.users = 100, .mean_length = 10});
-  const Config config = fit_to_log({}, log);
+  const Config config = config::fit({}, model::vocabulary_of(log));
   model::Model retrieving(device(), config.model, model::Use::kInference);
   const train::Run run = ranking_run();
   model::Model ranking(device(), run.config.model, model::Use::kInference);
@@ -147,10 +150,11 @@ TEST_P(Evaluate, ConstantOrNanScoresEarnNothing) {
 
 TEST_P(Evaluate, AnotherLogIsMatchedByIdAndItsUnknownItemsAreCounted) {
   const data::Interactions own = log_of({"abcd", "dcba"});
-  const Config config = fit_to_log({}, own);
+  const model::Vocabulary vocabulary = model::vocabulary_of(own);
+  const Config config = config::fit({}, vocabulary);
   const model::Model model(device(), config.model, model::Use::kInference);
   const auto evaluate_on = [&](const std::vector<std::string>& histories) {
-    return evaluate_on_other_log(model, config, own, log_of(histories));
+    return evaluate_on_other_log(model, config, vocabulary, log_of(histories));
   };
   EXPECT_EQ(evaluate_on({"dxcba", "abycd"}).model, evaluate(model, config, own).model);
 

@@ -5,10 +5,9 @@
 
 #include "core/error.h"
 #include "data/log/log.h"
+#include "infer/responder.h"
 #include "infer/score/label_head.h"
-#include "train/ranker.h"
 #include "train/evaluation/ranking_metrics.h"
-#include "train/recommender.h"
 #include "train/training_fixture.h"
 
 namespace hastu::train {
@@ -30,7 +29,7 @@ TEST_F(Training, RankingLearnsFromItemsAndFromHistories) {
 
 // The standard error of an AUC from 1,200 events is 0.017.
 TEST_F(Training, WithShuffledLabelsAucIsAHalf) {
-  const TrainingResult result =
+  const Result result =
       train_in("run", ranking_run({"TrainerArgs.num_epochs=4", "DatasetArgs.shuffle_labels=True"},
                                   labelled_log(300)));
   for (const std::optional<double> auc : latest_test("run").auc) EXPECT_NEAR(*auc, 0.5, 0.05);
@@ -83,18 +82,28 @@ TEST_F(Training, SeveralTasksTrainOnKuaiRand) {
               ::testing::AllOf(::testing::SizeIs(3), Each(::testing::Gt(0.6))));
 }
 
+infer::Responder responder_of(const store::StoredModel& stored, data::Interactions log) {
+  return {{stored.load(Device::cpu()), stored.vocabulary, std::move(log)}, {.batch = 8, .top = 3}};
+}
+
+Answer answer_to(infer::Responder& responder, const Request& request) {
+  const bool ranks = !request.candidates.empty();
+  return responder.answer(ranks ? infer::Action::kRank : infer::Action::kRecommend,
+                          {&request, 1})[0];
+}
+
 class Ranker : public Training, public ::testing::WithParamInterface<const char*> {};
-INSTANTIATE_TEST_SUITE_P(, Ranker,
-                         ::testing::Values("DatasetArgs.max_num_candidates=4",
-                                           "DatasetArgs.max_num_candidates=0",
-                                           "NetworkArgs.target_group_size=2",
-                                           "NetworkArgs.use_time_encoding=True",
-                                           "RankingArgs.loss_on_history=False"));
+INSTANTIATE_TEST_SUITE_P(
+    , Ranker,
+    ::testing::Values("DatasetArgs.max_num_candidates=4", "DatasetArgs.max_num_candidates=0",
+                      "NetworkArgs.target_group_size=2", "NetworkArgs.use_time_encoding=True",
+                      "NetworkArgs.time_bias=own_event", "NetworkArgs.embeddings=dense",
+                      "RankingArgs.loss_on_history=False"));
 
 TEST_P(Ranker, AgreesWithEvaluationInAnyOrderAndCompany) {
   train_in("run", ranking_run({GetParam()}));
   const train::Run run = load("run");
-  const auto model = load_model(Device::cpu(), run);
+  const auto model = stored("run").load(Device::cpu());
 
   // The first test event of the last user, as a candidate after the events before it.
   const model::Window window = split_of(run.log, run.config).test.windows.back();
@@ -103,15 +112,21 @@ TEST_P(Ranker, AgreesWithEvaluationInAnyOrderAndCompany) {
   before.offsets.back() = event;
   data::Interactions same_time = run.log;
   std::fill(same_time.times.begin() + event, same_time.times.end(), run.log.times[event - 1]);
-  std::vector<float> expected = probabilities_of(
+  std::vector<float> expected = infer::probabilities_of(
       *run.config.model.ranking,
-      model::Scorer(*model).logits(model::Events(Device::cpu(), same_time), {&window, 1}));
+      infer::WindowScorer(*model, run.log.item_ids)
+          .logits(model::Events(Device::cpu(), run.config.model, same_time), {&window, 1}));
   expected.resize(2);
 
+  infer::Responder responder = responder_of(stored("run"), before);
+  const auto rank = [&](const Ids& candidates) {
+    const std::string user(run.log.user_ids[window.sample]);
+    return answer_to(responder, {.user = user, .candidates = candidates});
+  };
   const auto scores_among = [&](const Ids& candidates, size_t place) {
-    const Ranking ranking = rank_candidates(*model, before, window.sample, candidates);
-    EXPECT_EQ(ranking.scores.size(), 2 * candidates.size());
-    return std::vector(ranking.scores_of(place).begin(), ranking.scores_of(place).end());
+    const std::vector<float> scores = rank(candidates).scores;
+    EXPECT_EQ(scores.size(), 2 * candidates.size());
+    return std::vector{scores.at(2 * place), scores.at(2 * place + 1)};
   };
   const std::string item(run.log.item_ids[run.log.items[event]]);
   EXPECT_LT(test::max_difference(scores_among({item}, 0), expected), 1e-5);
@@ -119,7 +134,7 @@ TEST_P(Ranker, AgreesWithEvaluationInAnyOrderAndCompany) {
   EXPECT_LT(test::max_difference(scores_among(crowd, 5), expected), 1e-5);
   EXPECT_LT(test::max_difference(scores_among(crowd, 1), scores_among({"other"}, 0)), 1e-5);
   EXPECT_GT(test::max_difference(scores_among(crowd, 0), scores_among(crowd, 2)), 1e-4);
-  EXPECT_THAT(rank_candidates(*model, run.log, 0, crowd).unknown_items, ElementsAre("new"));
+  EXPECT_THAT(rank(crowd).unknown_items, ElementsAre("new"));
 }
 
 TEST_F(Training, RetrievalWithFeaturesResumesAndRecommends) {
@@ -134,13 +149,17 @@ TEST_F(Training, RetrievalWithFeaturesResumesAndRecommends) {
   expect_same_model("unbroken", "broken");
 
   const train::Run run = load("unbroken");
-  const auto model = load_model(Device::cpu(), run);
-  EXPECT_EQ(evaluate_on_other_log(*model, run.config, run.log, run.log).model->test,
+  const auto model = stored("unbroken").load(Device::cpu());
+  EXPECT_EQ(evaluate_on_other_log(*model, run.config, run.vocabulary, run.log).model->test,
             latest_test("unbroken"));
-  Recommender recommender(*model, run.log, {.top = 3});
-  EXPECT_EQ(recommender.for_users(0, 5)[4].items, recommender.for_users(4, 1)[0].items);
+  infer::Responder responder = responder_of(stored("unbroken"), run.log);
+  std::vector<Request> requests;
+  for (const char* user : {"0", "1", "2", "3", "4"}) requests.push_back({.user = user, .top = 3});
+  const Answer alone = answer_to(responder, requests[4]);
+  EXPECT_EQ(responder.answer(infer::Action::kRecommend, requests)[4].items, alone.items);
   const auto scores_after = [&](const Ids& actions) {
-    return recommender.for_history(recommender.history_of({"item1", "item2"}, {}, actions)).scores;
+    const History history{.items = {"item1", "item2"}, .actions = actions};
+    return answer_to(responder, {.history = history, .top = 3}).scores;
   };
   EXPECT_NE(scores_after({"0", "1"}), scores_after({}));
   EXPECT_EQ(scores_after({"0.0", "1,00"}), scores_after({"0", "1"}));

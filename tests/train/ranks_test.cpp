@@ -2,13 +2,16 @@
 
 #include <gtest/gtest.h>
 
-#include "train/sample_configs.h"
+#include "config/sample_configs.h"
 
 namespace hastu::train {
 namespace {
 
+using config::config_of;
+using config::kNamedRanking;
+
 Config started_on(int ranks, const std::string& text) {
-  return configure({}, for_new_run(gin::parse(text, "a.gin"), ranks));
+  return config::configure({}, for_new_run(gin::parse(text, "a.gin"), ranks));
 }
 
 TEST(Ranks, OnlyNvidiasConfigsGiveTheBatchOfOneRank) {

@@ -144,8 +144,8 @@ void expect_apart_and_complete(const Spelt& spelt) {
     const EventRange allowed = spelt.split.parts.users[window.sample].train;
     EXPECT_TRUE(window.first >= allowed.begin && predicted_by(window).end <= allowed.end);
   }
-  for (const auto& [held_out, part] : {std::pair(&spelt.split.test, &UserParts::test),
-                                       {&spelt.split.validation, &UserParts::validation}}) {
+  for (const auto& [held_out, part] : {std::pair(&spelt.split.test, &data::UserParts::test),
+                                       {&spelt.split.validation, &data::UserParts::validation}}) {
     std::vector<int64_t> predicted, expected;
     for (const model::Window& window : held_out->windows) {
       EXPECT_GE(window.first, spelt.log.offsets[window.sample]);
@@ -154,7 +154,7 @@ void expect_apart_and_complete(const Spelt& spelt) {
       for (int64_t event = events.begin; event < events.end; ++event) predicted.push_back(event);
     }
     for (int32_t user = 0; user < spelt.log.user_count(); ++user) {
-      const UserParts& own = spelt.split.parts.users[user];
+      const data::UserParts& own = spelt.split.parts.users[user];
       for (int64_t event = (own.*part).begin; event < (own.*part).end; ++event) {
         EXPECT_GE(event, own.train.end);
         if (predicts_first_events || event > spelt.log.offsets[user]) expected.push_back(event);

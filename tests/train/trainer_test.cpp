@@ -82,7 +82,7 @@ TEST_F(Training, AModelThatDoesNotFitGetsAdviceAndOverwritesNothing) {
 }
 
 TEST_F(Training, TwoTrainersCannotShareAFolder) {
-  const RunFolder first(scratch_ / "run", IfOccupied::kRefuse);
+  const store::RunFolder first(scratch_ / "run", IfOccupied::kRefuse);
   EXPECT_THAT([&] { train_in("run", small_run()); },
               ThrowsMessage<InputError>(HasSubstr("another hastu is training")));
   EXPECT_TRUE(fs::exists(scratch_ / "run"));
@@ -92,10 +92,10 @@ TEST_F(Training, StepsSetTheIntervalsAndTheEnd) {
   const Overrides steps{"TrainerArgs.log_interval=3", "TrainerArgs.eval_interval=4",
                         "TrainerArgs.eval_interval_epochs=0"};
   train_in("run", small_run(steps + Overrides{"TrainerArgs.max_train_iters=7"}));
-  const TrainerState state = load("run").state;
+  const store::TrainerState state = load("run").state;
   std::vector<std::pair<int64_t, bool>> intervals;
   int64_t tokens = 0;
-  for (const Record& interval : state.intervals) {
+  for (const store::Record& interval : state.intervals) {
     intervals.emplace_back(interval.step, interval.measurement.has_value());
     tokens += interval.tokens;
   }
@@ -113,7 +113,7 @@ TEST_F(Training, StepsSetTheIntervalsAndTheEnd) {
 
 TEST_F(Training, AnEvaluationThatIsCutShortLeavesTrainingAlone) {
   train_in("whole", ranking_run());
-  const TrainingResult cut =
+  const Result cut =
       train_in("cut", ranking_run({"TrainerArgs.eval_interval=1", "TrainerArgs.max_eval_iters=2",
                                    "TrainerArgs.eval_batch_size=5"}));
   EXPECT_THAT(cut.text, AllOf(HasSubstr("of 10 users"), HasSubstr("max_eval_iters")));
@@ -126,7 +126,7 @@ TEST_F(Training, TheBatchSizeOfEvaluationChangesNoMetric) {
   train_in("large", ranking_run(all + Overrides{"TrainerArgs.eval_batch_size=37"}));
   EXPECT_EQ(latest_test("small"), latest_test("large"));
   const train::Run run = load("small");
-  EXPECT_EQ(evaluate(*load_model(Device::cpu(), run), run.config, run.log).model->test,
+  EXPECT_EQ(evaluate(*stored("small").load(Device::cpu()), run.config, run.log).model->test,
             latest_test("small"));
 }
 
@@ -145,20 +145,20 @@ const Overrides kImpatient{"TrainerArgs.num_epochs=50", "TrainerArgs.early_stopp
                            "DatasetArgs.shuffle_labels=True"};
 
 TEST_F(Training, StopsEarlyAndKeepsTheBestModel) {
-  const TrainingResult result = train_in("run", ranking_run(kImpatient));
+  const Result result = train_in("run", ranking_run(kImpatient));
   EXPECT_TRUE(result.finished);
   EXPECT_THAT(result.text, HasSubstr("stopped early"));
-  const TrainerState last = load("run").state;
+  const store::TrainerState last = load("run").state;
   ASSERT_EQ(last.epochs(), last.best->epoch + 2);
-  for (const Record& epoch : last.finished) {
-    EXPECT_LE(mean_of(epoch.measurement->validation->auc),
-              mean_of(last.best->measurement.validation->auc));
+  for (const store::Record& epoch : last.finished) {
+    EXPECT_LE(store::mean_of(epoch.measurement->validation->auc),
+              store::mean_of(last.best->measurement.validation->auc));
   }
 
-  const train::Run best = load_run(scratch_ / "run");
-  EXPECT_TRUE(best.is_best);
+  const store::StoredModel best = stored("run");
+  EXPECT_TRUE(best.is_best());
   EXPECT_EQ(best.state.steps, last.best->step);
-  EXPECT_EQ(evaluate(*load_model(Device::cpu(), best), best.config, best.log).model,
+  EXPECT_EQ(evaluate(*best.load(Device::cpu()), best.config, best.read_log()).model,
             last.best->measurement);
 
   train_in("run", load("run"));
@@ -175,12 +175,13 @@ TEST_F(Training, TheBestModelSurvivesStopsAndAKillBeforeItsSecondName) {
     finished = train_in("broken", load("broken"), at_once).finished;
   }
   expect_same_model("unbroken", "broken");
-  const train::Run best = load_run(scratch_ / "broken");
+  const store::StoredModel best = stored("broken");
   EXPECT_EQ(best.state.steps, best_step);
-  EXPECT_TRUE(best.checkpoint.tables == load_run(scratch_ / "unbroken").checkpoint.tables);
+  EXPECT_TRUE(best.tables(model::Use::kTraining) ==
+              stored("unbroken").tables(model::Use::kTraining));
 
   train_in("broken", ranking_run(), never, IfOccupied::kOverwrite);
-  EXPECT_FALSE(load_run(scratch_ / "broken").is_best);
+  EXPECT_FALSE(stored("broken").is_best());
 }
 
 }  // namespace

@@ -6,22 +6,19 @@
 #include <string>
 #include <vector>
 
+#include "data/small_logs.h"
 #include "support/fixtures.h"
 #include "train/trainer.h"
 
 namespace hastu::train {
 
+using test::labelled_log;
+using test::log_of;
+
 using Overrides = std::vector<std::string>;
 
 Overrides operator+(Overrides first, const Overrides& second);
 Config config_with(const Overrides& overrides);
-
-// One user a string, and one item a letter. A capital has the label 1.
-data::Interactions log_of(const std::vector<std::string>& histories);
-
-// Synthetic, with two tasks and a context. Nine times in ten, task 0 follows from the item, and
-// task 1 from a trait of the user that only the earlier actions show. An action is its label.
-data::Interactions labelled_log(int users = 60, uint64_t seed = 0);
 
 extern const Overrides kSmallRetrieval, kSmallRanking;
 Run small_run(const Overrides& overrides = {});
@@ -36,15 +33,25 @@ inline bool at_once() {
 
 class Training : public ::testing::Test {
  protected:
-  using IfOccupied = RunFolder::IfOccupied;
+  using IfOccupied = store::RunFolder::IfOccupied;
 
-  TrainingResult train_in(const std::string& name, train::Run run, bool (*should_stop)() = never,
-                          IfOccupied if_occupied = IfOccupied::kResume);
+  struct Result {
+    bool finished;
+    std::string text;  // that the command prints for a finished run
+  };
+
+  Result train_in(const std::string& name, train::Run run, bool (*should_stop)() = never,
+                  IfOccupied if_occupied = IfOccupied::kResume);
   // Stops after each step and goes on from the folder. Returns the number of sittings.
   int train_step_by_step(const std::string& name, train::Run run);
 
+  store::StoredModel stored(const std::string& name, store::Which which = store::Which::kBest) {
+    return store::StoredModel(scratch_ / name, which);
+  }
   train::Run load(const std::string& name, const Overrides& overrides = {});  // the last checkpoint
-  Metrics latest_test(const std::string& name) { return load(name).state.latest->measurement.test; }
+  store::Metrics latest_test(const std::string& name) {
+    return load(name).state.latest->measurement.test;
+  }
   void expect_same_model(const std::string& name, const std::string& other);
 
   test::ScratchFolder scratch_;

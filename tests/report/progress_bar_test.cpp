@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-namespace hastu::train {
+namespace hastu::report {
 namespace {
 
 const ProgressState kState{.epoch = 7,
@@ -30,4 +30,4 @@ TEST(ProgressBar, OnATerminalItFitsTheLineAndMakesWayForNotes) {
 }
 
 }  // namespace
-}  // namespace hastu::train
+}  // namespace hastu::report

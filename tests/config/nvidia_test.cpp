@@ -1,11 +1,11 @@
 // NVIDIA's fields and defaults, and the settings that have no effect.
 #include <gmock/gmock.h>
 
-#include "core/error.h"
 #include "config/dataset.h"
-#include "train/sample_configs.h"
+#include "config/sample_configs.h"
+#include "core/error.h"
 
-namespace hastu::train {
+namespace hastu::config {
 namespace {
 
 using ::testing::ElementsAre;
@@ -36,13 +36,13 @@ TEST(NvidiaConfig, SetsTheTrainersFields) {
 }
 
 TEST(NvidiaConfig, SetsTheModelsFields) {
-  const model::ModelConfig network = config_of(kNamedRanking).model;
+  const model::ModelConfig network = fit_to_log(config_of(kNamedRanking), log_with(1)).model;
   EXPECT_EQ(network.divisor, 77);
   EXPECT_EQ(network.precision, model::Precision::kFloat16);
   EXPECT_TRUE(network.recompute_normed && network.recompute_uvqk);
-  ASSERT_TRUE(network.features && network.ranking);
-  EXPECT_EQ(network.features->item_width, 8);
-  EXPECT_EQ(network.features->context_width, 4);
+  ASSERT_TRUE(network.schema.item().is_dynamic() && network.ranking);
+  EXPECT_EQ(network.schema.item_width, 8);
+  EXPECT_EQ(network.schema.context_width, 4);
   EXPECT_THAT(network.ranking->widths, ElementsAre(12, 5));
   EXPECT_EQ(network.ranking->activation, model::Activation::kGelu);
   EXPECT_FALSE(network.ranking->bias);
@@ -50,7 +50,7 @@ TEST(NvidiaConfig, SetsTheModelsFields) {
   EXPECT_EQ(network.ranking->candidate_group, 2);
 
   const Config retrieval = config_of(kNamedRetrieval);
-  EXPECT_TRUE(retrieval.model.features && !retrieval.model.ranking);
+  EXPECT_TRUE(retrieval.has_dynamic_tables() && !retrieval.model.ranking);
   EXPECT_EQ(retrieval.step.negatives, 17);
   EXPECT_THAT(retrieval.metrics,
               ElementsAre(Metric{Metric::Kind::kNdcg, 7}, Metric{Metric::Kind::kHitRate, 300},
@@ -87,13 +87,13 @@ TEST(NvidiaConfig, TrainingEndsAtTheFirstLimit) {
 
 TEST(NvidiaConfig, ContextsSeeTheHistoryOnlyIfNoneOfItIsPredicted) {
   const auto sees = [](const std::string& more) {
-    return config_of(kNamedRanking + '\n' + more).model.features->contexts_see_history;
+    return config_of(kNamedRanking + '\n' + more).model.contexts_see_history;
   };
   EXPECT_TRUE(sees(""));
   EXPECT_FALSE(sees("NetworkArgs.disable_contextual_mask = True"));
   EXPECT_FALSE(sees("RankingArgs.loss_on_history = True"));
   EXPECT_FALSE(sees("DatasetArgs.max_num_candidates = 0"));
-  EXPECT_FALSE(config_of(kNamedRetrieval).model.features->contexts_see_history);
+  EXPECT_FALSE(config_of(kNamedRetrieval).model.contexts_see_history);
 }
 
 TEST(NvidiaConfig, ReportsWhatHasNoEffect) {
@@ -116,6 +116,9 @@ TEST(NvidiaConfig, ReportsWhatOtherSettingsLeaveWithoutEffect) {
       {"", "TrainerArgs.eval_batch_size", "4"},
       {"", "DatasetArgs.test_fraction", "0.5"},
       {"", "NetworkArgs.target_group_size", "2"},
+      {"", "NetworkArgs.use_time_encoding", "True"},
+      {"RetrievalArgs.loss = 'full_softmax'", "RetrievalArgs.negatives_from", "'catalogue'"},
+      {kOwnRanking, "RetrievalArgs.negatives_from", "'batch'"},
       {"", "item/DynamicEmbeddingArgs.evict_strategy", "'lfu'"},
       {"", "a/FeatureArgs.is_jagged", "True"},
       {"OptimizerArgs.optimizer_str = 'sgd'", "OptimizerArgs.adam_beta1", "0.5"},
@@ -155,6 +158,7 @@ TEST(NvidiaConfig, ChangesSayWhetherAResumedRunMayMakeThem) {
             "item/DynamicEmbeddingArgs.global_hbm_for_values from None to 5");
   EXPECT_EQ(change("item/DynamicEmbeddingArgs.admission_threshold = 1"),
             "item/DynamicEmbeddingArgs.admission_threshold from 3 to 1!");
+  EXPECT_EQ(change("NetworkArgs.actions = 'sum'"), R"(NetworkArgs.actions from "token" to "sum"!)");
   EXPECT_THAT(change("DatasetArgs.max_sequence_length = 200"), ::testing::EndsWith("!"));
   EXPECT_FALSE(changes_between({}, before).at(0).allowed_on_resume);
 }
@@ -177,14 +181,14 @@ TEST(Benchmark, HasTheFeaturesThatItDescribes) {
   const model::ModelConfig network = fit_to_log(config, log).model;
   EXPECT_EQ(network.max_history, 18);
   EXPECT_EQ(network.max_tokens(), 2 + 2 * 18 + 2);
-  const model::Features& features = network.features.value();
-  EXPECT_EQ(features.items.name, "songs");
-  EXPECT_EQ(features.items.config.eviction, embedding::Eviction::kLfu);
-  EXPECT_EQ(features.items.config.gpu_bytes, 10 * 50 * 4 * 3);
-  EXPECT_EQ(features.items.config.initial_bound, 0.05F);
-  EXPECT_THAT(features.contexts, ElementsAre(0, 0));
-  EXPECT_EQ(features.context_tables.at(0).config.capacity, 25);
-  EXPECT_EQ(features.context_tables.at(0).config.gpu_bytes, 999);
+  const auto tables = tables_of(network);
+  EXPECT_EQ(tables.at(0).name, "songs");
+  EXPECT_EQ(tables.at(0).config.eviction, embedding::Eviction::kLfu);
+  EXPECT_EQ(tables.at(0).config.gpu_bytes, 10 * 50 * 4 * 3);
+  EXPECT_EQ(tables.at(0).config.initial_bound, 0.05F);
+  EXPECT_EQ(tables.at(2).name, tables.at(3).name);
+  EXPECT_EQ(tables.at(2).config.capacity, 25);
+  EXPECT_EQ(tables.at(2).config.gpu_bytes, 999);
 }
 
 TEST(Benchmark, DrawsClassesForAHeadThatHasThem) {
@@ -217,4 +221,4 @@ TEST(Benchmark, NamesWhatIsWrongWithIt) {
 }
 
 }  // namespace
-}  // namespace hastu::train
+}  // namespace hastu::config

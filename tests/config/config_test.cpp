@@ -2,13 +2,13 @@
 
 #include <gmock/gmock.h>
 
-#include "core/error.h"
-#include "core/files.h"
 #include "config/instances.h"
 #include "config/keys.h"
-#include "train/sample_configs.h"
+#include "config/sample_configs.h"
+#include "core/error.h"
+#include "core/files.h"
 
-namespace hastu::train {
+namespace hastu::config {
 namespace {
 
 using ::testing::HasSubstr;
@@ -69,8 +69,15 @@ TEST(Config, NamesTheLineAndTheFault) {
       {"RankingArgs.eval_metrics = ['NDCG']", R"(must be ["AUC"])"},
       {"RankingArgs.prediction_head_arch = [8, 3]\nRankingArgs.num_tasks = 2", "must end in"},
       {"NetworkArgs.position_bias = True\nRankingArgs.num_tasks = 1", "must be False"},
-      {"NetworkArgs.time_bias = 'own_event'\nRankingArgs.num_tasks = 1", R"(must be "none")"},
-      {"RetrievalArgs.loss = 'full_softmax'\nNetworkArgs.embeddings = 'dynamic'", "dynamic tables"},
+      {"NetworkArgs.time_bias = 'next_event'\nRankingArgs.num_tasks = 1", "predicts no next event"},
+      {"NetworkArgs.actions = 'sum'\nRankingArgs.num_tasks = 1", "predicts its own label"},
+      {"NetworkArgs.actions = 'sum'\nRankingArgs.loss_on_history = False\n"
+       "DatasetArgs.max_num_candidates = 0",
+       "predicts its own label"},
+      {"NetworkArgs.actions = 'mean'", R"(must be "token" or "sum" or "none")"},
+      {"NetworkArgs.contexts = 'sum'", R"(must be "token" or "none")"},
+      {"NetworkArgs.preset = 'meta'", R"(must be "paper" or "nvidia")"},
+      {"RetrievalArgs.negatives_from = 'batch'", R"(must be "catalogue" with dense embeddings)"},
       {"TrainerArgs.early_stopping_metric = 'AUC'", "which retrieval does not have"},
       {"DatasetArgs.validation = False\nTrainerArgs.early_stopping_patience = 1", "needs"},
       {"DatasetArgs.test_fraction = 0.9\nDatasetArgs.split = 'by_ratio'\n"
@@ -135,11 +142,23 @@ TEST(Config, ItsOwnTextGivesItBack) {
   EXPECT_NE(to_gin(again), to_gin({}));
 }
 
+TEST(Config, ASettingThatIsTurnedOnInAStoredRunBringsItsDefault) {
+  const Config first = configure({}, read_bindings("", {"TrainerArgs.num_epochs=1"}));
+  const Config stored = configure({}, gin::parse(to_gin(first), "stored"));
+  const auto with = [&](const std::vector<std::string>& overrides) {
+    return configure(stored, read_bindings("", overrides));
+  };
+  EXPECT_TRUE(with({"TrainerArgs.early_stopping_patience=2"}).split.validation);
+  EXPECT_EQ(with({"TrainerArgs.max_train_iters=5"}).last_step(1), 5);
+  EXPECT_EQ(with({"TrainerArgs.max_train_iters=5", "TrainerArgs.num_epochs=2"}).last_step(1), 2);
+  EXPECT_EQ(with({"TrainerArgs.max_train_iters=None"}).epochs, 1);
+}
+
 TEST(Config, ShippedFilesHaveThePapersSettings) {
   for (const auto& [file, layers, heads] :
        {std::tuple("ml-1m.gin", 2, 1), std::tuple("ml-1m-large.gin", 8, 2)}) {
     const Config config =
-        fit_to_log(configure({}, read_bindings(kSource / "configs" / file, {})), {.times = {0}});
+        fit_to_log(configure({}, read_bindings(kSource / "configs" / file, {})), log_with(1));
     EXPECT_EQ(config.epochs, 101);
     EXPECT_EQ(config.model.positions, 211);
     EXPECT_EQ(config.model.time_bias, model::TimeBias::kNextEvent);
@@ -169,4 +188,4 @@ TEST(Config, TheManualGivesEveryKeyAndItsDefault) {
 }
 
 }  // namespace
-}  // namespace hastu::train
+}  // namespace hastu::config

@@ -2,13 +2,45 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "config/config.h"
 
-namespace hastu::train {
+namespace hastu::config {
 
 inline Config config_of(const std::string& text) {
   return configure({}, gin::parse(text, "a.gin"));
+}
+
+inline data::IdMap ids_of(int count) {
+  data::IdMap ids;
+  for (int id = 0; id < count; ++id) ids.add(std::to_string(id));
+  return ids;
+}
+
+// Only what a vocabulary keeps of a log.
+inline data::Interactions log_with(int32_t highest_label,
+                                   std::vector<std::string> tasks = {"liked"}) {
+  return {.item_ids = ids_of(30),
+          .times = {0},
+          .actions = data::Feature{"rating", ids_of(5)},
+          .contexts = {{"user_id", ids_of(12)}, {"sex", ids_of(2)}},
+          .labels = {0, highest_label},
+          .tasks = std::move(tasks)};
+}
+
+inline Config fit_to_log(const Config& config, const data::Interactions& log,
+                         const CarriedKeys& carried = {}) {
+  return fit(config, model::vocabulary_of(log), carried);
+}
+
+// The tables of the items, the actions and each context, in that order.
+inline std::vector<model::DynamicTable> tables_of(const model::ModelConfig& network) {
+  std::vector<model::DynamicTable> tables;
+  for (const model::Feature& feature : network.schema.features) {
+    if (feature.is_dynamic()) tables.push_back(feature.table);
+  }
+  return tables;
 }
 
 inline const std::string kNamedRanking = R"(
@@ -138,4 +170,4 @@ DynamicEmbeddingArgs.optimizer_str = "rowwise_adagrad"
 item/DynamicEmbeddingArgs.admission_threshold = 3
 )";
 
-}  // namespace hastu::train
+}  // namespace hastu::config
