@@ -22,9 +22,9 @@ TEST_F(Forms, EveryShapeOfJsonGivesTheSameEvents) {
               {"time":978300760,"item":"7","user":1.0,"note":"a \"b\"\n"}
 
               {"user":2,"item":8,"time":978300762,"score":NaN})",
-          "\xEF\xBB\xBF[\r\n {\"user\": 1,\r\n  \"item\": 7, \"time\": "
-          "\"2000-12-31T22:12:40Z\"},\r\n"
-          R"({"user":1,"item":8,"time":"2000-12-31T22:12:41Z"},{"user":2,"item":8,"time":"2000-12-31T22:12:42Z"}])",
+          ("\xEF\xBB\xBF[\r\n {\"user\": 1,\r\n  \"item\": 7, \"time\": "
+           "\"2000-12-31T22:12:40Z\"},\r\n"
+           R"({"user":1,"item":8,"time":"2000-12-31T22:12:41Z"},{"user":2,"item":8,"time":"2000-12-31T22:12:42Z"}])"),
           R"({"user":{"id":1},"product":{"id":7,"tags":["x"]},"meta":{"ts":978300760}}
               {"user":{"id":1},"product":{"id":8},"meta":{"ts":978300761}}
               {"user":{"id":2},"product":{"id":8},"meta":{"ts":978300762}})",
@@ -95,8 +95,8 @@ TEST_F(Forms, EverySpellingOfAListGivesTheSameEvents) {
            "user;item;time\n1;['8' '7'];[978300761 978300760]\n2;[\"\\u0038\"];[978300762]\n",
            "user\titem\ttime\n1\t{7,8}\t{978300760,978300761}\n2\t{8}\t{978300762}\n",
            "user_id,items,timestamps\n1,7|8,978300760|978300761\n2,8,978300762\n",
-           "user_id:token\titem_id_list:token_seq\ttimestamp_list:float_seq\n1\t7 8\t978300760 "
-           "978300761\n2\t8\t978300762\n",
+           ("user_id:token\titem_id_list:token_seq\ttimestamp_list:float_seq\n1\t7 8\t978300760 "
+            "978300761\n2\t8\t978300762\n"),
        }) {
     EXPECT_EQ(events(text), kTwoUsers) << text;
   }

@@ -19,7 +19,7 @@ constexpr size_t kLongestRecord = 64 << 20;  // bytes
 constexpr size_t kJsonBlockBytes = 1 << 19;
 
 // RapidJSON's handler, which builds a record. Its strings stay in the text that is parsed.
-// NOLINTBEGIN(readability-identifier-naming): the library names these
+// NOLINTBEGIN(*-identifier-naming, *-shadowing-base-method): the library calls these by name
 class RecordBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, RecordBuilder> {
  public:
   void start(Arena& arena) {
@@ -72,7 +72,7 @@ class RecordBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Rec
   std::vector<Value> stack_;
   int depth_ = 0;
 };
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(*-identifier-naming, *-shadowing-base-method)
 
 using FieldPath = std::vector<std::string>;  // the keys from a record down to a column
 

@@ -25,8 +25,9 @@ std::string_view take_quoted(Scanner& scanner, char quote, Arena& arena) {
 
   std::string literal = "\"";
   for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '"') literal += '\\';
-    if (text[at] == '\\' && text[++at] != '\'') literal += '\\';
+    const bool is_escaped = text[at] == '\\';
+    if (is_escaped) ++at;
+    if (is_escaped ? text[at] != '\'' : text[at] == '"') literal += '\\';
     literal += text[at];
   }
   try {

@@ -68,7 +68,8 @@ class XmlPart {
     const size_t count = unpacker_.read(block_);
     has_ended_ = count == 0;
     check_size(bytes_ += static_cast<int64_t>(count));
-    if ((bytes_since_event_ += count) > kLongestXmlText) fail("a tag is longer than 4 MiB");
+    bytes_since_event_ += count;
+    if (bytes_since_event_ > kLongestXmlText) fail("a tag is longer than 4 MiB");
     const XML_Status status =
         XML_Parse(parser_.get(), block_.data(), static_cast<int>(count), has_ended_ ? 1 : 0);
     if (failure_) std::rethrow_exception(failure_);

@@ -149,7 +149,10 @@ void check_id_places(const Evidence& evidence, Layout& layout) {
                            option("columns", "user=1,item=2")));
   };
   if (layout.user.is_by_place && layout.spare && counts_the_rows(evidence)) {
-    return doubt("column 1 is a row number", "user=2,item=3");
+    return doubt(
+        Message("column 1 is a row number, unless a row is a user and their items, which {} reads",
+                option("lists", "rows")),
+        "user=2,item=3");
   }
   if (layout.user.is_by_place && layout.item.is_by_place &&
       !spells_role(evidence, Role::kUser, 0) && !spells_role(evidence, Role::kItem, 1) &&
