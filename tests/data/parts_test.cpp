@@ -142,7 +142,7 @@ TEST(TimeColumn, KeepsTheOrderOfFractions) {
 }
 
 TEST(IdMap, NumbersIdsInOrderOfAppearance) {
-  const auto id = [](int number) { return std::string(number % 13, '0') + std::to_string(number); };
+  const auto id = [](int number) { return std::string(number % 23, '0') + std::to_string(number); };
   IdMap ids;
   for (int pass = 0; pass < 2; ++pass) {
     for (int number = 0; number < 20'000; ++number) ASSERT_EQ(ids.add(id(number)), number);

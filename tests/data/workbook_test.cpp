@@ -105,7 +105,9 @@ TEST_F(Workbooks, NameWhatIsWrong) {
 
 TEST_F(Workbooks, AreRefusedByTheSizeThatTheyDeclare) {
   std::string book = workbook_of({{"Log", kSheetHeader + kSheetEvents}});
+  constexpr size_t kSizeInHeader = 22;
   constexpr size_t kSizeInDirectory = 24;
+  book.replace(kSizeInHeader, 4, "\xFF\xFF\xFF\x7F");
   book.replace(book.find("PK\1\2") + kSizeInDirectory, 4, "\xFF\xFF\xFF\x7F");
   EXPECT_THAT(refusal(book), HasSubstr("strings.xml: it unpacks to more than 1 GiB"));
 }

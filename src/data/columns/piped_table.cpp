@@ -22,9 +22,11 @@ struct FrameReader {
   const std::string& name;
   std::string_view rest;
 
-  std::string_view take_bytes(size_t count) {
+  [[gnu::always_inline]] std::string_view take_bytes(size_t count) {
     if (count > rest.size()) refuse_piped_table(name);
-    return std::exchange(rest, rest.substr(count)).substr(0, count);
+    const std::string_view bytes(rest.data(), count);
+    rest.remove_prefix(count);
+    return bytes;
   }
 
   template <class Number>

@@ -34,20 +34,22 @@ class IdMap {
 
  private:
   static constexpr int32_t kEmpty = -1;
-  // An ID of up to 8 bytes is its own key, so most look-ups touch one cache line. A longer one's
-  // key is its start in text_ above a part of its hash, so that it takes only one more.
+  // An ID of up to 16 bytes is its own key, so most look-ups touch only their slot. A longer one's
+  // `head` is its hash, and its `tail` in a slot is its start in text_.
   struct Slot {
-    uint64_t key = 0;
+    uint64_t head = 0;
+    uint64_t tail = 0;
     uint32_t length = 0;
     int32_t index = kEmpty;
   };
 
-  // `digest` is a short ID's bytes, or a long one's hash.
-  int32_t add(std::string_view id, uint64_t digest);
-  size_t home_of(uint64_t digest) const;  // the first slot to try
+  static Slot key_of(std::string_view id);  // a slot without an index
+  size_t home_of(const Slot& key) const;    // the first slot to try
   // The first slot from `position` on that is empty or, for all that it shows, holds the ID.
-  size_t candidate(size_t position, size_t length, uint64_t digest) const;
-  size_t slot_of(std::string_view id, uint64_t digest) const;  // where it is, or would go
+  size_t candidate(size_t position, const Slot& key) const;
+  int32_t insert(std::string_view id, const Slot& key, size_t position);  // at an empty slot
+  size_t slot_of(std::string_view id, const Slot& key,
+                 size_t home) const;  // where it is, or would go
   void rehash(size_t slots);
 
   std::string text_;                                 // all IDs, end to end

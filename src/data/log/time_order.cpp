@@ -19,8 +19,9 @@ constexpr size_t kLongestCounted = 128;
 size_t rank_of(std::span<const int64_t> times, size_t index) {
   const int64_t time = times[index];
   size_t rank = 0;
-  for (const int64_t earlier : times.first(index)) rank += earlier <= time ? 1 : 0;
-  for (const int64_t later : times.subspan(index + 1)) rank += later < time ? 1 : 0;
+  for (size_t other = 0; other < times.size(); ++other) {
+    rank += static_cast<size_t>((times[other] < time) | ((times[other] == time) & (other < index)));
+  }
   return rank;
 }
 
