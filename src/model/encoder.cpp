@@ -16,12 +16,9 @@ bool prefetches_rows(const Model& model) {
          });
 }
 
-// Whether an event of the history that predicted something would find the answer in its input.
-bool history_knows_answers(const ModelConfig& config) {
-  return config.contexts_read_history() || (config.ranking && config.schema.sums());
-}
-
-void check_window(const ModelConfig& config, const Events& events, const Window& window) {
+// With `history_knows_answers`, an event that predicted would find its answer among its inputs.
+void check_window(const ModelConfig& config, const Events& events, const Window& window,
+                  bool history_knows_answers) {
   if (window.length < 1 || window.length > config.max_history) {
     throw InputError("the model reads windows of 1 to {} events, got {}", config.max_history,
                      window.length);
@@ -41,10 +38,10 @@ void check_window(const ModelConfig& config, const Events& events, const Window&
     throw InputError("a window of {} events cannot leave {} of them unscored", window.length,
                      window.unscored);
   }
-  if (config.schema.has(Scope::kUser) && (window.sample < 0 || window.sample >= events.users())) {
+  if ((window.sample < 0 || window.sample >= events.users()) && config.schema.has(Scope::kUser)) {
     throw InputError("the events have no contexts for user {}", window.sample);
   }
-  if (scored > 0 && history_knows_answers(config)) {
+  if (scored > 0 && history_knows_answers) {
     throw InputError(
         "contexts that see the history, and actions that are summed into their items, would give "
         "the history's predictions their answers");
@@ -130,9 +127,11 @@ ops::Batch Encoder::allocate_batch(Arena& arena) const {
 ops::Totals Encoder::place(const Events& events, std::span<const Window> windows,
                            std::vector<ops::PlacedWindow>& placed) const {
   const ops::SequenceLayout layout = embedder_.host_layout().sequence;
+  const bool history_knows_answers =
+      config_.contexts_read_history() || (config_.ranking && config_.schema.sums());
   ops::Totals totals;
   for (const Window& window : windows) {
-    check_window(config_, events, window);
+    check_window(config_, events, window, history_knows_answers);
     placed.push_back({.first_event = window.first,
                       .length = window.length,
                       .sample = window.sample,

@@ -157,9 +157,12 @@ using CombinedLearningOnGpu = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, CombinedLearningOnGpu, testing::Values("sm80", "sm90"), path_name);
 
 TEST_P(CombinedLearningOnGpu, LossAndGradientsMatchTheCpus) {
-  for (const auto& [name, task] : combined_tasks()) {
+  for (auto [name, task] : combined_tasks()) {
     SCOPED_TRACE(name);
-    expect_the_cpus_gradients(device(), task.model, task.steps);
+    for (const Precision precision : {Precision::kBfloat16, Precision::kFloat16}) {
+      task.model.precision = precision;
+      expect_the_cpus_gradients(device(), task.model, task.steps);
+    }
   }
 }
 
