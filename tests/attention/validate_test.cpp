@@ -151,7 +151,7 @@ TEST(AttentionSequences, AreCheckedOnTheCpu) {
   expect("key_offsets ends at 9, but there are 8 key rows", &Problem::key_offsets, 2, 9);
   expect("sequence 0 has 5 queries but only 4 keys", &Problem::key_offsets, 1, 4);
   expect("targets is 4 for sequence 1, but its length is 3", &Problem::targets, 1, 4);
-  expect("sequence 0 has -1 contexts", &Problem::contexts, 0, -1);
+  expect("contexts is -1 for sequence 0, but its length is 5", &Problem::contexts, 0, -1);
 }
 
 TEST(AttentionPages, AreCheckedOnTheCpu) {

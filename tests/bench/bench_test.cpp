@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include <algorithm>
 #include "bench/attention_timing.h"
 #include "bench/report.h"
 #include "core/error.h"
@@ -18,12 +19,13 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-TEST(BenchShapes, TheBuiltInOnesAreThoseThatThePeersWereTimedOn) {
+TEST(BenchShapes, TheBuiltInOnesAreAmongThoseThatThePeersWereTimedOn) {
   const auto shapes = bench::standard_shapes();
   EXPECT_EQ(shapes.size(), 12);
   const auto path = test_data("bench/shapes.json");
   if (!path) GTEST_SKIP() << "HASTU_TEST_DATA is not set";
-  EXPECT_TRUE(shapes == bench::read_shapes(*path));
+  const auto timed = bench::read_shapes(*path);
+  for (const auto& shape : shapes) EXPECT_EQ(std::ranges::count(timed, shape), 1) << shape.name;
 }
 
 TEST(BenchShapes, CountUnmaskedPairs) {

@@ -23,6 +23,7 @@ CANNOT_RUN = re.compile(
     r"^hastu (bench|lab probe(?! --list)|lab ladder)|--device cuda|build/cuda| -- "  # need a GPU
     r"|^hastu (data fetch|serve)"  # need the network, or never end
     r"|movielen_\w+\.gin|\.parquet"  # need NVIDIA's file, or the plug-in
+    r"|retail\.xlsx"  # shows a refusal
     r"|\[--"  # a synopsis
 )
 MOST = {"--epochs": 2, "--users": 20, "--items": 20}
@@ -102,6 +103,8 @@ def write_logs(folder):
     files = dict.fromkeys(["ratings.csv", "ml-1m.csv", "reviews.csv", "may.csv"], table(11000))
     files |= dict.fromkeys(["tuesday.csv", "today.csv", "logs/1.csv"], table(11030))
     files |= dict.fromkeys(["ratings.dat", "tmp_data/ml-1m/ratings.dat"], movielens)
+    session = '{"session": %d, "events": [{"aid": 7, "ts": 1659304800025, "type": "clicks"}]}\n'
+    files["sessions.jsonl"] = session % 1 + session % 2
     files["u.data"] = movielens.replace("::", "\t")
     files["tmp_data/ml-1m/users.dat"] = "".join(f"{u}::F::1::10::48067\n" for u in range(30, 50))
     for name, text in files.items():
