@@ -43,7 +43,7 @@ fs::path temporary_for(const fs::path& path) {
 
 // Some file systems keep no modes or groups, and refuse to change them.
 void give_permissions(int file, const struct stat* replaced, const Readers& readers) {
-  struct stat own{};
+  struct stat own {};
   if (::fstat(file, &own) != 0) return;
   if (replaced == nullptr) {
     const mode_t allowed = readers.mode_for(own.st_gid) & (readers.everyone ? own.st_mode : 0640);
@@ -79,7 +79,7 @@ std::string read_text(const fs::path& path, size_t max_bytes) {
 }
 
 AtomicFile::AtomicFile(fs::path path, const Readers& readers) : path_(std::move(path)) {
-  struct stat old{};
+  struct stat old {};
   const bool exists = ::stat(path_.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     file_.emplace(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));

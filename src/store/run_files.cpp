@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 // A file is replaced by renaming, or else written over.
 std::string identity_of(const fs::path& file) {
-  struct stat status{};
+  struct stat status {};
   if (::stat(file.c_str(), &status) != 0) return "none ";
   return fmt::format("{}:{}:{}.{} ", status.st_ino, status.st_size, status.st_mtim.tv_sec,
                      status.st_mtim.tv_nsec);

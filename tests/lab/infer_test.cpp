@@ -132,8 +132,10 @@ TEST(Infer, SaysWhenTheCurveStopsOnARise) {
 
 TEST(Infer, RefusesACurveThatShowsNothing) {
   EXPECT_TRUE(has(message_of([] { find_levels({{1, 1}, {2, 1}, {2, 1}, {4, 1}}); }), "this has 3"));
-  EXPECT_TRUE(
-      has(message_of([] { find_levels({{1, 1}, {2, 2}, {4, 4}, {8, 8}}); }), "nowhere flat"));
+  EXPECT_TRUE(has(message_of([] {
+                    find_levels({{1, 1}, {2, 2}, {4, 4}, {8, 8}});
+                  }),
+                  "nowhere flat"));
 }
 
 TEST(Curve, ReadsCommonLayouts) {

@@ -297,10 +297,16 @@ TEST(CpuLayer, GivesTheSameBitsOnAnyNumberOfThreads) {
 TEST(CpuLayer, RefusesWhatItWasNotPlannedFor) {
   const LayerConfig config = papers(8, 1, 8);
   HostLayerBatch batch = random_batch(config, {3, 4});
-  EXPECT_THAT([&] { LayerRig(Device::cpu(), config, batch, {7, 1, kLongest}).forward(7); },
-              ThrowsMessage<InputError>(HasSubstr("up to 7 rows in 1 sequences")));
-  EXPECT_THAT([&] { LayerRig(Device::cpu(), config, batch, {7, 2, 3}).forward(7); },
-              ThrowsMessage<InputError>(HasSubstr("length 4")));
+  EXPECT_THAT(
+      [&] {
+        LayerRig(Device::cpu(), config, batch, {7, 1, kLongest}).forward(7);
+      },
+      ThrowsMessage<InputError>(HasSubstr("up to 7 rows in 1 sequences")));
+  EXPECT_THAT(
+      [&] {
+        LayerRig(Device::cpu(), config, batch, {7, 2, 3}).forward(7);
+      },
+      ThrowsMessage<InputError>(HasSubstr("length 4")));
   batch.query_times.clear();
   EXPECT_THAT([&] { run(Device::cpu(), config, batch); },
               ThrowsMessage<InputError>(HasSubstr("time bias")));

@@ -127,7 +127,7 @@ void add_driver(Evidences& evidence, const Conditions& conditions) {
 }
 
 void add_conditions(Subject& subject, const std::vector<SavedRun>& runs) {
-  const auto all = [&](std::string Conditions::* field) {
+  const auto all = [&](std::string Conditions::*field) {
     std::set<std::string> values;
     for (const SavedRun& run : runs) {
       const std::string& value = run.conditions.*field;
