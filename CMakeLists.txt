@@ -13,6 +13,11 @@ set(HASTU_ARCHS "80;90a" CACHE STRING "GPU architectures; 80 alone is the A100-o
 
 include(cmake/Pip.cmake)
 
+# The sanitizers keep the log readers in libhastu.so, and Debian's libbz2.a cannot go there.
+if(HASTU_SANITIZE)
+  set(HASTU_STATIC OFF)
+endif()
+
 # A CUDA binary is often built on one machine and run on another.
 set(cpu_arch native)
 if(HASTU_CUDA AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
