@@ -6,7 +6,7 @@ namespace {
 
 constexpr int kThreads = 256;
 
-__global__ void __launch_bounds__(kThreads, 1) assemble_kernel(BatchSource source, Batch batch) {
+__global__ void __launch_bounds__(kThreads, 5) assemble_kernel(BatchSource source, Batch batch) {
   await_previous_kernel();
   assemble_sequence(source, batch, blockIdx.x, {static_cast<int>(threadIdx.x), kThreads});
 }

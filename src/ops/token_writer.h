@@ -47,6 +47,8 @@ class TokenWriter {
         batch_(batch),
         history_(layout_.history_tokens(window.length)),
         first_row_(window.before.rows - layout_.cached_tokens(window.cached)),
+        item_place_(layout.places[0]),
+        items_(columns.features[0].values + window.first_event),
         times_(window.length > 0 && columns.times != nullptr ? columns.times + window.first_event
                                                              : nullptr) {}
 
@@ -55,9 +57,10 @@ class TokenWriter {
       batch_.offsets[sequence_ + 1] = layout_.totals_after(window_).rows;
       set_if_wanted(batch_.contexts, sequence_, layout_.contexts);
       set_if_wanted(batch_.candidates, sequence_, window_.candidates);
-      if (layout_.looks_up_targets) term_of(0, item_at(window_.length), item_slot(window_.length));
+      if (layout_.looks_up_targets)
+        term_of(0, item_place_, item_at(window_.length), item_slot(window_.length));
     }
-    for (int feature = worker.first; feature < features_; feature += worker.step) {
+    for (int feature = 1 + worker.first; feature < features_; feature += worker.step) {
       if (places_[feature].scope == Scope::kUser) write_context(feature);
     }
     for (int event = window_.cached + worker.first; event < window_.length; event += worker.step) {
@@ -83,7 +86,7 @@ class TokenWriter {
   // table's span has no gaps.
   HASTU_HOST_DEVICE void write_context(int feature) const {
     const FeaturePlace& place = places_[feature];
-    const Term term = term_of(feature, columns_.features[feature].values[window_.sample],
+    const Term term = term_of(feature, place, columns_.features[feature].values[window_.sample],
                               sequence_ * place.sharers + place.sharer);
     if (window_.cached > 0) return;
     write_token(place.token, time_of(0), time_of(0));
@@ -94,18 +97,19 @@ class TokenWriter {
   // predicts.
   HASTU_HOST_DEVICE void write_event(int32_t event) const {
     const int32_t first = layout_.history_tokens(event);
+    const int32_t item = item_at(event);
+    const int32_t time = time_of(event);
     const int32_t target_time = batch_.target_times != nullptr ? time_of(event + 1) : 0;
     for (int token = first; token < first + layout_.tokens_per_event; ++token) {
-      write_token(token, time_of(event), target_time);
+      write_token(token, time, target_time);
     }
-    for (int feature = 0; feature < features_; ++feature) {
-      const FeaturePlace& place = places_[feature];
-      if (place.scope == Scope::kUser) continue;
-      const int32_t slot = place.scope == Scope::kItem
-                               ? item_slot(event)
-                               : window_.before.events + event - window_.cached;
+    set_term(first, item_place_, term_of(0, item_place_, item, item_slot(event)));
+    for (int feature = 1; feature < features_; ++feature) {
+      const FeaturePlace place = places_[feature];
+      if (place.scope != Scope::kEvent) continue;
+      const int32_t slot = window_.before.events + event - window_.cached;
       const int32_t value = columns_.features[feature].values[window_.first_event + event];
-      set_term(first + place.token, place, term_of(feature, value, slot));
+      set_term(first + place.token, place, term_of(feature, place, value, slot));
     }
     if (event >= window_.unscored) write_prediction(event, first);
   }
@@ -116,7 +120,7 @@ class TokenWriter {
     const int32_t item =
         columns_.candidates != nullptr ? columns_.candidates[index] : item_at(event);
     write_token(history_ + index, 0, 0);
-    set_term(history_ + index, places_[0], term_of(0, item, item_slot(event)));
+    set_term(history_ + index, item_place_, term_of(0, item_place_, item, item_slot(event)));
     write_prediction(event, history_ + index);
   }
 
@@ -150,8 +154,8 @@ class TokenWriter {
   }
 
   // For a dynamic table, this also puts the value's key in its slot.
-  HASTU_HOST_DEVICE Term term_of(int feature, int32_t value, int32_t slot) const {
-    const FeaturePlace& place = places_[feature];
+  HASTU_HOST_DEVICE Term term_of(int feature, const FeaturePlace& place, int32_t value,
+                                 int32_t slot) const {
     if (place.span == kNoItem) return {feature, value};
     batch_.table_keys.keys[place.first_key + slot] = columns_.features[feature].keys[value];
     return {feature, slot};
@@ -172,23 +176,24 @@ class TokenWriter {
   HASTU_HOST_DEVICE int32_t time_of(int32_t event) const {
     return times_ != nullptr ? seconds_since(times_[window_.length - 1], times_[event]) : 0;
   }
-  HASTU_HOST_DEVICE int32_t item_at(int32_t event) const {
-    return columns_.features[0].values[window_.first_event + event];
-  }
+  HASTU_HOST_DEVICE int32_t item_at(int32_t event) const { return items_[event]; }
   HASTU_HOST_DEVICE int32_t item_slot(int32_t event) const {
     return window_.before.items + event - window_.cached;
   }
 
-  const SequenceLayout& layout_;
+  // Copies, which the compiler knows that no write to the batch can change.
+  SequenceLayout layout_;
   const FeaturePlace* places_;
   int features_;
-  const Columns& columns_;
+  Columns columns_;
   PlacedWindow window_;
   int sequence_;
   RandomKey key_;
-  const Batch& batch_;
+  Batch batch_;
   int32_t history_;    // tokens
   int32_t first_row_;  // that token 0 has, or would have if it were not cached
+  FeaturePlace item_place_;
+  const int32_t* items_;  // these two from the window's first event
   const int64_t* times_;
 };
 

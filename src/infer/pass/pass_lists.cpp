@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "layer/pages.h"
 #include "ops/token_writer.h"
 
@@ -17,9 +18,13 @@ void write_slots(const Admitted& sequence, const ops::SequenceLayout& layout, in
                  std::span<int32_t> slots) {
   const ops::PlacedWindow& window = sequence.window;
   const int first_row = window.before.rows - layout.cached_tokens(window.cached);
-  for (int token = layout.cached_tokens(sequence.reused);
-       token < layout.history_tokens(window.length); ++token) {
-    slots[first_row + token] = sequence.pages[token / page_size] * page_size + token % page_size;
+  const int end = layout.history_tokens(window.length);
+  for (int token = layout.cached_tokens(sequence.reused); token < end;) {
+    const int count = std::min(page_size - token % page_size, end - token);
+    const auto in_page = slots.subspan(first_row + token, count);
+    std::iota(in_page.begin(), in_page.end(),
+              sequence.pages[token / page_size] * page_size + token % page_size);
+    token += count;
   }
 }
 

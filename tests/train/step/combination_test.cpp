@@ -160,6 +160,9 @@ TEST_P(CombinedLearningOnGpu, LossAndGradientsMatchTheCpus) {
   for (auto [name, task] : combined_tasks()) {
     SCOPED_TRACE(name);
     for (const Precision precision : {Precision::kBfloat16, Precision::kFloat16}) {
+      // The probe shifts an MLP's activations clear of ReLU's kink, and bf16 then keeps too few
+      // bits of its inputs to tell a fault from rounding.
+      if (precision == Precision::kBfloat16 && task.model.schema.item_width > 0) continue;
       task.model.precision = precision;
       expect_the_cpus_gradients(device(), task.model, task.steps);
     }

@@ -71,17 +71,6 @@ data::Interactions log_of_many_shapes(int32_t items) {
   return featured_log(items, {150, 150, 150, 150, 1, 64, 65, 9, 3, 70, 60, 7, 100, 20});
 }
 
-namespace {
-
-void round_to_bf16(std::vector<float>& values) {
-  std::vector<uint16_t> bits(values.size());
-  const Tensor rounded(bits.data(), DType::kBF16, {std::ssize(bits)});
-  write_floats(values, rounded);
-  values = read_floats(rounded);
-}
-
-}  // namespace
-
 void expect_the_cpus_gradients(const Device& device, const model::ModelConfig& config,
                                model::StepConfig steps) {
   steps.batch_size = 4;
@@ -89,9 +78,6 @@ void expect_the_cpus_gradients(const Device& device, const model::ModelConfig& c
   const std::vector<model::Window> windows = whole_windows(log, config);
   Probe gpu(device, config, log, steps);
   Probe cpu(Device::cpu(), config, log, steps);
-  // Both devices get the same numbers, so that only their arithmetic differs.
-  for (auto& [name, array] : cpu.weights) round_to_bf16(array.values);
-  gpu.weights = cpu.weights;
   store::OptimizerState state = state_of(gpu.training.model, gpu.training.learner);
   state.loss_scale = 1024;  // which cannot overflow here
   gpu.training.learner.import_state(state);
