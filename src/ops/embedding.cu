@@ -26,21 +26,26 @@ struct Forward : Operands {
     const int64_t row = lane * kLaneColumns / width;
     const auto column = static_cast<int>(lane * kLaneColumns - row * width);
     const Term* terms = embedding.terms_of(row);
+    const Term own = terms[0];
+    const FeatureRows items = embedding.features[0];  // most tokens', so not after `own`
     const int64_t position = embedding.positions[row];
     const RandomKey key = embedding.dropout.key_of(row);
     LaneValues x{};
-    if (terms[0].feature != kNoItem) {
+    if (own.feature != kNoItem) {
+      const auto values_of = [&](Term term) {
+        if (term.row == kNoItem) return LaneValues{};
+        const FeatureRows feature = term.feature == 0 ? items : embedding.features[term.feature];
+        return load_values(feature.values + feature.row_of(term) * width + column);
+      };
+      x = values_of(own);
       const LaneValues of_position = load_values(positions + position * width + column);
       LaneValues of_age{};
       if (ages != nullptr) of_age = load_values(ages + embedding.ages[row] * width + column);
-      for (int place = 0; place < embedding.terms_per_row; ++place) {
-        const Term term = terms[place];
-        if (term.row == kNoItem) continue;
-        const FeatureRows feature = embedding.features[term.feature];
-        const LaneValues values =
-            load_values(feature.values + feature.row_of(term) * width + column);
+#pragma unroll 1
+      for (int place = 1; place < embedding.terms_per_row; ++place) {
+        const LaneValues summed = values_of(terms[place]);
 #pragma unroll
-        for (int index = 0; index < kLaneColumns; ++index) x[index] += values[index];
+        for (int index = 0; index < kLaneColumns; ++index) x[index] += summed[index];
       }
       const LaneValues factors = embedding.dropout.factors(key, column);
 #pragma unroll
