@@ -102,11 +102,16 @@ def test_a_run_that_has_answered_pickles(run):
     assert (copy.path, copy.device, best_items(copy)) == (run.path, "cpu", expected)
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_run_that_has_answered_works_in_a_forked_worker(run, device):
-    loaded = hastu.load(run, device=device.type)
+    # These tests also run beside an installed wheel, with no PyTorch to ask for a GPU.
+    doctor = subprocess.run([program(), "doctor", "--json"], capture_output=True)
+    if device == "cuda" and not json.loads(doctor.stdout)["kernel"]:
+        pytest.skip("there is no usable GPU")
+    loaded = hastu.load(run, device=device)
     expected = best_items(loaded)
     for work in lambda: best_items(loaded), lambda: best_items(pickle.loads(pickle.dumps(loaded))):
-        if device.type == "cpu":
+        if device == "cpu":
             assert in_forked_worker(work) == expected
         else:
             with pytest.raises(RuntimeError, match="forked from one that had used the GPU"):
