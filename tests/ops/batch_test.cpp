@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <array>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -306,8 +307,11 @@ TEST_P(BatchAssembly, CandidatesNeedNoHistory) {
 // Only the host writes these.
 TEST(KeyTimes, CoverCachedTokensToo) {
   const auto key_times = [](const int64_t* times, const PlacedWindow& window) {
-    const BatchLayout layout{.sequence = {.contexts = 2, .tokens_per_event = 2}};
-    const Columns columns{.times = times};
+    const FeaturePlace place{.scope = Scope::kItem, .span = kNoItem};
+    const BatchLayout layout{{.contexts = 2, .tokens_per_event = 2}, &place, 1};
+    const std::array<int32_t, 7> items{};
+    const FeatureColumn column{.values = items.data()};
+    const Columns columns{.features = &column, .times = times};
     const Batch batch{};
     std::vector<int32_t> written(11, 99);
     TokenWriter(layout, columns, window, 0, RandomKey(), batch).write_key_times(written.data());
