@@ -1,4 +1,6 @@
 // What people and spreadsheets do to a file.
+#include <algorithm>
+
 #include "data/log/column_names.h"
 #include "data/log_fixture.h"
 
@@ -88,6 +90,23 @@ TEST_F(Messy, ATitleIsSkippedOrNamed) {
   EXPECT_THAT(log.description, HasSubstr("rows skipped above the header: 1"));
   EXPECT_THAT(refusal("Report 2024\n" + table.substr(14)),
               AllOf(HasSubstr("log:1: "), HasSubstr("a title")));
+}
+
+TEST_F(Messy, ATitleWithNoHeaderBelowItIsNamed) {
+  const std::string rows = "1,7,4,978300760\n1,8,5,978300761\n2,7,3,978300762\n";
+  for (const char separator : {',', '\t', ';', ' '}) {
+    for (const std::string title : {"Ratings", "Our ratings", "Ratings,,,", "Ratings,May 2024\n",
+                                    "Exported,2024-05-01", "Report\nMade by:,Ann"}) {
+      std::string text = title + '\n';
+      text += rows;
+      std::ranges::replace(text, ',', separator);
+      EXPECT_THAT(refusal(text), HasSubstr("looks like a title; remove it")) << text;
+    }
+  }
+  EXPECT_THAT(refusal("who,what,stars,when\n" + rows), HasSubstr("no user column"));
+  EXPECT_THAT(refusal("user,item\n" + rows), HasSubstr("but the header has 2"));
+  EXPECT_EQ(events("who,what,,\n" + rows, "user=who,item=what,time=none"), "1: 7 8; 2: 7");
+  EXPECT_EQ(events("ann,7,\nu1,8,x\nu2,8,y\n"), "ann: 7; u1: 8; u2: 8");
 }
 
 TEST_F(Messy, ATitleAsWideAsTheHeaderIsSkippedOrNamed) {

@@ -115,18 +115,24 @@ bool has_only_decimal_commas(const Sample& sample) {
 }
 
 [[noreturn]] void refuse_first_row(const std::string& file_name, std::string_view head,
-                                   Quotes quotes) {
+                                   Quotes quotes, bool is_title) {
   RowReader reader = read_text(file_name, head, kCandidates[0].separator, quotes);
   const Row row = reader.next();
   if (row.empty())
     throw InputError(fmt::format("{} has nothing but blank rows at its start", file_name));
+  if (is_title) reader.fail(Message("{} looks like a title; {}", cite(row[0]), advice_on_title()));
   reader.fail(Message(
-      "expected a user and an item, separated by a comma, tab, semicolon or \"::\", but found {}; "
-      "a title is skipped only above a header whose names are usual or given with {}",
-      cite(row[0]), option("columns")));
+      "expected a user and an item, separated by a comma, tab, semicolon or \"::\", but found {}",
+      cite(row[0])));
 }
 
 }  // namespace
+
+Message advice_on_title() {
+  return Message(
+      "remove it, since one is skipped only above a header whose names are usual or given with {}",
+      option("columns"));
+}
 
 void drop_title(Sample& sample, const ColumnRequest& request) {
   const std::optional<size_t> index = find_header(sample, request);
@@ -164,7 +170,7 @@ Sample take_sample(const std::string& file_name, std::string_view head,
       continue;
     }
     if (candidate.trust == 0 && has_unknown_title && !names_user_and_item(first, request) &&
-        !has_only_decimal_commas(sample)) {
+        (sample.rows.back().size() < 2 || !has_only_decimal_commas(sample))) {
       continue;
     }
 
@@ -174,7 +180,7 @@ Sample take_sample(const std::string& file_name, std::string_view head,
       best_merit = merit;
     }
   }
-  if (!best) refuse_first_row(file_name, head, quotes);
+  if (!best) refuse_first_row(file_name, head, quotes, has_unknown_title);
   check_header_is_first(file_name, head, *best, request, quotes);
   return std::move(*best);
 }

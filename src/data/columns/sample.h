@@ -26,6 +26,9 @@ struct Sample {
 Sample take_sample(const std::string& file_name, std::string_view head,
                    const ColumnRequest& request, Quotes quotes = Quotes::kAuto);
 
+// What to do about a title that was not dropped, for the end of a message.
+Message advice_on_title();
+
 // Drops the rows above a header that has known names, unless one of them could be an event.
 void drop_title(Sample& sample, const ColumnRequest& request);
 

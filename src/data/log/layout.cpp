@@ -74,6 +74,32 @@ void choose_header(const Sample& sample, Evidence& evidence, Layout& layout) {
   if (!layout.skips_first_row) evidence.rows.insert(evidence.rows.begin(), first);
 }
 
+size_t filled_width(std::span<const std::string> row) {
+  while (!row.empty() && row.back().empty()) row = row.first(row.size() - 1);
+  return row.size();
+}
+
+// Separators in a title, or after it as a spreadsheet writes them, make it look like a short header
+// or event. Either reading would stop, with a message that misses the cause.
+void check_is_no_title(const Evidence& evidence, const Layout& layout) {
+  const Header& header = evidence.header;
+  const ColumnRequest& request = evidence.request;
+  if (!request.user.empty() || !request.item.empty() || request.set != nullptr) return;
+  for (const Role role : {Role::kUser, Role::kItem}) {
+    if (!header.named_columns(role).empty() || !header.loosely_named_columns(role).empty()) return;
+  }
+  const std::span<const std::string> first = header.fields;
+  const size_t width = layout.has_header ? filled_width(first) : first.size();
+  const auto is_unlike = [&](const Fields& row) {
+    return filled_width(row) > width &&
+           (layout.has_header || (has_digit(row[0]) && !has_digit(first[0])));
+  };
+  if (2 * std::ranges::count_if(evidence.rows, is_unlike) <= std::ssize(evidence.rows)) return;
+  header.fail(Message(
+      "the first row, which starts with {}, is shorter than the others and looks like a title; {}",
+      cite(first[0]), advice_on_title()));
+}
+
 }  // namespace
 
 std::vector<size_t> Layout::used() const {
@@ -108,6 +134,7 @@ Layout choose_layout(const std::string& file_name, const Sample& sample,
     evidence.header.fail(Message("it has more than {} columns", kMostColumns));
 
   choose_header(sample, evidence, layout);
+  if (sample.header == HeaderRow::kAuto) check_is_no_title(evidence, layout);
   choose_ids(evidence, layout);
   choose_lists(evidence, layout);
   choose_time(evidence, layout);
