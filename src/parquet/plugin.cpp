@@ -5,6 +5,7 @@
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 
+#include <future>
 #include <numeric>
 #include <stdexcept>
 
@@ -28,7 +29,8 @@ void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leav
   for (const parquet::arrow::SchemaField& child : field.children) add_leaves(child, leaves);
 }
 
-// It streams, so that memory does not grow with the size of a row group.
+// It streams, so that memory does not grow with the size of a row group, and decodes one batch
+// while the caller works on the last.
 class FileBatches : public arrow::RecordBatchReader {
  public:
   FileBatches(const char* path, const int* fields, int field_count, int64_t batch_rows) {
@@ -51,19 +53,32 @@ class FileBatches : public arrow::RecordBatchReader {
     std::vector<int> row_groups(file_->num_row_groups());
     std::iota(row_groups.begin(), row_groups.end(), 0);
     batches_ = checked(file_->GetRecordBatchReader(row_groups, leaves));
+    schema_ = batches_->schema();
+    start_next();
   }
 
-  std::shared_ptr<arrow::Schema> schema() const override { return batches_->schema(); }
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
 
-  // The C interface has no sizes of buffers, so its reader cannot check them.
   arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {  // NOLINT(*-naming)
-    ARROW_RETURN_NOT_OK(batches_->ReadNext(batch));
-    return *batch ? (*batch)->Validate() : arrow::Status::OK();
+    *batch = nullptr;
+    if (!next_.valid()) return arrow::Status::OK();
+    ARROW_ASSIGN_OR_RAISE(*batch, next_.get());
+    if (!*batch) return arrow::Status::OK();
+    start_next();
+    // The C interface has no sizes of buffers, so its reader cannot check them.
+    return (*batch)->Validate();
   }
 
  private:
+  void start_next() {
+    next_ = std::async(std::launch::async, [this] { return batches_->Next(); });
+  }
+
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::shared_ptr<arrow::Schema> schema_;
+  // Last, because its destructor waits for the thread.
+  std::future<arrow::Result<std::shared_ptr<arrow::RecordBatch>>> next_;
 };
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <random>
@@ -171,6 +173,33 @@ TEST_F(LogTest, RowsMayComeInAnyOrder) {
     ASSERT_TRUE(std::ranges::equal(log.items_of(user), expected.items_of(twin), [&](int a, int b) {
       return log.item_ids[a] == expected.item_ids[b];
     }));
+  }
+}
+
+// Enough for several batches, buckets and chunks, with histories short and long.
+TEST_F(LogTest, TiesKeepTheirOrderAndLabelsTheirEvents) {
+  constexpr int kEvents = 70'000;
+  std::mt19937 random(1);
+  std::map<std::string, std::vector<std::pair<int64_t, int32_t>>> expected;  // times and rows
+  std::string text = "user,item,time,label\n";
+  for (int row = 0; row < kEvents; ++row) {
+    const std::string user =
+        std::to_string(random() % (row % 2 == 0 ? 10'000 : 1 + random() % 200));
+    const int64_t time = 1'700'000'000 + static_cast<int64_t>(random() % 50);
+    expected[user].emplace_back(time, row);
+    text += fmt::format("{},i{},{},{}\n", user, row, time, row % 7);
+  }
+  const Interactions log = read(text, {.columns = "label=label"}).interactions;
+
+  ASSERT_EQ(log.event_count(), kEvents);
+  for (auto& [user, events] : expected) {
+    std::ranges::sort(events);
+    int64_t event = log.offsets[log.user_ids.find(user).value()];
+    for (const auto& [time, row] : events) {
+      ASSERT_EQ(log.times[event], time);
+      ASSERT_EQ(log.items[event], row);  // each row has a new item
+      ASSERT_EQ(log.labels[event++], row % 7);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -238,8 +239,18 @@ void append_values(const ArrowArray& rows, const std::vector<Step>& steps, int64
   if (field.null_count == 0 && step.kind == StepKind::kSigned && step.width >= 4) {
     return step.width == 8 ? copy_integers(int64_t{}) : copy_integers(int32_t{});
   }
-  if (field.null_count == 0 && !step.is_binary &&
-      (step.kind == StepKind::kString || step.kind == StepKind::kStringView)) {
+  const auto cut_strings = [&]<class Offset>(Offset /*type*/) {
+    const void* const offsets = field.buffers[1];
+    const auto* const text = static_cast<const char*>(field.buffers[2]);
+    for (int64_t row = 0; row < count; ++row) {
+      const auto from = load<Offset>(offsets, start + row);
+      out[row] = Value(text + from, load<Offset>(offsets, start + row + 1) - from);
+    }
+  };
+  if (field.null_count == 0 && !step.is_binary && step.kind == StepKind::kString) {
+    return step.width == 8 ? cut_strings(int64_t{}) : cut_strings(int32_t{});
+  }
+  if (field.null_count == 0 && !step.is_binary && step.kind == StepKind::kStringView) {
     for (int64_t row = 0; row < count; ++row)
       out[row] = Value::of_text(string_at(field, step, start + row));
     return;
@@ -305,7 +316,9 @@ void ArrowReader::read(const std::vector<size_t>& sources, const std::vector<siz
       append_values(*array_, columns_[sources[index]].steps, next_row_, count, batch.arena,
                     batch.columns[targets[index]]);
     }
-    for (int64_t row = 0; row < count; ++row) batch.numbers.push_back(++rows_read_);
+    batch.numbers.resize(batch.size() + count);
+    std::iota(batch.numbers.end() - count, batch.numbers.end(), rows_read_ + 1);
+    rows_read_ += count;
     next_row_ += count;
   }
 }

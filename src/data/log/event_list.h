@@ -1,8 +1,9 @@
 // Passes batches of events to an EventStore, so that a second thread looks up one batch's IDs while
-// the caller reads the next.
+// the caller reads the next ones.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <future>
 #include <memory>
 #include <utility>
@@ -15,12 +16,16 @@ class EventList {
  public:
   explicit EventList(const ReadOptions& options) : store_(std::make_unique<EventStore>(options)) {}
 
+  // Each batch waits for the one before, since IDs are numbered in the order in which they come.
   void add(EventBatch batch) {
     size_ += std::ssize(batch.times);
-    wait();
-    storing_ = std::async(
-        std::launch::async,
-        [store = store_.get(), batch = std::move(batch)]() mutable { store->add(batch); });
+    wait(kMostPending - 1);
+    const auto store = [store = store_.get()](EventBatch events, std::shared_future<void> before) {
+      if (before.valid()) before.get();
+      store->add(events);
+    };
+    std::shared_future<void> last = pending_.empty() ? std::shared_future<void>() : pending_.back();
+    pending_.emplace_back(std::async(std::launch::async, store, std::move(batch), std::move(last)));
   }
 
   void end_file() {
@@ -36,13 +41,16 @@ class EventList {
   }
 
  private:
-  void wait() {
-    if (storing_.valid()) storing_.get();
+  // With some slack, neither thread stops whenever the other has a slow batch.
+  static constexpr size_t kMostPending = 3;
+
+  void wait(size_t most_left = 0) {
+    for (; pending_.size() > most_left; pending_.pop_front()) pending_.front().get();
   }
 
   int64_t size_ = 0;
-  std::unique_ptr<EventStore> store_;  // stays put if this moves
-  std::future<void> storing_;          // last, because its destructor waits for the thread
+  std::unique_ptr<EventStore> store_;             // stays put if this moves
+  std::deque<std::shared_future<void>> pending_;  // last, as its destructor waits for the threads
 };
 
 }  // namespace hastu::data

@@ -1,7 +1,10 @@
 #include "data/log/event_store.h"
 
 #include <algorithm>
+#include <array>
+#include <future>
 #include <numeric>
+#include <utility>
 
 #include "core/text.h"
 #include "data/log/huge_pages.h"
@@ -9,10 +12,33 @@
 namespace hastu::data {
 namespace {
 
-constexpr size_t kUsersPerBucket = 1 << 14;
-constexpr size_t kEventsPerChunk = 4096;
+constexpr size_t kUsersPerBucket = 1 << 12;
+constexpr size_t kEventsPerChunk = 1024;
 
 }  // namespace
+
+inline void EventStore::Bucket::add(Event event) {
+  const size_t place = size++ % kEventsPerChunk;
+  if (place == 0) {
+    last_chunk =
+        chunks.emplace_back(std::make_unique_for_overwrite<Event[]>(kEventsPerChunk)).get();
+  }
+  last_chunk[place] = event;
+}
+
+void EventStore::Bucket::add_extras(std::span<const int32_t> values) {
+  const size_t full = kEventsPerChunk * values.size();
+  if (extras.empty() || extras.back().size() == full) extras.emplace_back().reserve(full);
+  for (const int32_t value : values) extras.back().push_back(value);
+}
+
+EventStore::Event& EventStore::Bucket::operator[](size_t index) const {
+  return chunks[index / kEventsPerChunk][index % kEventsPerChunk];
+}
+
+std::span<EventStore::Event> EventStore::Bucket::chunk(size_t index) const {
+  return {chunks[index].get(), std::min(kEventsPerChunk, size - index * kEventsPerChunk)};
+}
 
 void EventStore::add(EventBatch& batch) {
   const size_t count = batch.times.size();
@@ -22,36 +48,24 @@ void EventStore::add(EventBatch& batch) {
 
   buckets_.resize(users_.ids.size() / kUsersPerBucket + 1);
   extra_columns_ = batch.extras.size() / count;
+  const std::span<Bucket> buckets = buckets_;
+  const std::span<const int64_t> times = batch.times;
   for (size_t row = 0; row < count; ++row) {
-    Chunk& chunk = chunk_for(users[row]);
-    Event& event = chunk.events.emplace_back();
-    event.user = users[row];
-    event.item = items[row];
-    event.time = batch.times[row];
-    for (size_t column = 0; column < extra_columns_; ++column) {
-      chunk.extras.push_back(batch.extras[row * extra_columns_ + column]);
-    }
+    buckets[users[row] / kUsersPerBucket].add({users[row], items[row], times[row]});
   }
-  size_ += std::ssize(batch.times);
-}
-
-inline EventStore::Chunk& EventStore::chunk_for(int32_t user) {
-  std::vector<Chunk>& bucket = buckets_[user / kUsersPerBucket];
-  if (bucket.empty() || bucket.back().events.size() == kEventsPerChunk) {
-    bucket.emplace_back().events.reserve(kEventsPerChunk);
-    bucket.back().extras.reserve(kEventsPerChunk * extra_columns_);
+  for (size_t row = 0; row < count && extra_columns_ > 0; ++row) {
+    buckets[users[row] / kUsersPerBucket].add_extras(
+        std::span(batch.extras).subspan(row * extra_columns_, extra_columns_));
   }
-  return bucket.back();
+  size_ += std::ssize(times);
 }
 
 void EventStore::end_file() {
   files_with_user_.resize(users_.ids.size());
-  for (std::vector<Chunk>& bucket : buckets_) {
-    for (Chunk& chunk : bucket) {
-      for (; chunk.ended < chunk.events.size(); ++chunk.ended) {
-        int32_t& files = files_with_user_[chunk.events[chunk.ended].user];
-        if (files == files_) ++files;
-      }
+  for (Bucket& bucket : buckets_) {
+    for (; bucket.ended < bucket.size; ++bucket.ended) {
+      int32_t& files = files_with_user_[bucket[bucket.ended].user];
+      if (files == files_) ++files;
     }
   }
   ++files_;
@@ -74,7 +88,11 @@ int32_t EventStore::order_users(bool in_every_file) {
   IdMap kept;
   std::vector<int32_t> new_index(users_.ids.size(), kNobody);
   for (const int32_t user : order) new_index[user] = kept.add(users_.ids[user]);
-  for_each_event([&](Event& event) { event.user = new_index[event.user]; });
+  for (const Bucket& bucket : buckets_) {
+    for (size_t index = 0; index < bucket.size; ++index) {
+      bucket[index].user = new_index[bucket[index].user];
+    }
+  }
   const int32_t left_out = users_.ids.size() - kept.size();
   users_.ids = std::move(kept);
   is_reordered_ = true;
@@ -87,36 +105,44 @@ Interactions EventStore::group_by_user(Extras& extras) && {
   log.offsets.assign(static_cast<size_t>(log.user_count()) + 1, 0);
   const bool in_parallel = !is_reordered_ && buckets_.size() > 1;
 #pragma omp parallel for schedule(dynamic) if (in_parallel)
-  for (const std::vector<Chunk>& bucket : buckets_) {
-    for (const Chunk& chunk : bucket) {
-      for (const Event& event : chunk.events) {
+  for (const Bucket& bucket : buckets_) {
+    for (size_t index = 0; index < bucket.chunks.size(); ++index) {
+      for (const Event& event : bucket.chunk(index)) {
         if (event.user != kNobody) ++log.offsets[event.user];
       }
     }
   }
   std::partial_sum(log.offsets.begin(), log.offsets.end(), log.offsets.begin());
 
+  // Clearing fresh memory takes about as long as filling it, so two threads share that too.
+  std::future<void> times =
+      std::async(std::launch::async, [&] { resize_in_huge_pages(log.times, log.event_count()); });
   resize_in_huge_pages(log.items, log.event_count());
-  resize_in_huge_pages(log.times, log.event_count());
   extras.resize(extra_columns_);
   for (std::vector<int32_t>& column : extras) resize_in_huge_pages(column, log.event_count());
+  times.get();
 #pragma omp parallel for schedule(dynamic) if (in_parallel)
-  for (std::vector<Chunk>& bucket : buckets_) {
-    for (; !bucket.empty(); bucket.pop_back()) {
-      const Chunk& chunk = bucket.back();
-      for (size_t row = chunk.events.size(); row-- > 0;) {
-        const Event& event = chunk.events[row];
-        if (event.user == kNobody) continue;
-        const int64_t place = --log.offsets[event.user];
-        log.items[place] = event.item;
-        log.times[place] = event.time;
-        for (size_t column = 0; column < extra_columns_; ++column) {
-          extras[column][place] = chunk.extras[row * extra_columns_ + column];
-        }
+  for (Bucket& bucket : buckets_) move_to_histories(std::move(bucket), log, extras);
+  return log;
+}
+
+// A chunk's places are found in a loop of their own, so that no store waits for a cursor.
+void EventStore::move_to_histories(Bucket bucket, Interactions& log, Extras& extras) const {
+  std::array<int64_t, kEventsPerChunk> places{};
+  for (size_t index = bucket.chunks.size(); index-- > 0;) {
+    const std::span<const Event> events = bucket.chunk(index);
+    for (size_t row = events.size(); row-- > 0;) {
+      if (events[row].user != kNobody) places[row] = --log.offsets[events[row].user];
+    }
+    for (size_t row = 0; row < events.size(); ++row) {
+      if (events[row].user == kNobody) continue;
+      log.items[places[row]] = events[row].item;
+      log.times[places[row]] = events[row].time;
+      for (size_t column = 0; column < extra_columns_; ++column) {
+        extras[column][places[row]] = bucket.extras[index][row * extra_columns_ + column];
       }
     }
   }
-  return log;
 }
 
 }  // namespace hastu::data

@@ -1,8 +1,8 @@
 // Holds events that come in any order, and turns them into each user's history.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -51,24 +51,26 @@ class EventStore {
     int32_t item;
     int64_t time;
   };
-  struct Chunk {
-    std::vector<Event> events;
-    std::vector<int32_t> extras;
+  // The events of a range of users. Grouping a bucket at a time stays in the cache, and its chunks
+  // let it grow without copying.
+  struct Bucket {
+    Event* last_chunk = nullptr;
+    size_t size = 0;
     size_t ended = 0;  // the events of files that have ended
+    std::vector<std::unique_ptr<Event[]>> chunks;
+    std::vector<std::vector<int32_t>> extras;  // [chunks][events][columns]
+
+    void add(Event event);
+    void add_extras(std::span<const int32_t> values);  // of the first event that has none
+    Event& operator[](size_t index) const;
+    std::span<Event> chunk(size_t index) const;
   };
 
-  Chunk& chunk_for(int32_t user);
-  void for_each_event(const auto& visit) {
-    for (std::vector<Chunk>& bucket : buckets_) {
-      for (Chunk& chunk : bucket) std::ranges::for_each(chunk.events, visit);
-    }
-  }
+  void move_to_histories(Bucket bucket, Interactions& log, Extras& extras) const;
 
   IdColumn users_;
   IdColumn items_;
-  // A bucket has the events of a range of users. Grouping a bucket at a time stays in the cache,
-  // and its chunks let it grow without copying.
-  std::vector<std::vector<Chunk>> buckets_;
+  std::vector<Bucket> buckets_;
   bool is_reordered_ = false;  // so that a bucket no longer has a range of users
   size_t extra_columns_ = 0;
   int32_t files_ = 0;                     // that have ended

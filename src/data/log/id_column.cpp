@@ -43,22 +43,22 @@ std::vector<int32_t> IdColumn::add(Batch& rows, size_t column) {
     indices[row] = number < known.size() ? known[number] : kUnseen;
   }
 
-  std::vector<std::string_view> texts;  // of those that by_number_ lacks
-  std::vector<uint32_t> their_rows;
-  texts.reserve(values.size());
-  their_rows.reserve(values.size());
-  for (uint32_t row = 0; row < values.size(); ++row) {
+  const auto unseen = static_cast<size_t>(std::ranges::count(indices, kUnseen));
+  std::vector<std::string_view> texts(unseen);  // of those that by_number_ lacks
+  std::vector<uint32_t> their_rows(unseen);
+  bool has_numbers = false;
+  for (uint32_t row = 0, index = 0; index < unseen; ++row) {
     if (indices[row] != kUnseen) continue;
     const Value& value = values[row];
     if (value.is(Value::Type::kReal) && value.is_rounded() && !rounded) {
       rounded = {rows.place(row), std::string(spell(value, rows.arena))};
     }
-    const std::string_view text = text_of(value, rows.arena);
-    texts.emplace_back(text.data(), text.size());
-    their_rows.push_back(row);
+    has_numbers |= !value.is(Value::Type::kText);
+    texts[index] = text_of(value, rows.arena);
+    their_rows[index++] = row;
   }
 
-  std::vector<int32_t> found(texts.size());
+  std::vector<int32_t> found(unseen);
   int32_t next_new = ids.size();
   ids.add_all(texts, found);
 
@@ -71,7 +71,7 @@ std::vector<int32_t> IdColumn::add(Batch& rows, size_t column) {
     const bool is_new = found[index] == next_new;
     if (is_new) inspect(texts[index], rows, row);
     next_new += is_new ? 1 : 0;
-    const int64_t number = number_of(values[row]);
+    const int64_t number = has_numbers ? number_of(values[row]) : -1;
     if (number < 0 || number >= most_numbers) continue;
     if (number >= std::ssize(by_number_)) by_number_.resize(number + 1, kUnseen);
     by_number_[number] = found[index];

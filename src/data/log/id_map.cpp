@@ -109,7 +109,8 @@ void IdMap::add_all(std::span<const std::string_view> ids, std::span<int32_t> in
       keys[row] = key_of(batch[row]);
       homes[row] = home_of(keys[row]);
       __builtin_prefetch(&slots_[homes[row]].head);
-      __builtin_prefetch(&slots_[homes[row]].index);
+      __builtin_prefetch(
+          &slots_[(homes[row] + 2) & (slots_.size() - 1)].tail);  // a probe may go on
     }
     for (size_t row = 0; row < batch.size(); ++row) {
       if (keys[row].length <= kKeyBytes) continue;

@@ -255,6 +255,7 @@ std::optional<int64_t> TimeColumn::add(std::string_view text) {
 }
 
 int64_t TimeColumn::usual_ticks(const Value& value) const {
+  if (value.is(Value::Type::kTime)) return form_ == TimeForm::kDate ? value.integer() : -1;
   int64_t whole = -1;
   if (value.is(Value::Type::kInteger)) whole = value.integer();
   if (value.is(Value::Type::kText)) whole = parse_digits(value.text());
@@ -262,10 +263,7 @@ int64_t TimeColumn::usual_ticks(const Value& value) const {
 }
 
 std::optional<int64_t> TimeColumn::add(const Value& value, Arena& arena) {
-  if (value.is(Value::Type::kTime)) {
-    if (form_ == TimeForm::kDate) return value.integer();
-    return add(Time{TimeForm::kDate, value.integer()}, "");
-  }
+  if (value.is(Value::Type::kTime)) return add(Time{TimeForm::kDate, value.integer()}, "");
   if (value.is(Value::Type::kReal) && std::abs(value.real()) < 9e18) {
     const auto whole = static_cast<int64_t>(value.real());
     const double fraction =

@@ -38,8 +38,8 @@ class TimeColumn {
   std::optional<int64_t> add(const Value& value, Arena& arena);
   // The same for a date that has its time of day, in microseconds, in another column.
   std::optional<int64_t> add(const Value& date, int64_t clock, Arena& arena);
-  // The ticks of a whole number that is like those before it, as nearly all are; otherwise -1, and
-  // then the value has to go through add().
+  // The ticks of a whole number or a typed time that is like those before it, as nearly all are. If
+  // the result is negative, the value has to go through add().
   int64_t usual_ticks(const Value& value) const;
   Message why_refused(std::string_view text) const;
 

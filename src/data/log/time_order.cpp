@@ -1,6 +1,7 @@
 #include "data/log/time_order.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <vector>
 
@@ -14,15 +15,28 @@ struct Entry {
 };
 
 // A short history is ordered by counting, which is quadratic but has no branches to mispredict.
-constexpr size_t kLongestCounted = 128;
+constexpr size_t kLongestCounted = 512;
 
-size_t rank_of(std::span<const int64_t> times, size_t index) {
-  const int64_t time = times[index];
-  size_t rank = 0;
-  for (size_t other = 0; other < times.size(); ++other) {
-    rank += static_cast<size_t>((times[other] < time) | ((times[other] == time) & (other < index)));
+// An event's place is the number of earlier times, plus the number of its ties that came before it.
+void order_by_counting(std::span<const int64_t> times, std::span<const int32_t> items,
+                       std::span<Entry> entries) {
+  constexpr size_t kBlock = 16;  // events whose counts stay in vector registers
+  std::array<uint16_t, kLongestCounted> ties;
+  std::fill_n(ties.begin(), times.size(), 0);
+  for (size_t first = 0; first < times.size(); first += kBlock) {
+    std::array<int64_t, kBlock> block{};
+    std::array<int64_t, kBlock> earlier{};
+    const size_t count = std::min(kBlock, times.size() - first);
+    std::ranges::copy(times.subspan(first, count), block.begin());
+    for (const int64_t time : times) {
+#pragma omp simd
+      for (size_t lane = 0; lane < kBlock; ++lane) earlier[lane] += time < block[lane] ? 1 : 0;
+    }
+    for (size_t lane = 0; lane < count; ++lane) {
+      const auto index = static_cast<uint32_t>(first + lane);
+      entries[earlier[lane] + ties[earlier[lane]]++] = {times[index], items[index], index};
+    }
   }
-  return rank;
 }
 
 // Fisher and Yates's shuffle, within each run of equal times.
@@ -41,13 +55,16 @@ void order_history(Interactions& log, Extras& extras, int32_t user,
   if (is_sorted && !tie_key) return;
   const int64_t first = log.offsets[user];
   const std::span<const int64_t> times = log.times_of(user);
-  const bool by_counting = !is_sorted && times.size() <= kLongestCounted;
+  const std::span<const int32_t> items = log.items_of(user);
   entries.resize(times.size());
-  for (uint32_t index = 0; index < times.size(); ++index) {
-    entries[by_counting ? rank_of(times, index) : index] = {times[index], log.items[first + index],
-                                                            index};
+  if (!is_sorted && times.size() <= kLongestCounted) {
+    order_by_counting(times, items, entries);
+  } else {
+    for (uint32_t index = 0; index < times.size(); ++index) {
+      entries[index] = {times[index], items[index], index};
+    }
+    if (!is_sorted) std::ranges::stable_sort(entries, {}, &Entry::time);
   }
-  if (!is_sorted && !by_counting) std::ranges::stable_sort(entries, {}, &Entry::time);
   if (tie_key) shuffle_ties(entries, tie_key->child(user));
 
   std::ranges::transform(entries, log.times.begin() + first, &Entry::time);
