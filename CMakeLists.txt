@@ -46,9 +46,9 @@ endif()
 
 # A module uses only those above it.
 hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON} ${HASTU_XXHASH}
-                  PRIVATE Eigen3::Eigen ${HASTU_CUDA_RUNTIME})
+                  PRIVATE Eigen3::Eigen ${HASTU_LIBXSMM} ${HASTU_CUDA_RUNTIME})
 # These are slow to compile and alike for every device, so ccache shares them when they stand apart.
-set_source_files_properties(src/core/json.cpp src/core/matmul.cpp
+set_source_files_properties(src/core/json.cpp src/core/matmul.cpp src/core/micro_kernel.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 hastu_module(gpu PUBLIC hastu_core)
 hastu_module(attention PUBLIC hastu_gpu PRIVATE ${HASTU_CUTLASS})

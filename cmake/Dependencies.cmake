@@ -18,6 +18,23 @@ if(NOT Eigen3_FOUND OR NOT fmt_FOUND)
                       "and libfmt-dev; for a pip build, cmeel-eigen and cmeel-fmt serve too.")
 endif()
 
+# Optional, and for x86-64 only: libxsmm generates the CPU's GEMM kernels, and Eigen serves without
+# it. Version 2 has another interface.
+find_library(LIBXSMM_GENERATOR libxsmmgen.a)
+find_path(LIBXSMM_INCLUDE_DIR libxsmm_version.h)
+if(LIBXSMM_GENERATOR AND LIBXSMM_INCLUDE_DIR AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  file(STRINGS ${LIBXSMM_INCLUDE_DIR}/libxsmm_version.h libxsmm_fits REGEX "VERSION \"1\\.17")
+endif()
+if(libxsmm_fits)
+  add_library(hastu_libxsmm INTERFACE)
+  target_include_directories(hastu_libxsmm SYSTEM INTERFACE ${LIBXSMM_INCLUDE_DIR})
+  target_compile_definitions(hastu_libxsmm INTERFACE HASTU_WITH_LIBXSMM)
+  target_link_libraries(hastu_libxsmm INTERFACE ${LIBXSMM_GENERATOR})
+  set(HASTU_LIBXSMM hastu_libxsmm)
+else()
+  message(STATUS "No libxsmm 1.17 (Debian's libxsmm-dev): the CPU's GEMMs will be Eigen's")
+endif()
+
 set(HASTU_FMT fmt::fmt)
 if((SKBUILD OR HASTU_CUDA) AND HASTU_STATIC)
   hastu_static_fmt(HASTU_FMT)

@@ -137,6 +137,9 @@ need_header libexpat1-dev expat.h
 need_header libevent-dev event2/http.h
 need_header nettle-dev nettle/nettle-meta.h
 if has_command apt-get; then need_header libcurl4-openssl-dev curl/curl.h; fi # optional
+if has_command apt-get && [[ $(uname -m) == x86_64 ]]; then # optional, and built for x86-64 only
+  need_header libxsmm-dev libxsmm_generator.h
+fi
 
 wants_cutlass=false
 wants_cudnn=false

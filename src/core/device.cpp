@@ -8,6 +8,7 @@
 #include "core/build_switches.h"
 #include "core/error.h"
 #include "core/host_memory.h"
+#include "core/micro_kernel.h"
 #include "core/runtime.h"
 
 namespace hastu {
@@ -85,7 +86,8 @@ Device Device::on_stream([[maybe_unused]] CUstream_st* stream,
 std::string Device::description() const {
   if (is_cuda()) return fmt::format("{} ({} kernels)", gpu().name, name_of(kernel()));
   const int threads = omp_get_max_threads();
-  return fmt::format("CPU ({} thread{})", threads, threads == 1 ? "" : "s");
+  return fmt::format("CPU ({} thread{}, {})", threads, threads == 1 ? "" : "s",
+                     cpu_gemm_description());
 }
 
 void Device::fill_bytes(void* data, int value, size_t bytes) const {

@@ -1,6 +1,6 @@
-// The fp32 matrix product that CPU operations are built from. It runs on the calling thread:
-// callers split their work into pieces of fixed size, so that results do not depend on the number
-// of threads.
+// Eigen's fp32 matrix product, for small matrices and for processors without a micro-kernel (see
+// packed_matrix.h). It runs on the calling thread: callers split their work into pieces of fixed
+// size, so that results do not depend on the number of threads.
 #pragma once
 
 #include <cstdint>

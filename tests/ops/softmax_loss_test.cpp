@@ -7,6 +7,7 @@
 #include "ops/buffers.h"
 #include "ops/loss/full_softmax.h"
 #include "ops/loss/sampled_softmax.h"
+#include "ops/plain_kernel.h"
 
 namespace hastu::ops {
 namespace {
@@ -155,6 +156,73 @@ TEST_P(SoftmaxLoss, FullMatchesThePlainFormula) {
       expect_agree(device(), inputs.run(arena, loss), plain, 3);
     }
   }
+}
+
+constexpr const MicroKernel* kEigen = nullptr;
+
+Results full_softmax_with(const MicroKernel* kernel, const LossLimits& limits, const Case& inputs,
+                          int64_t chunk_rows) {
+  Arena arena(Device::cpu());
+  return inputs.run(arena, FullSoftmax(arena, Gemm(arena).with_cpu_kernel(kernel), limits,
+                                       chunk_rows * catalogue_rows(limits.items)));
+}
+
+// Several blocks of rows; several tiles in a group; a width of two packed blocks; scores past e^88.
+TEST(CpuFullSoftmax, IsRightAcrossTilesBlocksAndChunks) {
+  struct Sizes {
+    LossLimits limits;
+    int64_t chunk_rows;
+    float temperature = 0.05F;
+  };
+  for (const Sizes& sizes : {Sizes{{.rows = 301, .items = 131, .width = 8}, 301},
+                             {{.rows = 75, .items = 4300, .width = 8}, 40},
+                             {{.rows = 23, .items = 140, .width = 264}, 23},
+                             {{.rows = 40, .items = 300, .width = 16}, 40, 0.005F}}) {
+    SCOPED_TRACE(testing::Message() << sizes.limits.items << " items");
+    const Case inputs(sizes.limits, sizes.temperature);
+    const Results plain = inputs.plain(0);
+    for (const MicroKernel* kernel : {micro_kernel(DType::kF32), kEigen}) {
+      expect_agree(Device::cpu(), full_softmax_with(kernel, sizes.limits, inputs, sizes.chunk_rows),
+                   plain, 3);
+    }
+  }
+}
+
+// The inputs are exact in bf16, so only the gradient by the scores is rounded, as on a GPU.
+void check_bf16_full_softmax(const MicroKernel& kernel) {
+  for (const LossLimits& limits : {LossLimits{.rows = 45, .items = 301, .width = 24},
+                                   LossLimits{.rows = 9, .items = 5, .width = 520}}) {
+    const Case inputs(limits, 0.05F);
+    const Results plain = inputs.plain(0);
+    const Results found = full_softmax_with(&kernel, limits, inputs, limits.rows);
+    const double error = 2 * rounding_of(DType::kBF16);
+    EXPECT_LE(max_difference(found.losses, plain.losses), 1e-5 * (1 + max_abs(plain.losses)));
+    EXPECT_LE(max_difference(found.user_gradient, plain.user_gradient),
+              error * max_abs(plain.user_gradient));
+    EXPECT_LE(max_difference(found.catalogue_gradient, plain.catalogue_gradient),
+              error * max_abs(plain.catalogue_gradient));
+  }
+}
+
+TEST(CpuFullSoftmax, PacksForBf16) {
+  check_bf16_full_softmax(PlainKernel(DType::kBF16));
+}
+
+TEST(CpuFullSoftmax, Bf16ProductsAgreeWithFp32) {
+  const MicroKernel* kernel = micro_kernel(DType::kBF16);
+  if (kernel == nullptr) GTEST_SKIP() << "needs libxsmm and a processor with AVX512-BF16";
+  check_bf16_full_softmax(*kernel);
+}
+
+TEST(CpuFullSoftmax, HasTheSameBitsOnAnyNumberOfThreads) {
+  const LossLimits limits{.rows = 300, .items = 700, .width = 8};
+  const Case inputs(limits, 0.05F);
+  const int usual_threads = omp_get_max_threads();
+  omp_set_num_threads(1);
+  const Results alone = full_softmax_with(fastest_micro_kernel(), limits, inputs, limits.rows);
+  omp_set_num_threads(3);
+  EXPECT_TRUE(full_softmax_with(fastest_micro_kernel(), limits, inputs, limits.rows) == alone);
+  omp_set_num_threads(usual_threads);
 }
 
 TEST(SampledSoftmax, HasTheSameBitsOnAnyNumberOfThreads) {

@@ -4,7 +4,7 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
-#include "core/matmul.h"
+#include "core/packed_matrix.h"
 #include "core/portable.h"
 #include "ops/checks.h"
 #include "ops/gemm/gemm_cuda.h"
@@ -23,6 +23,7 @@ constexpr int64_t kTileRows = 256;
 constexpr int64_t kTileColumns = 512;
 constexpr int64_t kLeastPieceDepth = 256;
 constexpr int64_t kEnoughTasks = 32;
+constexpr int64_t kPackedDepth = 256;  // a task packs this much of its piece at a time
 
 void check(const Device& device, const GemmProblem& problem) {
   const Tensor& out = problem.out;
@@ -68,8 +69,26 @@ void start_row(const GemmProblem& problem, int64_t row, int64_t column, int64_t 
   }
 }
 
-void multiply_on_cpu(const GemmProblem& problem, float* partial_sums) {
+struct CpuTask {
+  int64_t row, height, column, width;  // the tile
+  int64_t begin, end;                  // the piece of the depth
+};
+
+// Leaves `out` as it is if the piece is empty.
+void multiply_tile(const GemmProblem& problem, const MicroKernel* kernel, const CpuTask& task,
+                   float* out, int64_t out_stride, bool accumulate) {
+  thread_local PackedMatrix a, b;
+  for (int64_t first = task.begin; first < task.end; first += kPackedDepth) {
+    const int64_t depth = std::min(kPackedDepth, task.end - first);
+    b.pack_b(kernel, corner(problem.b, problem.transpose_b, first, task.column), depth, task.width);
+    a.pack_a(kernel, corner(problem.a, problem.transpose_a, task.row, first), task.height, depth);
+    multiply_packed(a, b, out, out_stride, accumulate || first > task.begin);
+  }
+}
+
+void multiply_on_cpu(const GemmProblem& problem, const MicroKernel* kernel, float* partial_sums) {
   const int64_t rows = problem.out.size(0);
+  if (rows == 1) kernel = nullptr;  // Eigen multiplies a vector without packing the matrix
   const int64_t columns = problem.out.size(1);
   const int64_t depth = problem.depth();
   const int64_t column_tiles = ceil_div(columns, kTileColumns);
@@ -81,23 +100,26 @@ void multiply_on_cpu(const GemmProblem& problem, float* partial_sums) {
   const int64_t out_stride = problem.out.stride(0);
 
 #pragma omp parallel for schedule(dynamic) if (tiles * pieces > 1)
-  for (int64_t task = 0; task < tiles * pieces; ++task) {
-    const int64_t piece = task / tiles;
-    const int64_t row = task % tiles / column_tiles * kTileRows;
-    const int64_t column = task % column_tiles * kTileColumns;
-    const int64_t height = std::min(kTileRows, rows - row);
-    const int64_t width = std::min(kTileColumns, columns - column);
-    const int64_t begin = depth * piece / pieces;
-    const int64_t length = depth * (piece + 1) / pieces - begin;
-    const MatrixOperand a = corner(problem.a, problem.transpose_a, row, begin);
-    const MatrixOperand b = corner(problem.b, problem.transpose_b, begin, column);
-    if (piece == 0) {
-      for (int64_t line = row; line < row + height; ++line) start_row(problem, line, column, width);
-      matmul(height, width, length, a, b, out + row * out_stride + column, out_stride, true);
-    } else {
+  for (int64_t index = 0; index < tiles * pieces; ++index) {
+    const int64_t piece = index / tiles;
+    const int64_t row = index % tiles / column_tiles * kTileRows;
+    const int64_t column = index % column_tiles * kTileColumns;
+    const CpuTask task{.row = row,
+                       .height = std::min(kTileRows, rows - row),
+                       .column = column,
+                       .width = std::min(kTileColumns, columns - column),
+                       .begin = depth * piece / pieces,
+                       .end = depth * (piece + 1) / pieces};
+    if (piece > 0) {
       float* partial = partial_sums + ((piece - 1) * rows + row) * columns + column;
-      matmul(height, width, length, a, b, partial, columns, false);
+      multiply_tile(problem, kernel, task, partial, columns, false);
+      continue;
     }
+    const bool has_start = problem.addend.present() || problem.bias.present() || depth == 0;
+    for (int64_t line = row; has_start && line < row + task.height; ++line) {
+      start_row(problem, line, column, task.width);
+    }
+    multiply_tile(problem, kernel, task, out + row * out_stride + column, out_stride, has_start);
   }
   if (pieces == 1) return;
 
@@ -124,6 +146,7 @@ Gemm::Gemm(Device device, const Tensor& workspace)
   if constexpr (kWithCuda) {
     if (device_.is_cuda()) cublas_ = &cublas_gemm_of_current_gpu();
   }
+  if (!device_.is_cuda()) cpu_kernel_ = micro_kernel(DType::kF32);
 }
 
 Gemm::Gemm(Arena& arena)
@@ -137,7 +160,17 @@ void Gemm::operator()(const GemmProblem& problem) const {
   if constexpr (kWithCuda) {
     if (device_.is_cuda()) return multiply(*cublas_, device_, problem, workspace_);
   }
-  multiply_on_cpu(problem, workspace_.data<float>());
+  multiply_on_cpu(problem, cpu_kernel_, workspace_.data<float>());
+}
+
+Gemm Gemm::with_bf16_products() const {
+  return device_.is_cuda() ? *this : with_cpu_kernel(fastest_micro_kernel());
+}
+
+Gemm Gemm::with_cpu_kernel(const MicroKernel* kernel) const {
+  Gemm copy = *this;
+  copy.cpu_kernel_ = kernel;
+  return copy;
 }
 
 }  // namespace hastu::ops

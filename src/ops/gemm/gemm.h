@@ -1,9 +1,13 @@
-// GEMMs on any device: cuBLASLt on a GPU, core/matmul.h on the CPU's threads.
+// GEMMs on any device: cuBLASLt on a GPU, core/packed_matrix.h on the CPU's threads.
 #pragma once
 
 #include "core/device.h"
 #include "core/memory.h"
 #include "core/tensor.h"
+
+namespace hastu {
+class MicroKernel;
+}
 
 namespace hastu::ops {
 
@@ -39,10 +43,19 @@ class Gemm {
 
   void operator()(const GemmProblem& problem) const;
 
+  // A copy for training steps. On a CPU whose bf16 is faster than its fp32, it rounds `a` and `b`
+  // to bf16 inside each product, as a GPU has them. On any other device it changes nothing.
+  Gemm with_bf16_products() const;
+
+  // What multiplies on the CPU; null stands for Eigen.
+  const MicroKernel* cpu_kernel() const { return cpu_kernel_; }
+  Gemm with_cpu_kernel(const MicroKernel* kernel) const;
+
  private:
   Device device_;
   Tensor workspace_;
   CublasGemm* cublas_ = nullptr;  // null on the CPU
+  const MicroKernel* cpu_kernel_ = nullptr;
 };
 
 }  // namespace hastu::ops
