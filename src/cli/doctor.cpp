@@ -20,6 +20,7 @@
 #include "core/error.h"
 #include "core/json.h"
 #include "core/memory.h"
+#include "core/micro_kernel.h"
 #include "core/runtime.h"
 #include "core/text.h"
 #include "ops/gemm/gemm.h"
@@ -82,6 +83,17 @@ Finding check_memory(std::string name, const Device& device, std::string cure) {
   if (free < kGibibyte) {
     finding.status = Status::kWarning;
     finding.cure = std::move(cure);
+  }
+  return finding;
+}
+
+Finding check_cpu_gemm() {
+  Finding finding{"cpu gemm", cpu_gemm_description()};
+  if (micro_kernel(DType::kF32) == nullptr) {
+    finding.status = Status::kWarning;
+    finding.cure =
+        "libxsmm is faster: it needs libxsmm-dev 1.17 at build time, an x86-64 processor with "
+        "AVX2, and a system that allows generated code";
   }
   return finding;
 }
@@ -188,6 +200,7 @@ Diagnosis diagnose() {
   Diagnosis diagnosis{{
       check_build(),
       {"cpu", status_field("/proc/cpuinfo", "model name").value_or("unknown model")},
+      check_cpu_gemm(),
       check_memory("memory", cpu, "close other programs, or raise the container's memory limit"),
       check_computation("cpu test", cpu, "rebuild on this machine with `make clean cpu`"),
   }};

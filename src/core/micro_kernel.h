@@ -24,6 +24,7 @@ class MicroKernel {
   virtual ~MicroKernel() = default;
 
   virtual DType input_type() const = 0;
+  int values_per_word() const { return input_type() == DType::kBF16 ? 2 : 1; }
   virtual void multiply(int rows, int depth, const uint32_t* a, const uint32_t* b,
                         float* out) const = 0;
 };

@@ -15,10 +15,6 @@ constexpr int64_t kPanelColumns = MicroKernel::kColumns;
 constexpr int64_t kBlockWords = MicroKernel::kMaxDepth;
 constexpr int64_t kCacheLineWords = 16;
 
-int64_t values_per_word(const MicroKernel& kernel) {
-  return kernel.input_type() == DType::kBF16 ? 2 : 1;
-}
-
 // Rounds to the nearest, and ties to even, in a form that vectorises. NaN stays NaN.
 uint32_t bf16_bits(float value) {
   const uint32_t bits = std::bit_cast<uint32_t>(value);
@@ -111,7 +107,7 @@ void multiply_panel(const MicroKernel& kernel, int64_t rows, int64_t columns, in
 }  // namespace
 
 uint32_t* PackedMatrix::allocate(int64_t lines, int64_t depth) {
-  depth_in_words_ = round_up(ceil_div(depth, values_per_word(*kernel_)), MicroKernel::kDepthStep);
+  depth_in_words_ = round_up(ceil_div(depth, kernel_->values_per_word()), MicroKernel::kDepthStep);
   words_.resize(std::max<size_t>(words_.size(), lines * depth_in_words_ + kCacheLineWords));
   const uintptr_t word = reinterpret_cast<uintptr_t>(words_.data()) / sizeof(uint32_t);
   first_word_ = static_cast<int64_t>(round_up(word, kCacheLineWords) - word);
@@ -126,7 +122,7 @@ void PackedMatrix::pack_a(const MicroKernel* kernel, MatrixOperand a, int64_t ro
   if (kernel == nullptr) return;
 
   a = row_major(a, rows, depth);
-  const int64_t per_word = values_per_word(*kernel);
+  const int64_t per_word = kernel->values_per_word();
   const int64_t padded_rows = round_up(rows, MicroKernel::kRowStep);
   uint32_t* block = allocate(padded_rows, depth);
   for (int64_t first = 0; first < depth_in_words_; first += kBlockWords) {
@@ -150,7 +146,7 @@ void PackedMatrix::pack_b(const MicroKernel* kernel, MatrixOperand b, int64_t de
   if (kernel == nullptr) return;
 
   b = row_major(b, depth, columns);
-  const int64_t per_word = values_per_word(*kernel);
+  const int64_t per_word = kernel->values_per_word();
   const int64_t padded_columns = round_up(columns, kPanelColumns);
   uint32_t* block = allocate(padded_columns, depth);
   for (int64_t first = 0; first < depth_in_words_; first += kBlockWords) {
@@ -207,8 +203,8 @@ void transpose(int64_t rows, int64_t columns, const float* from, int64_t from_st
   constexpr int64_t kStripColumns = 16;
   const int64_t whole_rows = rows / kStripRows * kStripRows;
   const int64_t whole_columns = columns / kStripColumns * kStripColumns;
-  for (int64_t left = 0; left < whole_columns; left += kStripColumns) {
-    for (int64_t top = 0; top < whole_rows; top += kStripRows) {
+  for (int64_t top = 0; top < whole_rows; top += kStripRows) {
+    for (int64_t left = 0; left < whole_columns; left += kStripColumns) {
       alignas(64) std::array<float, kStripRows * kStripColumns> strip;
       const float* corner = from + top * from_stride + left;
 #pragma omp simd

@@ -167,11 +167,10 @@ TEST(CpuGemm, IsRightAtEveryEdgeWithEachKindOfKernel) {
 
 // Operands that are one of the generated functions' exact sizes, for each of those functions.
 void check_every_function(const MicroKernel& kernel) {
-  const int per_word = kernel.input_type() == DType::kBF16 ? 2 : 1;
   const PlainKernel plain(kernel.input_type());
   std::vector<uint32_t> words(size_t{MicroKernel::kMaxDepth} *
                               (MicroKernel::kMaxRows + MicroKernel::kColumns));
-  const int64_t count = std::ssize(words) * per_word;
+  const int64_t count = std::ssize(words) * kernel.values_per_word();
   write_floats(random_values(count, 1), Tensor(words.data(), kernel.input_type(), {count}));
   const uint32_t* b = &words[size_t{MicroKernel::kMaxDepth} * MicroKernel::kMaxRows];
   for (int rows = MicroKernel::kRowStep; rows <= MicroKernel::kMaxRows;

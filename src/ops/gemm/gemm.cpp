@@ -23,7 +23,6 @@ constexpr int64_t kTileRows = 256;
 constexpr int64_t kTileColumns = 512;
 constexpr int64_t kLeastPieceDepth = 256;
 constexpr int64_t kEnoughTasks = 32;
-constexpr int64_t kPackedDepth = 256;  // a task packs this much of its piece at a time
 
 void check(const Device& device, const GemmProblem& problem) {
   const Tensor& out = problem.out;
@@ -78,8 +77,11 @@ struct CpuTask {
 void multiply_tile(const GemmProblem& problem, const MicroKernel* kernel, const CpuTask& task,
                    float* out, int64_t out_stride, bool accumulate) {
   thread_local PackedMatrix a, b;
-  for (int64_t first = task.begin; first < task.end; first += kPackedDepth) {
-    const int64_t depth = std::min(kPackedDepth, task.end - first);
+  // One block of the depth is packed at a time, so that it stays in cache. Eigen makes its own.
+  const int64_t step =
+      kernel != nullptr ? MicroKernel::kMaxDepth * kernel->values_per_word() : problem.depth();
+  for (int64_t first = task.begin; first < task.end; first += step) {
+    const int64_t depth = std::min(step, task.end - first);
     b.pack_b(kernel, corner(problem.b, problem.transpose_b, first, task.column), depth, task.width);
     a.pack_a(kernel, corner(problem.a, problem.transpose_a, task.row, first), task.height, depth);
     multiply_packed(a, b, out, out_stride, accumulate || first > task.begin);

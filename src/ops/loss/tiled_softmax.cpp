@@ -1,7 +1,9 @@
 #include "ops/loss/tiled_softmax.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <memory>
 
 #include "core/portable.h"
 
@@ -25,12 +27,12 @@ int64_t even_piece(int64_t count, int64_t most, int64_t multiple) {
 // A thread's own memory for the tile in hand.
 struct TileScratch {
   PackedMatrix items, gradient_as_a, gradient_as_b;
-  std::vector<float> values = std::vector<float>(kMaxTileItems * kMaxBlockRows);
+  alignas(64) std::array<float, kMaxTileItems * kMaxBlockRows> values;
 };
 
 TileScratch& tile_scratch() {
-  thread_local TileScratch scratch;
-  return scratch;
+  thread_local const auto scratch = std::make_unique<TileScratch>();
+  return *scratch;
 }
 
 }  // namespace
