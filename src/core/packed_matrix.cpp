@@ -76,8 +76,7 @@ void pack_across_panels(int64_t columns, uint32_t* to, int64_t panel_words, Word
 #pragma omp simd
       for (int64_t column = 0; column < columns; ++column) to[column] += from[column];
     } else {
-#pragma omp simd
-      for (int64_t column = 0; column < columns; ++column) to[column] = from[column];
+      std::memcpy(to, from, columns * sizeof(float));
     }
   }
 }
