@@ -75,9 +75,10 @@ void pack_across_panels(int64_t columns, uint32_t* to, int64_t panel_words, Word
     if (accumulate) {
 #pragma omp simd
       for (int64_t column = 0; column < columns; ++column) to[column] += from[column];
-    } else {
-      std::memcpy(to, from, columns * sizeof(float));
+      continue;
     }
+#pragma omp simd
+    for (int64_t column = 0; column < columns; ++column) to[column] = from[column];
   }
 }
 
