@@ -146,21 +146,31 @@ void TiledSoftmax::store_weights(const Chunk& chunk, int64_t tile) {
   }
 }
 
+// Its loops are over the rows, and marked as independent. A compiler would otherwise choose between
+// a vector and a scalar loop by the arrays' addresses, and the two round differently.
 void TiledSoftmax::normalize(const Chunk& chunk, Span rows) {
-  for (int64_t row = rows.first; row < rows.first + rows.count; ++row) {
-    float* tops = tile_tops_.data<float>() + row;
-    const float* totals = tile_totals_.data<float>() + row;
-    float top = tops[0];
-    for (int64_t tile = 1; tile < tiles_; ++tile) top = std::max(top, tops[tile * max_rows_]);
-
-    float denominator = 0;
-    for (int64_t tile = 0; tile < tiles_; ++tile) {
-      float& tile_top = tops[tile * max_rows_];
-      tile_top = softmax_weight(chunk.inverse_temperature * (tile_top - top));
-      denominator += tile_top * totals[tile * max_rows_];
+  std::array<float, kMaxBlockRows> tops;
+  float* denominators = &denominators_[rows.first];
+  const float inverse_temperature = chunk.inverse_temperature;
+  tops.fill(-INFINITY);
+  std::fill_n(denominators, rows.count, 0.0F);
+  for (int64_t tile = 0; tile < tiles_; ++tile) {
+    const float* tile_tops = tile_tops_.data<float>() + tile * max_rows_ + rows.first;
+    for (int64_t row = 0; row < rows.count; ++row) tops[row] = std::max(tile_tops[row], tops[row]);
+  }
+  for (int64_t tile = 0; tile < tiles_; ++tile) {
+    float* tile_tops = tile_tops_.data<float>() + tile * max_rows_ + rows.first;
+    const float* totals = tile_totals_.data<float>() + tile * max_rows_ + rows.first;
+#pragma omp simd
+    for (int64_t row = 0; row < rows.count; ++row) {
+      tile_tops[row] = softmax_weight(inverse_temperature * (tile_tops[row] - tops[row]));
+      denominators[row] += tile_tops[row] * totals[row];
     }
-    denominators_[row] = denominator;
+  }
 
+  for (int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+    const float top = tops[row - rows.first];
+    const float denominator = denominators_[row];
     if (chunk.targets[row] == kNoItem) {
       chunk.losses[row] = 0;
       scales_[row] = 0;
