@@ -21,7 +21,8 @@ class EventList {
     size_ += std::ssize(batch.times);
     wait(kMostPending - 1);
     const auto store = [store = store_.get()](EventBatch events, std::shared_future<void> before) {
-      if (before.valid()) before.get();
+      // Letting go of it keeps the batches from forming a chain in memory.
+      if (before.valid()) std::exchange(before, {}).get();
       store->add(events);
     };
     std::shared_future<void> last = pending_.empty() ? std::shared_future<void>() : pending_.back();
