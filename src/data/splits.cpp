@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "data/baskets.h"
 
 namespace hastu::data {
 namespace {
@@ -20,10 +21,23 @@ UserParts cut_at(EventRange all, int64_t validation, int64_t test) {
   return {{all.begin, validation}, {validation, test}, {test, all.end}};
 }
 
-// A user who would have nothing left before the validation events has none.
-UserParts hold_out_last(EventRange all, int64_t validated, int64_t tested) {
-  const int64_t test = all.end - std::min(tested, all.size() - 1);
-  return cut_at(all, test - validated > all.begin ? test - validated : test, test);
+// Where the last `count` of `events` begin, or their end if nothing could be left before them. A
+// basket is held out whole. Several candidates rather leave it out, so as to fit one window.
+int64_t start_of_last(const Interactions& log, int32_t user, EventRange events, int64_t count,
+                      const SplitRule& rule) {
+  if (count == 0 || count >= events.size()) return events.end;
+  if (!rule.baskets) return events.end - count;
+  const EventRange basket = basket_at(log, user, events.end - count);
+  const bool is_cut = basket.begin < events.end - count;
+  const bool moves_on = is_cut && rule.candidates > 1 && basket.end < events.end;
+  return moves_on || basket.begin == events.begin ? basket.end : basket.begin;
+}
+
+UserParts hold_out_last(const Interactions& log, int32_t user, int64_t validated, int64_t tested,
+                        const SplitRule& rule) {
+  const EventRange all = events_of(log, user);
+  const int64_t test = start_of_last(log, user, all, std::min(tested, all.size() - 1), rule);
+  return cut_at(all, start_of_last(log, user, {all.begin, test}, validated, rule), test);
 }
 
 // The time of the event that has `earlier` events before it. It reorders `times`.
@@ -67,23 +81,31 @@ UserParts cut_by_time(const Interactions& log, int32_t user, const Parts& parts)
 }
 
 // The user is number `place`, from 0, of `count` who are long enough.
-UserParts cut_by_user(EventRange all, int64_t place, int64_t count, const SplitRule& rule) {
+UserParts cut_by_user(const Interactions& log, int32_t user, int64_t place, int64_t count,
+                      const SplitRule& rule) {
+  const EventRange all = events_of(log, user);
   const SplitConfig& split = rule.config;
   const int64_t test = count - share_of(count, split.test_fraction);
   const int64_t validation =
       test - (split.validation ? share_of(count, split.validation_fraction) : 0);
   if (place < validation) return {.train = all};
-  const int candidates = rule.candidates;
-  const EventRange held{candidates > 0 ? all.end - candidates : all.begin, all.end};
+  const EventRange held = rule.candidates > 0
+                              ? hold_out_last(log, user, 0, rule.last_events(all.size()), rule).test
+                              : all;
   return place < test ? UserParts{.validation = held} : UserParts{.test = held};
 }
 
 }  // namespace
 
+int64_t SplitRule::last_events(int64_t length) const {
+  return std::max<int64_t>(
+      1, spares_short_users ? std::min<int64_t>(candidates, length / 4) : candidates);
+}
+
 int64_t SplitRule::fewest_events() const {
   const SplitKind kind = config.kind;
   const bool by_count = kind == SplitKind::kLeaveLastOut || kind == SplitKind::kByUsers;
-  return int64_t{by_count ? std::max(1, candidates) : 1} + 1;
+  return (by_count ? last_events(0) : 1) + 1;
 }
 
 Parts parts_of(const Interactions& log, const SplitRule& rule) {
@@ -105,20 +127,20 @@ Parts parts_of(const Interactions& log, const SplitRule& rule) {
     UserParts& own = parts.users[user];
     switch (split.kind) {
       case SplitKind::kLeaveLastOut: {
-        const int last = std::max(1, rule.candidates);
-        own = hold_out_last(all, split.validation ? last : 0, last);
+        const int64_t last = rule.last_events(all.size());
+        own = hold_out_last(log, user, split.validation ? last : 0, last, rule);
         break;
       }
       case SplitKind::kByRatio:
-        own = hold_out_last(all,
+        own = hold_out_last(log, user,
                             split.validation ? share_of(all.size(), split.validation_fraction) : 0,
-                            share_of(all.size(), split.test_fraction));
+                            share_of(all.size(), split.test_fraction), rule);
         break;
       case SplitKind::kByTime:
         own = cut_by_time(log, user, parts);
         break;
       case SplitKind::kByUsers:
-        own = cut_by_user(all, place, std::ssize(kept), rule);
+        own = cut_by_user(log, user, place, std::ssize(kept), rule);
         break;
     }
   }

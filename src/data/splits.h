@@ -34,7 +34,12 @@ struct SplitRule {
   // window, but counts towards its item's popularity.
   bool counts_short_users = false;
 
-  int64_t fewest_events() const;  // that a user needs to be kept
+  bool baskets = false;  // no part begins within one
+  // Of a short history, a part holds out a quarter instead of all the candidates.
+  bool spares_short_users = false;
+
+  int64_t last_events(int64_t length) const;  // that are held out together, of so long a history
+  int64_t fewest_events() const;              // that a user needs to be kept
 };
 
 // The events [begin, end) of a log.
@@ -53,6 +58,7 @@ struct UserParts {
 struct Parts {
   std::vector<UserParts> users;
   std::optional<int64_t> validation_from, test_from;  // Unix seconds, of a split by time
+  int64_t learnt_events = 0;  // that are not tested after all, since a model has learnt from them
 };
 
 // Throws InputError for a split by time of a log without times.

@@ -36,7 +36,7 @@ ops::SequenceLayout ModelConfig::layout() const {
           .predicts_labels = ranking.has_value(),
           .counts_back = time_encoding,
           .candidate_is_event = candidate_is_event(),
-          .last_position = positions - 1};
+          .last_position = position_embedding ? positions - 1 : 0};
 }
 
 const ModelConfig& checked(const ModelConfig& config) {

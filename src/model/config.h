@@ -38,17 +38,24 @@ struct RankingHead {
   int candidate_group = 1;  // a candidate sees the earlier ones of its group
 
   bool multi_class() const { return widths.back() != tasks; }
+  bool is_positive(int32_t label, size_t output) const {
+    return multi_class() ? static_cast<size_t>(label) == output
+                         : (static_cast<uint32_t>(label) >> output & 1) != 0;
+  }
 };
 
 struct ModelConfig {
   Schema schema;
 
-  int max_history = 200;       // the most events that a window has before its candidates
-  int positions = 211;         // rows of the position table; later tokens share the last
-  int divisor = 0;             // attention's N; 0 for `positions`
-  bool time_encoding = false;  // positions count back from the latest event, and ages are added
+  int max_history = 200;           // the most events that a window has before its candidates
+  int positions = 211;             // rows of the position table; later tokens share the last
+  int divisor = 0;                 // attention's N; 0 for `positions`
+  bool position_embedding = true;  // without it all tokens share the first row
+  bool time_encoding = false;      // positions count back from the latest event, and ages are added
   // Only where candidates alone are predicted: otherwise a context would pass on the answers.
   bool contexts_see_history = false;
+  bool baskets = false;      // events of one time have no order: see data/baskets.h
+  bool offers_seen = false;  // a user's own items are recommended, unless a request says otherwise
 
   int width = 50;
   int layers = 2;
@@ -65,12 +72,13 @@ struct ModelConfig {
   uint64_t seed = 1234;  // of the initial values, dropout and negatives
 
   Precision precision = Precision::kBfloat16;
+  bool bf16_on_cpu = false;       // in training steps, where the processor is faster so
   bool recompute_normed = false;  // see layer::Config
   bool recompute_uvqk = false;
 
   std::optional<RankingHead> ranking;  // a model without one retrieves
 
-  bool reads_times() const { return time_bias != TimeBias::kNone || time_encoding; }
+  bool reads_times() const { return time_bias != TimeBias::kNone || time_encoding || baskets; }
   bool contexts_read_history() const { return contexts_see_history && schema.has(Scope::kUser); }
   ops::SequenceLayout layout() const;
   int max_tokens() const {
@@ -86,8 +94,9 @@ struct ModelConfig {
 // Returns `config`, or throws InputError. The layers and the tables check their own parts.
 const ModelConfig& checked(const ModelConfig& config);
 
-// Which items do not compete with a held-out one, when a retrieval model is evaluated.
-enum class Removed { kInputItems, kNothing };
+// Which items do not compete with a held-out one, when a retrieval model is evaluated: those that
+// it reads, all that the user took before, or none.
+enum class Removed { kInputItems, kHistory, kNothing };
 
 enum class Loss { kSampledSoftmax, kFullSoftmax };
 

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/structs.h"
 #include "core/text.h"
+#include "data/baskets.h"
 #include "model/vocabulary.h"
 
 namespace hastu::model {
@@ -15,6 +16,23 @@ void check_count(const std::string& what, size_t count, int64_t expected) {
   if (count == static_cast<size_t>(expected)) return;
   throw InputError("the model reads {}, and the events have {} of them, not {}", what, count,
                    expected);
+}
+
+// A user's last basket has none.
+std::vector<ops::NextBasket> next_baskets_of(const data::Interactions& log) {
+  std::vector<ops::NextBasket> next(log.items.size());
+  for (int32_t user = 0; user < log.user_count(); ++user) {
+    int32_t later_size = 0;
+    for (int64_t end = log.offsets[user + 1]; end > log.offsets[user];) {
+      const data::EventRange basket = data::basket_at(log, user, end - 1);
+      for (int64_t event = basket.begin; event < end; ++event) {
+        next[event] = {later_size > 0 ? static_cast<int32_t>(end - event) : 0, later_size};
+      }
+      later_size = static_cast<int32_t>(basket.size());
+      end = basket.begin;
+    }
+  }
+  return next;
 }
 
 }  // namespace
@@ -31,6 +49,9 @@ Events::Events(const Device& device, const ModelConfig& config, const data::Inte
   if (config.reads_times()) {
     check_count("times", log.times.size(), count_);
     columns_.times = copy_to_device<int64_t>(arena_, log.times);
+  }
+  if (config.baskets && !config.ranking) {
+    columns_.next_baskets = copy_to_device<ops::NextBasket>(arena_, next_baskets_of(log));
   }
   if (config.ranking && !log.labels.empty()) {
     check_count("labels", log.labels.size(), count_);

@@ -13,8 +13,9 @@ namespace hastu::model {
 // The history is the events [first, first + length).
 //
 // In retrieval each of them predicts the event after it, so event `first + length` must exist: it
-// is the window's target. In ranking each predicts its own label, and so do the candidates, which
-// are the events that follow and see only the history.
+// is the window's target. With baskets each predicts an event of the next basket instead. In
+// ranking each predicts its own label, and so do the candidates, which are the events that follow
+// and see only the history.
 struct Window {
   int64_t first = 0;
   int32_t length = 0;      // from 1 to the model's max_history

@@ -61,7 +61,9 @@ class Model {
 
   // What encoders, learners and scorers are built from.
   const Parameters& parameters() const { return parameters_; }
-  const ops::Gemm& gemm() const { return gemm_; }
+  ops::Gemm gemm(Use use = Use::kInference) const {
+    return use == Use::kTraining && config_.bf16_on_cpu ? gemm_.with_bf16_products() : gemm_;
+  }
   DType activation_type() const { return parameters_.flat().working.dtype(); }
 
   Parameter position_table() const;  // [positions, padded(width)]

@@ -28,13 +28,14 @@ const Column* find_column(const Vocabulary& vocabulary, Scope scope, const std::
   return found == vocabulary.columns.end() ? nullptr : &*found;
 }
 
-int64_t median_gap(const data::Interactions& log) {
+int64_t median_gap(const data::Interactions& log, bool baskets) {
   std::vector<int64_t> gaps;
   gaps.reserve(log.times.size());
   for (int32_t user = 0; user < log.user_count(); ++user) {
     const std::span<const int64_t> times = log.times_of(user);
     for (size_t event = 1; event < times.size(); ++event) {
-      gaps.push_back(times[event] - times[event - 1]);
+      const int64_t gap = times[event] - times[event - 1];
+      if (gap > 0 || !baskets) gaps.push_back(gap);
     }
   }
   if (gaps.empty()) return 0;
@@ -50,11 +51,12 @@ const data::IdMap& Vocabulary::ids_of(const Feature& feature) const {
   throw InputError("the model reads {}, but its vocabulary has no such column", cite(feature.name));
 }
 
-Vocabulary vocabulary_of(const data::Interactions& log) {
+Vocabulary vocabulary_of(const data::Interactions& log, bool baskets) {
   Vocabulary vocabulary{.tasks = log.tasks,
                         .highest_label = log.labels.empty() ? -1 : std::ranges::max(log.labels),
                         .has_times = log.has_times(),
-                        .usual_gap = median_gap(log)};
+                        .has_baskets = baskets,
+                        .usual_gap = median_gap(log, baskets)};
   for_each_column(log, [&](Scope scope, const std::string& name, const auto& ids, const auto&) {
     vocabulary.columns.push_back({name, scope, ids});
   });

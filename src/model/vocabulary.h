@@ -27,13 +27,14 @@ struct Vocabulary {
   std::vector<std::string> tasks;  // the columns of labels
   int32_t highest_label = -1;      // -1 without labels
   bool has_times = false;
-  int64_t usual_gap = 0;  // the median seconds between a user's consecutive events
+  bool has_baskets = false;
+  int64_t usual_gap = 0;  // the median seconds between a user's consecutive events, or baskets
 
   const data::IdMap& items() const { return columns.front().ids; }
   const data::IdMap& ids_of(const Feature& feature) const;  // throws InputError if it has none
 };
 
-Vocabulary vocabulary_of(const data::Interactions& log);
+Vocabulary vocabulary_of(const data::Interactions& log, bool baskets = false);
 
 // A feature's column in a log: a value an event, or a value a user.
 struct LogColumn {

@@ -95,12 +95,21 @@ struct FeatureColumn {
   const int64_t* keys;    // by value, kNoItem included; null for a dense table
 };
 
+// The basket after an event's own: its first event is `distance` later, and it has `size` events.
+struct NextBasket {
+  int32_t distance;
+  int32_t size;
+};
+
 // What windows index. The items are the first feature.
 struct Columns {
   const FeatureColumn* features;
   const int64_t* times;       // null for none, and then all times are 0
   const int32_t* labels;      // null for none, and then all labels are 0
   const int32_t* candidates;  // null if a window's are the events that follow its history
+  // By event. With them, an event predicts one that is drawn from the next basket, not its
+  // successor.
+  const NextBasket* next_baskets;
 };
 
 struct BatchLayout {

@@ -82,6 +82,8 @@ class TokenWriter {
   }
 
  private:
+  static constexpr uint64_t kTargetDraws = UINT32_MAX;  // no token has this index
+
   // It has the time of the first event. Its key is written even if it is cached, so that the
   // table's span has no gaps.
   HASTU_HOST_DEVICE void write_context(int feature) const {
@@ -99,7 +101,8 @@ class TokenWriter {
     const int32_t first = layout_.history_tokens(event);
     const int32_t item = item_at(event);
     const int32_t time = time_of(event);
-    const int32_t target_time = batch_.target_times != nullptr ? time_of(event + 1) : 0;
+    const int32_t target_time =
+        batch_.target_times != nullptr ? time_of(event + next_of(event).distance) : 0;
     for (int token = first; token < first + layout_.tokens_per_event; ++token) {
       write_token(token, time, target_time);
     }
@@ -150,7 +153,20 @@ class TokenWriter {
     if (layout_.predicts_labels) {
       return columns_.labels != nullptr ? columns_.labels[window_.first_event + event] : 0;
     }
-    return layout_.looks_up_targets ? item_slot(event + 1) : item_at(event + 1);
+    const NextBasket next = next_of(event);
+    const int32_t first = event + next.distance;
+    // Only the window's items, and the one after them, have slots.
+    const int32_t choices =
+        layout_.looks_up_targets ? std::min(next.size, window_.length + 1 - first) : next.size;
+    if (choices < 1) return kNoItem;
+    const auto drawn = static_cast<int32_t>(
+        choices > 1 ? key_.child(kTargetDraws).below(window_.first_event + event, choices) : 0);
+    return layout_.looks_up_targets ? item_slot(first + drawn) : item_at(first + drawn);
+  }
+
+  HASTU_HOST_DEVICE NextBasket next_of(int32_t event) const {
+    if (columns_.next_baskets == nullptr) return {1, 1};
+    return columns_.next_baskets[window_.first_event + event];
   }
 
   // For a dynamic table, this also puts the value's key in its slot.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include <set>
 #include "ops/buffers.h"
 #include "ops/token_writer.h"
 #include "support/fixtures.h"
@@ -34,6 +35,7 @@ struct TestLog {
   std::vector<TestFeature> features;
   std::vector<int64_t> times;
   std::vector<int32_t> labels, candidates;
+  std::vector<NextBasket> next_baskets;
 };
 
 class BatchAssembly : public OnDevice {
@@ -81,7 +83,7 @@ class BatchAssembly : public OnDevice {
         device(),
         {.layout = {log.layout, array_on(arena, places), static_cast<int>(places.size())},
          .columns = {array_on(arena, columns), optional(log.times), optional(log.labels),
-                     optional(log.candidates)},
+                     optional(log.candidates), optional(log.next_baskets)},
          .windows = array_on(arena, windows),
          .window_count = static_cast<int>(windows.size()),
          .key = RandomKey(7)},
@@ -305,6 +307,35 @@ TEST_P(BatchAssembly, CandidatesNeedNoHistory) {
 }
 
 // Only the host writes these.
+// The baskets are 10 11 | 12 13 14 | 15 16, and each window reads the first two.
+TEST_P(BatchAssembly, AnEventPredictsOneOfTheNextBasket) {
+  constexpr int kWindows = 40;
+  TestLog log{.features = {{kSevenItems}},
+              .times = {100, 100, 130, 130, 130, 200, 200},
+              .next_baskets = {{2, 3}, {1, 3}, {3, 2}, {2, 2}, {1, 2}, {0, 0}, {0, 0}}};
+  std::vector<PlacedWindow> windows;
+  windows.reserve(kWindows);
+  for (int32_t user = 0; user < kWindows; ++user) {
+    windows.push_back(
+        {.length = 5, .sample = user, .before = {5 * user, 5 * user, 5 * user, 5 * user}});
+  }
+  const Batch batch = assemble(log, windows, kWindows, 5 * kWindows);
+  const std::vector<int32_t> targets = read(batch.targets, 5 * kWindows);
+  std::vector<std::set<int32_t>> drawn(5);
+  for (size_t index = 0; index < targets.size(); ++index) drawn[index % 5].insert(targets[index]);
+  const std::set<int32_t> second{12, 13, 14}, third{15, 16};
+  EXPECT_THAT(drawn, ElementsAre(second, second, third, third, third));
+  EXPECT_THAT(read(batch.target_times, 5), ElementsAre(0, 0, 70, 70, 70));
+
+  // A dynamic table has slots for the window's items and the next one, and the third basket is
+  // beyond.
+  log.layout.looks_up_targets = true;
+  log.features[0].place.span = 0;
+  const Batch slots = assemble(log, {{.length = 3}}, 1, 3);
+  EXPECT_THAT(read(slots.targets, 3),
+              ElementsAre(testing::AnyOf(2, 3), testing::AnyOf(2, 3), kNoItem));
+}
+
 TEST(KeyTimes, CoverCachedTokensToo) {
   const auto key_times = [](const int64_t* times, const PlacedWindow& window) {
     const FeaturePlace place{.scope = Scope::kItem, .span = kNoItem};

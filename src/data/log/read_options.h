@@ -14,7 +14,8 @@
 namespace hastu::data {
 
 // The order of a user's events that have the same time.
-enum class Ties { kFileOrder, kShuffle };
+// A reader leaves a basket in the file's order: see data/baskets.h.
+enum class Ties { kFileOrder, kShuffle, kBasket };
 
 // What becomes of a row that lacks a user, an item, a time or a label, or only seems to: one with
 // NULL for an ID, a row of totals, or a time decades from the rest. kKeep takes the latter as they
@@ -40,7 +41,7 @@ enum class Ids { kAuto, kKeep, kWhole };
 template <class Choice>
 inline constexpr auto kChoiceNames = nullptr;
 template <>
-inline constexpr std::array kChoiceNames<Ties>{"file", "shuffle"};
+inline constexpr std::array kChoiceNames<Ties>{"file", "shuffle", "basket"};
 template <>
 inline constexpr std::array kChoiceNames<Missing>{"stop", "skip", "keep"};
 template <>
