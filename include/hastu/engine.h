@@ -28,7 +28,7 @@ struct Request {
   // For recommend().
   int top = 10;
   std::vector<std::string> exclude{};
-  bool include_seen = false;
+  std::optional<bool> include_seen{};  // unset, it is as the model was evaluated
 
   // For rank().
   std::vector<std::string> candidates{};

@@ -133,9 +133,13 @@ class Engine:
         query_time: int | None = None,
         top: int = 10,
         exclude: Iterable[Id] | None = None,
-        include_seen: bool = False,
+        include_seen: bool | None = None,
     ) -> Answer:
-        """The best next items for a user, or for a history that is given oldest first."""
+        """The best next items for a user, or for a history that is given oldest first.
+
+        The history's own items are among them if `include_seen`, and by default if the model's log
+        has repeats.
+        """
         events = _history(spell_ids("history", history), times, actions, contexts)
         request = _native.Request(
             _user(user, history),

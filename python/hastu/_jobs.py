@@ -81,6 +81,8 @@ class Run:
 
         progress = options.pop("progress", True)
         excluded = spell_ids("exclude", options.pop("exclude", None))
+        if options.get("include_seen") is False:
+            options["exclude_seen"] = True
         flags = _command.flags({"top": top, "device": self.device, **options})
         flags += [f"--exclude={_as_list_of_one(item)}" for item in excluded]
         with log_files(data) as paths:

@@ -57,7 +57,7 @@ class Request:
         query_time: int | None,
         top: int,
         exclude: list[str],
-        include_seen: bool,
+        include_seen: bool | None,
         candidates: list[str],
     ) -> None: ...
 

@@ -199,7 +199,8 @@ void time_serving(const Device& device, const ServeShape& shape, bool json, std:
   const int largest = std::ranges::max(shape.batches);
   const size_t page = infer::page_bytes(model, shape.page_size);
   const size_t bytes = page * largest * ceil_div(shape.history + 1, shape.page_size);
-  Predictor predictor(model, vocabulary,
+  const signals::Signals none;
+  Predictor predictor(model, none, vocabulary,
                       std::make_shared<const infer::PageMemory>(device, bytes, 0),
                       {.batch = largest, .page_size = shape.page_size});
   predictor.capture_graphs();

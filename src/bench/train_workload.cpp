@@ -53,7 +53,8 @@ Workload synthetic_workload(config::Config config, int steps) {
 }
 
 Workload log_workload(const config::Config& config, data::Interactions log, int steps) {
-  Workload work{.config = config::fit(config, model::vocabulary_of(log)), .log = std::move(log)};
+  const config::Config chosen = config::configure(config, config::choices_for(config, log));
+  Workload work{.config = config::fit(chosen, model::vocabulary_of(log)), .log = std::move(log)};
   const train::Split split = train::split_of(work.log, work.config);
   train::check_split(split, work.log, work.config);
   work.windows = train::shuffled(split.train, config.model.seed, 0);

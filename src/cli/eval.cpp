@@ -4,10 +4,13 @@
 #include "cli/commands.h"
 #include "cli/device_options.h"
 #include "cli/log_options.h"
+#include "cli/query.h"
 #include "core/error.h"
+#include "data/baskets.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "store/stored_model.h"
+#include "train/merged_log.h"
 #include "train/other_log.h"
 
 namespace hastu::cli {
@@ -16,22 +19,55 @@ namespace {
 struct EvalArguments {
   std::string run;
   LogPaths data;
-  bool include_seen = false;
+  std::optional<bool> include_seen;
   bool json = false;
   LogOptions log;
   DeviceOptions device;
 };
 
-train::Evaluation evaluate(const EvalArguments& arguments, const store::StoredModel& stored,
-                           const Device& device) {
-  if (arguments.data.empty()) {
-    const data::Interactions log = stored.read_log();
-    return train::evaluate(*stored.load(device), stored.config, log);
+store::StoredModel open_model(const EvalArguments& arguments, store::Which which) {
+  store::StoredModel stored(arguments.run, which);
+  if (stored.is_exported()) {
+    throw InputError(
+        "{} is an exported model, which keeps no record of the events that it has learnt from, and "
+        "so cannot be tested fairly; evaluate its run",
+        arguments.run);
   }
-  const data::Log log = read_and_describe(
-      arguments.data, arguments.log.resolve(train::without_unread_columns(stored)));
-  return train::evaluate_on_other_log(*stored.load(device), stored.config, stored.vocabulary,
-                                      log.interactions);
+  if (!arguments.include_seen) return stored;
+  if (stored.config.model.ranking) {
+    throw InputError("{} would have no effect: {} holds a ranking model",
+                     *arguments.include_seen ? "--include-seen" : "--exclude-seen", arguments.run);
+  }
+  stored.config.removed = stored.config.removed_items(*arguments.include_seen);
+  return stored;
+}
+
+void print(const EvalArguments& arguments, const train::Evaluation& evaluation,
+           const store::StoredModel& stored, const Device& device) {
+  std::cerr << "evaluated " << stored.origin() << " on " << device.description() << '\n';
+  std::cout << (arguments.json ? report::to_json(evaluation, stored) + '\n'
+                               : report::to_text(evaluation));
+}
+
+// The model that answers, unless it has learnt from all that is held out, and the tested one has
+// not.
+void evaluate_other_log(const EvalArguments& arguments, const Device& device) {
+  store::StoredModel stored = open_model(arguments, store::Which::kBest);
+  const data::ReadOptions options = arguments.log.resolve(train::without_unread_columns(stored));
+  const data::Interactions log = read_and_describe(arguments.data, options).interactions;
+  for (bool is_tested = false;; is_tested = true) {
+    config::Config config = stored.config;
+    config.model.baskets = options.ties == data::Ties::kBasket && data::has_baskets(log);
+    const std::optional<train::Evaluation> evaluation =
+        train::evaluate_on_other_log(*stored.load(device), stored.signals(), config,
+                                     stored.vocabulary, log, train::learnt_events_in(stored, log));
+    if (evaluation) return print(arguments, *evaluation, stored, device);
+    if (is_tested || !config.has_stages()) break;
+    stored = open_model(arguments, store::Which::kTested);
+  }
+  throw InputError(
+      "nothing to test: the model has learnt from every event that the split holds out of {}",
+      data::name_of_log(arguments.data));
 }
 
 // --data takes any number of paths, so it has also taken a run that follows it.
@@ -44,18 +80,9 @@ void require_run(EvalArguments& arguments) {
 
 void run_eval(const EvalArguments& arguments) {
   const Device device = arguments.device.open();
-  store::StoredModel stored(arguments.run);
-  if (arguments.include_seen && stored.config.model.ranking) {
-    throw InputError("--include-seen would have no effect: " + arguments.run +
-                     " holds a ranking model");
-  }
-  if (arguments.include_seen) stored.config.removed = model::Removed::kNothing;
-
-  std::cerr << "evaluating " << stored.origin() << " on " << device.description() << '\n';
-
-  const train::Evaluation evaluation = evaluate(arguments, stored, device);
-  std::cout << (arguments.json ? report::to_json(evaluation, stored) + '\n'
-                               : report::to_text(evaluation));
+  if (!arguments.data.empty()) return evaluate_other_log(arguments, device);
+  const store::StoredModel stored = open_model(arguments, store::Which::kTested);
+  print(arguments, train::evaluate(stored, device), stored, device);
 }
 
 }  // namespace
@@ -65,16 +92,14 @@ void add_eval(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("eval", "Test a saved model on the held-out events");
   command.footer(
       "Examples:\n  hastu eval runs/first\n  hastu eval runs/first --data later.csv --json");
-  command
-      .add_option("run", arguments->run, "The folder that `hastu train` or `hastu export` wrote")
+  command.add_option("run", arguments->run, "The folder that `hastu train` wrote")
       ->type_name("RUN");
   CLI::Option* data =
       command
           .add_option("--data", arguments->data,
                       "Another log's files or folders (default: the run's own events)")
           ->type_name("LOG");
-  command.add_flag("--include-seen", arguments->include_seen,
-                   "Keep the input items in the ranking (retrieval)");
+  add_seen_flags(command, arguments->include_seen);
   command.add_flag("--json", arguments->json, "Print JSON");
   arguments->log.add_to(command, data);
   arguments->device.add_to(command);

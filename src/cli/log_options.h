@@ -34,7 +34,9 @@ class LogOptions {
     add("--time-format", time_format_,
         "How to read times such as 01/02/2024 or 45244, or a pattern such as \"%d.%m.%Y %H:%M\"")
         ->type_name("auto|day-first|month-first|spreadsheet|unix|PATTERN");
-    add("--ties", ties_, "The order of events with equal times (default: file)")
+    add("--ties", ties_,
+        "Events with equal times: a basket, in the file's order, or shuffled (default: basket; "
+        "file with the fixed recipe)")
         ->check(one_of<data::Ties>());
     add("--missing", missing_,
         "What a row does that lacks a user, item, time or label, has NULL for an ID or a stray "

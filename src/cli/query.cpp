@@ -26,6 +26,16 @@ namespace {
 
 }  // namespace
 
+void add_seen_flags(CLI::App& command, std::optional<bool>& include_seen) {
+  CLI::Option* include = command.add_flag_callback(
+      "--include-seen", [&] { include_seen = true; },
+      "Rank a user's own items too (default: if the model's log has repeats)");
+  command
+      .add_flag_callback(
+          "--exclude-seen", [&] { include_seen = false; }, "Leave them out")
+      ->excludes(include);
+}
+
 void note_unknown(infer::Action action, const model::ModelConfig& config, const Request& request,
                   const Answer& answer) {
   for (const std::string& item : answer.unknown_items) {
@@ -44,6 +54,7 @@ void note_unknown(infer::Action action, const model::ModelConfig& config, const 
 infer::Responder OpenModel::load(infer::Limits limits) && {
   infer::Trained trained{
       .model = stored.load(device), .log = std::move(log), .origin = stored.origin()};
+  trained.signals = stored.signals();
   trained.vocabulary = std::move(stored.vocabulary);
   return {std::move(trained), limits};
 }

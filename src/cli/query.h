@@ -54,6 +54,9 @@ class QueryOptions {
   DeviceOptions device_;
 };
 
+// --include-seen and --exclude-seen. Without either, `include_seen` stays unset.
+void add_seen_flags(CLI::App& command, std::optional<bool>& include_seen);
+
 // Says on stderr what the model does not know of the request.
 void note_unknown(infer::Action action, const model::ModelConfig& config, const Request& request,
                   const Answer& answer);

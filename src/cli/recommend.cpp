@@ -25,7 +25,7 @@ struct RecommendArguments {
   LogOptions log;
   int top = Request().top;
   std::vector<std::string> exclude;
-  bool include_seen = false;
+  std::optional<bool> include_seen;
 };
 
 class Recommender {
@@ -57,7 +57,7 @@ class Recommender {
     Request request = arguments_.query.request_for(model);
     request.top = arguments_.top;
     request.exclude = read_id_list("exclude", arguments_.exclude, model.stored.vocabulary.items());
-    request.include_seen = arguments_.include_seen;
+    request.include_seen = arguments_.include_seen.value_or(model.stored.config.model.offers_seen);
     return request;
   }
 
@@ -68,7 +68,7 @@ class Recommender {
       if (std::ssize(answers[index].items) < request_.top && !std::exchange(warned_, true)) {
         std::cerr << "fewer items than --top are left to recommend: the catalogue has "
                   << trained.vocabulary.items().size()
-                  << (request_.include_seen ? "\n" : ", and seen ones are left out\n");
+                  << (*request_.include_seen ? "\n" : ", and seen ones are left out\n");
       }
       if (!std::exchange(noted_, true)) {
         note_unknown(infer::Action::kRecommend, trained.model->config(), requests[index],
@@ -150,8 +150,7 @@ void add_recommend(CLI::App& app) {
   command.add_option("--exclude", arguments->exclude, "Items never to recommend; may be repeated")
       ->type_name("ID,ID,...")
       ->allow_extra_args(false);
-  command.add_flag("--include-seen", arguments->include_seen,
-                   "Also recommend items of the history");
+  add_seen_flags(command, arguments->include_seen);
   arguments->log.add_to(command, data);
   command.callback([arguments] { run_recommend(*arguments); });
 }

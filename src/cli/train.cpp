@@ -178,7 +178,10 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
   train::Run run = train::continued_run(earlier, config, std::move(log), options);
   // The earlier contexts come along, and they can be users' IDs.
   run.readers = readers_of_log(arguments, config) & earlier.readers();
-  std::cerr << run.log.item_count() - old_items << " new items join its " << old_items << '\n';
+  std::cerr << run.log.item_count() - old_items << " new items join its " << old_items << '\n'
+            << (earlier.is_exported() ? "an export has no histories to carry over, and may have "
+                                        "learnt from any event, so none is held out\n"
+                                      : "");
   for (const config::Change& change : config::changes_between(earlier.config, run.config)) {
     std::cerr << "changing " << change.description << '\n';
   }
@@ -296,7 +299,7 @@ void add_train(CLI::App& app) {
   command.add_option("--from", arguments->from, "Start from this run's model and settings")
       ->type_name("RUN");
   command.add_option("--epochs", arguments->epochs,
-                     "Epochs in all (default: the config's, or 100)");
+                     "Epochs in all (default: the config's, or chosen by validation)");
   command.add_option("--set", arguments->overrides, "Overrides a setting; may be repeated")
       ->type_name("Class.field=VALUE")
       ->allow_extra_args(false);

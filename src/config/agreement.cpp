@@ -42,7 +42,7 @@ void check_task(const Config& config) {
                        "RankingArgs.num_tasks = 1, makes a ranking model",
                        key));
   }
-  if (ranks != (config.stopping_metric.kind == Metric::Kind::kAuc)) {
+  if (ranks != config.stopping_metric.of_ranking()) {
     refuse(config, {"TrainerArgs.early_stopping_metric"},
            fmt::format("TrainerArgs.early_stopping_metric is {}, which {} does not have",
                        config.stopping_metric.name(), ranks ? "ranking" : "retrieval"));

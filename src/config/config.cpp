@@ -15,6 +15,10 @@ using namespace keys;
 constexpr size_t kMaxConfigBytes = 1 << 20;
 constexpr size_t kMaxInstanceBindings = 1024;
 
+bool binds(const std::vector<gin::Binding>& bindings, std::string_view key) {
+  return std::ranges::count(bindings, key, &gin::Binding::key) > 0;
+}
+
 void bind_instance(Config& config, const Key& key, const gin::Binding& binding) {
   assign(key, binding);
   config.given.instances[binding.name()] = binding;
@@ -36,6 +40,7 @@ Keys keys::keys_of(Config& config) {
 
 std::string Metric::name() const {
   if (kind == Kind::kAuc) return "AUC";
+  if (kind == Kind::kLogLoss) return "log_loss";
   if (kind == Kind::kMrr) return "MRR";
   return fmt::format("{}@{}", kind == Kind::kHitRate ? "HR" : "NDCG", cutoff);
 }
@@ -59,10 +64,21 @@ std::optional<int64_t> Config::max_eval_windows() const {
          batch_size_multiple;
 }
 
+std::vector<gin::Binding> parse_file(const std::string& text, const std::string& origin) {
+  std::vector<gin::Binding> bindings = gin::parse(text, origin);
+  if (binds(bindings, "NetworkArgs.num_layers") && binds(bindings, "NetworkArgs.hidden_size") &&
+      binds(bindings, "NetworkArgs.num_attention_heads") &&
+      binds(bindings, "NetworkArgs.kv_channels") && !binds(bindings, "TrainerArgs.recipe")) {
+    bindings.push_back(
+        {.key = "TrainerArgs.recipe", .value = {std::string("fixed")}, .origin = origin});
+  }
+  return bindings;
+}
+
 std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
                                         const std::vector<std::string>& overrides) {
   std::vector<gin::Binding> bindings;
-  if (!file.empty()) bindings = gin::parse(read_text(file, kMaxConfigBytes), file.string());
+  if (!file.empty()) bindings = parse_file(read_text(file, kMaxConfigBytes), file.string());
   for (const std::string& argument : overrides) bindings.push_back(gin::parse_override(argument));
   return bindings;
 }
@@ -92,10 +108,16 @@ Config configure(Config base, const std::vector<gin::Binding>& bindings) {
   // A stored run binds every key, but a setting that is turned on only now still brings its
   // default.
   const auto release = [&](const std::string& key) {
-    if (std::ranges::count(bindings, key, &gin::Binding::key) == 0) base.given.origins.erase(key);
+    if (!binds(bindings, key)) base.given.origins.erase(key);
   };
   if (base.max_steps && !had_max_steps) release("TrainerArgs.num_epochs");
   if (base.patience > 0 && !had_patience) release("DatasetArgs.validation");
+  const bool gives_length =
+      binds(bindings, "TrainerArgs.num_epochs") || binds(bindings, "TrainerArgs.max_train_iters");
+  if (base.has_stages() && had_patience && gives_length &&
+      !binds(bindings, "TrainerArgs.early_stopping_patience")) {
+    base.patience = 0;  // there is no length left to choose
+  }
   apply_defaults(base, keys);
   derive_fields(base);
   check_agreement(base);

@@ -39,13 +39,18 @@ using data::SplitKind;
 // The defaults of one of two published models: see defaults.cpp.
 enum class Preset { kPaper, kNvidia };
 
-// Higher is better.
+// kAuto chooses settings from the log, and trains in stages: see train/stages.h. kFixed trains
+// once, with the settings as they are.
+enum class Recipe { kAuto, kFixed };
+
 struct Metric {
-  enum class Kind { kHitRate, kNdcg, kMrr, kAuc };
+  enum class Kind { kHitRate, kNdcg, kMrr, kAuc, kLogLoss };
   Kind kind = Kind::kNdcg;
   int cutoff = 0;  // of HR and NDCG, and otherwise 0
 
-  std::string name() const;  // "HR@10", "NDCG@10", "MRR" or "AUC"
+  std::string name() const;  // "HR@10", "NDCG@10", "MRR", "AUC" or "log_loss"
+  bool of_ranking() const { return kind == Kind::kAuc || kind == Kind::kLogLoss; }
+  bool lower_is_better() const { return kind == Kind::kLogLoss; }
   bool operator==(const Metric&) const = default;
 };
 
@@ -72,6 +77,7 @@ struct Given {
 
   model::RankingHead head{.tasks = 0};  // no widths, or no tasks, to go by the log
   bool negatives_by_batch = false;
+  bool removes_seen = true;
 
   // These are only checked and reported.
   bool profile = false;
@@ -91,11 +97,18 @@ struct Config {
   std::optional<int> positions;
   std::optional<model::TimeBias> time_bias;
 
+  Recipe recipe = Recipe::kFixed;
+  // These three are the auto recipe's.
+  bool counted_signals = true;
+  bool train_on_validation = true;  // the model that is tested does
+  bool refit = true;                // the model that answers is trained on all events
+
   DatasetConfig dataset;
   SplitConfig split;
   bool shuffle = true;
   bool train_on_older_events = false;  // than a user's latest window has
-  int decay_epochs = 0;                // the last ones, over which the learning rate falls
+  // The last ones, over which the learning rate falls. Unset: none, or in stages the latter half.
+  std::optional<int> decay_epochs;
   bool loss_on_history = true;  // in ranking; without candidates there is nothing else to train on
 
   // Training ends at the first of these limits: see last_step().
@@ -111,14 +124,14 @@ struct Config {
   float seconds_between_checkpoints = 60;
 
   model::Removed removed = model::Removed::kInputItems;
-  std::vector<Metric> metrics;  // to report besides the usual ones; never Kind::kAuc
+  std::vector<Metric> metrics;  // to report besides the usual ones; never ranking's
   std::optional<int> eval_batch_size;
   std::optional<int> max_eval_batches;  // see max_eval_windows()
 
   // With a validation split. Training stops after `patience` evaluations in a row that did not
   // improve on the best one, and never if that is 0.
   int patience = 0;
-  Metric stopping_metric{Metric::Kind::kNdcg, 10};  // in ranking kAuc, the mean over the tasks
+  Metric stopping_metric{Metric::Kind::kNdcg, 10};  // in ranking, a mean over the tasks
 
   std::string save_folder;  // the run's, unless --out names one; may be empty
   std::string load_folder;  // a run whose weights to start from, or empty
@@ -128,12 +141,22 @@ struct Config {
 
   Given given;
 
+  bool has_stages() const { return recipe == Recipe::kAuto; }
+  // The paper's protocol removes only what its model reads.
+  model::Removed removed_items(bool offers_seen) const {
+    if (offers_seen) return model::Removed::kNothing;
+    return has_stages() ? model::Removed::kHistory : model::Removed::kInputItems;
+  }
   bool has_nvidia_defaults() const;
   bool has_dynamic_tables() const { return given.storage == model::Storage::kDynamic; }
   int64_t whole_batch() const { return int64_t{step.batch_size} * batch_size_multiple; }
   int64_t last_step(int64_t steps_an_epoch) const;  // the steps of the whole run
   std::optional<int64_t> max_eval_windows() const;  // an evaluation reads only the first ones
 };
+
+// The bindings of a file's text. One that gives the network's whole shape is a recipe in itself,
+// and gets the fixed one unless it names another.
+std::vector<gin::Binding> parse_file(const std::string& text, const std::string& origin);
 
 // The bindings of a file (unless its path is empty), and after them those of --set.
 std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
@@ -143,6 +166,12 @@ std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
 // binding whose key or value is misspelt, out of range or not supported, or that names the keys
 // which contradict each other.
 Config configure(Config base, const std::vector<gin::Binding>& bindings);
+
+// Such a log has much to learn from the order of events, and much evidence on each item.
+bool is_dense(const data::Interactions& log);
+
+// What the auto recipe chooses for a log, of the keys that are not bound.
+std::vector<gin::Binding> choices_for(const Config& config, const data::Interactions& log);
 
 // By a table's name, the keys that it has in a checkpoint and must go on holding.
 using CarriedKeys = std::map<std::string, int64_t>;
@@ -158,6 +187,10 @@ struct Setting {
 };
 std::vector<Setting> settings_of(Config config);  // of the keys that were given or have an effect
 std::string to_gin(const Config& config);         // configure() makes the same config of it
+
+// By key, the default of each setting that was bound to another value. `choices` is the gin text of
+// what was chosen from the log; a key that would have been has the phrase "by the log".
+std::map<std::string, std::string> overridden_defaults(Config config, const std::string& choices);
 
 struct Change {
   std::string description;  // "KEY from OLD to NEW"

@@ -126,6 +126,9 @@ Keys dataset_keys(Config& config) {
           .unused_if(retrieves, "a retrieval model has no candidates"),
       flag("DatasetArgs.shuffle", config.shuffle),
       flag("DatasetArgs.train_on_older_events", config.train_on_older_events),
+      flag("DatasetArgs.train_on_validation", config.train_on_validation)
+          .unused_if(!config.has_stages(), kFixedRecipe)
+          .unused_if(!config.split.validation, "there is no validation split"),
       flag("DatasetArgs.shuffle_labels", dataset.shuffle_labels)
           .unused_if(retrieves, "a retrieval model reads no labels"),
   };

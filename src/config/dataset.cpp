@@ -51,7 +51,9 @@ data::ReadOptions read_options_of(const Config& config, data::ReadOptions earlie
 }
 
 data::ReadOptions read_options_of(const Config& config) {
-  return read_options_of(config, {.columns = config.dataset.columns});
+  return read_options_of(
+      config, {.columns = config.dataset.columns,
+               .ties = config.has_stages() ? data::Ties::kBasket : data::Ties::kFileOrder});
 }
 
 }  // namespace hastu::config

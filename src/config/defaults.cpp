@@ -9,6 +9,12 @@ DatasetArgs.max_num_candidates = 20
 TrainerArgs.early_stopping_metric = "AUC"
 )";
 
+// choices.cpp has the rest, which depends on the log.
+constexpr std::string_view kAutoRecipe = R"(
+DatasetArgs.validation = True
+DatasetArgs.train_on_older_events = True
+)";
+
 // What NVIDIA's trainer does, where that differs from hastu's own defaults.
 constexpr std::string_view kNvidia = R"(
 TrainerArgs.num_epochs = None
@@ -66,7 +72,13 @@ void apply_defaults(Config& config, const Keys& keys) {
   };
   // Later ones win, and may depend on earlier ones.
   const bool ranks = is_bound(config, "RankingArgs.");
+  const bool is_published = config.has_nvidia_defaults() || is_bound(config, "NetworkArgs.preset");
+  apply_if(true,
+           is_published ? R"(TrainerArgs.recipe = "fixed")" : R"(TrainerArgs.recipe = "auto")");
+  apply_if(config.has_stages(), kAutoRecipe);
   apply_if(ranks, kRanking);
+  // A rare task's AUC is too noisy to choose a length by.
+  apply_if(ranks && config.has_stages(), R"(TrainerArgs.early_stopping_metric = "log_loss")");
   apply_if(config.has_nvidia_defaults(), kNvidia);
   const bool wants_tables = is_bound(config, "NetworkArgs.embeddings")
                                 ? config.has_dynamic_tables()

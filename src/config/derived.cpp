@@ -41,6 +41,9 @@ void derive_fields(Config& config) {
   }
 
   derive_inputs(config);
+  network.bf16_on_cpu = config.has_stages();
+  network.offers_seen = !given.removes_seen;
+  config.removed = config.removed_items(network.offers_seen);
   config.step.prefetch = given.pipeline == "prefetch";
   if (given.negatives_by_batch) {
     config.step.negatives = static_cast<int>(

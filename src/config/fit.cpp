@@ -48,6 +48,7 @@ void fit_times(Config& config, const model::Vocabulary& log) {
       config.time_bias.value_or(log.has_times ? TimeBias::kOwnEvent : TimeBias::kNone);
   if (network.time_bias != TimeBias::kNone) require_times(log, "NetworkArgs.time_bias", "none");
   config.time_bias = network.time_bias;
+  network.baskets = log.has_baskets;
 }
 
 // A feature for each column that the settings read.

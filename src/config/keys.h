@@ -11,6 +11,7 @@ inline constexpr int kMaxSequenceLength = 1 << 20;
 inline constexpr int kMaxWidth = 1 << 16;
 
 inline constexpr const char* kNoDynamicTables = R"(NetworkArgs.embeddings is "dense")";
+inline constexpr const char* kFixedRecipe = R"(TrainerArgs.recipe is "fixed")";
 inline constexpr const char* kNamedDataSet = "DatasetArgs.dataset_name takes the benchmark's place";
 
 // The keys refer to `config`, and say which of them have no effect on it as it is now.
@@ -28,6 +29,8 @@ Keys ranking_keys(Config& config);
 
 // Whether a key that starts with `prefix` was bound.
 bool is_bound(const Config& config, const std::string& prefix);
+
+bool is_chosen_from_log(const std::string& key);  // by the auto recipe, unless it is bound
 
 // Gives the keys that were not bound the defaults of this kind of config.
 void apply_defaults(Config& config, const Keys& keys);

@@ -35,6 +35,8 @@ struct JsonOf {
 
 std::string listing_as_gin(const Config& config) {
   std::string text = "# A " + task_of(config) + " model.\n";
+  if (config.has_stages())
+    text += "# What is left out, such as its size, is chosen from the log.\n";
   for (const Note& note : notes_on(config)) text += "# " + note.sentence() + ".\n";
   std::string instance;
   for (const Setting& setting : settings_of(config)) {

@@ -44,10 +44,14 @@ Keys network_keys(Config& config) {
       integer_or_off("NetworkArgs.scaling_seqlen", given.divisor, 4 * kMaxSequenceLength, "-1"),
       choice("NetworkArgs.layer_variant", network.variant, {R"("paper")", R"("nvidia")"},
              {Variant::kPaper, Variant::kNvidia}),
+      flag("NetworkArgs.position_embedding", network.position_embedding),
       flag("NetworkArgs.position_bias", network.position_bias),
       choice("NetworkArgs.time_bias", config.time_bias,
              {R"("auto")", R"("own_event")", R"("next_event")", R"("none")"},
              {std::nullopt, TimeBias::kOwnEvent, TimeBias::kNextEvent, TimeBias::kNone}),
+
+      flag("NetworkArgs.counted_signals", config.counted_signals)
+          .unused_if(!config.has_stages(), kFixedRecipe),
 
       choice("NetworkArgs.embeddings", given.storage, {R"("dense")", R"("dynamic")"},
              {Storage::kDense, Storage::kDynamic}),

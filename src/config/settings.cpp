@@ -90,9 +90,12 @@ std::string unlisted_value(const Config& config, const std::string& name) {
 }  // namespace
 
 std::vector<Setting> settings_of(Config config) {
+  const bool awaits_log = config.has_stages() && config.model.schema.features.empty();
   std::vector<Setting> settings;
   for (const Entry& entry : entries_of(config)) {
-    if (entry.was_bound || entry.why_unused.empty()) settings.push_back(entry.setting);
+    const bool is_settled =
+        entry.why_unused.empty() && !(awaits_log && is_chosen_from_log(entry.setting.key));
+    if (entry.was_bound || is_settled) settings.push_back(entry.setting);
   }
   return settings;
 }
@@ -103,6 +106,20 @@ std::string to_gin(const Config& config) {
     text += fmt::format("{} = {}\n", setting.key, setting.value);
   }
   return text;
+}
+
+std::map<std::string, std::string> overridden_defaults(Config config, const std::string& choices) {
+  const std::string task = config.model.ranking ? "RankingArgs.prediction_head_bias = True\n" : "";
+  Config usual = configure({}, gin::parse(task + choices, "the run's choices"));
+  std::map<std::string, std::string> all, overridden;
+  for (const auto& [setting, why_unused, is_chosen] : entries_of(usual)) {
+    all[setting.key] = !is_chosen && is_chosen_from_log(setting.key) ? "by the log" : setting.value;
+  }
+  for (const auto& [setting, why_unused, was_bound] : entries_of(config)) {
+    const std::string& value = all.try_emplace(setting.key, "None").first->second;
+    if (was_bound && value != setting.value) overridden[setting.key] = value;
+  }
+  return overridden;
 }
 
 std::string Note::sentence() const {

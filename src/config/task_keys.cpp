@@ -35,7 +35,7 @@ Key retrieval_metrics(std::string name, std::vector<Metric>& field) {
             field.clear();
             for (const gin::Value& each : list_in(value)) {
               const Metric metric = metric_in(each);
-              if (metric.kind == Metric::Kind::kAuc) throw InputError("cannot have ranking's AUC");
+              if (metric.of_ranking()) throw InputError("cannot have ranking's " + metric.name());
               if (std::ranges::count(field, metric) == 0) field.push_back(metric);
             }
           }};
@@ -71,6 +71,7 @@ Metric metric_in(const gin::Value& value) {
   using Kind = Metric::Kind;
   const std::string name = lower_case(text_in(value));
   if (name == "auc") return {Kind::kAuc};
+  if (name == "log_loss") return {Kind::kLogLoss};
   if (name == "mrr") return {Kind::kMrr};
   if (name.starts_with("hr@") || name.starts_with("ndcg@")) {
     Metric metric{name.starts_with("hr@") ? Kind::kHitRate : Kind::kNdcg};
@@ -78,11 +79,12 @@ Metric metric_in(const gin::Value& value) {
     const char* stop = std::from_chars(name.data() + name.find('@') + 1, end, metric.cutoff).ptr;
     if (stop == end && metric.cutoff > 0) return metric;
   }
-  throw InputError(R"(must name a metric: "HR@k" or "NDCG@k" with k from 1, "MRR" or "AUC")");
+  throw InputError(
+      R"(must name a metric: "HR@k" or "NDCG@k" with k from 1, "MRR", "AUC" or "log_loss")");
 }
 
 Keys retrieval_keys(Config& config) {
-  using model::Loss, model::Negatives, model::Removed;
+  using model::Loss, model::Negatives;
   return unused_if(
       config.model.ranking.has_value(), "RankingArgs makes this a ranking model",
       {
@@ -98,8 +100,7 @@ Keys retrieval_keys(Config& config) {
           real("RetrievalArgs.l2_norm_eps", config.given.l2_norm_epsilon, kPositive)
               .changeable()
               .unused("it is the constant 1e-6, as in NVIDIA's code"),
-          choice("RetrievalArgs.eval_remove_seen", config.removed, {"True", "False"},
-                 {Removed::kInputItems, Removed::kNothing}),
+          flag("RetrievalArgs.eval_remove_seen", config.given.removes_seen),
           retrieval_metrics("RetrievalArgs.eval_metrics", config.metrics),
       });
 }

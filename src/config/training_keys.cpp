@@ -38,6 +38,9 @@ Keys trainer_keys(Config& config) {
       "hastu starts no profiler; run it under nsys, with --delay and --duration";
   const std::string no_validation = config.split.validation ? "" : "there is no validation split";
   return {
+      choice("TrainerArgs.recipe", config.recipe, {R"("auto")", R"("fixed")"},
+             {Recipe::kAuto, Recipe::kFixed}),
+      flag("TrainerArgs.refit", config.refit).unused_if(!config.has_stages(), kFixedRecipe),
       epochs("TrainerArgs.num_epochs", config.epochs).changeable(),
       integer("TrainerArgs.max_train_iters", config.max_steps, 1, kMostInt).changeable(),
       integer("TrainerArgs.train_batch_size", config.step.batch_size, 1, kMaxBatchSize),

@@ -20,13 +20,6 @@ bool has_event(const IndexedHistory::View& history, int32_t item, int64_t time) 
   return std::ranges::find(items, item) != items.end();
 }
 
-IndexedHistory copy_of(const IndexedHistory::View& view) {
-  IndexedHistory copy{.times = {view.times.begin(), view.times.end()}};
-  copy.values.reserve(view.values.size());
-  for (const auto& column : view.values) copy.values.emplace_back(column.begin(), column.end());
-  return copy;
-}
-
 }  // namespace
 
 Histories::Histories(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
@@ -49,7 +42,7 @@ IndexedHistory Histories::of_request(const History& history) const {
                               option("actions")});
   }
   check_features(history);
-  IndexedHistory indexed = copy_of(in_log({}));
+  IndexedHistory indexed = IndexedHistory::copy_of(in_log({}));
   read_contexts(history, indexed);
   for (int64_t event = 0; event < std::ssize(history.items); ++event) {
     const int32_t item = vocabulary_.items().find(history.items[event]).value_or(kUnknown);
@@ -71,7 +64,7 @@ IndexedHistory::View Histories::of_user(const std::string& user, const UserChang
   IndexedHistory::View logged = in_log(index);
   if (changes == nullptr) return logged;
   const auto [entry, is_new] = merged_.try_emplace(user);
-  if (is_new) entry->second.history = copy_of(logged);
+  if (is_new) entry->second.history = IndexedHistory::copy_of(logged);
   read_contexts(changes->added, entry->second.history);
   merge(changes->added, logged, entry->second);
   return entry->second.history.view();
@@ -82,16 +75,18 @@ bool Histories::is_known(const std::string& user, const UserChanges* changes) co
          (changes != nullptr && !(changes->added.items.empty() && changes->added.contexts.empty()));
 }
 
-// An event without a time happens now, and in any case last.
+// An event without a time happens now, and in any case last. Where events of one time would be a
+// basket, each is a second after the one before.
 void Histories::complete(const std::string& user, const UserChanges* changes, History& events) {
   check_features(events);
   if (!events.times.empty()) return;
+  const int64_t gap = config_.baskets ? 1 : 0;
   int64_t time = std::time(nullptr);
   if (is_known(user, changes)) {
     const std::span<const int64_t> times = of_user(user, changes).times;
-    if (!times.empty()) time = std::max(time, times.back());
+    if (!times.empty()) time = std::max(time, times.back() + gap);
   }
-  events.times.assign(events.items.size(), time);
+  for (; events.times.size() < events.items.size(); time += gap) events.times.push_back(time);
 }
 
 std::vector<std::string> Histories::unknown_features(const History& events) const {

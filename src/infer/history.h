@@ -21,6 +21,13 @@ struct IndexedHistory {
   std::vector<std::vector<int32_t>> values;
   std::vector<int64_t> times;
 
+  static IndexedHistory copy_of(const View& view) {
+    IndexedHistory copy{.times = {view.times.begin(), view.times.end()}};
+    copy.values.reserve(view.values.size());
+    for (const auto& column : view.values) copy.values.emplace_back(column.begin(), column.end());
+    return copy;
+  }
+
   int length() const { return static_cast<int>(values.front().size()); }
   View view() const { return {{values.begin(), values.end()}, times}; }
 };

@@ -1,5 +1,7 @@
 #include "infer/responder.h"
 
+#include <omp.h>
+
 #include <algorithm>
 
 namespace hastu::infer {
@@ -20,13 +22,28 @@ std::shared_ptr<const PageMemory> memory_for_a_pass(const model::Model& model, L
   return std::make_shared<const PageMemory>(model.device(), bytes, 0);
 }
 
+// The related items are scored as candidates, and so the search has to leave them out.
+void set_related_apart(Query& query) {
+  std::vector<int32_t>& excluded = query.excluded;
+  std::ranges::sort(excluded);
+  excluded.erase(std::unique(excluded.begin(), excluded.end()), excluded.end());
+  query.candidates.reserve(query.relations.related.size());
+  auto next = excluded.begin();
+  for (const signals::Related& related : query.relations.related) {
+    while (next != excluded.end() && *next < related.item) ++next;
+    if (next == excluded.end() || *next != related.item) query.candidates.push_back(related.item);
+  }
+  excluded.insert(excluded.end(), query.candidates.begin(), query.candidates.end());
+}
+
 }  // namespace
 
 Responder::Responder(Trained trained, Limits limits, std::shared_ptr<const PageMemory> memory)
     : trained_(with_finite_weights(std::move(trained))),
       memory_(memory ? std::move(memory) : memory_for_a_pass(*trained_.model, limits)),
-      translator_(trained_.model->config(), trained_.vocabulary, trained_.log, limits.top),
-      predictor_(*trained_.model, trained_.vocabulary, memory_, limits) {}
+      translator_(trained_.model->config(), trained_.vocabulary, trained_.log,
+                  !trained_.signals.empty(), limits.top),
+      predictor_(*trained_.model, trained_.signals, trained_.vocabulary, memory_, limits) {}
 
 std::vector<Answer> Responder::answer(Action action, std::span<const Request> requests) {
   std::vector<Answer> answers(requests.size());
@@ -39,14 +56,40 @@ std::vector<Answer> Responder::answer(Action action, std::span<const Request> re
   const auto fits = [](const Query& query) { return query.candidates.size() <= kMostCandidates; };
   std::vector<Scores> scores;
   if (std::ranges::all_of(queries, fits)) {
-    scores = predictor_.run(queries);
+    scores = score(queries);
   } else {
+    read_signals(queries);
     for (Query& query : queries) scores.push_back(score_in_parts(std::move(query)));
   }
   for (size_t index = 0; index < requests.size(); ++index) {
     translator_.complete(action, requests[index], std::move(scores[index]), answers[index]);
   }
   return answers;
+}
+
+std::vector<Scores> Responder::score(std::span<Query> queries) {
+  read_signals(queries);
+  return predictor_.run(queries);
+}
+
+void Responder::read_signals(std::span<Query> queries) {
+  if (trained_.signals.empty()) return;
+  const model::ModelConfig& config = trained_.model->config();
+  relaters_.resize(omp_get_max_threads());
+#pragma omp parallel for schedule(dynamic) if (queries.size() >= kLeastQueriesForThreads)
+  for (Query& query : queries) {
+    const IndexedHistory::View latest = query.latest.view();
+    if (config.ranking) {
+      const bool has_actions = config.schema.has(model::Scope::kEvent);
+      query.rates = signals::rates_of(trained_.signals.of_labels->counts, latest.items(),
+                                      has_actions ? latest.values[1] : std::span<const int32_t>());
+    } else {
+      query.relations = relaters_[omp_get_thread_num()](
+          trained_.signals.of_items->counts,
+          {latest.items(), latest.times.first(config.baskets ? latest.times.size() : 0)});
+      if (query.top > 0) set_related_apart(query);
+    }
+  }
 }
 
 // The parts after the first find the history in the cache.

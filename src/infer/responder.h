@@ -1,8 +1,8 @@
 // The one path from a history to scores, for the command, the libraries and the server:
 //
-//   request --translator--> query --predictor--> scores --translator--> answer
+//   request --translator--> query --signals, predictor--> scores --translator--> answer
 //
-// It runs on the caller's thread. A server puts a queue in front of it, and calls the two parts.
+// It runs on the caller's thread. A server puts a queue in front of it, and calls the parts.
 #pragma once
 
 #include <memory>
@@ -20,6 +20,7 @@ struct Trained {
   model::Vocabulary vocabulary;
   data::Interactions log;  // of the users who may be asked about. Its values index `vocabulary`
   std::string origin;      // "the model from the end of epoch 3"
+  signals::Signals signals;
 };
 
 class Responder {
@@ -32,18 +33,23 @@ class Responder {
   // Refusal if any request is wrong.
   std::vector<Answer> answer(Action action, std::span<const Request> requests);
 
+  // Of the translator's queries, which it completes with what the counted signals say.
+  std::vector<Scores> score(std::span<Query> queries);
+
   const Trained& trained() const { return trained_; }
   const std::shared_ptr<const PageMemory>& memory() const { return memory_; }
   Translator& translator() { return translator_; }
   Predictor& predictor() { return predictor_; }
 
  private:
+  void read_signals(std::span<Query> queries);
   Scores score_in_parts(Query query);
 
   Trained trained_;
   std::shared_ptr<const PageMemory> memory_;
   Translator translator_;
   Predictor predictor_;
+  std::vector<signals::Relater> relaters_;  // a thread's each
 };
 
 }  // namespace hastu::infer

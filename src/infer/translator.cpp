@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "core/random.h"
+#include "data/baskets.h"
 #include "infer/score/label_head.h"
 
 namespace hastu::infer {
@@ -28,6 +29,34 @@ std::string owner_by_content(const IndexedHistory& history, size_t events) {
   return fmt::format("h{:014x}", hash.bits(0) >> 8);
 }
 
+IndexedHistory latest_of(const model::Schema& schema, const IndexedHistory::View& history,
+                         size_t most) {
+  const size_t length = std::min(history.items().size(), most);
+  IndexedHistory latest;
+  latest.values.reserve(history.values.size());
+  for (size_t index = 0; index < history.values.size(); ++index) {
+    const auto values =
+        history.values[index].last(schema.features[index].scope == Scope::kUser ? 1 : length);
+    latest.values.emplace_back(values.begin(), values.end());
+  }
+  const auto times = history.times.last(std::min(history.times.size(), length));
+  latest.times.reserve(length + 1);
+  latest.times.assign(times.begin(), times.end());
+  return latest;
+}
+
+// As training had them. If that changes anything, the result is a view of `copy`.
+IndexedHistory::View with_baskets_in_order(const model::Schema& schema,
+                                           IndexedHistory::View history, IndexedHistory& copy) {
+  const std::vector<int32_t> order = data::basket_order(history.items(), history.times);
+  if (order.empty()) return history;
+  copy = IndexedHistory::copy_of(history);
+  for (size_t index = 0; index < copy.values.size(); ++index) {
+    if (schema.features[index].scope != Scope::kUser) data::reorder(copy.values[index], order);
+  }
+  return copy.view();
+}
+
 void remove_repeats(std::vector<std::string>& ids) {
   if (ids.size() < 2) return;
   std::unordered_set<std::string> seen;
@@ -41,9 +70,10 @@ std::string cache_owner(const std::string& user) {
 }
 
 Translator::Translator(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
-                       const data::Interactions& log, int most_top)
+                       const data::Interactions& log, bool has_signals, int most_top)
     : config_(config),
       vocabulary_(vocabulary),
+      has_signals_(has_signals),
       most_top_(most_top),
       histories_(config, vocabulary, log) {
   if (config.ranking) outputs_ = output_names(*config.ranking, vocabulary.tasks);
@@ -54,11 +84,15 @@ Query Translator::query_for(Action action, const Request& request, const UserCha
   check_suits_model(action, request);
   const IndexedHistory given =
       request.user ? IndexedHistory() : histories_.of_request(request.history);
-  const IndexedHistory::View history =
+  IndexedHistory::View history =
       request.user ? histories_.of_user(*request.user, changes) : given.view();
   if (history.items().empty() && !config_.ranking) refuse_empty_history(request);
 
+  IndexedHistory ordered;
+  if (config_.baskets) history = with_baskets_in_order(config_.schema, std::move(history), ordered);
+
   Query query{.sequence = sequence_of(history, request)};
+  if (has_signals_) query.latest = latest_of(config_.schema, history, signals::kOwnEvents);
   note_unknown_features(query.sequence.history, answer);
   note_unknown_items(request.history.items, answer);
   note_unknown_items(action == Action::kRank ? request.candidates : request.exclude, answer);
@@ -127,27 +161,20 @@ void Translator::refuse_empty_history(const Request& request) const {
 // The latest events that the model has room for.
 Sequence Translator::sequence_of(const IndexedHistory::View& history,
                                  const Request& request) const {
-  const size_t length = std::min<size_t>(history.items().size(), config_.history_room());
   Sequence sequence;
-  IndexedHistory& read = sequence.history;
-  read.values.reserve(history.values.size());
-  for (size_t index = 0; index < history.values.size(); ++index) {
-    const bool of_user = config_.schema.features[index].scope == Scope::kUser;
-    const std::span<const int32_t> values = history.values[index].last(of_user ? 1 : length);
-    read.values.emplace_back(values.begin(), values.end());
-  }
+  IndexedHistory& read = sequence.history =
+      latest_of(config_.schema, history, config_.history_room());
   sequence.entangled = config_.time_encoding || config_.contexts_read_history();
-  if (config_.reads_times() && length > 0) {
-    const std::span<const int64_t> times = history.times.last(length);
-    read.times.reserve(length + 1);
-    read.times.assign(times.begin(), times.end());
+  if (!config_.reads_times()) read.times.clear();
+  if (!read.times.empty()) {
+    const int64_t last = read.times.back();
     if (config_.time_bias == model::TimeBias::kNextEvent) {
-      const int64_t usual = times.back() + vocabulary_.usual_gap;
-      read.times.push_back(std::max(times.back(), request.query_time.value_or(usual)));
+      read.times.push_back(
+          std::max(last, request.query_time.value_or(last + vocabulary_.usual_gap)));
     }
     // Times reach the kernels as 32 bits of seconds from the latest, and so saturate after 68
     // years.
-    sequence.entangled = sequence.entangled || times.back() - times.front() > INT32_MAX;
+    sequence.entangled = sequence.entangled || last - read.times.front() > INT32_MAX;
   }
   sequence.owner = request.user
                        ? cache_owner(*request.user)
@@ -176,7 +203,8 @@ std::vector<int32_t> Translator::excluded_by(const Request& request,
                                              std::span<const int32_t> seen) const {
   const data::IdMap& items = vocabulary_.items();
   std::vector<int32_t> excluded;
-  if (!request.include_seen) excluded.assign(seen.begin(), seen.end());
+  if (!request.include_seen.value_or(config_.offers_seen))
+    excluded.assign(seen.begin(), seen.end());
   for (const std::string& id : request.exclude) {
     if (const std::optional<int32_t> item = items.find(id)) excluded.push_back(*item);
   }

@@ -18,7 +18,7 @@ class Translator {
  public:
   // The first three arguments are those of Histories.
   Translator(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
-             const data::Interactions& log, int most_top);
+             const data::Interactions& log, bool has_signals, int most_top);
 
   Histories& histories() { return histories_; }
 
@@ -41,6 +41,7 @@ class Translator {
 
   const model::ModelConfig& config_;
   const model::Vocabulary& vocabulary_;
+  bool has_signals_;
   int most_top_;
   Histories histories_;
   std::vector<std::string> outputs_;

@@ -1,133 +1,219 @@
 #include "infer/window_scorer.h"
 
+#include <omp.h>
+
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/structs.h"
 #include "model/shares.h"
 
 namespace hastu::infer {
 namespace {
 
-using model::Window;
-
 constexpr int kMostUsersAtOnce = 1 << 14;
 
-// A GPU wants large batches, to have few launches; the CPU small ones, that stay in its caches.
-struct BatchBudget {
-  int sequences;
-  int activations;  // in one [rows, width] matrix
-};
-constexpr BatchBudget kGpuBatch{.sequences = 2048, .activations = 1 << 22};
-constexpr BatchBudget kGpuBatchWithTables{.sequences = 2048,
-                                          .activations = 1 << 25};  // more launches
-constexpr BatchBudget kCpuBatch{.sequences = 512, .activations = 1 << 18};
+}  // namespace
 
-model::BatchShape largest_batch(const model::Model& model) {
-  const model::ModelConfig& config = model.config();
-  const BatchBudget& on_gpu =
-      config.schema.has(model::Storage::kDynamic) ? kGpuBatchWithTables : kGpuBatch;
-  const BatchBudget& budget = model.device().is_cuda() ? on_gpu : kCpuBatch;
-  const int widest =
-      std::max(model::padded(config.width), config.heads * model::padded(config.head_dim));
-  const int64_t fitting = std::min<int64_t>(budget.activations / widest,
-                                            int64_t{budget.sequences} * config.max_tokens());
-  const int rows = std::max(static_cast<int>(fitting), config.max_tokens());
-  return {budget.sequences, rows, rows};
+template <class T>
+T* WindowScorer::List::reserve(size_t count) {
+  const auto bytes = static_cast<int64_t>(count * sizeof(T));
+  if (!bytes_.present() || bytes_.size(0) < bytes) {
+    arena_.device().synchronize();  // queued work may still read the old one
+    arena_ = Arena(arena_.device());
+    bytes_ = arena_.zeros(DType::kU8, {2 * bytes + 1});
+  }
+  return static_cast<T*>(bytes_.data());
 }
 
-}  // namespace
+template <class T>
+T* WindowScorer::List::assign(const std::vector<T>& values) {
+  T* const list = reserve<T>(values.size());
+  if (!values.empty()) arena_.device().copy(list, values.data(), values.size() * sizeof(T));
+  return list;
+}
+
+template <class T>
+std::vector<T> WindowScorer::List::read(size_t count) const {
+  std::vector<T> values(count);
+  if (count > 0) arena_.device().copy(values.data(), bytes_.data(), count * sizeof(T));
+  arena_.device().synchronize();
+  return values;
+}
 
 WindowScorer::WindowScorer(const model::Model& model, const data::IdMap& items)
     : model_(model),
       arena_(model.device()),
-      encoder_(arena_, model, largest_batch(model), model::Use::kInference),
-      windows_(allocate_structs<ops::PlacedWindow>(arena_, encoder_.limits().sequences)) {
+      encoder_(arena_, model),
+      rows_(model.device()),
+      excluded_(model.device()),
+      cells_(model.device()),
+      values_(model.device()) {
   const int predictions = encoder_.limits().predictions;
   if (model.config().ranking) {
     head_.emplace(arena_, model, predictions);
   } else {
     index_.emplace(arena_, model, items,
-                   ItemIndex::Limits{std::min(predictions, kMostUsersAtOnce)});
-    excluded_ = allocate_structs<ops::ItemRun>(arena_, index_->users_at_once());
+                   ItemIndex::Limits{std::min(predictions, kMostUsersAtOnce), kMostTop});
   }
 }
 
-std::vector<int32_t> WindowScorer::target_ranks(const model::Events& events,
-                                                std::span<const Window> windows,
-                                                model::Removed removed) {
-  if (!index_) throw InputError("a ranking model cannot search the catalogue");
-  index_->refresh();
-  windows = model::own_run(model_, windows);
-  std::vector<ops::ItemRun> runs;
-  for (const Window& window : windows) {
-    for (int32_t read = std::max(window.unscored, 0); read < window.length; ++read) {
-      runs.push_back({window.first, removed == model::Removed::kInputItems ? read + 1 : 0});
+Ranks WindowScorer::rank(const model::Events& events, const Predictions& predictions,
+                         model::Removed removed, const signals::ItemSignals* signals, int top) {
+  Ranks ranks;
+  const auto add_signals = [&](const Chunk& chunk) {
+    RelatedCells related = read_related(predictions, chunk, signals->counts);
+#pragma omp parallel for schedule(dynamic)
+    for (size_t row = 0; row < related.relations.size(); ++row) {
+      const signals::Relations& relations = related.relations[row];
+      std::vector<int32_t> items(relations.related.size());
+      std::ranges::transform(relations.related, items.begin(), &signals::Related::item);
+      signals->add_terms(relations, items,
+                         std::span(related.scores).subspan(related.firsts[row], items.size()));
     }
-  }
-  std::vector<int32_t> ranks;
-  encode(events, windows, [&](const Tensor& rows, int predictions) {
-    const ops::Batch& batch = encoder_.batch();
-    for (int first = 0; first < predictions; first += index_->users_at_once()) {
-      const int count = std::min(index_->users_at_once(), predictions - first);
-      model_.device().copy(excluded_.data(), &runs[ranks.size()], count * sizeof(ops::ItemRun));
-      const std::vector<int32_t> found = index_->ranks(
-          index_->users_of(rows, batch.predicting_rows + first, count), batch.targets + first,
-          {excluded_.data<ops::ItemRun>(), events.items().values});
-      ranks.insert(ranks.end(), found.begin(), found.end());
-    }
-  });
-  return model::joined_runs(model_, std::move(ranks));
+    write_related(chunk, related);
+  };
+  score(events, predictions, removed, signals != nullptr ? signals->priors() : std::vector<float>(),
+        [&](const Chunk& chunk) {
+          if (signals != nullptr) add_signals(chunk);
+          rank_chunk(predictions, chunk, top, ranks);
+        });
+  return {model::joined_runs(model_, std::move(ranks.of_targets)),
+          model::joined_runs(model_, std::move(ranks.best))};
 }
 
-std::vector<float> WindowScorer::logits(const model::Events& events,
-                                        std::span<const Window> windows) {
-  if (!head_) throw InputError("a retrieval model has no head for labels");
-  std::vector<float> all;
-  encode(events, model::own_run(model_, windows), [&](const Tensor& rows, int predictions) {
-    head_->score(rows, encoder_.batch().predicting_rows, predictions, predictions, all);
+std::vector<signals::Candidate> WindowScorer::candidates(const model::Events& events,
+                                                         const Predictions& predictions,
+                                                         model::Removed removed,
+                                                         const signals::ItemCounts& counts) {
+  std::vector<signals::Candidate> all;
+  score(events, predictions, removed, {}, [&](const Chunk& chunk) {
+    RelatedCells related = read_related(predictions, chunk, counts);
+    const std::vector<float> cosines =
+        std::exchange(related.scores, std::vector(related.cells.size(), ops::kRemovedScore));
+    write_related(chunk, related);
+    std::vector<Scores> others;
+    index_->select(chunk.scores, std::min(kMostTop, index_->size()), others);
+
+    for (size_t row = 0; row < others.size(); ++row) {
+      const Prediction& prediction = chunk.predictions[row];
+      const signals::Relations& relations = related.relations[row];
+      const auto is_target = [&](int32_t item) {
+        return std::ranges::binary_search(predictions.targets_of(prediction), item) &&
+               counts.events[item] > 0;
+      };
+      const size_t before = all.size();
+      bool has_target = false;
+      const auto add = [&](int32_t item, const signals::Related* sums, float cosine) {
+        if (cosine == ops::kRemovedScore) return;
+        all.push_back(signals::candidate_of(counts, relations, item, sums, cosine));
+        all.back().example = static_cast<int32_t>(&prediction - predictions.all.data());
+        all.back().is_target = is_target(item);
+        has_target = has_target || all.back().is_target;
+      };
+      const float* cosine = cosines.data() + related.firsts[row];
+      for (const signals::Related& each : relations.related) add(each.item, &each, *cosine++);
+      for (size_t place = 0; place < others[row].items.size(); ++place) {
+        add(others[row].items[place], nullptr, others[row].values[place]);
+      }
+      if (!has_target) all.resize(before);
+    }
   });
   return model::joined_runs(model_, std::move(all));
 }
 
-// In consecutive batches, each as large as the limits allow.
-void WindowScorer::encode(const model::Events& events, std::span<const Window> windows,
-                          const Visit& visit) {
-  const int64_t idle = idle_turns(windows);
-  std::vector<ops::PlacedWindow> placed;
-  while (!windows.empty()) {
-    const std::span<const Window> batch = windows.first(fitting_count(windows));
-    windows = windows.subspan(batch.size());
-    placed.clear();
-    const ops::Totals totals = encoder_.place(events, batch, placed);
-    const model::BatchShape shape{static_cast<int>(batch.size()), totals.rows, totals.predictions};
-    upload(model_.device(), placed, windows_.rows(shape.sequences));
-    encoder_.load(events, windows_.rows(shape.sequences), RandomKey(), shape);
-    visit(encoder_.forward(shape), shape.predictions);
-  }
-  for (int64_t turn = 0; turn < idle; ++turn) encoder_.stand_by();
+std::vector<float> WindowScorer::logits(const model::Events& events,
+                                        std::span<const model::Window> windows) {
+  if (!head_) throw InputError("a retrieval model has no head for labels");
+  std::vector<float> all;
+  encoder_.encode(events, model::own_run(model_, windows), [&](const WindowEncoder::Batch& batch) {
+    head_->score(batch.rows, batch.predicting_rows, batch.predictions, batch.predictions, all);
+  });
+  return model::joined_runs(model_, std::move(all));
 }
 
-// At least one, which the encoder refuses if it is too long.
-size_t WindowScorer::fitting_count(std::span<const Window> windows) const {
+// Of this replica's windows.
+void WindowScorer::score(const model::Events& events, const Predictions& predictions,
+                         model::Removed removed, std::vector<float> priors,
+                         const std::function<void(const Chunk&)>& visit) {
+  if (!index_) throw InputError("a ranking model cannot search the catalogue");
+  index_->refresh();
+  index_->set_priors(std::move(priors));
   const ops::SequenceLayout layout = model_.config().layout();
-  const size_t most = std::min<size_t>(encoder_.limits().sequences, windows.size());
-  int64_t rows = 0;
-  for (size_t count = 0; count < most; ++count) {
-    rows += layout.contexts + int64_t{windows[count].length} * layout.tokens_per_event +
-            windows[count].candidates;
-    if (rows > encoder_.limits().rows) return std::max<size_t>(count, 1);
-  }
-  return most;
+  const std::span<const model::Window> own = model::own_run(model_, predictions.windows);
+  const auto first_of = [&](int64_t window) {
+    return std::ranges::lower_bound(predictions.all, window, {}, &Prediction::window);
+  };
+  encoder_.encode(events, own, [&](const WindowEncoder::Batch& batch) {
+    const int64_t first_window = own.data() - predictions.windows.data() + batch.first_window;
+    std::span<const Prediction> left(first_of(first_window),
+                                     first_of(first_window + std::ssize(batch.windows)));
+    while (!left.empty()) {
+      const auto some = left.first(std::min<size_t>(left.size(), index_->users_at_once()));
+      left = left.subspan(some.size());
+      std::vector<int32_t> rows;
+      std::vector<ops::ItemRun> excluded;
+      for (const Prediction& prediction : some) {
+        const ops::PlacedWindow& window = batch.windows[prediction.window - first_window];
+        const auto last_read = static_cast<int32_t>(prediction.end - 1 - window.first_event);
+        rows.push_back(window.before.rows + layout.history_tokens(last_read));
+        excluded.push_back(predictions.removed_by(prediction, removed));
+      }
+      const Tensor users = index_->users_of(batch.rows, rows_.assign(rows), std::ssize(rows));
+      visit({some, index_->score_all(users, {excluded_.assign(excluded), events.items().values})});
+    }
+  });
 }
 
-// How many more batches than this one the busiest replica has.
-int64_t WindowScorer::idle_turns(std::span<const Window> windows) const {
-  if (model_.mesh() == nullptr) return 0;
-  int64_t batches = 0;
-  for (; !windows.empty(); ++batches) windows = windows.subspan(fitting_count(windows));
-  return std::ranges::max(model_.mesh()->replicas.host().all_gather(std::vector{batches})) -
-         batches;
+WindowScorer::RelatedCells WindowScorer::read_related(const Predictions& predictions,
+                                                      const Chunk& chunk,
+                                                      const signals::ItemCounts& counts) {
+  RelatedCells related{.relations = std::vector<signals::Relations>(chunk.predictions.size())};
+  relaters_.resize(omp_get_max_threads());
+#pragma omp parallel for schedule(dynamic)
+  for (size_t row = 0; row < related.relations.size(); ++row) {
+    related.relations[row] =
+        relaters_[omp_get_thread_num()](counts, predictions.past_of(chunk.predictions[row]));
+  }
+  for (int32_t row = 0; row < std::ssize(related.relations); ++row) {
+    related.firsts.push_back(std::ssize(related.cells));
+    for (const signals::Related& each : related.relations[row].related)
+      related.cells.push_back({row, each.item});
+  }
+  const size_t count = related.cells.size();
+  ops::copy_cells(model_.device(),
+                  {chunk.scores.data<float>(), chunk.scores.stride(0), cells_.assign(related.cells),
+                   values_.reserve<float>(count), /*to_list=*/true},
+                  std::ssize(related.cells));
+  related.scores = values_.read<float>(count);
+  return related;
+}
+
+// The cells are still on the device, from read_related().
+void WindowScorer::write_related(const Chunk& chunk, const RelatedCells& related) {
+  ops::copy_cells(model_.device(),
+                  {chunk.scores.data<float>(), chunk.scores.stride(0),
+                   cells_.reserve<ops::Cell>(related.cells.size()), values_.assign(related.scores),
+                   /*to_list=*/false},
+                  std::ssize(related.cells));
+}
+
+void WindowScorer::rank_chunk(const Predictions& predictions, const Chunk& chunk, int top,
+                              Ranks& ranks) {
+  std::vector<ops::Cell> targets;
+  for (int32_t row = 0; row < std::ssize(chunk.predictions); ++row) {
+    for (const int32_t item : predictions.targets_of(chunk.predictions[row]))
+      targets.push_back({row, item});
+  }
+  ops::rank_targets(model_.device(), chunk.scores, cells_.assign(targets), std::ssize(targets),
+                    values_.reserve<int32_t>(targets.size()));
+  std::ranges::copy(values_.read<int32_t>(targets.size()), std::back_inserter(ranks.of_targets));
+  if (top == 0) return;
+  std::vector<Scores> best;
+  index_->select(chunk.scores, std::min(top, index_->size()), best);
+  for (Scores& row : best) {
+    row.items.resize(top, ops::kNoItem);
+    ranks.best.insert(ranks.best.end(), row.items.begin(), row.items.end());
+  }
 }
 
 }  // namespace hastu::infer

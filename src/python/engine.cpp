@@ -21,9 +21,10 @@ void bind_engine(nb::module_& module) {
   nb::class_<History>(module, "History")
       .def(nb::init<Ids, std::vector<int64_t>, Ids, std::map<Text, Text>>());
   nb::class_<Request>(module, "Request")
-      .def(nb::init<std::optional<Text>, History, std::optional<int64_t>, int, Ids, bool, Ids>(),
+      .def(nb::init<std::optional<Text>, History, std::optional<int64_t>, int, Ids,
+                    std::optional<bool>, Ids>(),
            nb::arg("user").none(), nb::arg("history"), nb::arg("query_time").none(), nb::arg("top"),
-           nb::arg("exclude"), nb::arg("include_seen"), nb::arg("candidates"));
+           nb::arg("exclude"), nb::arg("include_seen").none(), nb::arg("candidates"));
   nb::class_<Answer>(module, "Answer")
       .def_ro("items", &Answer::items)
       .def_ro("scores", &Answer::scores)

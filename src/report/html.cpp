@@ -22,13 +22,11 @@ using Value = std::optional<double>;
 constexpr int kChartHeight = 200;
 constexpr size_t kMostDots = 200;
 
-// Curves by step where the run counts in steps, and otherwise by epoch.
+// Of one stage.
 class Curves {
  public:
-  explicit Curves(const train::Summary& summary)
-      : summary_(summary),
-        by_step_(!summary.run.state.intervals.empty()),
-        records_(by_step_ ? summary.run.state.intervals : summary.run.state.finished) {}
+  Curves(const train::Summary& summary, const std::vector<store::Record>& records, bool by_step)
+      : summary_(summary), by_step_(by_step), records_(records) {}
 
   Html html() const {
     if (records_.empty()) return styled("p", "missing", "No epoch has finished yet.");
@@ -56,7 +54,8 @@ class Curves {
 
   Html chart_of(const std::string& title, const std::vector<Xy>& points,
                 const std::vector<Xy>& validation = {}, Value baseline = {}) const {
-    if (points.empty()) return {};
+    if (points.empty())
+      return validation.empty() ? Html() : chart_of("Validation " + title, validation);
     const char* unit = by_step_ ? "step" : "epoch";
     double top = std::max(std::ranges::max(points, {}, &Xy::y).y, baseline.value_or(0));
     for (const Xy point : validation) top = std::max(top, point.y);
@@ -92,7 +91,9 @@ class Curves {
       return validated ? value_of(*record.measurement->validation) : Value();
     };
     return chart_of(title, curve_of(test), curve_of(validation),
-                    value_of(summary_.evaluation.baseline));
+                    summary_.evaluation.baselines.empty()
+                        ? Value()
+                        : value_of(summary_.evaluation.baselines.front().metrics));
   }
 
   Html metric_charts() const {
@@ -126,6 +127,35 @@ class Curves {
   const std::vector<store::Record>& records_;
 };
 
+// By step where the run counts in steps, and otherwise by epoch.
+Html curves(const train::Summary& summary) {
+  const store::TrainerState& state = summary.run.state;
+  const auto heading = [](store::Stage stage) {
+    return stage == store::Stage::kOnly ? Html()
+                                        : tag("h3", fmt::format("The {} stage", name_of(stage)));
+  };
+  Html all;
+  for (const store::PastStage& past : state.past)
+    all += heading(past.stage) + Curves(summary, past.epochs, false).html();
+  const bool by_step = !state.intervals.empty();
+  return all + heading(state.stage) +
+         Curves(summary, by_step ? state.intervals : state.finished, by_step).html();
+}
+
+Html table_if_any(const Table& rows) {
+  return rows.empty() ? Html() : html_table(rows);
+}
+
+Html examples(const std::vector<train::Example>& all) {
+  Table rows{{"latest items", "taken next", "recommended"}};
+  for (const train::Example& each : all) {
+    rows.push_back(
+        {join(each.latest, ", "), join(each.wanted, ", "), join(each.recommended, ", ")});
+  }
+  return tag("article", html_table(rows) +
+                            styled("p", "note", "From the test, evenly spread over its users."));
+}
+
 Html result(const train::Summary& summary) {
   const train::Run& run = summary.run;
   const std::string overview = fmt::format(
@@ -133,16 +163,21 @@ Html result(const train::Summary& summary) {
       run.state.position(), run.state.steps, summary.last_step, summary.parameters, summary.device,
       run.log.event_count(), run.config.dataset.benchmark ? "synthetic " : "",
       run.log.user_count());
-  std::string protocol = describe(summary.evaluation.protocol);
-  std::ranges::replace(protocol, '\n', ' ');
-  Html articles =
-      tag("article", tag("p", overview) + html_table(metrics_table(summary.evaluation)) +
-                         styled("p", "note", protocol));
-  if (run.state.best) {
-    train::Evaluation best = summary.evaluation;
-    best.model = run.state.best->measurement;
+  const auto flowing = [](std::string text) {
+    std::ranges::replace(text, '\n', ' ');
+    return text;
+  };
+  Html articles = tag(
+      "article", tag("p", overview) + table_if_any(metrics_table(summary.evaluation)) +
+                     tag("p", flowing(verdict_on(summary.evaluation) + describe_stages(summary))) +
+                     styled("p", "note", flowing(describe(summary.evaluation.protocol))));
+  if (summary.evaluation.details) {
+    articles += tag("article", html_table(details_table(summary.evaluation)) +
+                                   html_table(slices_table(summary.evaluation)));
+  }
+  if (const std::optional<train::Evaluation> best = evaluation_of_best(summary)) {
     articles += tag("article", tag("p", describe_best(summary) + " On the test:") +
-                                   html_table(metrics_table(best)));
+                                   table_if_any(metrics_table(*best)));
   }
   return articles;
 }
@@ -155,10 +190,18 @@ Html tables(const store::TableCounts& tables) {
   return tag("article", content);
 }
 
-Html settings(const config::Config& config) {
-  Table rows{{"key", "value"}};
-  for (const config::Setting& setting : settings_of(config))
-    rows.push_back({setting.key, setting.value});
+Html settings(const train::Run& run) {
+  const config::Config& config = run.config;
+  const std::map<std::string, std::string> defaults =
+      config::overridden_defaults(config, run.state.choices);
+  Table rows{{"key", "value", "where it differs, the default"}};
+  for (const config::Setting& setting : settings_of(config)) {
+    const auto usual = defaults.find(setting.key);
+    const bool is_chosen =
+        contains(run.state.choices, fmt::format("{} = {}\n", setting.key, setting.value));
+    rows.push_back({setting.key, setting.value + (is_chosen ? " (chosen from the log)" : ""),
+                    usual == defaults.end() ? "" : usual->second});
+  }
   Html content = html_table(rows);
   for (const config::Note& note : notes_on(config)) content += styled("p", "note", note.sentence());
   return tag("article", content);
@@ -167,9 +210,11 @@ Html settings(const config::Config& config) {
 }  // namespace
 
 std::string report_html(const std::string& name, const train::Summary& summary) {
-  std::vector<Section> sections{{"Result", result(summary)}, {"Curves", Curves(summary).html()}};
+  std::vector<Section> sections{{"Result", result(summary)}, {"Curves", curves(summary)}};
+  if (!summary.evaluation.examples.empty())
+    sections.push_back({"Examples", examples(summary.evaluation.examples)});
   if (!summary.tables.empty()) sections.push_back({"Tables", tables(summary.tables)});
-  sections.push_back({"Settings", settings(summary.run.config)});
+  sections.push_back({"Settings", settings(summary.run)});
   return document("hastu run: " + name, sections);
 }
 

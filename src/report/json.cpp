@@ -19,7 +19,9 @@ Json json_of(const train::Protocol& protocol) {
             {"cut_short", protocol.cut_short},
             {"dropped_users", protocol.dropped_users},
             {"items", protocol.items},
-            {"max_history", protocol.max_history}};
+            {"max_history", protocol.max_history},
+            {"baskets", protocol.baskets},
+            {"learnt_events", protocol.learnt_events}};
   if (protocol.split.kind == data::SplitKind::kByTime) {
     json["test_from"] = protocol.split.test_from;
     json["validation_from"] = protocol.split.validation_from;
@@ -30,7 +32,8 @@ Json json_of(const train::Protocol& protocol) {
     json["max_candidates"] = protocol.max_candidates;
     json["shuffled_labels"] = protocol.shuffled_labels;
   } else {
-    json["removed"] = protocol.removed == model::Removed::kInputItems ? "input_items" : "nothing";
+    constexpr std::array kRemoved{"input_items", "history", "nothing"};
+    json["removed"] = kRemoved[static_cast<size_t>(protocol.removed)];
     json["repeated_targets"] = protocol.repeated_targets;
     json["reads_target_time"] = protocol.reads_target_time;
   }
@@ -42,11 +45,48 @@ Json json_of(const train::Protocol& protocol) {
   return json;
 }
 
+Json json_of(const std::vector<train::Slice>& slices, const char* figure) {
+  Json list = Json::array();
+  for (const train::Slice& slice : slices) {
+    list.push_back({{"least_events", slice.least},
+                    {"cases", slice.cases},
+                    {figure, slice.cases > 0 ? Json(slice.mean) : Json()}});
+  }
+  return list;
+}
+
+Json json_of(const std::optional<train::Details>& details) {
+  if (!details) return {};
+  return {{"ndcg@10_error", details->ndcg_error},
+          {"coverage@10", details->coverage},
+          {"novelty@10", details->novelty},
+          {"by_history", json_of(details->by_history, "ndcg@10")},
+          {"by_popularity", json_of(details->by_popularity, "recall@10")}};
+}
+
+Json json_of(const train::Rival& rival) {
+  Json json = json_of(rival.metrics);
+  if (rival.details) json["details"] = json_of(rival.details);
+  return json;
+}
+
+Json history_of(std::span<const store::Record> epochs) {
+  Json history = Json::array();
+  for (size_t index = 0; index < epochs.size(); ++index)
+    history.push_back(epoch_entry(epochs, index));
+  return history;
+}
+
 Json json_of(const train::Evaluation& evaluation, const store::TrainerState& state) {
   Json json{{"epochs", state.epochs()}, {"steps", state.steps}};
   json.update(json_of(evaluation.model));
   json[evaluation.protocol.of_ranking() ? "baseline" : "most_popular"] =
-      json_of(evaluation.baseline);
+      evaluation.baselines.empty() ? Json() : json_of(evaluation.baselines.front().metrics);
+  json["details"] = json_of(evaluation.details);
+  json["hstu_alone"] = evaluation.hstu_alone ? json_of(*evaluation.hstu_alone) : Json();
+  json["baselines"] = Json::object();
+  for (const train::Rival& baseline : evaluation.baselines)
+    json["baselines"][baseline.name] = json_of(baseline);
   json["protocol"] = json_of(evaluation.protocol);
   return json;
 }
@@ -57,11 +97,19 @@ std::string metrics_json(const train::Summary& summary) {
   const store::TrainerState& state = summary.run.state;
   double train_seconds = state.current.train_seconds;
   double eval_seconds = state.current.eval_seconds;
-  Json::Array history;
-  for (const store::Record& epoch : state.finished) {
-    train_seconds += epoch.train_seconds;
-    eval_seconds += epoch.eval_seconds;
-    history.push_back(epoch_entry(state, history.size()));
+  const auto add_seconds = [&](std::span<const store::Record> epochs) {
+    for (const store::Record& epoch : epochs) {
+      train_seconds += epoch.train_seconds;
+      eval_seconds += epoch.eval_seconds;
+    }
+  };
+  add_seconds(state.finished);
+  Json past = Json::array();
+  for (const store::PastStage& stage : state.past) {
+    add_seconds(stage.epochs);
+    past.push_back({{"stage", name_of(stage.stage)},
+                    {"best", json_of(stage.best)},
+                    {"history", history_of(stage.epochs)}});
   }
   Json step_history = Json::array();
   for (const store::Record& interval : state.intervals)
@@ -82,14 +130,19 @@ std::string metrics_json(const train::Summary& summary) {
                {"parameters", summary.parameters},
                {"tables", json_of(summary.tables)},
                {"config", to_gin(summary.run.config)},
-               {"history", history},
+               {"chosen", state.choices},
+               {"stage", name_of(state.stage)},
+               {"earlier_stages", past},
+               {"history", history_of(state.finished)},
                {"step_history", step_history}});
   return json.dump_indented();
 }
 
 std::string to_json(const train::Evaluation& evaluation, const store::StoredModel& stored) {
   Json json = json_of(evaluation, stored.state);
-  json["checkpoint"] = stored.is_best() ? "best" : "last";
+  json["checkpoint"] = stored.state.stage == store::Stage::kTesting ? "tested"
+                       : stored.is_best()                           ? "best"
+                                                                    : "last";
   return json.dump_indented();
 }
 

@@ -46,7 +46,9 @@ ProgressBar ProgressBar::on_stderr() {
 }
 
 void ProgressBar::show(const ProgressState& state) {
-  if (!line_.due()) return;
+  if (!line_.due() && !state.ends_stage && !(state.ends_epoch && state.epoch == open_epoch_))
+    return;
+  open_epoch_ = state.ends_epoch ? 0 : state.epoch;
   const std::optional<int> columns = line_.terminal_columns();
   line_.show(columns ? with_bar(describe(state), state.fraction, *columns) : describe(state));
 }

@@ -18,12 +18,14 @@ struct ProgressState {
   double tokens_per_second = 0;
   double seconds_left = 0;
   const char* unit = "tokens";
-  std::string metric;  // of the latest evaluation, such as "NDCG@10 0.1234"; may be empty
+  std::string metric;  // of the latest evaluation, such as "test NDCG@10 0.1234"; may be empty
+  bool ends_epoch = false;
+  bool ends_stage = false;
 };
 
 std::string abbreviate(double count);  // "1.2M"
 
-// "epoch 7/101  loss 3.142  1.2M tokens/s  0:42 left  NDCG@10 0.1234"
+// "epoch 7/101  loss 3.142  1.2M tokens/s  0:42 left  test NDCG@10 0.1234"
 std::string describe(const ProgressState& state);
 
 // That description as a StatusLine, with a bar before it on a terminal.
@@ -33,11 +35,13 @@ class ProgressBar {
       : line_(out, terminal_columns) {}
   static ProgressBar on_stderr();
 
-  void show(const ProgressState& state);  // does nothing if the last one is still fresh
+  // It does nothing if the last one is still fresh, unless this ends the epoch that that was of.
+  void show(const ProgressState& state);
   void note(const std::string& line) { line_.note(line); }
 
  private:
   StatusLine line_;
+  int open_epoch_ = 0;  // that was last shown, if it was under way
 };
 
 }  // namespace hastu::report

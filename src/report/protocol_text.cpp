@@ -19,19 +19,24 @@ std::string held_out(const train::Protocol& protocol) {
     case data::SplitKind::kByUsers:
       return fmt::format("the last {:g}% of the users are held out: {}", percent, counts);
   }
-  return protocol.max_candidates > 1
-             ? fmt::format("the last {} events of {} users are held out", protocol.max_candidates,
-                           protocol.users)
-             : fmt::format("the last event of {} users is held out", protocol.users);
+  if (protocol.max_candidates > 1) {
+    return fmt::format("the last {} events of {} users are held out{}", protocol.max_candidates,
+                       protocol.users,
+                       protocol.spares_short_users ? ", or a quarter of a short history" : "");
+  }
+  return protocol.baskets ? fmt::format("each user's last basket is held out: {}", counts)
+                          : fmt::format("the last event of {} users is held out", protocol.users);
 }
 
 std::string seen_item_policy(const train::Protocol& protocol) {
   if (protocol.removed == model::Removed::kNothing) return "Items that the user has seen compete.";
-  if (protocol.repeated_targets == 0) return "Those input items are removed from the ranking.";
+  const char* items = protocol.removed == model::Removed::kHistory ? "The user's earlier items"
+                                                                   : "Those input items";
+  if (protocol.repeated_targets == 0) return fmt::format("{} are removed from the ranking.", items);
   return fmt::format(
-      "Those input items are removed from the ranking, so the {} targets that repeat one count as\n"
+      "{} are removed from the ranking, so the {} targets that repeat one count as\n"
       "  misses (`hastu eval --include-seen` keeps them in).",
-      protocol.repeated_targets);
+      items, protocol.repeated_targets);
 }
 
 std::string retrieval_rules(const train::Protocol& protocol) {
@@ -74,6 +79,9 @@ std::string ranking_rules(const train::Protocol& protocol) {
 }  // namespace
 
 std::string describe(const train::Protocol& protocol) {
+  if (protocol.users == 0)
+    return "There is no test: the log has no event to hold out that the model has not learnt "
+           "from.\n";
   std::string text = "Protocol: " + held_out(protocol);
   if (protocol.dropped_users > 0) {
     text += fmt::format("; {} with too few events are dropped", protocol.dropped_users);
@@ -82,6 +90,10 @@ std::string describe(const train::Protocol& protocol) {
   if (protocol.validation_events > 0) {
     text +=
         fmt::format("  {} more events are held out for validation.\n", protocol.validation_events);
+  }
+  if (protocol.learnt_events > 0) {
+    text += fmt::format("  {} events are not tested, since the model has learnt from them.\n",
+                        protocol.learnt_events);
   }
   if (protocol.cut_short) {
     text += "  TrainerArgs.max_eval_iters leaves the later users out of the evaluation.\n";
@@ -100,7 +112,40 @@ std::string describe(const data::Interactions& log, const train::Split& split,
   if (!log.has_times() && config.given.preset == config::Preset::kPaper) {
     text += "\nthe log has no times, so the model has no time bias";
   }
+  if (config.model.baskets)
+    text += "\na user's events of one time are a basket; --ties file keeps their order instead";
   return text;
+}
+
+std::string describe_choices(const std::string& gin_text) {
+  constexpr size_t kColumns = 100;
+  std::string text = "chosen from the log (--set overrides each):";
+  size_t column = kColumns;
+  for (const gin::Binding& choice : gin::parse(gin_text, "the run's choices")) {
+    const std::string setting = fmt::format(" {}={}", choice.key, gin::to_string(choice.value));
+    if (column + setting.size() > kColumns) {
+      text += "\n ";
+      column = 1;
+    }
+    text += setting;
+    column += setting.size();
+  }
+  return text;
+}
+
+std::string describe_stage(const store::TrainerState& state, const config::Config& config) {
+  if (state.stage == store::Stage::kChoosing) {
+    return fmt::format(
+        "choosing stage: training until validation has not improved {} times in a row",
+        config.patience);
+  }
+  const std::string length = config.epochs > 0
+                                 ? fmt::format("{} epochs", config.epochs)
+                                 : fmt::format("{} steps", config.max_steps.value_or(0));
+  return fmt::format(
+      "{} stage: {} {}, for {}", name_of(state.stage),
+      state.past.empty() ? "training" : "training anew",
+      state.stage == store::Stage::kFinal ? "on every event" : "without the test events", length);
 }
 
 }  // namespace hastu::report

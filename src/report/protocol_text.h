@@ -14,4 +14,8 @@ std::string describe(const train::Protocol& protocol);
 std::string describe(const data::Interactions& log, const train::Split& split,
                      const config::Config& config);
 
+std::string describe_choices(const std::string& gin_text);
+// `config` is as it is in the stage.
+std::string describe_stage(const store::TrainerState& state, const config::Config& config);
+
 }  // namespace hastu::report

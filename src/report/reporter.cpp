@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <utility>
 #include "report/html.h"
 #include "report/json.h"
 #include "report/protocol_text.h"
@@ -9,9 +10,14 @@
 
 namespace hastu::report {
 
-void Reporter::began(const train::Split& split, int64_t parameters, const std::string& device) {
-  bar_.note(describe(run_.log, split, run_.config));
-  bar_.note(fmt::format("training {} parameters on {}", parameters, device));
+void Reporter::began(const config::Config& config, const train::Split& split, int64_t parameters,
+                     const std::string& device) {
+  if (!std::exchange(has_begun_, true)) {
+    bar_.note(describe(run_.log, split, config));
+    if (!run_.state.choices.empty()) bar_.note(describe_choices(run_.state.choices));
+    bar_.note(fmt::format("training {} parameters on {}", parameters, device));
+  }
+  if (config.has_stages()) bar_.note(describe_stage(run_.state, config));
 }
 
 void Reporter::advanced(const train::Pace& pace) {
@@ -26,7 +32,9 @@ void Reporter::advanced(const train::Pace& pace) {
              .tokens_per_second = epoch.tokens_per_second(),
              .seconds_left = (last_step - steps) * pace.seconds_a_step,
              .unit = unit_of_work(run_.config),
-             .metric = state.latest ? headline(state.latest->measurement, run_.config) : ""});
+             .metric = state.latest ? headline(state.latest->measurement, run_.config) : "",
+             .ends_epoch = state.current.windows == 0,
+             .ends_stage = pace.stage_is_over});
 }
 
 void Reporter::ended_interval(const store::Record& interval) {

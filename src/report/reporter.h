@@ -14,7 +14,8 @@ class Reporter : public train::Observer {
   Reporter(const train::Run& run, std::string name, ProgressBar& bar)
       : run_(run), name_(std::move(name)), bar_(bar) {}
 
-  void began(const train::Split& split, int64_t parameters, const std::string& device) override;
+  void began(const config::Config& config, const train::Split& split, int64_t parameters,
+             const std::string& device) override;
   void advanced(const train::Pace& pace) override;
   void ended_interval(const store::Record& interval) override;
   void overflowed(const std::string& table, const embedding::Counts& counts) override;
@@ -24,6 +25,7 @@ class Reporter : public train::Observer {
   const train::Run& run_;
   std::string name_;
   ProgressBar& bar_;
+  bool has_begun_ = false;
 };
 
 }  // namespace hastu::report

@@ -74,7 +74,7 @@ class Engine::Batch {
   void finish() {
     infer::Responder& model = *engine_.model_;
     std::vector<infer::Scores> scores;
-    const std::exception_ptr failure = error_of([&] { scores = model.predictor().run(queries_); });
+    const std::exception_ptr failure = error_of([&] { scores = model.score(queries_); });
     for (size_t query = 0; query < askers_.size(); ++query) {
       Job& job = jobs_[askers_[query]].first;
       Outcome& outcome = jobs_[askers_[query]].second;

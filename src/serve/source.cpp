@@ -41,6 +41,7 @@ Source run_source(const std::filesystem::path& folder) {
   const auto load = [folder](const Device& device) {
     store::StoredModel stored(folder);
     infer::Trained trained{.log = stored.read_histories(), .origin = stored.origin()};
+    trained.signals = stored.signals();
     trained.model = stored.load(device);
     trained.vocabulary = std::move(stored.vocabulary);
     return trained;

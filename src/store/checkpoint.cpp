@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/json.h"
 #include "store/events.h"
+#include "store/signals.h"
 
 namespace hastu::store {
 namespace {
@@ -15,6 +16,8 @@ constexpr const char* kSecondMoments = "optimizer.second_moments.";
 constexpr const char* kOptimizerSteps = "optimizer.steps";
 constexpr const char* kLossScale = "optimizer.loss_scale";
 constexpr const char* kStepsAtScale = "optimizer.steps_at_scale";
+
+constexpr const char* kLearntEvents = "learnt_events";
 
 // It is metadata, unless a long history would crowd the header: then it is a tensor of bytes.
 constexpr const char* kTrainerState = "trainer_state";
@@ -52,6 +55,7 @@ Metadata add_model(FileWriter& file, const ModelContents& model) {
   file.add_strings("item_ids", vocabulary.items());
   add_columns(file, vocabulary.columns, vocabulary.tasks);
   add_group(file, kWeights, model.weights);
+  if (model.signals != nullptr) add_signals(file, *model.signals);
 
   std::vector<std::string> table_names;
   NamedTensors tensors;
@@ -63,6 +67,7 @@ Metadata add_model(FileWriter& file, const ModelContents& model) {
   for (const auto& [name, tensor] : tensors) file.add(name, tensor);
 
   const Json log{{"has_times", vocabulary.has_times},
+                 {"has_baskets", vocabulary.has_baskets},
                  {"usual_gap", vocabulary.usual_gap},
                  {"highest_label", vocabulary.highest_label}};
   Metadata metadata{{"config", model.config}, {"log", log.dump()}};
@@ -104,6 +109,7 @@ void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkp
   Metadata metadata = add_model(file, checkpoint.model);
   metadata["log_fingerprint"] = log_fingerprint;
   file.add_strings("user_ids", checkpoint.user_ids);
+  if (!checkpoint.learnt_events.empty()) file.add_list(kLearntEvents, checkpoint.learnt_events);
 
   const OptimizerState& optimizer = checkpoint.optimizer;
   file.add_list(kOptimizerSteps, std::span(&optimizer.steps, 1));
@@ -134,7 +140,9 @@ model::Vocabulary read_vocabulary(const StoredFile& file) {
       JsonField::parse(file.metadata("log"), file.path().string() + " is damaged: its log");
   model::Vocabulary vocabulary{.highest_label = log["highest_label"].count(-1),
                                .has_times = log["has_times"].boolean(),
+                               .has_baskets = log.get("has_baskets", false).boolean(),
                                .usual_gap = log["usual_gap"].integer(0, kLongestGap)};
+  if (vocabulary.has_baskets && !vocabulary.has_times) file.damaged("it has baskets without times");
   vocabulary.columns.push_back({"item", model::Scope::kItem, file.read_ids("item_ids")});
   read_columns(file, vocabulary);
   return vocabulary;
@@ -162,6 +170,18 @@ OptimizerState read_optimizer(const SharedFile& checkpoint) {
   state.loss_scale = read_amount<float>(*checkpoint, kLossScale);
   state.steps_at_scale = read_amount<int64_t>(*checkpoint, kStepsAtScale);
   return state;
+}
+
+std::vector<int64_t> read_learnt_events(const StoredFile& checkpoint,
+                                        const data::Interactions& log) {
+  if (!checkpoint.has(kLearntEvents)) return {};
+  std::vector<int64_t> counts = checkpoint.read<int64_t>(kLearntEvents);
+  bool fits = std::ssize(counts) == log.user_count();
+  for (int32_t user = 0; fits && user < log.user_count(); ++user) {
+    fits = counts[user] >= 0 && counts[user] <= log.length(user);
+  }
+  if (!fits) checkpoint.damaged("its learnt events do not fit its users");
+  return counts;
 }
 
 int64_t read_steps(const StoredFile& checkpoint) {

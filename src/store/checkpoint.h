@@ -7,6 +7,7 @@
 
 #include "model/model.h"
 #include "model/vocabulary.h"
+#include "signals/signals.h"
 #include "store/file.h"
 
 namespace hastu::store {
@@ -25,12 +26,14 @@ struct ModelContents {
   const model::Vocabulary& vocabulary;
   model::Arrays weights;
   model::Snapshots tables;
+  const signals::Signals* signals = nullptr;
 };
 
 struct Checkpoint {
   ModelContents model;
   OptimizerState optimizer;
   const data::IdMap& user_ids;
+  std::span<const int64_t> learnt_events;  // see train::Run
 };
 
 // `log_fingerprint` is that of the run's events.
@@ -49,6 +52,8 @@ model::Arrays read_weights(const SharedFile& file);
 // For inference, only keys and rows. Not of version 1.
 model::Snapshots read_tables(const StoredFile& file, model::Use use);
 OptimizerState read_optimizer(const SharedFile& checkpoint);
+std::vector<int64_t> read_learnt_events(const StoredFile& checkpoint,
+                                        const data::Interactions& log);
 int64_t read_steps(const StoredFile& checkpoint);
 
 }  // namespace hastu::store

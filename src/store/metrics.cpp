@@ -13,7 +13,9 @@ std::optional<double> mean_of(const ByTask& values) {
 }
 
 std::optional<double> Metrics::value_of(const Metric& metric) const {
+  if (empty()) return std::nullopt;
   if (metric.kind == Metric::Kind::kAuc) return mean_of(auc);
+  if (metric.kind == Metric::Kind::kLogLoss) return mean_of(log_loss);
   if (metric.kind == Metric::Kind::kMrr) return mrr;
   const auto found = at.find(metric.cutoff);
   if (found == at.end()) return std::nullopt;

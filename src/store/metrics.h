@@ -14,6 +14,7 @@ using config::Metric;
 struct AtCutoff {
   double hit_rate = 0;
   double ndcg = 0;
+  double recall = 0;
 
   bool operator==(const AtCutoff&) const = default;
 };
@@ -28,15 +29,16 @@ struct Metrics {
   double mrr = 0;
   ByTask auc, log_loss;  // and these ranking's
 
+  bool empty() const { return at.empty() && auc.empty(); }
   bool of_ranking() const { return !auc.empty(); }
-  std::optional<double> value_of(const Metric& metric) const;  // AUC is the mean over the tasks
+  std::optional<double> value_of(const Metric& metric) const;  // ranking's are means over the tasks
 
   bool operator==(const Metrics&) const = default;
 };
 
 // A model's figures on the held-out parts of a split.
 struct Measurement {
-  Metrics test;
+  Metrics test;  // empty while the test has to wait, or if there is none
   std::optional<Metrics> validation;
 
   bool operator==(const Measurement&) const = default;

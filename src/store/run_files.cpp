@@ -34,7 +34,10 @@ ModelFiles find_model(const fs::path& folder, Which which) {
                      folder.string(), option("out"));
   }
   const fs::path run = is_there(folder / kCompleteFolder) ? folder / kCompleteFolder : folder;
-  if (which == Which::kBest && is_there(run / kBestFile)) {
+  if (which == Which::kStart) return {run / kStartFile};
+  if (which == Which::kTested && is_there(run / kTestedFile))
+    return {run / kTestedFile, run / kEventsFile};
+  if (which != Which::kLast && is_there(run / kBestFile)) {
     return {run / kBestFile, run / kEventsFile, true};
   }
   if (is_there(run / kCheckpointFile)) return {run / kCheckpointFile, run / kEventsFile};

@@ -14,6 +14,8 @@ namespace hastu::store {
 inline constexpr const char* kEventsFile = "events.safetensors";
 inline constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 inline constexpr const char* kBestFile = "best.safetensors";
+inline constexpr const char* kTestedFile = "tested.safetensors";
+inline constexpr const char* kStartFile = "start.safetensors";
 inline constexpr const char* kExportFile = "exported.safetensors";
 inline constexpr const char* kMetricsFile = "metrics.json";
 inline constexpr const char* kEpochsFile = "epochs.jsonl";
@@ -21,15 +23,17 @@ inline constexpr const char* kStepsFile = "steps.jsonl";
 inline constexpr const char* kReportFile = "report.html";
 
 // They are written in the opposite order, and removed in this one.
-inline constexpr std::array kFilesLastFirst{kReportFile,     kMetricsFile, kStepsFile,
-                                            kEpochsFile,     kExportFile,  kBestFile,
-                                            kCheckpointFile, kEventsFile};
+inline constexpr std::array kFilesLastFirst{kReportFile, kMetricsFile, kStepsFile,      kEpochsFile,
+                                            kExportFile, kBestFile,    kCheckpointFile, kTestedFile,
+                                            kStartFile,  kEventsFile};
 
 inline constexpr const char* kReplacementFolder = ".replacement";
 inline constexpr const char* kCompleteFolder = ".complete";
 
-// kBest is the last checkpoint too, in a run without a validation split.
-enum class Which { kBest, kLast };
+// kBest answers: it is the last checkpoint too, unless the run keeps another for that. kTested has
+// not learnt from the held-out events: it is kBest too, unless the run has trained on them since.
+// kStart is the model that a run in stages went on from, in the form of an export.
+enum class Which { kBest, kTested, kLast, kStart };
 
 struct ModelFiles {
   std::filesystem::path model;

@@ -49,8 +49,9 @@ RunFolder::RunFolder(fs::path path, IfOccupied if_occupied, Unlocked /*unused*/)
 
 RunFolder::~RunFolder() {
   std::error_code ignored;
-  if (lock_ && replaces() && !fs::exists(work_ / kCheckpointFile, ignored)) {
-    fs::remove_all(work_, ignored);
+  if (lock_ && !fs::exists(work_ / kCheckpointFile, ignored)) {
+    if (saved_start_) fs::remove(work_ / kStartFile, ignored);
+    if (replaces()) fs::remove_all(work_, ignored);
   }
   if (created_) fs::remove(path_, ignored);  // unless it has files
 }
@@ -95,7 +96,9 @@ void RunFolder::begin_training(const Readers& readers, std::string log_fingerpri
     remove_unfinished_writes(path_ / file);
     remove_unfinished_writes(work_ / file);
   }
-  if (log_fingerprint_.empty()) fs::remove(work_ / kEventsFile);  // of a run that got no further
+  for (const char* file : {kEventsFile, kStartFile}) {
+    if (log_fingerprint_.empty()) fs::remove(work_ / file);  // of a run that got no further
+  }
   for (const char* file : {kEventsFile, kCheckpointFile}) {
     const std::array old{path_ / file};
     if (fs::exists(old[0])) readers_ = readers_ & Readers::of(old);
@@ -114,10 +117,24 @@ void RunFolder::keep_as_best() const {
   if (lock_) link_atomically(work_ / kCheckpointFile, work_ / kBestFile);
 }
 
+void RunFolder::keep_as_tested() const {
+  if (lock_) link_atomically(work_ / kCheckpointFile, work_ / kTestedFile);
+}
+
+void RunFolder::drop_best() const {
+  if (lock_) fs::remove(work_ / kBestFile);
+}
+
+void RunFolder::save_start(const StoredModel& earlier) {
+  if (!lock_) return;
+  earlier.write_alone(work_ / kStartFile, readers_);
+  saved_start_ = true;
+}
+
 void RunFolder::save_reports(const Reports& reports) const {
   if (!lock_) return;
   write_atomically(work_ / kMetricsFile, reports.metrics_json + '\n');
-  write_atomically(work_ / kReportFile, reports.html);
+  write_atomically(work_ / kReportFile, reports.html, readers_);  // it shows some histories
 }
 
 void RunFolder::restart_logs(const TrainerState& state) {

@@ -6,7 +6,7 @@
 #include "core/files.h"
 #include "store/checkpoint.h"
 #include "store/run_files.h"
-#include "store/trainer_state.h"
+#include "store/stored_model.h"
 
 namespace hastu::store {
 
@@ -38,6 +38,7 @@ class RunFolder {
   bool replaces() const { return work_ != path_; }
   const std::filesystem::path& work_path() const { return work_; }  // of the run under way
   bool has_checkpoint() const;                                      // there
+  bool has_best() const { return std::filesystem::exists(work_ / kBestFile); }
 
   // Call it once nothing stands in the way of training. Files with users' IDs or events will have
   // no other readers, nor any that the files which they replace lack. `log_fingerprint` is that of
@@ -49,12 +50,17 @@ class RunFolder {
             const std::stop_token& stop = {});
   // Makes the last checkpoint the best one too. Calling it again changes nothing.
   void keep_as_best() const;
+  void keep_as_tested() const;  // likewise
+  void drop_best() const;       // so that the last checkpoint answers
+  // The model that each stage starts from, in a run that goes on from another.
+  void save_start(const StoredModel& earlier);
   void save_reports(const Reports& reports) const;
 
   // Replaces epochs.jsonl and steps.jsonl, which after a kill may have run ahead of the checkpoint.
   void restart_logs(const TrainerState& state);
   // Appends the records that they lack, once they have been started.
   void extend_logs(const TrainerState& state);
+  void close_logs() { logged_.reset(); }  // until they are restarted
   bool has_logs() const { return logged_.has_value(); }
 
   // When training is over: puts a run that replaces another in that one's place.
@@ -75,6 +81,7 @@ class RunFolder {
   std::filesystem::path path_;
   IfOccupied if_occupied_;
   bool created_ = false;
+  bool saved_start_ = false;
   std::optional<FolderLock> lock_;  // only the holder writes
   std::filesystem::path work_;
   Readers readers_;

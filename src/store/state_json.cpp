@@ -23,13 +23,18 @@ ByTask parse_by_task(const JsonField& list) {
 }
 
 Metrics parse_metrics(const JsonField& json) {
+  if (json.is_null()) return {};
   if (!json.get("auc", Json::array()).items().empty()) {
     return {.auc = parse_by_task(json["auc"]), .log_loss = parse_by_task(json["log_loss"])};
   }
   Metrics metrics{.mrr = json["mrr"].number()};
   for (const auto& [name, value] : json.members()) {
     const int cutoff = leading_integer(after(name, "@")).value_or(0);
-    if (name.starts_with("hr@")) metrics.at[cutoff].hit_rate = value.number();
+    if (name.starts_with("hr@")) {
+      metrics.at[cutoff].hit_rate = value.number();
+      // They are the same without baskets, before which no recall was stored.
+      metrics.at[cutoff].recall = json.get(fmt::format("recall@{}", cutoff), value.json()).number();
+    }
     if (name.starts_with("ndcg@")) metrics.at[cutoff].ndcg = value.number();
   }
   return metrics;
@@ -66,7 +71,9 @@ Record parse_record(const JsonField& json) {
                 .loss_sum = json["loss_sum"].number(),
                 .train_seconds = json["train_seconds"].number(),
                 .eval_seconds = json["eval_seconds"].number()};
-  if (!json["test"].is_null()) record.measurement = parse_measurement(json);
+  if (!json["test"].is_null() || !json.get("validation").is_null()) {
+    record.measurement = parse_measurement(json);
+  }
   for (const auto& [name, counts] : json.get("tables", Json::object()).members()) {
     record.tables[name] = {.size = counts["size"].integer(),
                            .inserted = counts["inserted"].integer(),
@@ -86,6 +93,22 @@ std::vector<Record> parse_records(const JsonField& list) {
   std::vector<Record> records;
   for (const JsonField& record : list.items()) records.push_back(parse_record(record));
   return records;
+}
+
+Stage parse_stage(const JsonField& name) {
+  const auto* const found = std::ranges::find(kStageNames, name.text());
+  if (found == kStageNames.end()) name.fail("is the unknown " + cite(name.text()));
+  return static_cast<Stage>(found - kStageNames.begin());
+}
+
+Json stored_form(const std::vector<PastStage>& stages) {
+  Json list = Json::array();
+  for (const PastStage& past : stages) {
+    list.push_back({{"stage", name_of(past.stage)},
+                    {"finished", stored_form(past.epochs)},
+                    {"best", json_of(past.best)}});
+  }
+  return list;
 }
 
 // Version 1 has its evaluations in its epochs alone, and does not say at which steps those ended.
@@ -113,7 +136,8 @@ std::string line_of(const Json& entry) {
 }  // namespace
 
 std::string to_json(const TrainerState& state) {
-  Json json{{"steps", state.steps},
+  Json json{{"stage", name_of(state.stage)},
+            {"steps", state.steps},
             {"finished", stored_form(state.finished)},
             {"current", stored_form(state.current)},
             {"intervals", stored_form(state.intervals)},
@@ -122,6 +146,9 @@ std::string to_json(const TrainerState& state) {
             {"latest", json_of(state.latest)},
             {"best", json_of(state.best)},
             {"evaluations_since_best", state.evaluations_since_best},
+            {"past", stored_form(state.past)},
+            {"chosen_epochs", state.chosen_epochs},
+            {"choices", state.choices},
             {"inherits_catalogue", state.inherits_catalogue},
             {"carried_keys", state.carried_keys}};
   json.update(data::json_of(state.read_options));
@@ -132,7 +159,8 @@ std::string to_json(const TrainerState& state) {
 TrainerState parse_trainer_state(const std::string& json, int64_t steps,
                                  const std::string& source) {
   const JsonField fields = JsonField::parse(json, source + " is damaged: its trainer_state");
-  TrainerState state{.steps = parse_count(fields.get("steps", steps)),
+  TrainerState state{.stage = parse_stage(fields.get("stage", name_of(Stage::kOnly))),
+                     .steps = parse_count(fields.get("steps", steps)),
                      .finished = parse_records(fields["finished"]),
                      .current = parse_record(fields["current"]),
                      .intervals = parse_records(fields.get("intervals", Json::array())),
@@ -140,6 +168,8 @@ TrainerState parse_trainer_state(const std::string& json, int64_t steps,
                      .latest = parse_milestone(fields.get("latest")),
                      .best = parse_milestone(fields.get("best")),
                      .evaluations_since_best = parse_count(fields.get("evaluations_since_best", 0)),
+                     .chosen_epochs = fields.get("chosen_epochs", 0).count(),
+                     .choices = fields.get("choices", "").text(),
                      .read_options = data::parse_read_options(fields),
                      .inherits_catalogue = fields.get("inherits_catalogue", false).boolean()};
   if (fields.has("current_interval")) {
@@ -147,6 +177,10 @@ TrainerState parse_trainer_state(const std::string& json, int64_t steps,
   }
   for (const auto& [table, keys] : fields.get("carried_keys", Json::object()).members()) {
     state.carried_keys[table] = parse_count(keys);
+  }
+  for (const JsonField& past : fields.get("past", Json::array()).items()) {
+    state.past.push_back({parse_stage(past["stage"]), parse_records(past["finished"]),
+                          parse_milestone(past["best"])});
   }
   if (!fields.has("evaluations")) recover_evaluations(state);
   if (state.epochs_begun() == 0) {
@@ -156,6 +190,7 @@ TrainerState parse_trainer_state(const std::string& json, int64_t steps,
 }
 
 Json json_of(const Metrics& metrics) {
+  if (metrics.empty()) return {};
   if (metrics.of_ranking()) {
     return {{"auc", metrics.auc}, {"log_loss", metrics.log_loss}};
   }
@@ -163,6 +198,7 @@ Json json_of(const Metrics& metrics) {
   for (const auto& [cutoff, figures] : metrics.at) {
     json[fmt::format("hr@{}", cutoff)] = figures.hit_rate;
     json[fmt::format("ndcg@{}", cutoff)] = figures.ndcg;
+    json[fmt::format("recall@{}", cutoff)] = figures.recall;
   }
   json["mrr"] = metrics.mrr;
   return json;
@@ -202,17 +238,17 @@ Json interval_entry(const Record& record) {
   return json;
 }
 
-Json epoch_entry(const TrainerState& state, size_t index) {
+Json epoch_entry(std::span<const Record> epochs, size_t index) {
   Json json{{"epoch", index + 1}};
-  json.update(interval_entry(state.finished[index]));
-  json["tables"] = json_of(state.finished[index].tables);
+  json.update(interval_entry(epochs[index]));
+  json["tables"] = json_of(epochs[index].tables);
   return json;
 }
 
 std::string epoch_lines(const TrainerState& state, size_t first) {
   std::string lines;
   for (size_t index = first; index < state.finished.size(); ++index) {
-    lines += line_of(epoch_entry(state, index));
+    lines += line_of(epoch_entry(state.finished, index));
   }
   return lines;
 }

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include <span>
 #include "core/json.h"
 #include "store/trainer_state.h"
 
@@ -17,13 +18,13 @@ std::string to_json(const TrainerState& state);
 // `source`.
 TrainerState parse_trainer_state(const std::string& json, int64_t steps, const std::string& source);
 
-Json json_of(const Metrics& metrics);
+Json json_of(const Metrics& metrics);                         // null if they are empty
 Json json_of(const std::optional<Measurement>& measurement);  // `test` and `validation`, or nulls
 Json json_of(const std::optional<Milestone>& milestone);
 Json json_of(const TableCounts& tables);
 
 // An entry of a run's history.
-Json epoch_entry(const TrainerState& state, size_t index);
+Json epoch_entry(std::span<const Record> epochs, size_t index);
 Json interval_entry(const Record& record);
 
 // The lines of epochs.jsonl and of steps.jsonl, from the record with index `first` on.

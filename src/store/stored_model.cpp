@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "store/events.h"
+#include "store/signals.h"
 #include "store/state_json.h"
 
 namespace hastu::store {
@@ -16,7 +17,7 @@ config::Config read_config(const StoredFile& file, const model::Vocabulary& voca
                            const TrainerState& state) {
   const std::string path = file.path().string();
   const std::vector<gin::Binding> bindings =
-      gin::parse(file.metadata("config"), path + " (config)");
+      config::parse_file(file.metadata("config"), path + " (config)");
   try {
     return config::fit(config::configure({}, bindings), vocabulary, state.carried_keys);
   } catch (const InputError& error) {
@@ -78,12 +79,14 @@ void StoredModel::migrate_vocabulary() {
 }
 
 std::string StoredModel::origin() const {
-  return fmt::format("the {} from {}", is_best_ ? "best model," : "model", state.position());
+  return fmt::format("the {} from {}", is_best_ && !config.has_stages() ? "best model," : "model",
+                     state.position());
 }
 
-std::unique_ptr<model::Model> StoredModel::load(const Device& device) const {
-  auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference,
-                                               nullptr, model::Start::kZeros);
+std::unique_ptr<model::Model> StoredModel::load(const Device& device,
+                                                const parallel::Mesh* mesh) const {
+  auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference, mesh,
+                                               model::Start::kZeros);
   loaded->import_weights(weights());
   loaded->import_tables(tables(model::Use::kInference));
   return loaded;
@@ -92,6 +95,14 @@ std::unique_ptr<model::Model> StoredModel::load(const Device& device) const {
 model::Snapshots StoredModel::tables(model::Use use) const {
   if (!is_exported_ && model_file_->version() == 1) return {};
   return read_tables(*model_file_, use);
+}
+
+signals::Signals StoredModel::signals() const {
+  return read_signals(*model_file_, config.model);
+}
+
+std::vector<signals::Combiner> StoredModel::combiners() const {
+  return read_combiners(*model_file_);
 }
 
 std::optional<OptimizerState> StoredModel::optimizer() const {
@@ -152,17 +163,9 @@ Readers StoredModel::readers() const {
   return Readers::of({&model_file_->path(), 1});
 }
 
-// Of the log's other columns it keeps only those that the model reads, and of the settings no path.
 void StoredModel::export_to(const fs::path& folder) const {
-  const model::Schema& schema = config.model.schema;
-  model::Vocabulary read = vocabulary;
-  std::erase_if(read.columns,
-                [&](const model::Column& column) { return !schema.has(column.scope); });
-  config::Config settings = config;
-  settings.dataset.path = settings.save_folder = settings.load_folder = "";
-
-  // A context can be a user's own ID.
-  const Readers allowed = schema.has(model::Scope::kUser) ? readers() : Readers();
+  // A context can be a user's own ID, and a rare item's signals can come from one user's events.
+  const bool is_private = config.model.schema.has(model::Scope::kUser) || !combiners().empty();
   const fs::path path = prepare_export(folder);
   const FolderLock lock(folder);  // a run that has no checkpoint yet holds it too
   if (!lock.held()) {
@@ -170,10 +173,22 @@ void StoredModel::export_to(const fs::path& folder) const {
                      folder.string(), option("out"));
   }
   remove_unfinished_writes(path);
-  save_export(
-      path,
-      {config::to_gin(settings), to_json(state), read, weights(), tables(model::Use::kInference)},
-      is_best_, allowed);
+  write_alone(path, is_private ? readers() : Readers());
+}
+
+// Of the log's other columns it keeps only those that the model reads, and of the settings no path.
+void StoredModel::write_alone(const fs::path& file, const Readers& readers) const {
+  model::Vocabulary read = vocabulary;
+  std::erase_if(read.columns, [&](const model::Column& column) {
+    return !config.model.schema.has(column.scope);
+  });
+  config::Config settings = config;
+  settings.dataset.path = settings.save_folder = settings.load_folder = "";
+  const signals::Signals counted = signals();
+  save_export(file,
+              {config::to_gin(settings), to_json(state), read, weights(),
+               tables(model::Use::kInference), &counted},
+              is_best_, readers);
 }
 
 }  // namespace hastu::store

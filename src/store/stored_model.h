@@ -26,14 +26,20 @@ class StoredModel {
   bool is_exported() const { return is_exported_; }
   std::string origin() const;  // "the best model, from the end of epoch 3"
 
-  std::unique_ptr<model::Model> load(const Device& device) const;  // for inference
+  std::unique_ptr<model::Model> load(const Device& device,
+                                     const parallel::Mesh* mesh = nullptr) const;  // for inference
 
   model::Arrays weights() const { return read_weights(model_file_); }
   model::Snapshots tables(model::Use use) const;
-  std::optional<OptimizerState> optimizer() const;  // none in an export
+  signals::Signals signals() const;
+  std::vector<signals::Combiner> combiners() const;  // of those
+  std::optional<OptimizerState> optimizer() const;   // none in an export
 
   // The run's log, whole. An export has none.
   data::Interactions read_log() const;
+  std::vector<int64_t> learnt_events(const data::Interactions& log) const {
+    return read_learnt_events(*model_file_, log);
+  }
   const std::string& log_fingerprint() const { return events().fingerprint(); }
 
   // For queries: the events of all users, or of one, whose values index `vocabulary`. They have no
@@ -46,6 +52,8 @@ class StoredModel {
 
   // Writes the model alone into `folder`, in place of any earlier export there.
   void export_to(const std::filesystem::path& folder) const;
+  void write_alone(const std::filesystem::path& file,
+                   const Readers& readers) const;  // as that does
 
  private:
   void open_files(const ModelFiles& files);

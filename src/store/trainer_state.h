@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "data/log/read_options.h"
 #include "embedding/table.h"
 #include "store/metrics.h"
@@ -39,8 +40,23 @@ struct Milestone {
   Measurement measurement;
 };
 
+// A run of the fixed recipe has only the first. See train/stages.h for the others.
+enum class Stage { kOnly, kChoosing, kTesting, kFinal };
+inline constexpr std::array kStageNames{"only", "choosing", "testing", "final"};
+inline const char* name_of(Stage stage) {
+  return kStageNames[static_cast<size_t>(stage)];
+}
+
+struct PastStage {
+  Stage stage;
+  std::vector<Record> epochs;
+  std::optional<Milestone> best;
+};
+
 // With the seed, this is also the whole random state: see core/random.h.
 struct TrainerState {
+  // What follows, up to the best evaluation, is of this stage.
+  Stage stage = Stage::kOnly;
   int64_t steps = 0;
   std::vector<Record> finished;  // epochs
   Record current;
@@ -54,6 +70,10 @@ struct TrainerState {
   std::optional<Milestone> best;  // by the validation split
   int64_t evaluations_since_best = 0;
 
+  std::vector<PastStage> past;
+  int chosen_epochs = 0;  // of each stage after the choosing; 0 if the config gives them
+  std::string choices;    // the settings that were chosen from the log, as gin text
+
   data::ReadOptions read_options;  // so that the same file is read in the same way again
   // Of a run that went on from another.
   bool inherits_catalogue = false;
@@ -62,13 +82,15 @@ struct TrainerState {
   int epochs() const { return static_cast<int>(finished.size()); }
   int epochs_begun() const { return epochs() + (current.windows > 0 ? 1 : 0); }
   std::string position() const;  // "the end of epoch 3", "step 640, in epoch 4"
-  bool at_best() const { return best && best->step == steps; }
+                                 // Only without stages is the best model the one to keep.
+  bool at_best() const { return stage == Stage::kOnly && best && best->step == steps; }
   bool out_of_patience(int patience) const {
     return patience > 0 && evaluations_since_best >= patience;
   }
 
-  // Of the model as it is now. It is the best if its validation figure is above every earlier one.
+  // Of the model as it is now. It is the best if its validation figure beats every earlier one.
   void add_evaluation(const Measurement& measurement, double seconds, const Metric& metric);
+  void begin_stage(Stage next);  // from its first step. The stage so far joins the past ones
 };
 
 }  // namespace hastu::store

@@ -23,6 +23,10 @@ std::string what_to_change(const Split& split, const Config& config) {
   const int64_t held_out =
       (split_rule(config).fewest_events() - 1) * (config.split.validation ? 2 : 1);
   const bool learns_from_one = config.model.ranking && config.loss_on_history;
+  if (config.model.baskets) {
+    return "a user's events of one time count as one basket, of which every part needs its own; "
+           "--ties file keeps their order instead";
+  }
   return fmt::format("a user needs {} events for every part{}",
                      held_out + (learns_from_one ? 1 : 2),
                      config.model.ranking ? ", with this DatasetArgs.max_num_candidates" : "");
@@ -30,7 +34,8 @@ std::string what_to_change(const Split& split, const Config& config) {
 
 }  // namespace
 
-void check_split(const Split& split, const data::Interactions& log, const Config& config) {
+void check_split(const Split& split, const data::Interactions& log, const Config& config,
+                 bool needs_test) {
   const auto expect = [&](bool holds, const char* use) {
     if (holds) return;
     throw InputError(fmt::format(
@@ -39,8 +44,10 @@ void check_split(const Split& split, const data::Interactions& log, const Config
         use, log.event_count(), log.user_count(), what_to_change(split, config)));
   };
   expect(!split.train.empty(), "train on");
-  expect(!split.test.windows.empty(), "test");
-  expect(!config.split.validation || !split.validation.windows.empty(), "validate on");
+  expect(!needs_test || !split.test.windows.empty(), "test");
+  expect(!needs_test || !config.split.validation || config.has_stages() ||
+             !split.validation.windows.empty(),
+         "validate on");
 }
 
 Error divergence(const std::string& symptom, const Config& config, const Message& kept) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "core/error.h"
 #include "core/text.h"
 #include "data/log/column_names.h"
@@ -109,7 +110,9 @@ KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interacti
                       const Parts& parts) {
   const std::vector<int32_t> indices = indices_in(vocabulary.items(), log);
   KnownPart part{.log = {.item_ids = log.item_ids},
-                 .parts = {.validation_from = parts.validation_from, .test_from = parts.test_from}};
+                 .parts = {.validation_from = parts.validation_from,
+                           .test_from = parts.test_from,
+                           .learnt_events = parts.learnt_events}};
   data::Interactions& known = part.log;
   if (log.actions) known.actions = without_values(*log.actions);
   std::ranges::transform(log.contexts, std::back_inserter(known.contexts), without_values);
@@ -134,6 +137,20 @@ KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interacti
     };
     const data::UserParts& own = parts.users[user];
     part.parts.users.push_back({moved(own.train), moved(own.validation), moved(own.test)});
+    if (log.has_times() && own.test.size() > 0) {
+      std::set<std::pair<int64_t, int32_t>> unknown;  // times and items
+      for (int64_t event = std::max(own.train.end, log.offsets[user]); event < own.test.end;
+           ++event) {
+        if (indices[log.items[event]] == kUnknown)
+          unknown.emplace(log.times[event], log.items[event]);
+      }
+      const std::span<const int64_t> times = std::span(known.times).last(kept.size());
+      for (const auto& [time, item] : unknown) {
+        const auto same = std::ranges::equal_range(times, time);
+        if (!same.empty())
+          ++part.unknown_of_baskets[known.offsets.back() + (same.begin() - times.begin())];
+      }
+    }
     for (size_t context = 0; context < log.contexts.size(); ++context) {
       known.contexts[context].values.push_back(log.contexts[context].values[user]);
     }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include <map>
 #include "data/log/interactions.h"
 #include "data/log/read_options.h"
 #include "store/stored_model.h"
@@ -29,6 +30,8 @@ UnknownItems count_unknown(const data::IdMap& catalogue, const data::Interaction
 struct KnownPart {
   data::Interactions log;  // with the vocabulary's IDs, and no labels
   Parts parts;
+  // Of held-out events that begin a basket: how many unknown items it had beside its known ones.
+  std::map<int64_t, int32_t> unknown_of_baskets;
 };
 
 // `log` and its `parts` without the events of unknown items, and the users who have no others.

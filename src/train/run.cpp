@@ -5,8 +5,11 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "data/baskets.h"
+#include "train/merged_log.h"
 #include "train/other_log.h"
 #include "train/shuffle.h"
+#include "train/stages.h"
 
 namespace hastu::train {
 namespace {
@@ -29,11 +32,24 @@ Message difference_between(const data::Interactions& stored, const data::Interac
   return Message("its events, their times or their order (see {}) differ", option("ties"));
 }
 
+// What is done to a log between reading it and training on it.
+void prepare(data::Interactions& log, const Config& config) {
+  if (config.model.baskets) data::order_baskets(log);
+  if (config.dataset.shuffle_labels) shuffle_labels(log, config.model.seed);
+}
+
 Run run_of(const Config& config, data::Interactions log, store::TrainerState state) {
-  Run run{
-      .vocabulary = model::vocabulary_of(log), .log = std::move(log), .state = std::move(state)};
-  run.config = config::fit(config, run.vocabulary, run.state.carried_keys);
-  if (config.dataset.shuffle_labels) shuffle_labels(run.log, config.model.seed);
+  const bool baskets = state.read_options.ties == data::Ties::kBasket && data::has_baskets(log);
+  Run run{.vocabulary = model::vocabulary_of(log, baskets),
+          .log = std::move(log),
+          .state = std::move(state)};
+  const std::vector<gin::Binding> choices = config::choices_for(config, run.log);
+  for (const gin::Binding& choice : choices) {
+    run.state.choices += fmt::format("{} = {}\n", choice.key, gin::to_string(choice.value));
+  }
+  run.config = config::fit(choices.empty() ? config : config::configure(config, choices),
+                           run.vocabulary, run.state.carried_keys);
+  prepare(run.log, run.config);
   return run;
 }
 
@@ -44,7 +60,9 @@ Inheritance inheritance_from(const store::StoredModel& stored, model::Growth gro
 }  // namespace
 
 Run new_run(const Config& config, data::Interactions log, const data::ReadOptions& read_options) {
-  return run_of(config, std::move(log), {.read_options = read_options});
+  Run run = run_of(config, std::move(log), {.read_options = read_options});
+  begin_first_stage(run);
+  return run;
 }
 
 // A dense table gets a row for each new ID: initial values, and moments of zero.
@@ -56,8 +74,13 @@ Run continued_run(const store::StoredModel& earlier, const Config& config, data:
   store::TrainerState state{.read_options = read_options, .inherits_catalogue = true};
   for (const auto& [name, table] : inheritance.tables)
     state.carried_keys[name] = std::ssize(table.keys);
-  Run run = run_of(config, std::move(log), std::move(state));
-  run.inheritance = std::move(inheritance);
+  MergedLog merged = carry_over(earlier, std::move(log));
+  Run run = run_of(config, std::move(merged.log), std::move(state));
+  run.earlier = earlier;
+  run.learnt_events = std::move(merged.learnt_events);
+  // Every stage starts alike, and the later ones from the weights alone.
+  if (!run.config.has_stages()) run.inheritance = std::move(inheritance);
+  begin_first_stage(run);
   return run;
 }
 
@@ -67,6 +90,7 @@ Run resumed_run(store::StoredModel stored) {
           .state = stored.state,
           .inheritance = inheritance_from(stored, model::Growth::kRefused),
           .log_fingerprint = stored.log_fingerprint()};
+  run.learnt_events = stored.learnt_events(run.log);
   run.vocabulary = std::move(stored.vocabulary);
   return run;
 }
@@ -96,13 +120,26 @@ std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& 
         "the run has taken {} steps, so it cannot stop after {}; raise TrainerArgs.max_train_iters",
         run.state.steps, *config.max_steps));
   }
+  const bool chose_length = run.config.patience > 0;
+  const bool keeps_length = chose_length == (config.patience > 0) &&
+                            (chose_length || (config.epochs == run.config.epochs &&
+                                              config.max_steps == run.config.max_steps));
+  const bool goes_on = run.state.stage == store::Stage::kTesting && !chose_length &&
+                       config.patience == 0 && config.refit;
   run.config = config;
+  if (config.has_stages() && !keeps_length && !goes_on) {
+    run.inheritance.reset();
+    begin_first_stage(run);
+  }
   return allowed;
 }
 
 void check_same_log(const Run& run, data::Interactions log, const std::string& log_name) {
-  if (run.state.inherits_catalogue) model::reindex(run.vocabulary, model::NewIds::kAdded, log);
-  if (run.config.dataset.shuffle_labels) shuffle_labels(log, run.config.model.seed);
+  if (run.state.inherits_catalogue) {
+    model::reindex(run.vocabulary, model::NewIds::kAdded, log);
+    if (merge(run.log, {}, log).log.event_count() == run.log.event_count()) return;
+  }
+  prepare(log, run.config);
   if (log == run.log) return;
   throw InputError(
       "{} is not the log that the run was trained on: {}; leave out {} to go on with the run's own "

@@ -26,6 +26,11 @@ struct Run {
   store::TrainerState state;
   Readers readers;  // of the log
 
+  // For a run that goes on from another: that one, unless this is resumed, and how many of each
+  // user's first events it may have learnt from. Those are never held out.
+  std::optional<store::StoredModel> earlier;
+  std::vector<int64_t> learnt_events;
+
   std::optional<Inheritance> inheritance;  // none in a new run. Training takes it away
   std::string log_fingerprint;             // of a run that is resumed
 };
@@ -35,15 +40,17 @@ Run new_run(const config::Config& config, data::Interactions log,
             const data::ReadOptions& read_options);
 
 // A new run that starts from the weights, tables and optimiser's state of `earlier`. Its vocabulary
-// is the earlier one, followed by the log's new IDs. Throws InputError.
+// is the earlier one, followed by the log's new IDs, and its log is the two logs merged. Throws
+// InputError.
 Run continued_run(const store::StoredModel& earlier, const config::Config& config,
                   data::Interactions log, const data::ReadOptions& read_options);
 
 // The run of a checkpoint, to be resumed. Throws InputError.
 Run resumed_run(store::StoredModel stored);
 
-// Applies bindings to a resumed run, and returns a description of each change. Throws InputError,
-// naming every difference, if one is of a setting that must stay.
+// Applies bindings to a resumed run, and returns a description of each change. A run in stages
+// whose length changes begins them again. Throws InputError, naming every difference, if one is of
+// a setting that must stay.
 std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& bindings);
 
 // Throws InputError, naming the difference, unless `log` is what the run was trained on.

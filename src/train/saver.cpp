@@ -42,9 +42,11 @@ void Saver::launch(Order order, bool copies) {
                                          .trainer_state = store::to_json(run_.state),
                                          .vocabulary = run_.vocabulary,
                                          .weights = model_.export_arrays(*reader_, buffers[0]),
-                                         .tables = std::move(order.tables)},
+                                         .tables = std::move(order.tables),
+                                         .signals = order.signals},
                                .optimizer = learner_.export_state(),
-                               .user_ids = run_.log.user_ids};
+                               .user_ids = run_.log.user_ids,
+                               .learnt_events = run_.learnt_events};
   checkpoint.optimizer.first_moments = model_.export_arrays(*reader_, buffers[1]);
   checkpoint.optimizer.second_moments = model_.export_arrays(*reader_, buffers[2]);
 

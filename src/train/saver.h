@@ -25,6 +25,7 @@ class Saver {
   struct Order {
     model::Snapshots tables;
     store::Reports reports;
+    const signals::Signals* signals = nullptr;  // which must last until it is stored
     bool may_be_skipped = false;  // it is due only by the clock, so the last one can take its place
   };
 

@@ -28,7 +28,7 @@ bool Schedule::stopped_early() const {
 float Schedule::learning_rate() const {
   const auto left = static_cast<float>(epochs() - state_.epochs());
   return config_.step.learning_rate *
-         std::min(left / static_cast<float>(config_.decay_epochs + 1), 1.0F);
+         std::min(left / static_cast<float>(config_.decay_epochs.value_or(0) + 1), 1.0F);
 }
 
 int64_t Schedule::free_steps() const {

@@ -1,6 +1,7 @@
 #include "train/split.h"
 
 #include <algorithm>
+#include "data/baskets.h"
 
 namespace hastu::train {
 namespace {
@@ -11,11 +12,12 @@ using model::Window;
 class UserWindows {
  public:
   UserWindows(const data::Interactions& log, int32_t user, const Config& config)
-      : config_(config), user_(user), begin_(log.offsets[user]) {}
+      : log_(log), config_(config), user_(user), begin_(log.offsets[user]) {}
 
   // Latest first. No event is predicted twice.
   std::vector<Window> for_training(EventRange events) const {
     std::vector<Window> windows;
+    if (!config_.model.ranking) events = up_to_last_target(events);
     while (const std::optional<Window> window = latest_for_training(events)) {
       windows.push_back(*window);
       if (!config_.train_on_older_events) break;
@@ -25,19 +27,27 @@ class UserWindows {
   }
 
   std::vector<Window> for_evaluation(EventRange events) const {
-    if (!config_.model.ranking) return in_history({events.begin - 1, events.end - 1});
+    if (!config_.model.ranking)
+      return in_history({events.begin - 1, up_to_last_target(events).end - 1});
     return max_candidates() == 0 ? in_history(events) : as_candidates(events);
   }
 
  private:
   int64_t max_candidates() const { return config_.model.ranking->max_candidates; }
 
+  // Of the last basket only one event stays, to stand for all: the rest would predict nothing.
+  EventRange up_to_last_target(EventRange events) const {
+    if (!config_.model.baskets || events.size() == 0) return events;
+    return {events.begin, data::basket_at(log_, user_, events.end - 1).begin + 1};
+  }
+
   std::optional<Window> latest_for_training(EventRange events) const {
     if (!config_.model.ranking) {
       return events.size() < 2 ? std::nullopt : std::optional(history_before(events.end - 1));
     }
     if (events.size() == 0) return std::nullopt;
-    const auto candidates = static_cast<int32_t>(std::min(max_candidates(), events.size() - 1));
+    const auto candidates = static_cast<int32_t>(std::min(
+        {max_candidates(), split_rule(config_).last_events(events.size()), events.size() - 1}));
     Window window = history_before(events.end - candidates);
     window.candidates = candidates;
     if (config_.loss_on_history || max_candidates() == 0) return window;
@@ -77,12 +87,29 @@ class UserWindows {
     return windows;
   }
 
+  const data::Interactions& log_;
   const Config& config_;
   int32_t user_;
   int64_t begin_;  // the user's first event
 };
 
-void add_user(std::vector<Window> windows, const Config& config, HeldOut& held_out) {
+void add_window(const Window& window, const data::Interactions& log, const Config& config,
+                HeldOut& held_out) {
+  const bool is_new_user =
+      held_out.windows.empty() || held_out.windows.back().sample != window.sample;
+  held_out.users += is_new_user ? 1 : 0;
+  held_out.windows.push_back(window);
+  const bool by_basket = config.model.baskets && !config.model.ranking;
+  const EventRange scored = ranked_by(window);
+  for (int64_t event = scored.begin; event < scored.end; ++event) {
+    if (by_basket && log.times[event + 1] == log.times[event]) continue;
+    held_out.events += by_basket ? data::basket_at(log, window.sample, event + 1).size() : 1;
+    ++held_out.predictions;
+  }
+}
+
+void add_user(std::vector<Window> windows, const data::Interactions& log, const Config& config,
+              HeldOut& held_out) {
   if (const std::optional<int64_t> most = config.max_eval_windows()) {
     const int64_t room = *most - std::ssize(held_out.windows);
     if (std::ssize(windows) > room) {
@@ -90,9 +117,7 @@ void add_user(std::vector<Window> windows, const Config& config, HeldOut& held_o
       windows.resize(room);
     }
   }
-  held_out.users += windows.empty() ? 0 : 1;
-  for (const Window& window : windows) held_out.events += ranked_by(window).size();
-  held_out.windows.insert(held_out.windows.end(), windows.begin(), windows.end());
+  for (const Window& window : windows) add_window(window, log, config, held_out);
 }
 
 }  // namespace
@@ -101,7 +126,9 @@ data::SplitRule split_rule(const Config& config) {
   const std::optional<model::RankingHead>& head = config.model.ranking;
   return {.config = config.split,
           .candidates = head ? head->max_candidates : 0,
-          .counts_short_users = !head};
+          .counts_short_users = !head || config.has_stages(),
+          .baskets = config.model.baskets,
+          .spares_short_users = config.has_stages()};
 }
 
 Split split_of(const data::Interactions& log, const Config& config, Parts parts) {
@@ -115,10 +142,21 @@ Split split_of(const data::Interactions& log, const Config& config, Parts parts)
     if (train.empty() && validation.empty() && test.empty()) ++split.dropped_users;
     split.trained_users += train.empty() ? 0 : 1;
     split.train.insert(split.train.end(), train.begin(), train.end());
-    add_user(std::move(validation), config, split.validation);
-    add_user(std::move(test), config, split.test);
+    add_user(std::move(validation), log, config, split.validation);
+    add_user(std::move(test), log, config, split.test);
   }
   return split;
+}
+
+HeldOut sample_of(const HeldOut& held_out, int64_t most, const data::Interactions& log,
+                  const Config& config) {
+  if (held_out.predictions <= most) return held_out;
+  HeldOut sample{.cut_short = held_out.cut_short};
+  for (int64_t index = 0; index < std::ssize(held_out.windows); ++index) {
+    if (index * most % held_out.predictions < most)
+      add_window(held_out.windows[index], log, config, sample);
+  }
+  return sample;
 }
 
 }  // namespace hastu::train

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include <map>
 #include "config/config.h"
 #include "data/log/interactions.h"
 #include "model/events.h"
@@ -22,8 +23,10 @@ data::SplitRule split_rule(const Config& config);
 struct HeldOut {
   std::vector<model::Window> windows;
   int64_t users = 0;
-  int64_t events = 0;      // that are predicted
-  bool cut_short = false;  // by Config::max_eval_windows()
+  int64_t events = 0;       // that are predicted
+  int64_t predictions = 0;  // as many, but a retrieval model predicts a basket at once
+  bool cut_short = false;   // by Config::max_eval_windows()
+  std::map<int64_t, int32_t> unknown_targets;  // see KnownPart
 };
 
 struct Split {
@@ -39,10 +42,11 @@ inline Split split_of(const data::Interactions& log, const Config& config) {
   return split_of(log, config, data::parts_of(log, split_rule(config)));
 }
 
-// The events whose items, or labels, a window predicts.
-inline EventRange retrieved_by(const model::Window& window) {
-  return {window.first + window.unscored + 1, window.first + window.length + 1};
-}
+// Windows that are evenly spread, and make about `most` predictions.
+HeldOut sample_of(const HeldOut& held_out, int64_t most, const data::Interactions& log,
+                  const Config& config);
+
+// The events whose labels a window predicts.
 inline EventRange ranked_by(const model::Window& window) {
   return {window.first + window.unscored, window.first + window.length + window.candidates};
 }

@@ -7,12 +7,15 @@
 #include <set>
 #include <utility>
 
+#include "core/stop_signals.h"
 #include "core/stopwatch.h"
 #include "train/advice.h"
+#include "train/evaluation/combining.h"
 #include "train/ranks.h"
 #include "train/saver.h"
 #include "train/schedule.h"
 #include "train/shuffle.h"
+#include "train/stages.h"
 
 namespace hastu::train {
 namespace {
@@ -32,12 +35,6 @@ model::Start start_of(const Run& run) {
   return has_all ? model::Start::kZeros : model::Start::kInitialValues;
 }
 
-Split split_for_training(const Run& run) {
-  Split split = split_of(run.log, run.config);
-  check_split(split, run.log, run.config);
-  return split;
-}
-
 // Memory is planned for a full batch, and no batch is larger than an epoch.
 model::StepConfig step_for(const Config& config, const Split& split) {
   model::StepConfig step = config.step;
@@ -45,46 +42,59 @@ model::StepConfig step_for(const Config& config, const Split& split) {
   return step;
 }
 
+// What lasts from one stage to the next.
+struct Course {
+  Run& run;
+  store::RunFolder& folder;
+  Observer& observer;
+  const parallel::Mesh* mesh;
+
+  bool has_begun = false;
+  std::vector<signals::Combiner> inherited;  // from the run that this one goes on from
+  std::optional<Verdict> verdict;            // of the testing stage
+};
+
+// Trains the stage that the run is in.
 class Trainer {
  public:
-  Trainer(const Device& device, Run& run, store::RunFolder& folder, Observer& observer,
-          const parallel::Mesh* mesh)
-      : run_(run),
-        config_(run.config),
-        state_(run.state),
-        folder_(folder),
-        observer_(observer),
-        split_(split_for_training(run)),
+  Trainer(const Device& device, Course& course)
+      : course_(course),
+        run_(course.run),
+        config_(config_in_stage(run_)),
+        state_(run_.state),
+        folder_(course.folder),
+        observer_(course.observer),
+        split_(checked_split(run_)),
         schedule_(config_, state_, std::ssize(split_.train)),
-        baseline_(evaluate_baseline(run.log, split_, config_)),
-        model_(device, config_.model, model::Use::kTraining, mesh, start_of(run)),
-        events_(device, config_.model, run.log),
+        evaluation_(course.verdict ? course.verdict->evaluation
+                                   : evaluate_baseline(run_.log, split_, config_)),
+        model_(device, config_.model, model::Use::kTraining, course.mesh, start_of(run_)),
+        events_(device, config_.model, run_.log),
         learner_(model_, events_, step_for(config_, split_)),
-        evaluator_(model_, config_, run.log, events_),
-        saver_(run, model_, learner_, folder) {
-    if (run.inheritance) restore(*std::exchange(run.inheritance, {}));
+        evaluator_(model_, config_, run_.log, events_),
+        saver_(run_, model_, learner_, folder_) {
+    if (run_.inheritance) restore(*std::exchange(run_.inheritance, {}));
+    // The ranks of a mesh would have to agree on it, batch by batch.
+    if (course.mesh == nullptr) evaluator_.scorer().stop_when(stop_requested);
   }
 
-  TrainingResult train(const std::function<bool()>& should_stop) {
-    observer_.began(split_, model_.parameter_count(), describe(model_.device(), model_.mesh()));
-    starting_step_ = state_.steps;
-    since_start_.restart();
-    since_save_.restart();
-    folder_.begin_training(run_.readers, run_.log_fingerprint);
-    if (saver_.stored()) {
-      // A kill may have come between a checkpoint and its second name.
-      if (state_.at_best()) folder_.keep_as_best();
-      folder_.restart_logs(state_);
+  // Nothing if the stage is over, and another is to follow.
+  std::optional<TrainingResult> train(const std::function<bool()>& should_stop) {
+    begin();
+    bool is_over = false;
+    try {
+      if (state_.steps > 0) after_steps();  // which a stop may have cut short
+      while (!schedule_.finished()) {
+        advance();
+        if (schedule_.finished() || on_any_rank(should_stop())) break;
+        save_if_due();
+      }
+      if (schedule_.finished()) conclude();
+      is_over = schedule_.finished();
+    } catch (const infer::Interrupted&) {  // NOLINT(bugprone-empty-catch): it is saved as it stands
     }
-    while (!schedule_.finished()) {
-      advance();
-      if (schedule_.finished() || on_any_rank(should_stop())) break;
-      save_if_due();
-    }
-    if (schedule_.finished() && (!state_.latest || state_.latest->step != state_.steps)) {
-      evaluate();  // it was resumed with no steps to take
-    }
-    return finish();
+    evaluator_.scorer().stop_when({});
+    return finish(is_over);
   }
 
  private:
@@ -94,6 +104,27 @@ class Trainer {
   }
   int64_t of_first_rank(int64_t value) const {
     return model_.mesh() != nullptr ? model_.mesh()->world.broadcast(value) : value;
+  }
+
+  void begin() {
+    observer_.began(config_, split_, model_.parameter_count(),
+                    describe(model_.device(), model_.mesh()));
+    starting_step_ = state_.steps;
+    since_start_.restart();
+    since_save_.restart();
+    if (!std::exchange(course_.has_begun, true)) {
+      folder_.begin_training(run_.readers, run_.log_fingerprint);
+      if (run_.earlier && config_.has_stages()) folder_.save_start(*run_.earlier);
+      // The stages begin again, and what they gave before answers meanwhile.
+      if (state_.steps == 0 && !run_.log_fingerprint.empty() && !folder_.has_best())
+        folder_.keep_as_best();
+    }
+    folder_.close_logs();
+    if (saver_.stored()) {
+      // A kill may have come between a checkpoint and its second name.
+      if (state_.at_best()) folder_.keep_as_best();
+      folder_.restart_logs(state_);
+    }
   }
 
   void restore(const Inheritance& inheritance) {
@@ -108,7 +139,7 @@ class Trainer {
       throw InputError("cannot go on from the checkpoint with these settings and this log: {}",
                        error.message());
     }
-    if (!run_.log_fingerprint.empty()) saver_.note_stored();
+    if (state_.steps > 0) saver_.note_stored();
   }
 
   void advance() {
@@ -118,16 +149,21 @@ class Trainer {
       state_.current.tables = table_counts();
       state_.finished.push_back(std::exchange(state_.current, {}));
     }
+    after_steps();
+    observer_.advanced({schedule_.epochs(), schedule_.last_step(),
+                        since_start_.seconds() / static_cast<double>(state_.steps - starting_step_),
+                        schedule_.finished()});
+  }
+
+  // Doing it twice changes nothing.
+  void after_steps() {
     const bool evaluates = schedule_.evaluation_due();
-    if (evaluates) evaluate();
-    if (schedule_.counts_in_steps() && (evaluates || schedule_.log_due())) {
+    if (evaluates && (!state_.latest || state_.latest->step != state_.steps)) evaluate();
+    if (state_.current_interval.windows > 0 && (evaluates || schedule_.log_due())) {
       observer_.ended_interval(state_.current_interval);
       state_.intervals.push_back(std::exchange(state_.current_interval, {}));
     }
     folder_.extend_logs(state_);
-    observer_.advanced(
-        {schedule_.epochs(), schedule_.last_step(),
-         since_start_.seconds() / static_cast<double>(state_.steps - starting_step_)});
   }
 
   // Goes on from the middle of the epoch if some of it is done.
@@ -173,14 +209,36 @@ class Trainer {
     if (schedule_.counts_in_steps()) state_.current_interval.add_work(work);
   }
 
+  // In stages, the test waits until the tested model is complete.
   void evaluate() {
     const Stopwatch watch;
-    const store::Measurement measurement = evaluator_.measure(split_);
+    store::Measurement measurement{.validation = evaluator_.validate(split_)};
+    if (state_.stage == Stage::kOnly) {
+      measurement.test = schedule_.finished() ? evaluator_.measure_and_keep(split_.test)
+                                              : evaluator_.measure(split_.test);
+    }
+    if (measurement.test.empty() && !measurement.validation) return;
     const double seconds = watch.seconds();
     state_.add_evaluation(measurement, seconds, config_.stopping_metric);
     if (state_.current_interval.windows > 0) {
       state_.current_interval.measurement = measurement;
       state_.current_interval.eval_seconds += seconds;
+    }
+  }
+
+  // What is left to do when the stage's steps have been taken.
+  void conclude() {
+    check_finite();
+    if (state_.stage == Stage::kOnly) {
+      evaluation_ = evaluator_.evaluate(split_);
+    } else if (state_.stage == Stage::kTesting) {
+      course_.verdict =
+          test_with_signals(evaluator_, config_, run_.log, events_, split_, course_.inherited);
+      evaluation_ = course_.verdict->evaluation;
+      signals_ = std::exchange(course_.verdict->signals, {});
+    } else if (state_.stage == Stage::kFinal) {
+      signals_ = count_signals(config_, run_.log, split_.parts,
+                               course_.verdict ? course_.verdict->combiners : course_.inherited);
     }
   }
 
@@ -195,17 +253,17 @@ class Trainer {
     return tables;
   }
 
-  Summary summarise() {
+  Summary summarise(bool finished = false) {
     Summary summary{.run = run_,
-                    .evaluation = baseline_,
+                    .evaluation = evaluation_,
                     .last_step = schedule_.last_step(),
-                    .finished = schedule_.finished(),
+                    .finished = finished,
                     .stopped_early = schedule_.stopped_early(),
                     .tables = table_counts(),
                     .parameters = model_.parameter_count(),
                     .device = describe(model_.device(), model_.mesh()),
                     .device_memory_bytes = memory_in_use()};
-    if (state_.latest) summary.evaluation.model = state_.latest->measurement;
+    if (state_.latest && !evaluation_.model) summary.evaluation.model = state_.latest->measurement;
     return summary;
   }
 
@@ -237,16 +295,25 @@ class Trainer {
     since_save_.restart();
   }
 
-  TrainingResult finish() {
-    Summary summary = summarise();
+  std::optional<TrainingResult> finish(bool stage_is_over) {
+    Summary summary = summarise(stage_is_over && is_last_stage(run_));
     if (stores_model()) {
       saver_.save_last(checked_order(summary, /*may_be_skipped=*/false));
     } else {
       save_reports_alone(summary);
     }
     folder_.restart_logs(state_);
-    if (summary.finished) folder_.publish();
-    return {std::move(summary), saver_.stored() && saver_.stored()->step == state_.steps};
+    if (stage_is_over && !summary.finished) {
+      if (state_.stage == Stage::kTesting) folder_.keep_as_tested();
+      folder_.keep_as_best();  // it answers until a later stage is over
+      return std::nullopt;
+    }
+    if (summary.finished) {
+      if (config_.has_stages()) folder_.drop_best();
+      folder_.publish();
+    }
+    return TrainingResult{std::move(summary),
+                          saver_.stored() && saver_.stored()->step == state_.steps};
   }
 
   void save_reports_alone(const Summary& summary) {
@@ -256,16 +323,20 @@ class Trainer {
   }
 
   // No loss has tested the latest update yet, and finite weights can still overflow in use.
-  Saver::Order checked_order(const Summary& summary, bool may_be_skipped) {
-    model::Snapshots tables = model_.export_tables();
+  void check_finite(const model::Snapshots& tables = {}) {
     const model::Parameters& parameters = model_.parameters();
     const bool finite = parameters.all_finite(parameters.flat().master) &&
                         parameters.all_finite(learner_.second_moments()) && all_finite(tables);
-    if (on_any_rank(!finite) || !evaluator_.gives_numbers(split_.test.windows)) {
+    if (on_any_rank(!finite) || !evaluator_.gives_numbers(split_.train)) {
       diverged(fmt::format("the weights, gradients or scores are not finite after step {}",
                            state_.steps));
     }
-    return {std::move(tables), observer_.reports_on(summary), may_be_skipped};
+  }
+
+  Saver::Order checked_order(const Summary& summary, bool may_be_skipped) {
+    model::Snapshots tables = model_.export_tables();
+    check_finite(tables);
+    return {std::move(tables), observer_.reports_on(summary), &signals_, may_be_skipped};
   }
 
   [[noreturn]] void diverged(const std::string& symptom) {
@@ -276,20 +347,25 @@ class Trainer {
       if (!folder_.has_logs()) folder_.restart_logs(state_);
       kept = Message("{} keeps the last good checkpoint, from {}; {} takes a new rate", folder,
                      saver_.stored()->position, switch_on("resume"));
+    } else if (!state_.past.empty()) {
+      kept =
+          Message("{} keeps the earlier stage; {} takes a new rate", folder, switch_on("resume"));
     }
     if (folder_.replaces()) kept += Message(". {} still answers with the run that it held", folder);
     throw divergence(symptom, config_, kept);
   }
 
-  const Run& run_;
-  const Config& config_;
+  Course& course_;
+  Run& run_;
+  const Config config_;
   TrainerState& state_;
   store::RunFolder& folder_;
   Observer& observer_;
 
   const Split split_;
   const Schedule schedule_;
-  const Evaluation baseline_;
+  Evaluation evaluation_;     // of the baseline alone, until there is a whole one
+  signals::Signals signals_;  // none until the stage is over
   model::Model model_;
   const model::Events events_;
   Learner learner_;
@@ -305,12 +381,48 @@ class Trainer {
   std::set<std::string> warned_tables_;
 };
 
+// The weights that each stage of a run starts from, if it goes on from another.
+void inherit_start(Course& course) {
+  Run& run = course.run;
+  if (!run.config.has_stages() || !run.state.inherits_catalogue) return;
+  const store::StoredModel start =
+      run.earlier ? *run.earlier
+                  : store::StoredModel(course.folder.work_path(), store::Which::kStart);
+  course.inherited = start.combiners();
+  if (run.state.steps > 0) return;
+  run.inheritance = {
+      start.weights(), start.tables(model::Use::kInference), {}, model::Growth::kAllowed};
+}
+
+// For a run that is resumed after its testing stage, from the model that this left.
+void recover_verdict(const Device& device, Course& course) {
+  const Run& run = course.run;
+  if (run.state.stage != Stage::kFinal || run.state.past.empty() ||
+      run.state.past.back().stage != Stage::kTesting)
+    return;
+  const std::unique_ptr<model::Model> tested =
+      store::StoredModel(course.folder.work_path(), store::Which::kTested)
+          .load(device, course.mesh);
+  const model::Events events(device, run.config.model, run.log);
+  Evaluator evaluator(*tested, run.config, run.log, events);
+  course.verdict = test_with_signals(evaluator, run.config, run.log, events,
+                                     split_in(Stage::kTesting, run), course.inherited);
+  course.verdict->signals = {};
+}
+
 }  // namespace
 
 TrainingResult train(const Device& device, Run& run, store::RunFolder& folder, Observer& observer,
                      const std::function<bool()>& should_stop, const parallel::Mesh* mesh) {
   try {
-    return Trainer(device, run, folder, observer, mesh).train(should_stop);
+    Course course{run, folder, observer, mesh};
+    inherit_start(course);
+    recover_verdict(device, course);
+    for (;;) {
+      if (auto result = Trainer(device, course).train(should_stop)) return std::move(*result);
+      begin_next_stage(run);
+      inherit_start(course);
+    }
   } catch (const OutOfMemory& error) {
     throw with_advice(error, run.config);
   }

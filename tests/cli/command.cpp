@@ -71,6 +71,7 @@ Outcome Process::wait() {
 }
 
 const std::string Command::kSmall =
+    " --set TrainerArgs.recipe=fixed"
     " --set NetworkArgs.hidden_size=32 --set NetworkArgs.kv_channels=32"
     " --set DatasetArgs.max_sequence_length=20 --set RetrievalArgs.num_negatives=16"
     " --set TrainerArgs.train_batch_size=32 --set OptimizerArgs.learning_rate=0.005";

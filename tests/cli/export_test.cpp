@@ -31,6 +31,7 @@ class Export : public Command, public ::testing::WithParamInterface<ModelKind> {
     }
     folder_.write("private-log.csv", text);
     folder_.write("a.gin", R"(
+TrainerArgs.recipe = "fixed"
 TrainerArgs.num_epochs = 2
 DatasetArgs.dataset_path = "private-log.csv"
 DatasetArgs.columns = "label=rating>=4,action=rating,context=town"
@@ -49,6 +50,8 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(ModelKind{"Paper", "DatasetArgs.validation = True", " --times 1,2"},
                       ModelKind{"PaperWithFeatures",
                                 "NetworkArgs.actions = 'sum'\nNetworkArgs.contexts = 'token'",
+                                " --actions 2,5 --contexts town=town-1"},
+                      ModelKind{"InStages", "TrainerArgs.recipe = 'auto'",
                                 " --actions 2,5 --contexts town=town-1"},
                       ModelKind{"Ranking",
                                 "RankingArgs.num_tasks = 1\nDatasetArgs.max_num_candidates = 2",
@@ -75,13 +78,13 @@ TEST_P(Export, HasNoUsersEventsOrOptimiserAndAnswersAsTheRunDoes) {
     EXPECT_EQ(output_of(line + "model"), output_of(line + "run")) << command;
   };
   expect_same("rank --candidates i2,i3,new" + history);
-  expect_same("eval --data private-log.csv");
+
   if (!GetParam().ranks) {
     expect_same("recommend" + history);
     expect_same("recommend --all --data private-log.csv");
     expect_failure("recommend model --device cpu --all", 2, "give their log with --data");
   }
-  expect_failure("eval model --device cpu", 2, "which has no events");
+  expect_failure("eval model --device cpu --data private-log.csv", 2, "evaluate its run");
   expect_failure("rank model --device cpu --user person-1 --candidates i2", 2, "has no users");
 }
 

@@ -28,6 +28,7 @@ class Rank : public Command {
     folder_.write("ratings.csv", ratings(0, 0));
     folder_.write("newer.csv", ratings(30, 10));
     folder_.write("ranking.gin", R"(
+TrainerArgs.recipe = "fixed"
 TrainerArgs.num_epochs = 8
 TrainerArgs.train_batch_size = 8
 DatasetArgs.columns = "label=rating>=4+never,action=rating"

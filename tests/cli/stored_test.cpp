@@ -71,6 +71,19 @@ TEST_F(Stored, RankingRun3) {
   expect_to_resume(7, 0.38268536);
 }
 
+// With baskets, repeats and counted signals.
+TEST_F(Stored, StagedRun3) {
+  copy_as_run("staged_run_3");
+  EXPECT_EQ(json_of("recommend run --device cpu --user u3 --top 3")["items"],
+            json({"i3", "i1", "i2"}));
+  expect_scores("recommend run --user u3 --top 3", {0.42341352F, 0.4108217F, 0.4104045F});
+  EXPECT_DOUBLE_EQ(test_metrics()["mrr"], 0.6690476190476192);
+  expect_export_to_agree("recommend --history i0,i1,i4 --times 5,9,9");
+  const json resumed = json_of("train --device cpu --out run --resume --epochs 4");
+  EXPECT_EQ(resumed["epochs"], 4);
+  EXPECT_EQ(test_metrics(), resumed["test"]);
+}
+
 TEST_F(Stored, ExportedModel1) {
   copy_as_run("exported_model_1");
   const std::string query =

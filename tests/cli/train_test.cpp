@@ -129,7 +129,8 @@ TEST_F(Train, OverwritesOnlyWhenAskedAndAbleAndOnlyItsOwnFiles) {
   expect_failure(train_ + " --out run", 2, "--overwrite");
   expect_failure(train_ + " --out run --overwrite --set NetworkArgs.layers=1", 2, "num_layers");
   expect_failure("train --device cpu --out run --overwrite --data missing.csv", 2, "missing.csv");
-  expect_failure("train --device cpu --out run --overwrite --data short.csv", 2, "3 events");
+  expect_failure("train --device cpu --out run --overwrite --data short.csv" + kSmall, 2,
+                 "3 events");
   EXPECT_TRUE(read("run/checkpoint.safetensors") == checkpoint);
 
   EXPECT_EQ(json_of(train_ + " --out run --overwrite --epochs 1")["epochs"], 1);

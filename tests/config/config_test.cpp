@@ -176,7 +176,7 @@ TEST(Config, ShippedFilesHaveNoSettingWithoutEffect) {
 
 TEST(Config, TheManualGivesEveryKeyAndItsDefault) {
   const std::string manual = read_text(kSource / "docs/configs.md", 1 << 20);
-  Config config;
+  Config config{.recipe = Recipe::kAuto};
   keys::Scope scope(config, "");
   for (const keys::Keys& table : {keys::keys_of(config), scope.keys()}) {
     for (const keys::Key& key : table) {

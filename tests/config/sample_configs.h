@@ -8,8 +8,10 @@
 
 namespace hastu::config {
 
+// With the fixed recipe, unless the text names another.
 inline Config config_of(const std::string& text) {
-  return configure({}, gin::parse(text, "a.gin"));
+  return configure(configure({}, gin::parse("TrainerArgs.recipe = 'fixed'", "the test")),
+                   gin::parse(text, "a.gin"));
 }
 
 inline data::IdMap ids_of(int count) {

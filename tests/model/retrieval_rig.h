@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "infer/window_scorer.h"
 #include "model/arrays_rig.h"
 #include "train/step/learner.h"
 
@@ -37,6 +38,14 @@ struct Training {
 
 // With the moments, which are read from the learner when they are streamed.
 store::OptimizerState state_of(const model::Model& model, const train::Learner& learner);
+
+// Of each window's scored events, by HSTU alone. `events` are those of `log`.
+inline std::vector<int32_t> target_ranks(infer::WindowScorer& scorer, const model::Events& events,
+                                         const data::Interactions& log,
+                                         std::span<const model::Window> windows,
+                                         model::Removed removed = model::Removed::kNothing) {
+  return scorer.rank(events, infer::predictions_of(log, windows, false), removed).of_targets;
+}
 
 // Random items, with gaps from nothing to weeks.
 TinyLog random_log(int32_t items, const std::vector<int>& lengths);

@@ -18,7 +18,10 @@ class Ranking : public OnDevice {
   std::vector<int32_t> ranks_of(const Tensor& scores, const std::vector<int32_t>& targets) const {
     Arena arena(device());
     const Tensor ranks = poisoned(arena, DType::kI32, {scores.size(0)});
-    rank_targets(device(), scores, array_on(arena, targets), ranks.data<int32_t>());
+    std::vector<Cell> cells(targets.size());
+    for (int32_t row = 0; row < std::ssize(targets); ++row) cells[row] = {row, targets[row]};
+    rank_targets(device(), scores, array_on(arena, cells), std::ssize(cells),
+                 ranks.data<int32_t>());
     return download<int32_t>(device(), ranks);
   }
 

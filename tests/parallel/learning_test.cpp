@@ -59,8 +59,7 @@ std::vector<Window> windows_for(const ModelConfig& config) {
 std::vector<float> predictions_of(const Session& session, std::span<const Window> windows) {
   infer::WindowScorer scorer(session.model, log().item_ids);
   if (session.model.config().ranking) return scorer.logits(session.events, windows);
-  const std::vector<int32_t> ranks =
-      scorer.target_ranks(session.events, windows, model::Removed::kNothing);
+  const std::vector<int32_t> ranks = test::target_ranks(scorer, session.events, log(), windows);
   return {ranks.begin(), ranks.end()};
 }
 

@@ -1,7 +1,7 @@
 """The command, Python and HTTP give one answer, for every kind of model, from a run and its export.
 
 It is the same for a user of the run's log, for their events given as a history, and for those
-events posted. The log is synthetic.
+events posted. The log is synthetic. A model without a preset has counted signals.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ SMALL = {
     "NetworkArgs.hidden_size": 16,
     "NetworkArgs.kv_channels": 16,
     "DatasetArgs.max_sequence_length": 12,
-    "TrainerArgs.train_batch_size": 4,
+    "TrainerArgs.train_batch_size": 16,
     "OptimizerArgs.learning_rate": 0.02,
 }
 NVIDIA = {"NetworkArgs.preset": "nvidia"}
@@ -69,7 +69,7 @@ KINDS = {
 
 def seeded_events():
     draw = random.Random(14)
-    for user in range(16):
+    for user in range(70):
         time = 1_700_000_000
         for item in draw.sample(ITEMS, 17 if f"u{user}" == USER else draw.randint(6, 20)):
             time += draw.randint(1, 2 ** draw.randint(1, 18))
@@ -123,6 +123,8 @@ def trained(name, log):
     columns += [f"label={kind.label}"] if kind.label else []
     options = {"settings": SMALL | kind.settings, "columns": ",".join(columns) or None}
     run = hastu.train(log, log.with_name(name), epochs=2, device="cpu", **options)
+    has_signals = b"signals.combiners" in (run.path / "checkpoint.safetensors").read_bytes()
+    assert has_signals == ("NetworkArgs.preset" not in kind.settings)
     return run.path, run.export(log.with_name(f"{name}, exported")).path
 
 

@@ -11,6 +11,7 @@ import pytest
 import hastu
 
 STORED = Path(__file__).parents[1] / "stored/run_metrics_1"
+RECIPE = "TrainerArgs.recipe"
 SETTINGS = {"DatasetArgs.max_history_seqlen": 8, "NetworkArgs.num_layers": 1}
 OPTIONS = {
     "retrieval": {"settings": SETTINGS},
@@ -50,7 +51,12 @@ def test_run_metrics_1_open_and_a_new_run_has_all_their_fields(kind, tmp_path):
     assert (stored.metrics["version"], stored.metrics["epochs"]) == (1, 2)
     assert stored.metrics["protocol"]["users"] == 20
 
-    log, out = write_log(tmp_path / "log.csv"), tmp_path / "run"
-    run = hastu.train(log, out, epochs=2, device="cpu", **OPTIONS[kind])
-    assert fields(stored.metrics) - fields(run.metrics) == set()
-    assert fields(epochs_of(stored.path)) - fields(epochs_of(out)) == set()
+    log = write_log(tmp_path / "log.csv")
+    for recipe in "fixed", "auto":
+        options = OPTIONS[kind] | {"settings": OPTIONS[kind]["settings"] | {RECIPE: recipe}}
+        run = hastu.train(log, tmp_path / recipe, epochs=2, device="cpu", **options)
+        missing = fields(stored.metrics) - fields(run.metrics)
+        missing |= fields(epochs_of(stored.path)) - fields(epochs_of(run.path))
+        # In stages the test is scored once, and an epoch's is null.
+        of_epochs = {field for field in missing if "[].test." in field[0]}
+        assert missing == (of_epochs if recipe == "auto" else set())

@@ -21,6 +21,20 @@ TEST(ProgressBar, OffATerminalItPrintsOccasionalPlainLines) {
   EXPECT_EQ(out.str(), "epoch 7/20  loss 3.142  1.2M tokens/s  1:02:05 left\n");
 }
 
+TEST(ProgressBar, AnEpochThatWasShownEndsOnItsOwnLoss) {
+  std::ostringstream out;
+  ProgressBar bar(out, std::nullopt);
+  bar.show(kState);
+  ProgressState end = kState;
+  end.loss = 2;
+  end.ends_epoch = true;
+  bar.show(end);
+  ProgressState next = end;
+  ++next.epoch;
+  bar.show(next);
+  EXPECT_EQ(out.str(), describe(kState) + '\n' + describe(end) + '\n');
+}
+
 TEST(ProgressBar, OnATerminalItFitsTheLineAndMakesWayForNotes) {
   std::ostringstream out;
   ProgressBar bar(out, 63);

@@ -163,8 +163,8 @@ class Rig::Uncached {
     const Tensor user =
         index_->users_of(encoder_->forward(shape), encoder_->batch().predicting_rows, 1);
     std::vector<infer::Scores> best;
-    index_->select(user, index_->size(), {no_items_.data<ops::ItemRun>(), events.items().values},
-                   best);
+    index_->select(index_->score_all(user, {no_items_.data<ops::ItemRun>(), events.items().values}),
+                   index_->size(), best);
     Answer answer{.scores = best[0].values};
     answer.items.reserve(best[0].items.size());
     for (const int32_t item : best[0].items) answer.items.emplace_back(log.item_ids[item]);

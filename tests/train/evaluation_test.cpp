@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "data/datasets/synthetic.h"
 #include "data/log/log.h"
+#include "train/evaluation/baselines.h"
 #include "train/evaluation/ranking_metrics.h"
 #include "train/evaluation/retrieval_metrics.h"
 #include "train/training_fixture.h"
@@ -20,14 +21,93 @@ using store::Metrics;
 using ::testing::ElementsAre;
 
 TEST(Metrics, FollowTheirDefinitions) {
+  infer::Predictions predictions;
+  for (int64_t index = 0; index < 5; ++index)
+    predictions.all.push_back({.first_target = index, .targets = 1, .wanted = 1});
   const Metrics metrics =
-      metrics_of(std::array{1, 10, 11, 201, ops::kMissed}, 8,
+      metrics_of(predictions, std::array{1, 10, 11, 201, ops::kMissed}, 8,
                  cutoffs_of(config_with({"RetrievalArgs.eval_metrics=['HR@1']"})));
   EXPECT_EQ(metrics.at.at(1).hit_rate, 1.0 / 8);
   EXPECT_EQ(metrics.at.at(10).hit_rate, 2.0 / 8);
   EXPECT_EQ(metrics.at.at(200).hit_rate, 3.0 / 8);
   EXPECT_DOUBLE_EQ(metrics.at.at(10).ndcg, (1 + 1 / std::log2(11.0)) / 8);
   EXPECT_DOUBLE_EQ(metrics.mrr, (1 + 1.0 / 10 + 1.0 / 11 + 1.0 / 201) / 8);
+}
+
+TEST(Metrics, OfABasketAreOverAllOfItsItems) {
+  const infer::Predictions predictions{.all = {{.targets = 3, .wanted = 4}}};  // one is unknown
+  const Metrics metrics = metrics_of(predictions, std::array{3, 20, 2}, 1, {2, 10});
+  const auto gain = [](double rank) { return 1 / std::log2(rank + 1); };
+  EXPECT_DOUBLE_EQ(metrics.at.at(2).ndcg, gain(2) / (gain(1) + gain(2)));
+  EXPECT_DOUBLE_EQ(metrics.at.at(10).ndcg,
+                   (gain(2) + gain(3)) / (gain(1) + gain(2) + gain(3) + gain(4)));
+  EXPECT_EQ(metrics.at.at(10).hit_rate, 1);
+  EXPECT_EQ(metrics.at.at(10).recall, 0.5);
+  EXPECT_EQ(metrics.mrr, 0.5);
+}
+
+std::vector<infer::Ranks> baselines_of(const data::Interactions& log, const Split& split,
+                                       model::Removed removed) {
+  return baseline_ranks(infer::predictions_of(log, split.test.windows, false), removed,
+                        signals::count_items(log, split.parts, false));
+}
+
+std::vector<int32_t> most_popular_ranks(const data::Interactions& log, const Split& split,
+                                        model::Removed removed) {
+  return baselines_of(log, split, removed)[0].of_targets;
+}
+
+TEST(Details, FollowTheirDefinitions) {
+  const data::Interactions log = log_of({"aaaaaab", "ac"});
+  const infer::Predictions predictions =
+      infer::predictions_of(log, split_of(log, {}).test.windows, false);
+  infer::Ranks ranks{{1, 11}, std::vector(2 * kListLength, ops::kNoItem)};
+  ranks.best[0] = 1;
+  ranks.best[kListLength] = 0;
+  const Details details = details_of(predictions, ranks, std::array{7.0F, 0.0F, 0.0F});
+  EXPECT_DOUBLE_EQ(details.ndcg_error, std::sqrt(0.5) / 2);
+  EXPECT_DOUBLE_EQ(details.coverage, 2.0 / 3);
+  EXPECT_DOUBLE_EQ(details.novelty, (std::log2(10.0 / 1) + std::log2(10.0 / 8)) / 2);
+  EXPECT_THAT(details.by_history[0], ::testing::FieldsAre(1, 1, 0));
+  EXPECT_THAT(details.by_history[1], ::testing::FieldsAre(5, 1, 1));
+  EXPECT_THAT(details.by_popularity[0], ::testing::FieldsAre(0, 2, 0.5));
+}
+
+TEST(Baselines, EachFindsWhatItIsFor) {
+  const data::Interactions log = log_of({"pppppppq", "xyq", "xyq", "axy", "ooo"});
+  const std::vector<infer::Ranks> ranks =
+      baselines_of(log, split_of(log, {}), model::Removed::kNothing);
+  const auto first_for = [&](int baseline, size_t user) {
+    return log.item_ids[ranks[baseline].best[user * kListLength]];
+  };
+  EXPECT_EQ(first_for(0, 3), "p");
+  EXPECT_EQ(first_for(1, 4), "o");
+  EXPECT_EQ(first_for(2, 3), "y");
+  EXPECT_EQ(ranks[2].of_targets[3], 1);
+  EXPECT_NE(first_for(3, 3), "p");
+}
+
+TEST(Baselines, ARankIsThePlaceInTheList) {
+  const data::Interactions log = data::synthetic_log({.users = 200, .items = 60, .mean_length = 8});
+  const Split split = split_of(log, {});
+  for (const infer::Ranks& ranks : baselines_of(log, split, model::Removed::kHistory)) {
+    for (int32_t user = 0; user < log.user_count(); ++user) {
+      const auto best = std::span(ranks.best).subspan(size_t{1} * user * kListLength, kListLength);
+      const auto place = std::ranges::find(best, log.items_of(user).back()) - best.begin();
+      EXPECT_EQ(std::min(ranks.of_targets[user], kListLength + 1), place + 1);
+    }
+  }
+}
+
+TEST(Baselines, DoNotDependOnTheModelsHistoryInStages) {
+  const data::Interactions log =
+      data::synthetic_log({.users = 100, .items = 60, .mean_length = 20});
+  const auto most_popular = [&](const std::string& history) {
+    const Config config =
+        config_with({"TrainerArgs.recipe=auto", "DatasetArgs.max_history_seqlen=" + history});
+    return evaluate_baseline(log, split_of(log, config), config).baselines[0].metrics;
+  };
+  EXPECT_EQ(most_popular("2"), most_popular("50"));
 }
 
 TEST(MostPopular, FollowsTheSeenItemPolicyAndIgnoresTargets) {
@@ -56,7 +136,7 @@ TEST(MostPopular, MatchesKnownValuesOnPublicLogs) {
     const auto path = test::test_data(file);
     if (!path) GTEST_SKIP() << "HASTU_TEST_DATA is not set";
     const data::Interactions log = data::read_log(*path).interactions;
-    const Metrics metrics = evaluate_baseline(log, split_of(log, {}), {}).baseline;
+    const Metrics metrics = evaluate_baseline(log, split_of(log, {}), {}).baselines[0].metrics;
     EXPECT_NEAR(metrics.at.at(10).hit_rate, hit_rate, 2e-4) << file;
     EXPECT_NEAR(metrics.at.at(10).ndcg, ndcg, 2e-4) << file;
   }
@@ -113,7 +193,9 @@ TEST(Auc, OfClassesIsTheMeanOfOneAgainstTheRestOnTheSoftmax) {
 TEST(MeanBaseline, ReadsTrainingLabelsAlone) {
   const auto baseline_of = [](const std::vector<std::string>& histories) {
     const train::Run run = ranking_run({"DatasetArgs.max_num_candidates=2"}, log_of(histories));
-    return evaluate_baseline(run.log, split_of(run.log, run.config), run.config).baseline;
+    return evaluate_baseline(run.log, split_of(run.log, run.config), run.config)
+        .baselines[0]
+        .metrics;
   };
   EXPECT_THAT(baseline_of({"AbXy", "AbXy"}).auc, ElementsAre(0.5));  // x and y are only held out
   EXPECT_THAT(baseline_of({"AbAb", "AbAb"}).auc, ElementsAre(1.0));  // by the item
@@ -133,6 +215,12 @@ void fill_weights(model::Model& model, float constant) {
   model.import_weights(weights);
 }
 
+Evaluation evaluation_of(const model::Model& model, const Config& config,
+                         const data::Interactions& log) {
+  const model::Events events(model.device(), config.model, log);
+  return Evaluator(model, config, log, events).evaluate(split_of(log, config));
+}
+
 TEST_P(Evaluate, ConstantOrNanScoresEarnNothing) {
   const data::Interactions log = data::synthetic_log({.users = 100, .mean_length = 10});
   const Config config = config::fit({}, model::vocabulary_of(log));
@@ -141,10 +229,10 @@ TEST_P(Evaluate, ConstantOrNanScoresEarnNothing) {
   model::Model ranking(device(), run.config.model, model::Use::kInference);
   for (const float constant : {0.0F, NAN}) {
     fill_weights(retrieving, constant);
-    EXPECT_EQ(evaluate(retrieving, config, log).model->test.at.at(50).hit_rate, 0) << constant;
+    EXPECT_EQ(evaluation_of(retrieving, config, log).model->test.at.at(50).hit_rate, 0) << constant;
     fill_weights(ranking, constant);
     const double auc = std::isnan(constant) ? 0 : 0.5;
-    EXPECT_THAT(evaluate(ranking, run.config, run.log).model->test.auc, ElementsAre(auc, auc));
+    EXPECT_THAT(evaluation_of(ranking, run.config, run.log).model->test.auc, ElementsAre(auc, auc));
   }
 }
 
@@ -154,9 +242,9 @@ TEST_P(Evaluate, AnotherLogIsMatchedByIdAndItsUnknownItemsAreCounted) {
   const Config config = config::fit({}, vocabulary);
   const model::Model model(device(), config.model, model::Use::kInference);
   const auto evaluate_on = [&](const std::vector<std::string>& histories) {
-    return evaluate_on_other_log(model, config, vocabulary, log_of(histories));
+    return evaluate_on_other_log(model, {}, config, vocabulary, log_of(histories), {}).value();
   };
-  EXPECT_EQ(evaluate_on({"dxcba", "abycd"}).model, evaluate(model, config, own).model);
+  EXPECT_EQ(evaluate_on({"dxcba", "abycd"}).model, evaluation_of(model, config, own).model);
 
   const Evaluation evaluation = evaluate_on({"axb", "abx", "ya", "a", "x"});
   EXPECT_EQ(evaluation.protocol.users, 3);

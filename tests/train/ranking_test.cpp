@@ -150,7 +150,7 @@ TEST_F(Training, RetrievalWithFeaturesResumesAndRecommends) {
 
   const train::Run run = load("unbroken");
   const auto model = stored("unbroken").load(Device::cpu());
-  EXPECT_EQ(evaluate_on_other_log(*model, run.config, run.vocabulary, run.log).model->test,
+  EXPECT_EQ(evaluate_on_other_log(*model, {}, run.config, run.vocabulary, run.log, {})->model->test,
             latest_test("unbroken"));
   infer::Responder responder = responder_of(stored("unbroken"), run.log);
   std::vector<Request> requests;

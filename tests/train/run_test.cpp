@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "infer/responder.h"
 #include "support/fuzz.h"
 #include "train/step/learner.h"
 #include "train/training_fixture.h"
@@ -66,6 +67,35 @@ TEST_F(Training, ADamagedFileWithGoodChecksumsIsRefusedOrUsable) {
   });
 }
 
+TEST_F(Training, DamagedSignalsWithGoodChecksumsAreRefusedOrUsable) {
+  const auto exported = scratch_ / "model/exported.safetensors";
+  store::StoredModel(HASTU_SOURCE_DIR "/tests/stored/staged_run_3").export_to(scratch_ / "model");
+  const SafetensorsFile good(exported);
+  const std::span<std::byte> bytes = good.mapping().bytes();
+  for (const auto& [name, tensor] : good.tensors()) {
+    if (!name.starts_with("signals.")) continue;
+    for (uint64_t trial = 0; trial < 12; ++trial) {
+      const RandomKey key = RandomKey(trial).child(name.size());
+      std::string mutant(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+      const size_t place = static_cast<const std::byte*>(tensor.data()) - bytes.data() +
+                           key.below(0, tensor.bytes());
+      mutant[place] = static_cast<char>(key.bits(1));
+      seal(SafetensorsFile(scratch_.write("mutant.safetensors", mutant)), exported,
+           store::kExportFormat);
+      try {
+        const store::StoredModel model = stored("model");
+        infer::Trained trained{model.load(Device::cpu()), model.vocabulary};
+        trained.signals = model.signals();
+        infer::Responder responder(std::move(trained), {.top = 10});
+        const Request request{.history = {.items = {"i0", "i5", "i9"}}};
+        EXPECT_EQ(responder.answer(infer::Action::kRecommend, {&request, 1})[0].items.size(), 10);
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), ::testing::AnyOf(HasSubstr("damaged"), HasSubstr("not numbers")));
+      }
+    }
+  }
+}
+
 TEST_F(Training, DenseRowsFollowTheirIdsToANewerLog) {
   const Config config = config_with(kSmallRetrieval);
   train_in("old", new_run(config, log_of({"abcd", "dcba"}), {}));
@@ -76,7 +106,8 @@ TEST_F(Training, DenseRowsFollowTheirIdsToANewerLog) {
   train::Run run = continued_run(old, frozen, newer, {});
 
   ASSERT_EQ(run.log.item_count(), 6);
-  EXPECT_THAT(run.log.items, ::testing::ElementsAre(4, 3, 2, 5, 5, 0, 4, 3));
+  EXPECT_THAT(run.log.items,
+              ::testing::ElementsAre(0, 1, 2, 3, 4, 3, 2, 5, 3, 2, 1, 0, 5, 0, 4, 3));
   const std::string table = "item_embedding.weight";
   const auto old_part = [](const std::vector<float>& values) {
     return std::vector(values.begin(), values.begin() + 4 * 16);

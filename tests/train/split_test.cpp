@@ -136,6 +136,10 @@ TEST(Split, ByUsersPredictsEveryPositionOrTheCandidates) {
   EXPECT_THAT(ranking.test(), ElementsAre("123|+45"));
 }
 
+EventRange retrieved_by(const model::Window& window) {
+  return {window.first + window.unscored + 1, window.first + window.length + 1};
+}
+
 void expect_apart_and_complete(const Spelt& spelt) {
   const bool ranks = spelt.config.model.ranking.has_value();
   const bool predicts_first_events = ranks && spelt.config.model.ranking->max_candidates == 0;

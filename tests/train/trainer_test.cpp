@@ -125,9 +125,7 @@ TEST_F(Training, TheBatchSizeOfEvaluationChangesNoMetric) {
   train_in("small", ranking_run(all + Overrides{"TrainerArgs.eval_batch_size=1"}));
   train_in("large", ranking_run(all + Overrides{"TrainerArgs.eval_batch_size=37"}));
   EXPECT_EQ(latest_test("small"), latest_test("large"));
-  const train::Run run = load("small");
-  EXPECT_EQ(evaluate(*stored("small").load(Device::cpu()), run.config, run.log).model->test,
-            latest_test("small"));
+  EXPECT_EQ(evaluate(stored("small"), Device::cpu()).model->test, latest_test("small"));
 }
 
 TEST_F(Training, AnEmptyPartOfTheSplitIsNamed) {
@@ -158,8 +156,7 @@ TEST_F(Training, StopsEarlyAndKeepsTheBestModel) {
   const store::StoredModel best = stored("run");
   EXPECT_TRUE(best.is_best());
   EXPECT_EQ(best.state.steps, last.best->step);
-  EXPECT_EQ(evaluate(*best.load(Device::cpu()), best.config, best.read_log()).model,
-            last.best->measurement);
+  EXPECT_EQ(evaluate(best, Device::cpu()).model, last.best->measurement);
 
   train_in("run", load("run"));
   EXPECT_EQ(load("run").state.steps, last.steps);

@@ -38,7 +38,8 @@ Overrides operator+(Overrides first, const Overrides& second) {
 }
 
 Config config_with(const Overrides& overrides) {
-  return config::configure({}, config::read_bindings({}, overrides));
+  return config::configure(
+      {}, config::read_bindings({}, Overrides{"TrainerArgs.recipe=fixed"} + overrides));
 }
 
 Run small_run(const Overrides& overrides) {
@@ -82,6 +83,7 @@ void Training::expect_same_model(const std::string& name, const std::string& oth
   expect_same_arrays(a.inheritance->optimizer->second_moments,
                      b.inheritance->optimizer->second_moments);
   EXPECT_TRUE(a.inheritance->tables == b.inheritance->tables);
+  EXPECT_TRUE(stored(name).signals() == stored(other).signals());
   EXPECT_EQ(a.state.steps, b.state.steps);
   EXPECT_EQ(a.state.finished.back().tokens, b.state.finished.back().tokens);
   EXPECT_EQ(a.state.finished.back().loss(), b.state.finished.back().loss());

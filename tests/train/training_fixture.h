@@ -18,7 +18,7 @@ using test::log_of;
 using Overrides = std::vector<std::string>;
 
 Overrides operator+(Overrides first, const Overrides& second);
-Config config_with(const Overrides& overrides);
+Config config_with(const Overrides& overrides);  // of the fixed recipe, unless they name another
 
 extern const Overrides kSmallRetrieval, kSmallRanking;
 Run small_run(const Overrides& overrides = {});

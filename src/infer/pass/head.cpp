@@ -9,13 +9,17 @@ namespace {
 
 // What a pass has room for, beyond the least that any one query needs.
 constexpr int64_t kPassExclusions = 1 << 18;
-constexpr int kPassPairs = 1 << 15;
+constexpr int kPassPairs = 1 << 17;
 static_assert(kPassPairs >= kMostCandidates);
 
 class RankingHead : public Head {
  public:
-  RankingHead(Arena& arena, const model::Model& model, const Buckets& buckets)
-      : buckets_(buckets), head_(arena, model, buckets.largest().rows) {}
+  RankingHead(Arena& arena, const model::Model& model, const signals::Signals& signals,
+              const Buckets& buckets)
+      : config_(*model.config().ranking),
+        signals_(signals.of_labels),
+        buckets_(buckets),
+        head_(arena, model, buckets.largest().rows) {}
 
   void score(const Tensor& rows, const int32_t* predicting_rows, std::span<const Admitted> pass,
              std::vector<Scores>& results) override {
@@ -26,12 +30,24 @@ class RankingHead : public Head {
     auto next = logits_.begin();
     for (const Admitted& sequence : pass) {
       const auto end = next + ptrdiff_t{sequence.window.candidates} * head_.outputs();
-      results.push_back({.values = {next, end}});
+      results.push_back({.values = signals_ ? with_signals(*sequence.query, {next, end})
+                                            : std::vector(next, end)});
       next = end;
     }
   }
 
  private:
+  std::vector<float> with_signals(const Query& query, std::span<const float> logits) const {
+    std::vector<signals::Inputs> inputs;
+    for (const int32_t item : query.candidates) {
+      signals::add_inputs(config_, signals_->counts, query.rates, item,
+                          logits.subspan(inputs.size(), head_.outputs()), inputs);
+    }
+    return signals_->logits(config_, inputs);
+  }
+
+  const model::RankingHead& config_;
+  const std::optional<signals::LabelSignals>& signals_;
   const Buckets& buckets_;
   LabelHead head_;
   std::vector<float> logits_;
@@ -39,12 +55,14 @@ class RankingHead : public Head {
 
 class RetrievalHead : public Head {
  public:
-  RetrievalHead(Arena& arena, const model::Model& model, const data::IdMap& items, int most_users,
-                int most_top)
+  RetrievalHead(Arena& arena, const model::Model& model, const signals::Signals& signals,
+                const data::IdMap& items, int most_users, int most_top)
       : device_(arena.device()),
+        signals_(signals.of_items),
         most_users_(most_users),
         index_(arena, model, items, {.users = most_users, .top = most_top, .pairs = kPassPairs}) {
     index_.refresh();
+    if (signals_) index_.set_priors(signals_->priors());
   }
 
   size_t staging_bytes() const override {
@@ -68,13 +86,15 @@ class RetrievalHead : public Head {
     fused_tops_ = staging.take<int32_t>(pass.size());
     runs_ = staging.take<ops::ItemRun>(pass.size());
     int64_t excluded = 0;
-    size_t pairs = 0;
+    int64_t pairs = 0;
+    first_pairs_.clear();
     for (size_t user = 0; user < pass.size(); ++user) {
       const Query& query = *pass[user].query;
       fused_tops_.host[user] = index_.fuses(query.top) ? query.top : 0;
       runs_.host[user] = {excluded, std::ssize(query.excluded)};
       excluded += std::ssize(query.excluded);
-      pairs += query.candidates.size();
+      first_pairs_.push_back(pairs);
+      pairs += std::ssize(query.candidates);
     }
     excluded_ = staging.take<int32_t>(excluded);
     pairs_ = staging.take<Pair>(pairs);
@@ -95,25 +115,50 @@ class RetrievalHead : public Head {
     index_.queue_pairs(users, pairs_.device, std::ssize(pairs_.host));
     device_.synchronize();
 
-    const float* pair_score = index_.pair_scores();
+    const size_t first = results.size();
     for (int64_t user = 0; user < std::ssize(pass);) {
-      const Query& query = *pass[user].query;
+      const int top = pass[user].query->top;
       int64_t count = 1;
-      if (query.top == 0) {
-        results.push_back({.values = {pair_score, pair_score + query.candidates.size()}});
-        pair_score += query.candidates.size();
-      } else if (index_.fuses(query.top)) {
-        results.push_back(index_.fused_result(user, query.top));
+      if (top == 0) {
+        results.emplace_back();
+      } else if (index_.fuses(top)) {
+        results.push_back(index_.fused_result(user, top));
       } else {
         count = count_alike(pass.subspan(user));
-        index_.select(users.slice(0, user, count), query.top, exclusions.from(user), results);
+        index_.select(index_.score_all(users.slice(0, user, count), exclusions.from(user)), top,
+                      results);
       }
       user += count;
+    }
+#pragma omp parallel for schedule(dynamic) if (signals_ && pass.size() >= kLeastQueriesForThreads)
+    for (size_t user = 0; user < pass.size(); ++user) {
+      add_candidates(*pass[user].query, first_pairs_[user], results[first + user]);
     }
   }
 
  private:
-  int64_t most_exclusions() const { return index_.size() + kPassExclusions; }
+  // `result` comes with what the search found, if there was one.
+  void add_candidates(const Query& query, int64_t pair, Scores& result) const {
+    for (const int32_t item : query.candidates)
+      result.values.push_back(index_.pair_score(pair++, item));
+    if (signals_)
+      signals_->add_terms(query.relations, query.candidates,
+                          std::span(result.values).last(query.candidates.size()));
+    if (query.top > 0 && !query.candidates.empty()) {
+      result.items.insert(result.items.end(), query.candidates.begin(), query.candidates.end());
+      std::vector<ops::ScoredItem> all(result.items.size());
+      std::ranges::transform(result.values, result.items, all.begin(), ops::ScoredItem::of);
+      result = best_of(all, query.top);
+    }
+    for (size_t index = 0; signals_ && index < result.values.size(); ++index) {
+      const bool is_known = query.top > 0 || query.candidates[index] != model::kUnknown;
+      if (is_known) result.values[index] = signals::squashed(result.values[index]);
+    }
+  }
+
+  int64_t most_exclusions() const {
+    return index_.size() + kPassExclusions;
+  }
 
   // The first queries that want as many items as each other, and so can share a selection.
   int64_t count_alike(std::span<const Admitted> rest) const {
@@ -124,19 +169,22 @@ class RetrievalHead : public Head {
   }
 
   Device device_;
+  const std::optional<signals::ItemSignals>& signals_;
   int most_users_;
   ItemIndex index_;
   Staged<int32_t> fused_tops_, excluded_;
   Staged<ops::ItemRun> runs_;
   Staged<Pair> pairs_;
+  std::vector<int64_t> first_pairs_;  // of each query
 };
 
 }  // namespace
 
-std::unique_ptr<Head> make_head(Arena& arena, const model::Model& model, const data::IdMap& items,
+std::unique_ptr<Head> make_head(Arena& arena, const model::Model& model,
+                                const signals::Signals& signals, const data::IdMap& items,
                                 const Buckets& buckets, int most_top) {
-  if (model.config().ranking) return std::make_unique<RankingHead>(arena, model, buckets);
-  return std::make_unique<RetrievalHead>(arena, model, items, buckets.largest().sequences,
+  if (model.config().ranking) return std::make_unique<RankingHead>(arena, model, signals, buckets);
+  return std::make_unique<RetrievalHead>(arena, model, signals, items, buckets.largest().sequences,
                                          most_top);
 }
 

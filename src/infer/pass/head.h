@@ -28,8 +28,9 @@ class Head {
                      std::span<const Admitted> pass, std::vector<Scores>& results) = 0;
 };
 
-// For the model's kind. `model` and `buckets` must outlive it.
-std::unique_ptr<Head> make_head(Arena& arena, const model::Model& model, const data::IdMap& items,
+// For the model's kind. `model`, `signals` and `buckets` must outlive it.
+std::unique_ptr<Head> make_head(Arena& arena, const model::Model& model,
+                                const signals::Signals& signals, const data::IdMap& items,
                                 const Buckets& buckets, int most_top);
 
 }  // namespace hastu::infer

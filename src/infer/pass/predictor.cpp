@@ -14,6 +14,7 @@ namespace {
 // Below this a pass takes a few milliseconds. Other threads would then cost more than they bring,
 // since they compete with the connections' for the cores.
 constexpr double kMultipliesWorthThreads = 5e7;
+constexpr double kMultipliesOfARelatedItem = 2e4;  // that take as long as combining its signals
 
 class ThreadCount {
  public:
@@ -36,6 +37,8 @@ double multiplies_of(const model::ModelConfig& config, const ops::SequenceLayout
     const int rows = layout.totals_after(window).rows - window.before.rows;
     sum += 1.0 * config.layers * config.heads * config.head_dim * rows *
            (5.0 * config.width + layout.history_tokens(window.length));
+    sum +=
+        kMultipliesOfARelatedItem * static_cast<double>(sequence.query->relations.related.size());
     if (sequence.query->top > 0) sum += 1.0 * config.schema.item().values * config.width;
   }
   return sum;
@@ -57,8 +60,9 @@ Pages pages_for(std::shared_ptr<const PageMemory> memory, const model::Model& mo
 
 }  // namespace
 
-Predictor::Predictor(const model::Model& model, const model::Vocabulary& vocabulary,
-                     std::shared_ptr<const PageMemory> memory, Limits limits)
+Predictor::Predictor(const model::Model& model, const signals::Signals& signals,
+                     const model::Vocabulary& vocabulary, std::shared_ptr<const PageMemory> memory,
+                     Limits limits)
     : model_(model),
       layout_(model.config().layout()),
       arena_(model.device()),
@@ -66,7 +70,7 @@ Predictor::Predictor(const model::Model& model, const model::Vocabulary& vocabul
       pages_(pages_for(std::move(memory), model, buckets_, limits.page_size)),
       cache_(layout_, limits.page_size, pages_.device_pages(), pages_.host_pages(),
              [this](Move move, PageIds from, PageIds to) { pages_.move(move, from, to); }),
-      head_(make_head(arena_, model, vocabulary.items(), buckets_, limits.top)),
+      head_(make_head(arena_, model, signals, vocabulary.items(), buckets_, limits.top)),
       encoder_(arena_, model, vocabulary, buckets_, pages_, head_->staging_bytes()) {}
 
 std::vector<Scores> Predictor::run(std::span<const Query> queries) {

@@ -16,10 +16,11 @@ namespace hastu::infer {
 
 class Predictor {
  public:
-  // `model` must outlive it, and its weights must not change. It does not touch `memory` before
+  // `model` and `signals` must outlive it, and must not change. It does not touch `memory` before
   // run(). Throws InputError if that cannot hold the longest history.
-  Predictor(const model::Model& model, const model::Vocabulary& vocabulary,
-            std::shared_ptr<const PageMemory> memory, Limits limits);
+  Predictor(const model::Model& model, const signals::Signals& signals,
+            const model::Vocabulary& vocabulary, std::shared_ptr<const PageMemory> memory,
+            Limits limits);
 
   void capture_graphs() { encoder_.capture_graphs(); }
 

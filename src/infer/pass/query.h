@@ -4,10 +4,13 @@
 #include <vector>
 
 #include "infer/cache/page_cache.h"
+#include "signals/signals.h"
 
 namespace hastu::infer {
 
 inline constexpr int kMostCandidates = 4096;  // in one query
+
+inline constexpr size_t kLeastQueriesForThreads = 8;  // to share out their counted signals
 
 struct Query {
   Sequence sequence;  // a retrieval model needs at least one event
@@ -15,9 +18,14 @@ struct Query {
   // To be scored. One may be model::kUnknown.
   std::vector<int32_t> candidates;
 
-  // Or else how many of the catalogue's best items to find.
+  // If above 0, the result is the best so many of the candidates and the rest of the catalogue.
   int top = 0;
-  std::vector<int32_t> excluded;  // no more entries than the catalogue has
+  std::vector<int32_t> excluded;  // from that rest; no more entries than the catalogue has
+
+  // For a model with counted signals: the history's latest events, and what those make of them.
+  IndexedHistory latest;
+  signals::Relations relations;
+  signals::UserRates rates;
 };
 
 struct Limits {

@@ -1,7 +1,6 @@
 #include "infer/score/item_index.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/build_switches.h"
 #include "core/error.h"
@@ -16,11 +15,11 @@ namespace {
 
 constexpr int kItemsAtOnce = 1 << 15;  // from a dynamic table
 
-// The CPU keeps a small catalogue's scores in its caches, and has several users share the reading
-// of a large one.
+// The CPU keeps a small catalogue's scores in its caches, and has many users share the packing of a
+// large one.
 int64_t users_in_a_chunk(const Device& device, int64_t items) {
   if (device.is_cuda()) return (1 << 26) / items;
-  return std::max((1 << 18) / items, std::min<int64_t>(16, (1 << 24) / items));
+  return std::max((1 << 18) / items, std::min<int64_t>(256, (1 << 24) / items));
 }
 
 int32_t checked_size(const model::Model& model, const data::IdMap& items) {
@@ -30,8 +29,18 @@ int32_t checked_size(const model::Model& model, const data::IdMap& items) {
   throw InputError("the model has {} items, but got the IDs of {}", size, items.size());
 }
 
-// Sorts `best`, and leaves out removed items and unused entries, whose order is 0.
-Scores in_order(std::span<ops::ScoredItem> best) {
+float dot(const float* one, const float* other, int64_t width) {
+  float sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int64_t column = 0; column < width; ++column) sum += one[column] * other[column];
+  return sum;
+}
+
+}  // namespace
+
+Scores best_of(std::span<ops::ScoredItem> all, int top) {
+  const auto best = all.first(std::min<size_t>(top, all.size()));
+  std::ranges::nth_element(all, best.end(), std::greater<>(), &ops::ScoredItem::order);
   std::ranges::sort(best, std::greater<>(), &ops::ScoredItem::order);
   Scores result;
   result.items.reserve(best.size());
@@ -43,12 +52,6 @@ Scores in_order(std::span<ops::ScoredItem> best) {
   }
   return result;
 }
-
-float dot(const float* one, const float* other, int64_t width) {
-  return std::transform_reduce(one, one + width, other, 0.0F);
-}
-
-}  // namespace
 
 ItemIndex::ItemIndex(Arena& arena, const model::Model& model, const data::IdMap& items,
                      Limits limits)
@@ -71,7 +74,7 @@ ItemIndex::ItemIndex(Arena& arena, const model::Model& model, const data::IdMap&
   const int64_t chunk = std::clamp<int64_t>(users_in_a_chunk(device_, shape[0]), 1, limits.users);
   users_ = arena.zeros(vectors_.dtype(), {limits.users, shape[1]});
   scores_ = arena.zeros(DType::kF32, {chunk, shape[0]});
-  ranks_ = arena.zeros(DType::kI32, {chunk});
+  if (device_.is_cuda()) device_priors_ = arena.zeros(DType::kF32, {shape[0]});
   selected_ = allocate_structs<ops::ScoredItem>(arena, chunk * std::min(size_, limits.top));
   if (limits.pairs > 0) pair_scores_ = allocate_host(device_, limits.pairs * sizeof(float));
   if constexpr (kWithCuda) {
@@ -96,6 +99,11 @@ void ItemIndex::refresh() {
   }
 }
 
+void ItemIndex::set_priors(std::vector<float> priors) {
+  priors_ = std::move(priors);
+  if (device_.is_cuda() && !priors_.empty()) upload(device_, priors_, device_priors_.rows(size_));
+}
+
 // A batch of items alone: the other tables' counts of keys stay zero.
 void ItemIndex::refresh_from_table() {
   ops::FeaturePlace place{};
@@ -118,28 +126,26 @@ Tensor ItemIndex::users_of(const Tensor& rows, const int32_t* predicting_rows,
   return users;
 }
 
-std::vector<int32_t> ItemIndex::ranks(const Tensor& users, const int32_t* targets,
-                                      Exclusions exclusions) const {
-  ops::rank_targets(device_, score_all(users, exclusions), targets, ranks_.data<int32_t>());
-  return download<int32_t>(device_, ranks_.rows(users.size(0)));
-}
-
-void ItemIndex::select(const Tensor& users, int top, Exclusions exclusions,
-                       std::vector<Scores>& results) const {
-  ops::select_top_k(device_, score_all(users, exclusions), top, selected_.data<ops::ScoredItem>());
-  auto best = download<ops::ScoredItem>(device_, selected_.rows(users.size(0) * top));
+void ItemIndex::select(const Tensor& scores, int top, std::vector<Scores>& results) const {
+  ops::select_top_k(device_, scores, top, selected_.data<ops::ScoredItem>());
+  auto best = download<ops::ScoredItem>(device_, selected_.rows(scores.size(0) * top));
   for (auto row = best.begin(); row != best.end(); row += top) {
-    results.push_back(in_order({row, row + top}));
+    results.push_back(best_of({row, row + top}, top));
   }
 }
 
 Tensor ItemIndex::score_all(const Tensor& users, Exclusions exclusions) const {
   const Tensor padded_scores = scores_.rows(users.size(0));
-  model_.gemm()({.a = users, .b = vectors_, .transpose_b = true, .out = padded_scores});
+  model_.gemm()({.a = users,
+                 .b = vectors_,
+                 .transpose_b = true,
+                 .out = padded_scores,
+                 .bias = priors_.empty() ? Tensor() : device_priors_});
   const Tensor scores = padded_scores.slice(1, 0, size_);
-  for (int64_t user = 0; !inverse_lengths_.empty() && user < users.size(0); ++user) {
+  for (int64_t user = 0; !device_.is_cuda() && user < users.size(0); ++user) {
     float* row = scores.data<float>() + user * scores.stride(0);
-    std::transform(row, row + size_, inverse_lengths_.begin(), row, std::multiplies());
+    std::ranges::transform(inverse_lengths_, std::span(row, size_), row, std::multiplies());
+    std::ranges::transform(priors_, std::span(row, size_), row, std::plus());
   }
   ops::remove_items(device_, scores, exclusions.items, exclusions.runs);
   return scores;
@@ -152,6 +158,7 @@ void ItemIndex::queue_fused([[maybe_unused]] const Tensor& users,
     gpu::search(device_, {.users = users,
                           .catalogue = vectors_,
                           .items = size_,
+                          .priors = priors_.empty() ? nullptr : device_priors_.data<float>(),
                           .tops = tops,
                           .exclusions = exclusions.runs,
                           .excluded = exclusions.items,
@@ -162,7 +169,7 @@ void ItemIndex::queue_fused([[maybe_unused]] const Tensor& users,
 
 Scores ItemIndex::fused_result(size_t user, int top) const {
   auto* best = static_cast<ops::ScoredItem*>(fused_.get()) + user * gpu::kMostFusedTop;
-  return in_order({best, best + top});
+  return best_of({best, best + top}, top);
 }
 
 void ItemIndex::queue_pairs(const Tensor& users, const Pair* pairs, int64_t count) const {
@@ -177,6 +184,11 @@ void ItemIndex::queue_pairs(const Tensor& users, const Pair* pairs, int64_t coun
                                vectors_.data<float>() + item * width, width) *
                                (inverse_lengths_.empty() ? 1 : inverse_lengths_[item]);
   }
+}
+
+float ItemIndex::pair_score(int64_t index, int32_t item) const {
+  const float cosine = static_cast<const float*>(pair_scores_.get())[index];
+  return item < 0 || priors_.empty() ? cosine : cosine + priors_[item];
 }
 
 }  // namespace hastu::infer

@@ -1,5 +1,6 @@
-// A retrieval model's score, for evaluation and for answers alike: the cosine between a user's
-// vector and an item's. Beyond rounding, it does not depend on who else is being scored.
+// The part of a retrieval model's score that every item has, for evaluation and for answers alike:
+// the cosine between a user's vector and the item's, plus the item's prior if the model has counted
+// signals. Beyond rounding, it does not depend on who else is being scored.
 #pragma once
 
 #include <memory>
@@ -16,8 +17,11 @@ namespace hastu::infer {
 
 struct Scores {
   std::vector<int32_t> items;  // of a search: the best first, and the lower index among equals
-  std::vector<float> values;   // cosines, or a ranking model's logits: [candidates, outputs]
+  std::vector<float> values;   // scores, or a ranking model's logits: [candidates, outputs]
 };
+
+// It reorders `all`, and leaves out removed items and unused entries, whose order is 0.
+Scores best_of(std::span<ops::ScoredItem> all, int top);
 
 // For each user, a run of `items`. Both are in the device's memory.
 struct Exclusions {
@@ -40,22 +44,19 @@ class ItemIndex {
   ItemIndex(Arena& arena, const model::Model& model, const data::IdMap& items, Limits limits);
 
   int32_t size() const { return size_; }
-  int users_at_once() const { return static_cast<int>(scores_.size(0)); }  // by ranks and select
+  int users_at_once() const { return static_cast<int>(scores_.size(0)); }  // by score_all
 
-  void refresh();  // from the weights as they now are
+  void refresh();                              // from the weights as they now are
+  void set_priors(std::vector<float> priors);  // one an item, or none
 
   // The vectors of `count` users, from the encoder's rows. They last until the next call.
   Tensor users_of(const Tensor& rows, const int32_t* predicting_rows, int64_t count) const;
 
-  // These two wait for the device.
-
-  // The rank of each user's target, from 1. An item that ties with it ranks above it. It is
-  // ops::kMissed for one that is excluded, or whose score is not a number.
-  std::vector<int32_t> ranks(const Tensor& users, const int32_t* targets,
-                             Exclusions exclusions) const;
-  // Appends each user's best items, or all that are not excluded if those are fewer.
-  void select(const Tensor& users, int top, Exclusions exclusions,
-              std::vector<Scores>& results) const;
+  // F32 [users, items], with ops::kRemovedScore for those excluded. They last until the next call.
+  Tensor score_all(const Tensor& users, Exclusions exclusions) const;
+  // Appends each row's best items, or all that are not excluded if those are fewer. It waits for
+  // the device.
+  void select(const Tensor& scores, int top, std::vector<Scores>& results) const;
 
   // The rest only queue their work, and its results can be read once the device is synchronised.
 
@@ -65,11 +66,10 @@ class ItemIndex {
   Scores fused_result(size_t user, int top) const;
 
   void queue_pairs(const Tensor& users, const Pair* pairs, int64_t count) const;
-  const float* pair_scores() const { return static_cast<const float*>(pair_scores_.get()); }
+  float pair_score(int64_t index, int32_t item) const;  // `item` is that pair's
 
  private:
   void refresh_from_table();
-  Tensor score_all(const Tensor& users, Exclusions exclusions) const;
 
   const model::Model& model_;
   Device device_;
@@ -79,12 +79,14 @@ class ItemIndex {
   // table serves as it is, with the inverse of each row's length, which saves a copy of it.
   Tensor vectors_;
   std::vector<float> inverse_lengths_;
+  std::vector<float> priors_;
+  Tensor device_priors_;  // on a GPU, with the catalogue's padding
 
   std::optional<model::BatchTable> table_;  // these three for a dynamic table
   ops::BatchKeys batch_keys_;
   const int64_t* keys_ = nullptr;
 
-  Tensor users_, scores_, ranks_, selected_, partial_;
+  Tensor users_, scores_, selected_, partial_;
   std::shared_ptr<void> pair_scores_, fused_;  // pinned, which saves a download
 };
 

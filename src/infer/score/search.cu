@@ -86,6 +86,7 @@ class Shortlist {
 struct SearchView {
   const Bf16 *users, *catalogue;
   int user_count, items, width, shares;
+  const float* priors;
   const int32_t* tops;
   const ops::ItemRun* exclusions;
   const int32_t* excluded;
@@ -107,7 +108,13 @@ __device__ __forceinline__ void score_tile(const SearchView& view, int first_use
   const int row = threadIdx.x % kWarpSize / 4;
   const int quarter = threadIdx.x % 4;
   const int own = threadIdx.x / kWarpSize * kProducts * kProductItems + row;
-  float2 sums[kProducts][2] = {};  // of the upper and the lower item
+  float2 sums[kProducts][2];  // of the upper and the lower item
+#pragma unroll
+  for (int half = 0; half < 2 * kProducts; ++half) {
+    const int item = first_item + own + 8 * half;
+    const float prior = view.priors != nullptr && item < view.items ? view.priors[item] : 0;
+    sums[half / 2][half % 2] = {prior, prior};
+  }
   for (int first_column = 0; first_column < view.width; first_column += 4 * kLaneColumns) {
     const int column = first_column + quarter * kLaneColumns;
     const auto load = [&](const Bf16* matrix, int index, int count) {
@@ -203,7 +210,7 @@ struct PairScores {
     const Pair pair = pairs[index];
     float sum = 0;
     for (int column = 0; column < width && pair.item >= 0; column += kLaneColumns) {
-      sum += dot(load_values(users + pair.user * width + column),
+      sum += dot(load_values(users + pair.row * width + column),
                  load_values(catalogue + pair.item * width + column));
     }
     scores[index] = pair.item >= 0 ? sum : kUnknownItemScore;
@@ -230,6 +237,7 @@ void search(const Device& device, const Search& search) {
                         .width = static_cast<int>(search.users.size(1)),
                         .shares = std::min(ceil_div(search.items, kTileItems),
                                            ceil_div(enough_blocks(device), groups)),
+                        .priors = search.priors,
                         .tops = search.tops,
                         .exclusions = search.exclusions,
                         .excluded = search.excluded,

@@ -9,13 +9,10 @@
 
 namespace hastu::infer {
 
-// Below any cosine, so that an item which the model lacks comes after all that it knows.
+// Below any score, so that an item which the model lacks comes after all that it knows.
 inline constexpr float kUnknownItemScore = -2;
 
-struct Pair {
-  int32_t user;
-  int32_t item;  // negative for an unknown one
-};
+using Pair = ops::Cell;  // its row is a user, and its item is negative for an unknown one
 
 namespace gpu {
 
@@ -25,6 +22,7 @@ inline constexpr int kMostFusedTop = 128;
 struct Search {
   Tensor users, catalogue;
   int32_t items;
+  const float* priors;             // [items], added to the products; or null
   const int32_t* tops;             // [users], from 0 to kMostFusedTop
   const ops::ItemRun* exclusions;  // [users], into `excluded`
   const int32_t* excluded;

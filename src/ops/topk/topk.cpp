@@ -34,20 +34,28 @@ void remove_items(const Device& device, const Tensor& scores, const int32_t* ite
   }
 }
 
-void rank_targets(const Device& device, const Tensor& scores, const int32_t* targets,
+void copy_cells(const Device& device, const CellCopy& copy, int64_t count) {
+  if (count == 0) return;
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) return gpu::copy_cells(device, copy, count);
+  }
+  for (int64_t index = 0; index < count; ++index) copy(index);
+}
+
+void rank_targets(const Device& device, const Tensor& scores, const Cell* targets, int64_t count,
                   int32_t* ranks) {
   check_scores(scores);
   if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::rank_targets(device, scores, targets, ranks);
+    if (device.is_cuda()) return gpu::rank_targets(device, scores, targets, count, ranks);
   }
   const auto items = static_cast<int32_t>(scores.size(1));
 #pragma omp parallel for
-  for (int64_t row = 0; row < scores.size(0); ++row) {
-    const float* values = row_of(scores, row);
-    const float target = values[targets[row]];
+  for (int64_t index = 0; index < count; ++index) {
+    const float* values = row_of(scores, targets[index].row);
+    const float target = values[targets[index].item];
     int32_t beaten = 0;
     for (int32_t item = 0; item < items; ++item) beaten += values[item] < target ? 1 : 0;
-    ranks[row] = target > kRemovedScore ? items - beaten : kMissed;
+    ranks[index] = target > kRemovedScore ? items - beaten : kMissed;
   }
 }
 

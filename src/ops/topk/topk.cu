@@ -1,5 +1,5 @@
-// A block owns a row of scores.
-#include "gpu/launch.cuh"
+// A block owns a row of scores, or a target in one.
+#include "gpu/each.cuh"
 #include "ops/lane_math.cuh"
 #include "ops/topk/topk.h"
 
@@ -32,10 +32,11 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 __global__ void __launch_bounds__(kThreads)
-    rank_kernel(Scores scores, const int32_t* targets, int32_t* ranks) {
+    rank_kernel(Scores scores, const Cell* targets, int32_t* ranks) {
   await_previous_kernel();
-  const float* values = scores.of_block();
-  const float target = values[targets[blockIdx.x]];
+  const Cell cell = targets[blockIdx.x];
+  const float* values = scores.data + cell.row * scores.stride;
+  const float target = values[cell.item];
   int32_t unbeaten = 0;
 #pragma unroll 4
   for (int64_t item = threadIdx.x; item < scores.items; item += kThreads) {
@@ -102,10 +103,14 @@ void remove_items(const Device& device, const Tensor& scores, const int32_t* ite
          runs);
 }
 
-void rank_targets(const Device& device, const Tensor& scores, const int32_t* targets,
+void copy_cells(const Device& device, const CellCopy& copy, int64_t count) {
+  launch_each(device, "the copying of scores", count, copy);
+}
+
+void rank_targets(const Device& device, const Tensor& scores, const Cell* targets, int64_t count,
                   int32_t* ranks) {
-  launch(device, "the targets' ranks", rank_kernel, shape_for(scores), Scores(scores), targets,
-         ranks);
+  launch(device, "the targets' ranks", rank_kernel, {.blocks = dim3(count), .threads = kThreads},
+         Scores(scores), targets, ranks);
 }
 
 void select_top_k(const Device& device, const Tensor& scores, int count, ScoredItem* best) {

@@ -25,12 +25,33 @@ struct ItemRun {
 void remove_items(const Device& device, const Tensor& scores, const int32_t* items,
                   const ItemRun* runs);
 
+// One of the scores.
+struct Cell {
+  int32_t row;
+  int32_t item;
+};
+
+// Between some cells and a list of their scores, in either direction.
+struct CellCopy {
+  float* scores;
+  int64_t stride;
+  const Cell* cells;
+  float* list;
+  bool to_list;
+
+  HASTU_HOST_DEVICE void operator()(int64_t index) const {
+    float& score = scores[cells[index].row * stride + cells[index].item];
+    (to_list ? list[index] : score) = to_list ? score : list[index];
+  }
+};
+void copy_cells(const Device& device, const CellCopy& copy, int64_t count);
+
 // The rank of a target that was removed, or whose score is not a number.
 inline constexpr int32_t kMissed = INT32_MAX;
 
-// ranks[row] is the number of items that targets[row] does not beat, itself included: ties and NaNs
-// count against it.
-void rank_targets(const Device& device, const Tensor& scores, const int32_t* targets,
+// ranks[n] is the number of items in its row that targets[n] does not beat, itself included: ties
+// and NaNs count against it.
+void rank_targets(const Device& device, const Tensor& scores, const Cell* targets, int64_t count,
                   int32_t* ranks);
 
 // A score and an item in one integer, which is larger for the better score and, among equal
@@ -56,9 +77,10 @@ struct ScoredItem {
 void select_top_k(const Device& device, const Tensor& scores, int count, ScoredItem* best);
 
 namespace gpu {
+void copy_cells(const Device& device, const CellCopy& copy, int64_t count);
 void remove_items(const Device& device, const Tensor& scores, const int32_t* items,
                   const ItemRun* runs);
-void rank_targets(const Device& device, const Tensor& scores, const int32_t* targets,
+void rank_targets(const Device& device, const Tensor& scores, const Cell* targets, int64_t count,
                   int32_t* ranks);
 void select_top_k(const Device& device, const Tensor& scores, int count, ScoredItem* best);
 }  // namespace gpu

@@ -6,33 +6,91 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "data/baskets.h"
+#include "train/evaluation/baselines.h"
+#include "train/evaluation/combining.h"
 #include "train/evaluation/ranking_metrics.h"
-#include "train/evaluation/retrieval_metrics.h"
+#include "train/stages.h"
 
 namespace hastu::train {
 namespace {
 
 constexpr size_t kProbedWindows = 64;
+constexpr size_t kExamples = 5;
+constexpr size_t kItemsOfAnExample = 8;  // of its history, and of those wanted
 
-store::Measurement measure_split(const model::Model& model, const Config& config,
-                                 const data::Interactions& log, const Split& split) {
-  const model::Events events(model.device(), model.config(), log);
-  return Evaluator(model, config, log, events).measure(split);
+infer::Predictions predictions_in(const HeldOut& held_out, const data::Interactions& log,
+                                  const Config& config) {
+  infer::Predictions predictions =
+      infer::predictions_of(log, held_out.windows, config.model.baskets);
+  for (infer::Prediction& prediction : predictions.all) {
+    const auto unknown = held_out.unknown_targets.find(prediction.end);
+    if (unknown != held_out.unknown_targets.end()) prediction.wanted += unknown->second;
+  }
+  return predictions;
 }
 
-Evaluation evaluate_split(const model::Model& model, const Config& config,
-                          const data::Interactions& log, const Split& split) {
-  Evaluation evaluation = evaluate_baseline(log, split, config);
-  evaluation.model = measure_split(model, config, log, split);
-  return evaluation;
+Protocol protocol_of(const data::Interactions& log, const Split& split, const Config& config) {
+  Protocol protocol{.split = config.split,
+                    .users = split.test.users,
+                    .events = split.test.events,
+                    .validation_events = split.validation.events,
+                    .cut_short = split.test.cut_short,
+                    .dropped_users = split.dropped_users,
+                    .items = log.item_count(),
+                    .max_history = config.model.max_history,
+                    .baskets = config.model.baskets,
+                    .spares_short_users = split_rule(config).spares_short_users,
+                    .learnt_events = split.parts.learnt_events};
+  protocol.split.test_from = split.parts.test_from;
+  protocol.split.validation_from = split.parts.validation_from;
+  if (const std::optional<model::RankingHead>& head = config.model.ranking) {
+    protocol.tasks = infer::task_names(*head, log.tasks);
+    protocol.classes = head->multi_class() ? head->widths.back() : 0;
+    protocol.max_candidates = head->max_candidates;
+    protocol.shuffled_labels = config.dataset.shuffle_labels;
+  } else {
+    protocol.removed = config.removed;
+    protocol.reads_target_time = config.model.time_bias == model::TimeBias::kNextEvent;
+  }
+  return protocol;
+}
+
+// Evenly spread, so that they are not chosen by how well they went.
+std::vector<Example> examples_of(const infer::Predictions& predictions, const infer::Ranks& ranks) {
+  const auto spelt = [&](std::span<const int32_t> items, size_t most) {
+    std::vector<std::string> ids;
+    for (const int32_t item : items.last(std::min(items.size(), most))) {
+      if (item != ops::kNoItem) ids.emplace_back(predictions.log->item_ids[item]);
+    }
+    return ids;
+  };
+  std::vector<Example> examples;
+  const size_t count = std::min(kExamples, predictions.all.size());
+  while (examples.size() < count) {
+    const size_t index = examples.size() * predictions.all.size() / count;
+    const infer::Prediction& prediction = predictions.all[index];
+    examples.push_back(
+        {spelt(predictions.past_of(prediction).items, kItemsOfAnExample),
+         spelt(predictions.targets_of(prediction), kItemsOfAnExample),
+         spelt(std::span(ranks.best).subspan(index * kListLength, kListLength), kListLength)});
+  }
+  return examples;
+}
+
+Evaluation evaluate_split(const model::Model& model, const signals::Signals& signals,
+                          const Config& config, const data::Interactions& log, const Split& split) {
+  const model::Events events(model.device(), config.model, log);
+  return Evaluator(model, config, log, events).evaluate(split, signals);
 }
 
 // An unknown item can be neither read nor retrieved. What it makes unreachable counts as missed.
-Evaluation retrieve_known_items(const model::Model& model, const Config& config,
-                                const model::Vocabulary& vocabulary, const data::Interactions& log,
-                                const Split& whole) {
+Evaluation retrieve_known_items(const model::Model& model, const signals::Signals& signals,
+                                const Config& config, const model::Vocabulary& vocabulary,
+                                const data::Interactions& log, const Split& whole) {
   UnknownItems unknown = count_unknown(vocabulary.items(), log);
   KnownPart known = restrict_to(vocabulary, log, whole.parts);
+  if (config.model.baskets) data::order_baskets(known.log);
   Split split = split_of(known.log, config, std::move(known.parts));
   if (split.test.windows.empty()) {
     throw InputError(
@@ -41,11 +99,15 @@ Evaluation retrieve_known_items(const model::Model& model, const Config& config,
                     unknown.items, log.item_count()));
   }
   unknown.users = whole.test.users - split.test.users;
-  split.test.users = whole.test.users;
-  split.test.events = whole.test.events;
-  split.validation.events = whole.validation.events;
+  for (const auto& [part, of_whole] :
+       {std::pair(&split.test, &whole.test), {&split.validation, &whole.validation}}) {
+    part->users = of_whole->users;
+    part->events = of_whole->events;
+    part->predictions = of_whole->predictions;
+    if (config.model.baskets) part->unknown_targets = known.unknown_of_baskets;
+  }
   split.dropped_users = whole.dropped_users;
-  Evaluation evaluation = evaluate_split(model, config, known.log, split);
+  Evaluation evaluation = evaluate_split(model, signals, config, known.log, split);
   evaluation.protocol.unknown = unknown;
   return evaluation;
 }
@@ -54,51 +116,101 @@ Evaluation retrieve_known_items(const model::Model& model, const Config& config,
 
 Evaluation evaluate_baseline(const data::Interactions& log, const Split& split,
                              const Config& config) {
-  Protocol protocol{.split = config.split,
-                    .users = split.test.users,
-                    .events = split.test.events,
-                    .validation_events = split.validation.events,
-                    .cut_short = split.test.cut_short,
-                    .dropped_users = split.dropped_users,
-                    .items = log.item_count(),
-                    .max_history = config.model.max_history};
-  protocol.split.test_from = split.parts.test_from;
-  protocol.split.validation_from = split.parts.validation_from;
-
-  if (const std::optional<model::RankingHead>& head = config.model.ranking) {
-    protocol.tasks = infer::task_names(*head, log.tasks);
-    protocol.classes = head->multi_class() ? head->widths.back() : 0;
-    protocol.max_candidates = head->max_candidates;
-    protocol.shuffled_labels = config.dataset.shuffle_labels;
-    return {protocol, mean_baseline(*head, log, split)};
+  Evaluation evaluation{protocol_of(log, split, config)};
+  if (split.test.windows.empty()) return evaluation;
+  if (config.model.ranking) {
+    evaluation.baselines = {
+        {"user_and_item_means", mean_baseline(*config.model.ranking, log, split)}};
+    return evaluation;
   }
-  protocol.removed = config.removed;
-  protocol.reads_target_time = config.model.time_bias == model::TimeBias::kNextEvent;
-  std::vector<int32_t> ranks = most_popular_ranks(log, split, model::Removed::kInputItems);
-  protocol.repeated_targets = std::ranges::count(ranks, ops::kMissed);
-  if (config.removed != model::Removed::kInputItems) {
-    ranks = most_popular_ranks(log, split, config.removed);
-  }
-  return {protocol, metrics_of(ranks, protocol.events, cutoffs_of(config))};
+  const infer::Predictions predictions = predictions_in(split.test, log, config);
+  const signals::ItemCounts counts{.events = signals::count_events(log, split.parts)};
+  const bool removes = config.removed != model::Removed::kNothing;
+  infer::Ranks ranks = baseline_ranks(
+      predictions, removes ? config.removed : model::Removed::kInputItems, counts)[0];
+  evaluation.protocol.repeated_targets = std::ranges::count(ranks.of_targets, ops::kMissed);
+  if (!removes) ranks = baseline_ranks(predictions, config.removed, counts)[0];
+  evaluation.baselines = {
+      {kBaselineNames[0],
+       metrics_of(predictions, ranks.of_targets, split.test.predictions, cutoffs_of(config))}};
+  return evaluation;
 }
 
 Evaluator::Evaluator(const model::Model& model, const Config& config, const data::Interactions& log,
                      const model::Events& events)
     : config_(config), log_(log), events_(events), scorer_(model, log.item_ids) {}
 
-store::Measurement Evaluator::measure(const Split& split) {
-  store::Measurement measurement{.test = measure(split.test)};
-  if (!split.validation.windows.empty()) measurement.validation = measure(split.validation);
-  return measurement;
+store::Metrics Evaluator::measure(const HeldOut& held_out, const signals::Signals& signals) {
+  if (held_out.windows.empty()) return {};
+  if (const std::optional<model::RankingHead>& head = config_.model.ranking) {
+    std::vector<float> logits = scorer_.logits(events_, held_out.windows);
+    if (signals.of_labels) add_signals(*signals.of_labels, config_, log_, held_out.windows, logits);
+    return metrics_of(*head, logits, labels_of(log_, held_out.windows));
+  }
+  const infer::Predictions predictions = predictions_in(held_out, log_, config_);
+  const infer::Ranks ranks = scorer_.rank(events_, predictions, config_.removed,
+                                          signals.of_items ? &*signals.of_items : nullptr);
+  return metrics_of(predictions, ranks.of_targets, held_out.predictions, cutoffs_of(config_));
 }
 
-store::Metrics Evaluator::measure(const HeldOut& held_out) {
+store::Metrics Evaluator::measure_and_keep(const HeldOut& test) {
+  if (config_.model.ranking || test.windows.empty()) return measure(test);
+  const infer::Predictions predictions = predictions_in(test, log_, config_);
+  kept_ranks_ = scorer_.rank(events_, predictions, config_.removed, nullptr, kListLength);
+  return metrics_of(predictions, kept_ranks_->of_targets, test.predictions, cutoffs_of(config_));
+}
+
+Evaluation Evaluator::evaluate(const Split& split, const signals::Signals& signals,
+                               const signals::ItemCounts* counts) {
+  Evaluation evaluation = evaluate_baseline(log_, split, config_);
   if (config_.model.ranking) {
-    return metrics_of(*config_.model.ranking, scorer_.logits(events_, held_out.windows),
-                      labels_of(log_, held_out.windows));
+    measure_ranking(split, signals, evaluation);
+    return evaluation;
   }
-  return metrics_of(scorer_.target_ranks(events_, held_out.windows, config_.removed),
-                    held_out.events, cutoffs_of(config_));
+  evaluation.model = {.validation = validate(split)};
+  if (split.test.windows.empty()) return evaluation;
+  if (counts != nullptr) {
+    compare_retrieval(split.test, signals, *counts, evaluation);
+  } else {
+    compare_retrieval(split.test, signals,
+                      signals::count_items(log_, split.parts, config_.model.baskets), evaluation);
+  }
+  return evaluation;
+}
+
+std::optional<store::Metrics> Evaluator::validate(const Split& split) {
+  return split.validation.windows.empty() ? std::nullopt : std::optional(measure(split.validation));
+}
+
+void Evaluator::measure_ranking(const Split& split, const signals::Signals& signals,
+                                Evaluation& evaluation) {
+  evaluation.model = {measure(split.test, signals), validate(split)};
+  if (signals.of_labels) evaluation.hstu_alone = {"hstu_alone", measure(split.test)};
+}
+
+void Evaluator::compare_retrieval(const HeldOut& test, const signals::Signals& signals,
+                                  const signals::ItemCounts& counts, Evaluation& evaluation) {
+  const infer::Predictions predictions = predictions_in(test, log_, config_);
+  const auto rival = [&](const char* name, const infer::Ranks& ranks) {
+    return Rival{name,
+                 metrics_of(predictions, ranks.of_targets, test.predictions, cutoffs_of(config_)),
+                 details_of(predictions, ranks, counts.events)};
+  };
+  evaluation.baselines.clear();
+  for (const infer::Ranks& ranks : baseline_ranks(predictions, config_.removed, counts)) {
+    evaluation.baselines.push_back(rival(kBaselineNames[evaluation.baselines.size()], ranks));
+  }
+
+  if (!kept_ranks_) measure_and_keep(test);
+  infer::Ranks ranks = *std::exchange(kept_ranks_, {});
+  if (signals.of_items) {
+    evaluation.hstu_alone = rival("hstu_alone", ranks);
+    ranks = scorer_.rank(events_, predictions, config_.removed, &*signals.of_items, kListLength);
+  }
+  Rival own = rival("", ranks);
+  evaluation.model->test = std::move(own.metrics);
+  evaluation.details = std::move(own.details);
+  evaluation.examples = examples_of(predictions, ranks);
 }
 
 bool Evaluator::gives_numbers(std::span<const model::Window> windows) {
@@ -107,34 +219,54 @@ bool Evaluator::gives_numbers(std::span<const model::Window> windows) {
     return std::ranges::all_of(scorer_.logits(events_, windows),
                                [](float logit) { return std::isfinite(logit); });
   }
+  std::vector<model::Window> last_events(windows.begin(), windows.end());
+  for (model::Window& window : last_events) window.unscored = window.length - 1;
   // With nothing removed, only a score that is not a number gives a miss.
-  return std::ranges::count(scorer_.target_ranks(events_, windows, model::Removed::kNothing),
-                            ops::kMissed) == 0;
+  const infer::Ranks ranks = scorer_.rank(events_, infer::predictions_of(log_, last_events, false),
+                                          model::Removed::kNothing);
+  return std::ranges::count(ranks.of_targets, ops::kMissed) == 0;
 }
 
-Evaluation evaluate(const model::Model& model, const Config& config,
-                    const data::Interactions& log) {
-  return evaluate_split(model, config, log, split_of(log, config));
+Evaluation evaluate(const store::StoredModel& stored, const Device& device) {
+  const data::Interactions log = stored.read_log();
+  const Split split =
+      split_of(log, stored.config,
+               parts_in(stored.state.stage, log, stored.config, stored.learnt_events(log)));
+  if (split.test.windows.empty()) {
+    throw InputError(
+        "nothing to test: the model has learnt from all of the run's events; give newer ones with "
+        "{}",
+        option("data"));
+  }
+  return evaluate_split(*stored.load(device), stored.signals(), stored.config, log, split);
 }
 
-Evaluation evaluate_on_other_log(const model::Model& model, Config config,
-                                 const model::Vocabulary& own, const data::Interactions& other) {
+std::optional<Evaluation> evaluate_on_other_log(const model::Model& model,
+                                                const signals::Signals& signals, Config config,
+                                                const model::Vocabulary& own,
+                                                const data::Interactions& other,
+                                                std::span<const int64_t> learnt_events) {
   check_columns(config.model, own, other);
   config.max_eval_batches.reset();
   config.dataset.shuffle_labels = false;
-  const Split split = split_of(other, config);
+  const Split split = split_of(other, config, parts_in(Stage::kOnly, other, config, learnt_events));
   if (split.test.windows.empty()) {
+    if (split.parts.learnt_events > 0) return std::nullopt;
     throw InputError(fmt::format(
         "nothing to test: the run's split holds out no event of this log's {} users, of whom {} "
         "are too short (a user needs {} events)",
         other.user_count(), split.dropped_users, split_rule(config).fewest_events()));
   }
-  if (!config.model.ranking) return retrieve_known_items(model, config, own, other, split);
-  Evaluation evaluation = evaluate_baseline(other, split, config);
-  evaluation.protocol.unknown = count_unknown(own.items(), other);
+  if (!config.model.ranking) return retrieve_known_items(model, signals, config, own, other, split);
   data::Interactions indexed = other;
   model::reindex(own, model::NewIds::kUnknown, indexed);
-  evaluation.model = measure_split(model, config, indexed, split);
+  if (config.model.baskets) data::order_baskets(indexed);
+  const model::Events events(model.device(), config.model, indexed);
+  Evaluator evaluator(model, config, indexed, events);
+  Evaluation evaluation =
+      evaluate_baseline(other, split, config);  // which tells unknown items apart
+  evaluator.measure_ranking(split, signals, evaluation);
+  evaluation.protocol.unknown = count_unknown(own.items(), other);
   return evaluation;
 }
 

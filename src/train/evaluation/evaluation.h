@@ -1,4 +1,4 @@
-// How well the held-out events are predicted, by a model and by a baseline.
+// How well the held-out events are predicted, by a model and by baselines.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "infer/window_scorer.h"
 #include "store/metrics.h"
+#include "train/evaluation/retrieval_metrics.h"
 #include "train/other_log.h"
 #include "train/split.h"
 
@@ -23,11 +24,14 @@ struct Protocol {
   int64_t dropped_users = 0;
   int32_t items = 0;
   int max_history = 0;
+  bool baskets = false;
+  bool spares_short_users = false;  // see data::SplitRule
+  int64_t learnt_events = 0;        // that the split would hold out, had the model not seen them
   std::optional<UnknownItems> unknown;  // for a log other than the model's own
 
   // Retrieval.
   model::Removed removed = model::Removed::kInputItems;
-  int64_t repeated_targets = 0;  // that are among their own inputs
+  int64_t repeated_targets = 0;  // that are removed; or that would be, as inputs
   bool reads_target_time = false;
 
   // Ranking.
@@ -39,13 +43,31 @@ struct Protocol {
   bool of_ranking() const { return !tasks.empty(); }
 };
 
-struct Evaluation {
-  Protocol protocol;
-  store::Metrics baseline;  // on the test events: the most popular items, or the means of labels
-  std::optional<store::Measurement> model;
+// Another way to score the test events.
+struct Rival {
+  std::string name;
+  store::Metrics metrics;
+  std::optional<Details> details;  // in retrieval
 };
 
-// The part of an evaluation that needs no model.
+// One of the test's predictions, with items as the log spells them.
+struct Example {
+  std::vector<std::string> latest, wanted, recommended;
+};
+
+// Without test events there is only the protocol.
+struct Evaluation {
+  Protocol protocol;
+  std::vector<Rival> baselines;  // the first is the most popular items, or the means of labels
+  std::optional<store::Measurement> model;
+
+  // These, and the later baselines, are only in a whole evaluation.
+  std::optional<Rival> hstu_alone;  // if the model has counted signals
+  std::optional<Details> details;
+  std::vector<Example> examples;
+};
+
+// The part of an evaluation that needs no model, with only the first baseline.
 Evaluation evaluate_baseline(const data::Interactions& log, const Split& split,
                              const Config& config);
 
@@ -56,24 +78,43 @@ class Evaluator {
   Evaluator(const model::Model& model, const Config& config, const data::Interactions& log,
             const model::Events& events);
 
-  store::Measurement measure(const Split& split);
+  infer::WindowScorer& scorer() { return scorer_; }
+
+  // Empty if nothing is held out.
+  store::Metrics measure(const HeldOut& held_out, const signals::Signals& signals = {});
+  // Always of HSTU alone, since a combiner is fitted on these events.
+  std::optional<store::Metrics> validate(const Split& split);
+  // A whole evaluation. `counts` are those of the split's training events, or null to count them.
+  Evaluation evaluate(const Split& split, const signals::Signals& signals = {},
+                      const signals::ItemCounts* counts = nullptr);
+  // Of HSTU alone. It keeps the ranks, which evaluate() would compute again if it came next.
+  store::Metrics measure_and_keep(const HeldOut& test);
+  // The model's part of an evaluation.
+  void measure_ranking(const Split& split, const signals::Signals& signals, Evaluation& evaluation);
+
   // Whether the first few of the windows get scores that are numbers.
   bool gives_numbers(std::span<const model::Window> windows);
 
  private:
-  store::Metrics measure(const HeldOut& held_out);
+  void compare_retrieval(const HeldOut& test, const signals::Signals& signals,
+                         const signals::ItemCounts& counts, Evaluation& evaluation);
 
   const Config& config_;
   const data::Interactions& log_;
   const model::Events& events_;
   infer::WindowScorer scorer_;
+  std::optional<infer::Ranks> kept_ranks_;
 };
 
-// `log` is the one that the model was trained on.
-Evaluation evaluate(const model::Model& model, const Config& config, const data::Interactions& log);
+// On the held-out events of the model's own log. Throws InputError if it has none.
+Evaluation evaluate(const store::StoredModel& stored, const Device& device);
 
-// `other` has IDs of its own. Throws InputError if nothing in it can be tested.
-Evaluation evaluate_on_other_log(const model::Model& model, Config config,
-                                 const model::Vocabulary& own, const data::Interactions& other);
+// `other` has IDs of its own, and `learnt_events` are as a Run has them. Nothing if the model has
+// learnt from all that the split holds out. Throws InputError if nothing else can be tested.
+std::optional<Evaluation> evaluate_on_other_log(const model::Model& model,
+                                                const signals::Signals& signals, Config config,
+                                                const model::Vocabulary& own,
+                                                const data::Interactions& other,
+                                                std::span<const int64_t> learnt_events);
 
 }  // namespace hastu::train

@@ -24,11 +24,6 @@ size_t columns_of(const RankingHead& head) {
   return head.widths.back();
 }
 
-bool is_positive(const RankingHead& head, int32_t label, size_t column) {
-  return head.multi_class() ? static_cast<size_t>(label) == column
-                            : (static_cast<uint32_t>(label) >> column & 1) != 0;
-}
-
 ByTask aucs_of(const RankingHead& head, std::span<const double> scores,
                std::span<const int32_t> labels) {
   const size_t columns = columns_of(head);
@@ -37,7 +32,7 @@ ByTask aucs_of(const RankingHead& head, std::span<const double> scores,
   for (size_t column = 0; column < columns; ++column) {
     std::vector<double> positives, negatives;
     for (size_t row = 0; row < labels.size(); ++row) {
-      (is_positive(head, labels[row], column) ? positives : negatives)
+      (head.is_positive(labels[row], column) ? positives : negatives)
           .push_back(scores[row * columns + column]);
     }
     aucs[column] = exact_auc(std::move(positives), std::move(negatives));
@@ -55,7 +50,7 @@ ByTask log_losses_of(const RankingHead& head, std::span<const double> scores,
     for (size_t row = 0; row < labels.size(); ++row) {
       const std::span<const double> own = scores.subspan(row * columns, columns);
       if (!head.multi_class()) {
-        sum -= log_sigmoid(is_positive(head, labels[row], task) ? own[task] : -own[task]);
+        sum -= log_sigmoid(head.is_positive(labels[row], task) ? own[task] : -own[task]);
       } else if (static_cast<size_t>(labels[row]) < columns) {
         sum -= own[labels[row]];
       } else {
@@ -92,7 +87,7 @@ void predict_by_means(const RankingHead& head, const data::Interactions& log, co
   for (int32_t user = 0; user < log.user_count(); ++user) {
     const EventRange train = split.parts.users[user].train;
     for (int64_t event = train.begin; event < train.end; ++event) {
-      const bool positive = is_positive(head, log.labels[event], column);
+      const bool positive = head.is_positive(log.labels[event], column);
       for (Tally* tally : {&all, &users[user], &items[log.items[event]]}) tally->add(positive);
     }
   }

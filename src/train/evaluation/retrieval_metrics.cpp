@@ -3,78 +3,115 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include "ops/topk/topk.h"
 
 namespace hastu::train {
 namespace {
 
-// Each item's place from the most popular, counted from 1.
-std::vector<int32_t> popularity_places(const data::Interactions& log, const Parts& parts) {
-  std::vector<int64_t> counts(log.item_count());
-  for (const data::UserParts& user : parts.users) {
-    for (int64_t event = user.train.begin; event < user.train.end; ++event) {
-      ++counts[log.items[event]];
-    }
+double gain_at(int32_t rank) {
+  return 1 / std::log2(rank + 1.0);
+}
+
+std::span<const int32_t> ranks_of(const infer::Prediction& prediction,
+                                  std::span<const int32_t> all) {
+  return all.subspan(prediction.first_target, prediction.targets);
+}
+
+// Of one prediction. NDCG is 1 if the wanted items fill the first places.
+store::AtCutoff figures_of(const infer::Prediction& prediction, std::span<const int32_t> ranks,
+                           int cutoff) {
+  store::AtCutoff figures;
+  for (const int32_t rank : ranks) {
+    if (rank > cutoff || rank == ops::kMissed) continue;
+    figures = {1, figures.ndcg + gain_at(rank), figures.recall + 1};
   }
-  std::vector<int32_t> order(counts.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int32_t item) { return counts[item]; });
-  std::vector<int32_t> places(order.size());
-  for (int32_t place = 0; place < std::ssize(order); ++place) places[order[place]] = place + 1;
-  return places;
+  if (figures.hit_rate == 0 || prediction.wanted == 1) return figures;
+  double ideal = 0;
+  for (int32_t rank = 1; rank <= std::min(cutoff, prediction.wanted); ++rank)
+    ideal += gain_at(rank);
+  return {1, figures.ndcg / ideal, figures.recall / prediction.wanted};
+}
+
+void add_to_slice(std::vector<Slice>& slices, int64_t number, double figure) {
+  Slice& slice = *std::prev(std::ranges::upper_bound(slices, number, {}, &Slice::least));
+  slice.mean += (figure - slice.mean) / static_cast<double>(++slice.cases);
+}
+
+// `figures` are those of the predictions, of which a user's are consecutive and not independent.
+double standard_error(const infer::Predictions& predictions, std::span<const double> figures) {
+  const auto count = static_cast<double>(figures.size());
+  const double mean = std::accumulate(figures.begin(), figures.end(), 0.0) / count;
+  double squares = 0;
+  double of_user = 0;
+  for (size_t index = 0; index < figures.size(); ++index) {
+    of_user += figures[index] - mean;
+    if (index + 1 < figures.size() &&
+        predictions.all[index + 1].user == predictions.all[index].user)
+      continue;
+    squares += of_user * of_user;
+    of_user = 0;
+  }
+  return std::sqrt(squares) / count;
 }
 
 }  // namespace
 
-std::set<int> cutoffs_of(const Config& config) {
+std::set<int> cutoffs_of(const config::Config& config) {
   std::set<int> cutoffs{10, 50, 200, config.stopping_metric.cutoff};
   for (const config::Metric& metric : config.metrics) cutoffs.insert(metric.cutoff);
   cutoffs.erase(0);
   return cutoffs;
 }
 
-store::Metrics metrics_of(std::span<const int32_t> ranks, int64_t targets,
-                          const std::set<int>& cutoffs) {
-  const auto count = static_cast<double>(targets);
+store::Metrics metrics_of(const infer::Predictions& predictions, std::span<const int32_t> ranks,
+                          int64_t count, const std::set<int>& cutoffs) {
+  const auto divisor = static_cast<double>(count);
   store::Metrics metrics;
-  for (const int cutoff : cutoffs) metrics.at[cutoff] = {};
-  const int largest = *cutoffs.rbegin();
-  for (const int32_t rank : ranks) {
-    if (rank == ops::kMissed) continue;
-    metrics.mrr += 1.0 / rank;
-    if (rank > largest) continue;
-    const double gain = 1 / std::log2(rank + 1.0);
-    for (auto& [cutoff, sums] : metrics.at) {
-      if (rank > cutoff) continue;
-      sums.hit_rate += 1;
-      sums.ndcg += gain;
+  for (const int cutoff : cutoffs) {
+    store::AtCutoff sums;
+    for (const infer::Prediction& prediction : predictions.all) {
+      const store::AtCutoff own = figures_of(prediction, ranks_of(prediction, ranks), cutoff);
+      sums = {sums.hit_rate + own.hit_rate, sums.ndcg + own.ndcg, sums.recall + own.recall};
     }
+    metrics.at[cutoff] = {sums.hit_rate / divisor, sums.ndcg / divisor, sums.recall / divisor};
   }
-  for (auto& [cutoff, sums] : metrics.at) sums = {sums.hit_rate / count, sums.ndcg / count};
-  metrics.mrr /= count;
+  for (const infer::Prediction& prediction : predictions.all) {
+    const int32_t first_hit = std::ranges::min(ranks_of(prediction, ranks));
+    if (first_hit != ops::kMissed) metrics.mrr += 1.0 / first_hit;
+  }
+  metrics.mrr /= divisor;
   return metrics;
 }
 
-std::vector<int32_t> most_popular_ranks(const data::Interactions& log, const Split& split,
-                                        model::Removed removed) {
-  const std::vector<int32_t> places = popularity_places(log, split.parts);
-  std::vector<int32_t> ranks;
-  ranks.reserve(split.test.events);
-  std::vector<int32_t> seen;  // the places of the window's items so far: sorted, and each once
-  for (const model::Window& window : split.test.windows) {
-    seen.clear();
-    const EventRange targets = retrieved_by(window);
-    for (int64_t event = window.first; event < targets.end; ++event) {
-      const int32_t place = places[log.items[event]];
-      const auto next = std::ranges::lower_bound(seen, place);
-      const bool repeats = next != seen.end() && *next == place;
-      if (event >= targets.begin) {
-        ranks.push_back(repeats ? ops::kMissed : place - static_cast<int32_t>(next - seen.begin()));
-      }
-      if (!repeats && removed == model::Removed::kInputItems) seen.insert(next, place);
-    }
+Details details_of(const infer::Predictions& predictions, const infer::Ranks& ranks,
+                   std::span<const float> events) {
+  Details details{.by_history = {{1}, {5}, {20}, {100}},
+                  .by_popularity = {{0}, {1}, {10}, {100}, {1000}}};
+  std::vector<double> ndcgs;
+  for (const infer::Prediction& prediction : predictions.all) {
+    ndcgs.push_back(
+        figures_of(prediction, ranks_of(prediction, ranks.of_targets), kListLength).ndcg);
+    add_to_slice(details.by_history, std::ssize(predictions.past_of(prediction).items),
+                 ndcgs.back());
   }
-  return ranks;
+  details.ndcg_error = standard_error(predictions, ndcgs);
+  for (size_t index = 0; index < predictions.targets.size(); ++index) {
+    add_to_slice(details.by_popularity, static_cast<int64_t>(events[predictions.targets[index]]),
+                 ranks.of_targets[index] <= kListLength ? 1.0 : 0.0);
+  }
+
+  // Each item is given one event more, since some have none.
+  const double total =
+      std::accumulate(events.begin(), events.end(), static_cast<double>(events.size()));
+  std::vector<bool> is_recommended(events.size());
+  double listed = 0;
+  for (const int32_t item : ranks.best) {
+    if (item == ops::kNoItem) continue;
+    is_recommended[item] = true;
+    details.novelty += (std::log2(total / (events[item] + 1)) - details.novelty) / ++listed;
+  }
+  details.coverage = static_cast<double>(std::ranges::count(is_recommended, true)) /
+                     static_cast<double>(events.size());
+  return details;
 }
 
 }  // namespace hastu::train

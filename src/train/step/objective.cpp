@@ -21,7 +21,7 @@ class ItemObjective {
     if (config.loss == model::Loss::kSampledSoftmax) {
       softmax_ = ops::SampledSoftmax(arena, model.gemm(), limits, config.negatives);
     } else {
-      softmax_ = ops::FullSoftmax(arena, model.gemm(), limits);
+      softmax_ = ops::FullSoftmax(arena, model.gemm(model::Use::kTraining), limits);
     }
     const DType type = model.device().activation_type();
     users_ = arena.zeros(type, {limits.rows, limits.width});

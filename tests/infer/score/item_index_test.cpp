@@ -37,6 +37,9 @@ struct Asked {
         responder({std::move(owned), vocabulary_of(log)},
                   {.batch = 32, .top = top > 0 ? top : log.item_count()}) {}
 
+  std::vector<int32_t> ranks(const std::vector<Window>& windows, Removed removed) {
+    return target_ranks(scorer, events, log, windows, removed);
+  }
   Request request(const Window& window) const { return request_for(model.config(), log, window); }
   Answer recommend(const Request& request) {
     return responder.answer(Action::kRecommend, std::span(&request, 1))[0];
@@ -113,7 +116,7 @@ TEST_P(ItemRanks, AnySchemaFollowsThePlainFormulas) {
     Asked asked(std::move(model), log);
     const std::vector<Window> windows = whole_windows(log, config);
     const std::vector<Answer> answers = asked.recommend(windows);
-    const auto ranks = asked.scorer.target_ranks(asked.events, windows, Removed::kNothing);
+    const auto ranks = asked.ranks(windows, Removed::kNothing);
     ASSERT_EQ(ranks.size(), 70U);
     auto rank = ranks.begin();
     for (const Window& window : windows) {
@@ -146,15 +149,14 @@ TEST_P(ItemRanks, AUserAloneOrAmongManyGetsTheSameAnswer) {
       request.top = 5;
       request.exclude = {request.history.items.back()};
     };
-    const auto ranks = asked.scorer.target_ranks(asked.events, log.tests(), Removed::kInputItems);
+    const auto ranks = asked.ranks(log.tests(), Removed::kInputItems);
     const auto best = asked.recommend(log.windows, five_but_the_last);
     ASSERT_EQ(std::ssize(ranks), users);
     ASSERT_EQ(std::ssize(best), users);
     for (const int user : {0, 17, 50, users - 1}) {
       SCOPED_TRACE(testing::Message() << "user " << user << " of " << users);
       const std::vector<Window> window{log.tests()[user]};
-      EXPECT_NEAR(asked.scorer.target_ranks(asked.events, window, Removed::kInputItems)[0],
-                  ranks[user], score_error() * items);
+      EXPECT_NEAR(asked.ranks(window, Removed::kInputItems)[0], ranks[user], score_error() * items);
       const Answer alone = asked.recommend(window, five_but_the_last)[0];
       EXPECT_LE(max_difference(alone.scores, best[user].scores), score_error());
     }
@@ -166,7 +168,7 @@ TEST_P(ItemRanks, ARankIsThePlaceInTheRecommendation) {
   const TinyLog log = random_log(45, {150, 3, 20, 1, 8, 40});
   Asked asked = lively(smooth_config(), log);
   for (const Removed removed : {Removed::kInputItems, Removed::kNothing}) {
-    const auto ranks = asked.scorer.target_ranks(asked.events, log.tests(), removed);
+    const auto ranks = asked.ranks(log.tests(), removed);
     const auto answers = asked.recommend(log.windows, [&](Request& request) {
       request.include_seen = removed == Removed::kNothing;
     });
@@ -199,15 +201,13 @@ TEST_P(ItemRanks, ConstantOrNanWeightsAreNeverPerfect) {
 
   std::ranges::fill(weights["item_embedding.weight"].values, 1.0F);
   Asked constant(model_with(config, weights), log.interactions(2));
-  EXPECT_THAT(constant.scorer.target_ranks(constant.events, log.tests(), Removed::kNothing),
-              Each(2));
+  EXPECT_THAT(constant.ranks(log.tests(), Removed::kNothing), Each(2));
   EXPECT_THAT(constant.recommend(log.windows)[0].items, ElementsAre("item0", "item1"));
 
   weights["layers.1.projection.bias"].values[0] = NAN;
   std::unique_ptr<Model> broken = model_with(config, weights);
-  EXPECT_THAT(WindowScorer(*broken, constant.log.item_ids)
-                  .target_ranks(constant.events, log.tests(), Removed::kNothing),
-              Each(ops::kMissed));
+  WindowScorer scorer(*broken, constant.log.item_ids);
+  EXPECT_THAT(target_ranks(scorer, constant.events, constant.log, log.tests()), Each(ops::kMissed));
   EXPECT_THROW(Responder({std::move(broken), vocabulary_of(constant.log)}, {}), InputError);
 }
 

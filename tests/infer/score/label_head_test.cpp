@@ -145,7 +145,7 @@ TEST(WindowScorer, RefusesWhatItCannotScore) {
     EXPECT_THROW(scorer.logits(events, std::span(&window, 1)), InputError);
   }
   const std::vector<Window> windows = whole_windows(log, config);
-  EXPECT_THROW(scorer.target_ranks(events, windows, Removed::kNothing), InputError);
+  EXPECT_THROW(target_ranks(scorer, events, log, {}), InputError);
   const Model retrieval(Device::cpu(), fitted(feature_recipes().at("retrieval"), log),
                         Use::kInference);
   WindowScorer headless(retrieval, log.item_ids);

@@ -136,8 +136,7 @@ TEST_P(CombinedLearning, ATinyLogIsMemorised) {
 
     infer::WindowScorer scorer(training.model, log.item_ids);
     if (!config.ranking) {
-      EXPECT_EQ(scorer.target_ranks(training.events, windows, Removed::kNothing),
-                std::vector(8 * 6, 1));
+      EXPECT_EQ(target_ranks(scorer, training.events, log, windows), std::vector(8 * 6, 1));
       continue;
     }
     std::vector<int32_t> labels;

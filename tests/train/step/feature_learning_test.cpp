@@ -50,8 +50,7 @@ TEST_P(FeatureLearning, ATinyLogIsMemorisedByRetrieval) {
                     log);
   for (int epoch = 0; epoch < 100; ++epoch) training.epoch(epoch, windows);
   infer::WindowScorer scorer(training.model, log.item_ids);
-  EXPECT_EQ(scorer.target_ranks(training.events, windows, Removed::kNothing),
-            std::vector(8 * 6, 1));
+  EXPECT_EQ(target_ranks(scorer, training.events, log, windows), std::vector(8 * 6, 1));
 
   auto served = std::make_unique<Model>(device(), training.model.config(), Use::kInference);
   served->import_weights(training.model.export_weights());

@@ -161,7 +161,7 @@ TEST_P(Learning, ATinyLogIsMemorised) {
   Training training(device(), config, {.batch_size = 8}, log);
   for (int epoch = 0; epoch < 200; ++epoch) training.epoch(epoch, log.windows);
   infer::WindowScorer scorer(training.model, log.interactions(200).item_ids);
-  EXPECT_EQ(scorer.target_ranks(training.events, log.tests(), Removed::kNothing),
+  EXPECT_EQ(target_ranks(scorer, training.events, log.interactions(200), log.tests()),
             std::vector(8, 1));
 }
 

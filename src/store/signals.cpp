@@ -1,0 +1,121 @@
+#include "store/signals.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace hastu::store {
+namespace {
+
+using signals::Combiner, signals::Link;
+
+constexpr const char* kCombiners = "signals.combiners";
+constexpr const char* kItemEvents = "signals.item_events";
+constexpr const char* kItemRecent = "signals.item_recent";
+constexpr const char* kItemRepeats = "signals.item_repeats";
+constexpr const char* kLinkOffsets = "signals.link_offsets";
+constexpr const char* kLinks = "signals.links";
+constexpr const char* kLabelsOverall = "signals.labels_overall";
+constexpr const char* kLabelsOfItems = "signals.labels_of_items";
+constexpr const char* kLabelsOfActions = "signals.labels_of_actions";
+
+// Structs of 4-byte fields, as a row of `Word` each.
+template <class Word, class Struct>
+void add_structs(FileWriter& file, const char* name, std::span<const Struct> values) {
+  file.add(name, Tensor(const_cast<Struct*>(values.data()), kTypeOf<Word>,
+                        {std::ssize(values), sizeof(Struct) / sizeof(Word)}));
+}
+
+template <class Word, class Struct>
+std::vector<Struct> read_structs(const StoredFile& file, const std::string& name) {
+  const int64_t words = file.size_of(name);
+  if (words % (sizeof(Struct) / sizeof(Word)) != 0) file.damaged(name + " has a broken row");
+  std::vector<Struct> values(words * sizeof(Word) / sizeof(Struct));
+  auto* next = reinterpret_cast<std::byte*>(values.data());
+  file.stream<Word>(name, 0, words, [&](std::span<const Word> piece) {
+    next = std::ranges::copy(std::as_bytes(piece), next).out;
+  });
+  return values;
+}
+
+bool is_count(float value) {
+  return value >= 0 && std::isfinite(value);
+}
+
+std::vector<float> read_counts(const StoredFile& file, const std::string& name, int64_t size) {
+  std::vector<float> counts = file.read<float>(name);
+  if (std::ssize(counts) != size || !std::ranges::all_of(counts, is_count)) {
+    file.damaged(name + " are not the counts that its model needs");
+  }
+  return counts;
+}
+
+signals::ItemCounts read_item_counts(const StoredFile& file, int32_t items) {
+  signals::ItemCounts counts{.events = read_counts(file, kItemEvents, items),
+                             .recent = read_counts(file, kItemRecent, items),
+                             .repeats = read_counts(file, kItemRepeats, items),
+                             .links = read_structs<int32_t, Link>(file, kLinks)};
+  counts.offsets = file.read_offsets(kLinkOffsets, std::ssize(counts.links));
+  const auto is_valid = [items](const Link& link) {
+    return link.item >= 0 && link.item < items && is_count(link.follows) &&
+           is_count(link.precedes) && is_count(link.together) && is_count(link.adjacent);
+  };
+  const auto has_too_many = [](int64_t first, int64_t end) {
+    return end - first > signals::kMostLinksOfAnItem;
+  };
+  if (std::ssize(counts.offsets) != items + 1 ||
+      std::ranges::adjacent_find(counts.offsets, has_too_many) != counts.offsets.end() ||
+      !std::ranges::all_of(counts.links, is_valid)) {
+    file.damaged("its links do not fit its items");
+  }
+  return counts;
+}
+
+signals::LabelCounts read_label_counts(const StoredFile& file, const model::ModelConfig& config) {
+  const int outputs = config.ranking->widths.back();
+  int64_t actions = 0;
+  for (const model::Feature& feature : config.schema.features) {
+    if (feature.scope == model::Scope::kEvent) actions = feature.values;
+  }
+  const int64_t width = outputs + 1;
+  return {outputs, read_counts(file, kLabelsOverall, width),
+          read_counts(file, kLabelsOfItems, width * config.schema.item().values),
+          read_counts(file, kLabelsOfActions, width * actions)};
+}
+
+}  // namespace
+
+void add_signals(FileWriter& file, const signals::Signals& signals) {
+  if (const auto& of_items = signals.of_items) {
+    add_structs<float, Combiner>(file, kCombiners, {&of_items->combiner, 1});
+    file.add_list(kItemEvents, of_items->counts.events);
+    file.add_list(kItemRecent, of_items->counts.recent);
+    file.add_list(kItemRepeats, of_items->counts.repeats);
+    file.add_list(kLinkOffsets, of_items->counts.offsets);
+    add_structs<int32_t, Link>(file, kLinks, of_items->counts.links);
+  }
+  if (const auto& of_labels = signals.of_labels) {
+    add_structs<float, Combiner>(file, kCombiners, of_labels->combiners);
+    file.add_list(kLabelsOverall, of_labels->counts.overall);
+    file.add_list(kLabelsOfItems, of_labels->counts.of_items);
+    file.add_list(kLabelsOfActions, of_labels->counts.of_actions);
+  }
+}
+
+std::vector<Combiner> read_combiners(const StoredFile& file) {
+  return file.has(kCombiners) ? read_structs<float, Combiner>(file, kCombiners)
+                              : std::vector<Combiner>();
+}
+
+signals::Signals read_signals(const StoredFile& file, const model::ModelConfig& config) {
+  if (!file.has(kCombiners)) return {};
+  std::vector<Combiner> combiners = read_combiners(file);
+  if (std::ssize(combiners) != (config.ranking ? config.ranking->widths.back() : 1)) {
+    file.damaged("its combiners do not fit its model");
+  }
+  if (config.ranking)
+    return {.of_labels = {{read_label_counts(file, config), std::move(combiners)}}};
+  return {.of_items = {{read_item_counts(file, config.schema.item().values), combiners.front()}}};
+}
+
+}  // namespace hastu::store
