@@ -39,6 +39,7 @@ class Mpirun : public Command {
     }
     folder_.write("ratings.csv", text);
     folder_.write("ranking.gin", R"(
+TrainerArgs.recipe = "fixed"
 TrainerArgs.train_batch_size = 8
 DatasetArgs.columns = "label=rating>=4,action=rating"
 DatasetArgs.max_history_seqlen = 8
@@ -96,6 +97,23 @@ TEST_F(Mpirun, ACheckpointOfFourRanksResumesOnOneTwoAndThree) {
     const std::string copy = fmt::format("on{}", ranks);
     fs::copy(folder_ / "run", folder_ / copy);
     expect_same_run(json_on(ranks, kResume + copy + " --epochs 4"), unbroken);
+  }
+}
+
+// Resuming a finished run tests its tested model again, which any number of ranks must do alike.
+TEST_F(Mpirun, TrainsInStagesWithCountedSignals) {
+  for (const std::string& train : {kTrain + "run --set TrainerArgs.recipe=auto" + kSplitHeads,
+                                   std::string("train --device cpu --data ratings.csv --json --out "
+                                               "run --set NetworkArgs.hidden_size=8")}) {
+    const json trained =
+        json_on(2, train + " --overwrite --epochs 3 --set TrainerArgs.early_stopping_patience=1");
+    EXPECT_EQ(trained["earlier_stages"].size(), 2);
+    EXPECT_THAT(read("run/checkpoint.safetensors"), HasSubstr("signals.combiners"));
+    const char* figure = trained["test"].contains("auc") ? "/test/auc/0" : "/test/mrr";
+    for (const int ranks : {1, 2}) {
+      EXPECT_NEAR(json_on(ranks, kResume + "run")[json::json_pointer(figure)],
+                  trained[json::json_pointer(figure)], 1e-9);
+    }
   }
 }
 
