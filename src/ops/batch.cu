@@ -5,8 +5,14 @@ namespace hastu::ops::gpu {
 namespace {
 
 constexpr int kThreads = 256;
+#if __CUDA_ARCH__ >= 900
+constexpr int kAssemblyBlocksPerSm = 5;
+#else
+constexpr int kAssemblyBlocksPerSm = 4;  // with five, it would spill registers
+#endif
 
-__global__ void __launch_bounds__(kThreads, 5) assemble_kernel(BatchSource source, Batch batch) {
+__global__ void __launch_bounds__(kThreads, kAssemblyBlocksPerSm)
+    assemble_kernel(BatchSource source, Batch batch) {
   await_previous_kernel();
   assemble_sequence(source, batch, blockIdx.x, {static_cast<int>(threadIdx.x), kThreads});
 }

@@ -1,7 +1,15 @@
 #include "store/file.h"
 
 #include <fmt/format.h>
+
+// GCC 12 sees uninitialised values in its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 #include <xxhash.h>
+#pragma GCC diagnostic pop
 
 #include <algorithm>
 #include <cstring>
