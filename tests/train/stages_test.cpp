@@ -70,8 +70,11 @@ class Stages : public Training {
 };
 
 TEST_F(Stages, StoppingAfterEveryStepChangesNothing) {
-  const Result whole = train_in("unbroken", run_on(episodes(), kChoosing));
-  EXPECT_GT(train_step_by_step("broken", run_on(episodes(), kChoosing)), 20);
+  const Overrides overrides =
+      kChoosing + Overrides{"TrainerArgs.num_epochs=2", "TrainerArgs.train_batch_size=64"};
+  const Result whole = train_in("unbroken", run_on(episodes(), overrides));
+  // Each stage has four steps, and one that ends goes on to the next one's first.
+  EXPECT_EQ(train_step_by_step("broken", run_on(episodes(), overrides)), 3 * 4 - 2);
   expect_same_model("unbroken", "broken");
   EXPECT_TRUE(stored("broken").signals().of_items);
   EXPECT_EQ(load("broken").state.past.size(), 2);
