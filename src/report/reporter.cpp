@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <utility>
+
 #include "report/html.h"
 #include "report/json.h"
 #include "report/protocol_text.h"

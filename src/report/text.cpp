@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
-
 #include <cmath>
+#include <numeric>
 #include <span>
+
 #include "core/table.h"
 #include "core/text.h"
 #include "report/progress_bar.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <future>
+
 #include "serve/source.h"
 #include "serve/users.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "signals/related.h"
 
 namespace hastu::signals {

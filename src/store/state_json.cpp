@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 #include <cstdlib>
+
 #include "core/error.h"
 #include "core/text.h"
 

@@ -2,9 +2,9 @@
 // docs/checkpoints.md and docs/training.md list the fields.
 #pragma once
 
+#include <span>
 #include <string>
 
-#include <span>
 #include "core/json.h"
 #include "store/trainer_state.h"
 

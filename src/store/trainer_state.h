@@ -1,13 +1,13 @@
 // How far a run has come, and what it measured on the way.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <array>
 #include "data/log/read_options.h"
 #include "embedding/table.h"
 #include "store/metrics.h"

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <set>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "data/log/column_names.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-
 #include <map>
+
 #include "data/log/interactions.h"
 #include "data/log/read_options.h"
 #include "store/stored_model.h"

@@ -1,6 +1,7 @@
 #include "train/split.h"
 
 #include <algorithm>
+
 #include "data/baskets.h"
 
 namespace hastu::train {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
-#include <map>
 #include "config/config.h"
 #include "data/log/interactions.h"
 #include "model/events.h"

@@ -1,8 +1,8 @@
 #include "train/stages.h"
 
 #include <algorithm>
-
 #include <cmath>
+
 #include "data/baskets.h"
 #include "train/advice.h"
 

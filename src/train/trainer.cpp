@@ -297,7 +297,9 @@ class Trainer {
 
   std::optional<TrainingResult> finish(bool stage_is_over) {
     Summary summary = summarise(stage_is_over && is_last_stage(run_));
-    if (stores_model()) {
+    if (!stage_is_over && saver_.stored() && saver_.stored()->step == state_.steps) {
+      saver_.wait();  // what is stored may be a finished run, with signals that this lacks as yet
+    } else if (stores_model()) {
       saver_.save_last(checked_order(summary, /*may_be_skipped=*/false));
     } else {
       save_reports_alone(summary);

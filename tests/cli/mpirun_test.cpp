@@ -102,11 +102,13 @@ TEST_F(Mpirun, ACheckpointOfFourRanksResumesOnOneTwoAndThree) {
 
 // Resuming a finished run tests its tested model again, which any number of ranks must do alike.
 TEST_F(Mpirun, TrainsInStagesWithCountedSignals) {
-  for (const std::string& train : {kTrain + "run --set TrainerArgs.recipe=auto" + kSplitHeads,
-                                   std::string("train --device cpu --data ratings.csv --json --out "
-                                               "run --set NetworkArgs.hidden_size=8")}) {
-    const json trained =
-        json_on(2, train + " --overwrite --epochs 3 --set TrainerArgs.early_stopping_patience=1");
+  const std::string stages = " --overwrite --epochs 3 --set TrainerArgs.early_stopping_patience=1";
+  const std::string ranking = kTrain + "run --set TrainerArgs.recipe=auto" + kSplitHeads + stages;
+  const std::string retrieval =
+      "train --device cpu --data ratings.csv --json --out run --set NetworkArgs.hidden_size=8" +
+      stages;
+  for (const std::string& train : {ranking, retrieval}) {
+    const json trained = json_on(2, train);
     EXPECT_EQ(trained["earlier_stages"].size(), 2);
     EXPECT_THAT(read("run/checkpoint.safetensors"), HasSubstr("signals.combiners"));
     const char* figure = trained["test"].contains("auc") ? "/test/auc/0" : "/test/mrr";

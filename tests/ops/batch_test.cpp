@@ -7,9 +7,9 @@
 #include <array>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <string>
 
-#include <set>
 #include "ops/buffers.h"
 #include "ops/token_writer.h"
 #include "support/fixtures.h"
