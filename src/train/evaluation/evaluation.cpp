@@ -140,16 +140,14 @@ Evaluator::Evaluator(const model::Model& model, const Config& config, const data
                      const model::Events& events)
     : config_(config), log_(log), events_(events), scorer_(model, log.item_ids) {}
 
-store::Metrics Evaluator::measure(const HeldOut& held_out, const signals::Signals& signals) {
+store::Metrics Evaluator::measure(const HeldOut& held_out) {
   if (held_out.windows.empty()) return {};
-  if (const std::optional<model::RankingHead>& head = config_.model.ranking) {
-    std::vector<float> logits = scorer_.logits(events_, held_out.windows);
-    if (signals.of_labels) add_signals(*signals.of_labels, config_, log_, held_out.windows, logits);
-    return metrics_of(*head, logits, labels_of(log_, held_out.windows));
+  if (config_.model.ranking) {
+    return metrics_of(*config_.model.ranking, scorer_.logits(events_, held_out.windows),
+                      labels_of(log_, held_out.windows));
   }
   const infer::Predictions predictions = predictions_in(held_out, log_, config_);
-  const infer::Ranks ranks = scorer_.rank(events_, predictions, config_.removed,
-                                          signals.of_items ? &*signals.of_items : nullptr);
+  const infer::Ranks ranks = scorer_.rank(events_, predictions, config_.removed);
   return metrics_of(predictions, ranks.of_targets, held_out.predictions, cutoffs_of(config_));
 }
 
@@ -184,8 +182,16 @@ std::optional<store::Metrics> Evaluator::validate(const Split& split) {
 
 void Evaluator::measure_ranking(const Split& split, const signals::Signals& signals,
                                 Evaluation& evaluation) {
-  evaluation.model = {measure(split.test, signals), validate(split)};
-  if (signals.of_labels) evaluation.hstu_alone = {"hstu_alone", measure(split.test)};
+  evaluation.model = {.validation = validate(split)};
+  const std::span<const model::Window> windows = split.test.windows;
+  if (windows.empty()) return;
+  const std::vector<int32_t> labels = labels_of(log_, windows);
+  std::vector<float> logits = scorer_.logits(events_, windows);
+  if (signals.of_labels) {
+    evaluation.hstu_alone = {"hstu_alone", metrics_of(*config_.model.ranking, logits, labels)};
+    add_signals(*signals.of_labels, config_, log_, windows, logits);
+  }
+  evaluation.model->test = metrics_of(*config_.model.ranking, logits, labels);
 }
 
 void Evaluator::compare_retrieval(const HeldOut& test, const signals::Signals& signals,

@@ -80,8 +80,8 @@ class Evaluator {
 
   infer::WindowScorer& scorer() { return scorer_; }
 
-  // Empty if nothing is held out.
-  store::Metrics measure(const HeldOut& held_out, const signals::Signals& signals = {});
+  // Of HSTU alone; empty if nothing is held out.
+  store::Metrics measure(const HeldOut& held_out);
   // Always of HSTU alone, since a combiner is fitted on these events.
   std::optional<store::Metrics> validate(const Split& split);
   // A whole evaluation. `counts` are those of the split's training events, or null to count them.
