@@ -132,6 +132,7 @@ Relations Relater::operator()(const ItemCounts& counts, PastEvents past) {
   std::ranges::sort(keys_);
   relations.related.reserve(keys_.size());
   for (const uint64_t key : keys_) relations.related.push_back(all[static_cast<uint32_t>(key)]);
+  for (const Related& each : relations.related) relations.items.push_back(each.item);
   return relations;
 }
 

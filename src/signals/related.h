@@ -38,7 +38,8 @@ struct Related {
 };
 
 struct Relations {
-  std::vector<Related> related;  // in the order of their items
+  std::vector<int32_t> items;    // those that get a term, in rising order
+  std::vector<Related> related;  // of each
   Related largest{0};            // of each sum of links
   float baskets = 0;             // that were read
 
