@@ -52,11 +52,18 @@ Sample split_head(std::string_view head, Separator separator, Quotes quotes) {
   return sample;
 }
 
-// The first row that has known names, unless it is too far down to be under a title.
+// The first row that has known names, unless it is too far down to be under a title. One name is
+// weak evidence, since "book" is a value too, so a table's title has to be shorter than its header.
 std::optional<size_t> find_header(const Sample& sample, const ColumnRequest& request) {
   constexpr size_t kLongestTitle = 30;
+  int64_t widest = 0;
   for (size_t index = 0; index < std::min(sample.rows.size(), kLongestTitle + 1); ++index) {
-    if (names_user_and_item(sample.rows[index], request)) return index;
+    const Fields& row = sample.rows[index];
+    const int64_t filled = std::ssize(row) - std::ranges::count(row, "");
+    const bool may_be_header =
+        !request.table_of || index == 0 || (filled > widest && !is_digit(row.front()[0]));
+    if (may_be_header && names_user_and_item(row, request)) return index;
+    widest = std::max(widest, filled);
   }
   return std::nullopt;
 }
@@ -115,15 +122,15 @@ bool has_only_decimal_commas(const Sample& sample) {
 }
 
 [[noreturn]] void refuse_first_row(const std::string& file_name, std::string_view head,
-                                   Quotes quotes, bool is_title) {
+                                   const ColumnRequest& request, Quotes quotes, bool is_title) {
   RowReader reader = read_text(file_name, head, kCandidates[0].separator, quotes);
   const Row row = reader.next();
   if (row.empty())
     throw InputError(fmt::format("{} has nothing but blank rows at its start", file_name));
   if (is_title) reader.fail(Message("{} looks like a title; {}", cite(row[0]), advice_on_title()));
-  reader.fail(Message(
-      "expected a user and an item, separated by a comma, tab, semicolon or \"::\", but found {}",
-      cite(row[0])));
+  reader.fail(Message("expected {}, separated by a comma, tab, semicolon or \"::\", but found {}",
+                      request.table_of ? "an ID and its columns" : "a user and an item",
+                      cite(row[0])));
 }
 
 }  // namespace
@@ -180,7 +187,7 @@ Sample take_sample(const std::string& file_name, std::string_view head,
       best_merit = merit;
     }
   }
-  if (!best) refuse_first_row(file_name, head, quotes, has_unknown_title);
+  if (!best) refuse_first_row(file_name, head, request, quotes, has_unknown_title);
   check_header_is_first(file_name, head, *best, request, quotes);
   return std::move(*best);
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "data/log/id_map.h"
@@ -39,6 +40,12 @@ struct Attribute {
   std::span<const Entry> of_row(const std::vector<Entry>& all, int32_t row) const {
     return std::span(all).subspan(offsets[row], offsets[row + 1] - offsets[row]);
   }
+  bool is_empty(int32_t row) const { return offsets[row] == offsets[row + 1]; }
+  int64_t width() const;  // of a vector; 0 if no row has one
+
+  void add_empty_row() { offsets.push_back(offsets.back()); }
+  void add_row(const Attribute& source, int32_t row);  // which is of the same type
+
   bool operator==(const Attribute&) const = default;
 };
 
@@ -47,7 +54,19 @@ struct AttributeTable {
   std::vector<Attribute> columns;
 
   bool empty() const { return ids.size() == 0; }
+  const Attribute* find(std::string_view name) const;  // null if there is no such column
   bool operator==(const AttributeTable&) const = default;
 };
+
+// "3,883 rows: title (text), genres (tags, 18 values)"
+std::string describe(const AttributeTable& table);
+
+// The rows and columns of `older`, in their places, and then those that only `newer` has. Where
+// both have a cell, that of `newer` wins, even if it is empty. Each of the older `values` keeps its
+// index. Throws an InputError if a column's type or width differs.
+AttributeTable merged(const AttributeTable& older, const AttributeTable& newer);
+
+// A row for each of `ids`: the table's, or an empty one.
+AttributeTable rows_of(const AttributeTable& table, const IdMap& ids);
 
 }  // namespace hastu::data

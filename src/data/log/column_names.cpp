@@ -138,6 +138,9 @@ bool names_user_and_item(std::span<const std::string> row, const ColumnRequest& 
       return usual_name_rank(role, name) || (by_name && plain_name(name) == plain_name(wanted));
     });
   };
+  if (const std::optional<Role> role = request.table_of) {
+    return names(*role, *role == Role::kUser ? request.user : request.item) || names(*role, "id");
+  }
   return names(Role::kUser, request.user) && names(Role::kItem, request.item);
 }
 

@@ -39,6 +39,9 @@ struct ColumnRequest {
   const NamedSet* set = nullptr;          // supplies those of the three that were not given
   std::vector<std::string> user_columns;  // of its file of users
 
+  // Set for a table of users or of items, which has the IDs of that role alone.
+  std::optional<Role> table_of;
+
   std::vector<std::string> feature_columns() const;  // all that the three name
 
   static ColumnRequest parse(std::string_view text);  // "user=uid,item=2"
@@ -47,7 +50,8 @@ struct ColumnRequest {
 // Two texts for --columns as one: `given`, and the roles of `base` that it leaves out.
 std::string merge_columns(std::string_view base, std::string_view given);
 
-// Whether `row` has a name for each, be it a usual one or the one that was asked for.
+// Whether `row` has a name for each, be it a usual one or the one that was asked for. In a
+// table of users or of items, one name is enough, and "id" is one.
 bool names_user_and_item(std::span<const std::string> row, const ColumnRequest& request);
 
 }  // namespace hastu::data
