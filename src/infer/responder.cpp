@@ -78,6 +78,7 @@ void Responder::read_signals(std::span<Query> queries) {
   relaters_.resize(omp_get_max_threads());
 #pragma omp parallel for schedule(dynamic) if (queries.size() >= kLeastQueriesForThreads)
   for (Query& query : queries) {
+    if (query.similar_to || query.wants_vector) continue;
     const IndexedHistory::View latest = query.latest.view();
     if (config.ranking) {
       const bool has_actions = config.schema.has(model::Scope::kEvent);

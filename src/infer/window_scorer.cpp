@@ -46,6 +46,7 @@ WindowScorer::WindowScorer(const model::Model& model, const data::IdMap& items)
       encoder_(arena_, model),
       rows_(model.device()),
       excluded_(model.device()),
+      allowed_(model.device()),
       cells_(model.device()),
       values_(model.device()) {
   const int predictions = encoder_.limits().predictions;
@@ -58,7 +59,8 @@ WindowScorer::WindowScorer(const model::Model& model, const data::IdMap& items)
 }
 
 Ranks WindowScorer::rank(const model::Events& events, const Predictions& predictions,
-                         model::Removed removed, const signals::ItemSignals* signals, int top) {
+                         model::Removed removed, const signals::ItemSignals* signals, int top,
+                         const Allowed& allowed) {
   Ranks ranks;
   const auto add_signals = [&](const Chunk& chunk) {
     RelatedCells related = read_related(predictions, chunk, signals->counts);
@@ -72,8 +74,8 @@ Ranks WindowScorer::rank(const model::Events& events, const Predictions& predict
     }
     write_related(chunk, related);
   };
-  score(events, predictions, removed, signals != nullptr ? signals->priors() : std::vector<float>(),
-        [&](const Chunk& chunk) {
+  score(events, predictions, removed, allowed,
+        signals != nullptr ? signals->priors() : std::vector<float>(), [&](const Chunk& chunk) {
           if (signals != nullptr) add_signals(chunk);
           rank_chunk(predictions, chunk, top, ranks);
         });
@@ -86,7 +88,7 @@ std::vector<signals::Candidate> WindowScorer::candidates(const model::Events& ev
                                                          model::Removed removed,
                                                          const signals::ItemCounts& counts) {
   std::vector<signals::Candidate> all;
-  score(events, predictions, removed, {}, [&](const Chunk& chunk) {
+  score(events, predictions, removed, nullptr, {}, [&](const Chunk& chunk) {
     RelatedCells related = read_related(predictions, chunk, counts);
     const std::vector<float> cosines =
         std::exchange(related.scores, std::vector(related.cells.size(), ops::kRemovedScore));
@@ -133,7 +135,7 @@ std::vector<float> WindowScorer::logits(const model::Events& events,
 
 // Of this replica's windows.
 void WindowScorer::score(const model::Events& events, const Predictions& predictions,
-                         model::Removed removed, std::vector<float> priors,
+                         model::Removed removed, const Allowed& allowed, std::vector<float> priors,
                          const std::function<void(const Chunk&)>& visit) {
   if (!index_) throw InputError("a ranking model cannot search the catalogue");
   index_->refresh();
@@ -159,7 +161,9 @@ void WindowScorer::score(const model::Events& events, const Predictions& predict
         excluded.push_back(predictions.removed_by(prediction, removed));
       }
       const Tensor users = index_->users_of(batch.rows, rows_.assign(rows), std::ssize(rows));
-      visit({some, index_->score_all(users, {excluded_.assign(excluded), events.items().values})});
+      const std::vector bitmaps(some.size(), index_->sets().words_of(allowed));
+      visit({some, index_->score_all(users, {excluded_.assign(excluded), events.items().values,
+                                             allowed ? allowed_.assign(bitmaps) : nullptr})});
     }
   });
 }

@@ -28,9 +28,11 @@ class WindowScorer {
   // These two are for a retrieval model, and events with no unknown items.
 
   // An item that ties with a target ranks above it. A target is missed if it is removed, or if its
-  // score is not a number. Without `signals` the scores are HSTU's alone.
+  // score is not a number. Without `signals` the scores are HSTU's alone. An item that is not
+  // `allowed` is removed.
   Ranks rank(const model::Events& events, const Predictions& predictions, model::Removed removed,
-             const signals::ItemSignals* signals = nullptr, int top = 0);
+             const signals::ItemSignals* signals = nullptr, int top = 0,
+             const Allowed& allowed = nullptr);
 
   // Examples for the combiner: a prediction's related items and HSTU's best others, if a target
   // that `counts` has seen is among them.
@@ -57,7 +59,8 @@ class WindowScorer {
   };
 
   void score(const model::Events& events, const Predictions& predictions, model::Removed removed,
-             std::vector<float> priors, const std::function<void(const Chunk&)>& visit);
+             const Allowed& allowed, std::vector<float> priors,
+             const std::function<void(const Chunk&)>& visit);
   RelatedCells read_related(const Predictions& predictions, const Chunk& chunk,
                             const signals::ItemCounts& counts);
   void write_related(const Chunk& chunk, const RelatedCells& related);
@@ -84,7 +87,7 @@ class WindowScorer {
   WindowEncoder encoder_;
   std::optional<ItemIndex> index_;  // or else head_
   std::optional<LabelHead> head_;
-  List rows_, excluded_, cells_, values_;
+  List rows_, excluded_, allowed_, cells_, values_;
   std::vector<signals::Relater> relaters_;  // a thread's each
 };
 

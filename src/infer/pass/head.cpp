@@ -60,24 +60,31 @@ class RetrievalHead : public Head {
       : device_(arena.device()),
         signals_(signals.of_items),
         most_users_(most_users),
-        index_(arena, model, items, {.users = most_users, .top = most_top, .pairs = kPassPairs}) {
+        index_(arena, model, items, {.users = most_users, .top = most_top, .pairs = kPassPairs}),
+        most_sets_(index_.sets().capacity()) {
     index_.refresh();
     if (signals_) index_.set_priors(signals_->priors());
   }
 
+  ItemIndex* index() override { return &index_; }
+
   size_t staging_bytes() const override {
-    return most_users_ * (sizeof(int32_t) + sizeof(ops::ItemRun)) +
+    return most_users_ * (2 * sizeof(int32_t) + sizeof(ops::ItemRun) + sizeof(uint32_t*)) +
            most_exclusions() * sizeof(int32_t) + kPassPairs * sizeof(Pair) +
-           4 * Staging::kAlignment;
+           6 * Staging::kAlignment;
   }
 
   size_t fitting(std::span<const Query> queries) const override {
     int64_t exclusions = 0;
     int64_t pairs = 0;
+    std::vector<const ItemSet*> sets;
     for (size_t count = 0; count < queries.size(); ++count) {
       exclusions += std::ssize(queries[count].excluded);
       pairs += std::ssize(queries[count].candidates);
-      if (exclusions > most_exclusions() || pairs > kPassPairs) return count;
+      const ItemSet* const set = queries[count].allowed.get();
+      if (set != nullptr && std::ranges::count(sets, set) == 0) sets.push_back(set);
+      if (exclusions > most_exclusions() || pairs > kPassPairs || sets.size() > most_sets_)
+        return count;
     }
     return queries.size();
   }
@@ -85,12 +92,16 @@ class RetrievalHead : public Head {
   void stage(Staging& staging, std::span<const Admitted> pass) override {
     fused_tops_ = staging.take<int32_t>(pass.size());
     runs_ = staging.take<ops::ItemRun>(pass.size());
+    allowed_ = staging.take<const uint32_t*>(pass.size());
+    similar_to_ = staging.take<int32_t>(pass.size());
     int64_t excluded = 0;
     int64_t pairs = 0;
     first_pairs_.clear();
     for (size_t user = 0; user < pass.size(); ++user) {
       const Query& query = *pass[user].query;
       fused_tops_.host[user] = index_.fuses(query.top) ? query.top : 0;
+      allowed_.host[user] = index_.sets().words_of(query.allowed);
+      similar_to_.host[user] = query.similar_to.value_or(model::kUnknown);
       runs_.host[user] = {excluded, std::ssize(query.excluded)};
       excluded += std::ssize(query.excluded);
       first_pairs_.push_back(pairs);
@@ -108,8 +119,9 @@ class RetrievalHead : public Head {
 
   void score(const Tensor& rows, const int32_t* predicting_rows, std::span<const Admitted> pass,
              std::vector<Scores>& results) override {
-    const Tensor users = index_.users_of(rows, predicting_rows, std::ssize(pass));
-    const Exclusions exclusions{runs_.device, excluded_.device};
+    const Tensor users = rows.present() ? index_.users_of(rows, predicting_rows, std::ssize(pass))
+                                        : index_.users_like(similar_to_.device, std::ssize(pass));
+    const Exclusions exclusions{runs_.device, excluded_.device, allowed_.device};
     if (std::ranges::max(fused_tops_.host) > 0)
       index_.queue_fused(users, fused_tops_.device, exclusions);
     index_.queue_pairs(users, pairs_.device, std::ssize(pairs_.host));
@@ -119,7 +131,9 @@ class RetrievalHead : public Head {
     for (int64_t user = 0; user < std::ssize(pass);) {
       const int top = pass[user].query->top;
       int64_t count = 1;
-      if (top == 0) {
+      if (pass[user].query->wants_vector) {
+        results.push_back({.values = index_.read_vectors(users.slice(0, user, 1))});
+      } else if (top == 0) {
         results.emplace_back();
       } else if (index_.fuses(top)) {
         results.push_back(index_.fused_result(user, top));
@@ -139,18 +153,23 @@ class RetrievalHead : public Head {
  private:
   // `result` comes with what the search found, if there was one.
   void add_candidates(const Query& query, int64_t pair, Scores& result) const {
+    if (query.wants_vector) return;
+    const bool has_signals = signals_ && !query.similar_to;
     for (const int32_t item : query.candidates)
       result.values.push_back(index_.pair_score(pair++, item));
-    if (signals_)
+    if (has_signals)
       signals_->add_terms(query.relations, query.candidates,
                           std::span(result.values).last(query.candidates.size()));
     if (query.top > 0 && !query.candidates.empty()) {
       result.items.insert(result.items.end(), query.candidates.begin(), query.candidates.end());
       std::vector<ops::ScoredItem> all(result.items.size());
       std::ranges::transform(result.values, result.items, all.begin(), ops::ScoredItem::of);
+      std::erase_if(all, [&](ops::ScoredItem each) {
+        return query.allowed && !query.allowed->contains(each.item());
+      });
       result = best_of(all, query.top);
     }
-    for (size_t index = 0; signals_ && index < result.values.size(); ++index) {
+    for (size_t index = 0; has_signals && index < result.values.size(); ++index) {
       const bool is_known = query.top > 0 || query.candidates[index] != model::kUnknown;
       if (is_known) result.values[index] = signals::squashed(result.values[index]);
     }
@@ -172,7 +191,9 @@ class RetrievalHead : public Head {
   const std::optional<signals::ItemSignals>& signals_;
   int most_users_;
   ItemIndex index_;
-  Staged<int32_t> fused_tops_, excluded_;
+  size_t most_sets_;
+  Staged<int32_t> fused_tops_, excluded_, similar_to_;
+  Staged<const uint32_t*> allowed_;
   Staged<ops::ItemRun> runs_;
   Staged<Pair> pairs_;
   std::vector<int64_t> first_pairs_;  // of each query

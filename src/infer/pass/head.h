@@ -23,7 +23,10 @@ class Head {
   // How many of the first queries one pass has room for; at least one.
   virtual size_t fitting(std::span<const Query> queries) const { return queries.size(); }
 
-  // Waits for the device, and appends a result for each of the staged queries.
+  virtual ItemIndex* index() { return nullptr; }
+
+  // Waits for the device, and appends a result for each of the staged queries. A pass whose queries
+  // are `similar_to` items has no rows.
   virtual void score(const Tensor& rows, const int32_t* predicting_rows,
                      std::span<const Admitted> pass, std::vector<Scores>& results) = 0;
 };

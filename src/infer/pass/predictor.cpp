@@ -78,7 +78,18 @@ std::vector<Scores> Predictor::run(std::span<const Query> queries) {
   results.reserve(queries.size());
   try {
     while (results.size() < queries.size()) {
-      std::vector<Admitted> pass = admit(queries.subspan(results.size()));
+      // A pass has queries of one kind.
+      auto next = queries.subspan(results.size());
+      const bool similar = next[0].similar_to.has_value();
+      next = next.first(std::min<size_t>(next.size(), buckets_.largest().sequences));
+      next = {next.begin(), std::ranges::find(next, !similar, [](const Query& query) {
+                return query.similar_to.has_value();
+              })};
+      if (similar) {
+        run_similar(next, results);
+        continue;
+      }
+      std::vector<Admitted> pass = admit(next);
       run_pass(pass, results);
       cache_.release();
     }
@@ -90,7 +101,6 @@ std::vector<Scores> Predictor::run(std::span<const Query> queries) {
 }
 
 std::vector<Admitted> Predictor::admit(std::span<const Query> queries) {
-  queries = queries.first(std::min<size_t>(queries.size(), buckets_.largest().sequences));
   // Retrieval predicts from the last event's rows, so those are computed even if they are cached.
   const int predicting = layout_.predicts_labels ? 0 : 1;
   std::vector<Admitted> pass;
@@ -125,6 +135,17 @@ std::vector<Admitted> Predictor::admit(std::span<const Query> queries) {
         queries[0].excluded.size());
   }
   return pass;
+}
+
+void Predictor::run_similar(std::span<const Query> queries, std::vector<Scores>& results) {
+  if (index() == nullptr) throw InputError("a ranking model cannot search the catalogue");
+  std::vector<Admitted> pass;
+  for (const Query& query : queries.first(head_->fitting(queries))) pass.push_back({&query});
+  if (pass.empty()) throw InputError("a query has too many candidates or exclusions");
+  encoder_.staging().restart();
+  head_->stage(encoder_.staging(), pass);
+  encoder_.staging().upload();
+  head_->score({}, nullptr, pass, results);
 }
 
 void Predictor::run_pass(std::span<Admitted> pass, std::vector<Scores>& results) {

@@ -16,7 +16,8 @@ namespace hastu::infer {
 
 class Predictor {
  public:
-  // `model` and `signals` must outlive it, and must not change. It does not touch `memory` before
+  // `model` and `signals` must outlive it, and must not change, but for
+  // items whose rows index() then refreshes. It does not touch `memory` before
   // run(). Throws InputError if that cannot hold the longest history.
   Predictor(const model::Model& model, const signals::Signals& signals,
             const model::Vocabulary& vocabulary, std::shared_ptr<const PageMemory> memory,
@@ -27,9 +28,11 @@ class Predictor {
   std::vector<Scores> run(std::span<const Query> queries);
 
   PageCache& cache() { return cache_; }
+  ItemIndex* index() { return head_->index(); }  // null for a ranking model
 
  private:
   std::vector<Admitted> admit(std::span<const Query> queries);
+  void run_similar(std::span<const Query> queries, std::vector<Scores>& results);
   void run_pass(std::span<Admitted> pass, std::vector<Scores>& results);
 
   const model::Model& model_;

@@ -1,9 +1,11 @@
 // A request in the model's terms, and the most that a predictor is asked at once.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "infer/cache/page_cache.h"
+#include "infer/score/item_set.h"
 #include "signals/signals.h"
 
 namespace hastu::infer {
@@ -21,6 +23,12 @@ struct Query {
   // If above 0, the result is the best so many of the candidates and the rest of the catalogue.
   int top = 0;
   std::vector<int32_t> excluded;  // from that rest; no more entries than the catalogue has
+  Allowed allowed;                // for the candidates and the rest alike, if `top` is above 0
+
+  // In place of a history: scores are then the cosines with this item's vector, with no signals.
+  std::optional<int32_t> similar_to;
+  // In place of any score, the result's values are the user's unit vector.
+  bool wants_vector = false;
 
   // For a model with counted signals: the history's latest events, and what those make of them.
   IndexedHistory latest;

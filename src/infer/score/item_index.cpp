@@ -25,7 +25,8 @@ int64_t users_in_a_chunk(const Device& device, int64_t items) {
 int32_t checked_size(const model::Model& model, const data::IdMap& items) {
   if (model.config().ranking) throw InputError("a ranking model cannot search the catalogue");
   const int32_t size = model.config().schema.item().values;
-  if (items.size() == size) return size;
+  if (model.config().schema.item().is_dynamic() ? items.size() == size : items.size() <= size)
+    return size;
   throw InputError("the model has {} items, but got the IDs of {}", size, items.size());
 }
 
@@ -55,7 +56,10 @@ Scores best_of(std::span<ops::ScoredItem> all, int top) {
 
 ItemIndex::ItemIndex(Arena& arena, const model::Model& model, const data::IdMap& items,
                      Limits limits)
-    : model_(model), device_(arena.device()), size_(checked_size(model, items)) {
+    : model_(model),
+      device_(arena.device()),
+      size_(checked_size(model, items)),
+      sets_(device_, size_) {
   const model::Feature& item = model.config().schema.item();
   const Shape shape{ops::catalogue_rows(size_), model::padded(model.config().width)};
   if (item.is_dynamic() || device_.is_cuda()) {
@@ -85,15 +89,16 @@ ItemIndex::ItemIndex(Arena& arena, const model::Model& model, const data::IdMap&
   }
 }
 
-void ItemIndex::refresh() {
-  if (table_) return refresh_from_table();
+void ItemIndex::refresh(int32_t first, int32_t count) {
+  if (table_) return refresh_from_table(first, first + count);
   if (inverse_lengths_.empty()) {
-    return ops::l2_normalize(device_, model_.dense_table(model_.config().schema.item()).master,
-                             vectors_);
+    return ops::l2_normalize(
+        device_, model_.dense_table(model_.config().schema.item()).master.slice(0, first, count),
+        vectors_.slice(0, first, count));
   }
   const int64_t width = vectors_.size(1);
-#pragma omp parallel for if (size_ > 1 << 12)
-  for (int32_t item = 0; item < size_; ++item) {
+#pragma omp parallel for if (count > 1 << 12)
+  for (int32_t item = first; item < first + count; ++item) {
     const float* row = vectors_.data<float>() + item * width;
     inverse_lengths_[item] = ops::detail::inverse_length(dot(row, row, width));
   }
@@ -105,11 +110,11 @@ void ItemIndex::set_priors(std::vector<float> priors) {
 }
 
 // A batch of items alone: the other tables' counts of keys stay zero.
-void ItemIndex::refresh_from_table() {
+void ItemIndex::refresh_from_table(int32_t begin, int32_t end) {
   ops::FeaturePlace place{};
   table_->place_keys(model_.config().schema.item(), place);
-  for (int32_t first = 0; first < size_; first += kItemsAtOnce) {
-    const int32_t count = std::min(kItemsAtOnce, size_ - first);
+  for (int32_t first = begin; first < end; first += kItemsAtOnce) {
+    const int32_t count = std::min(kItemsAtOnce, end - first);
     device_.copy(batch_keys_.keys + place.first_key, keys_ + first, count * sizeof(int64_t));
     device_.copy(batch_keys_.counts + place.span, &count, sizeof(count));
     table_->look_up(batch_keys_, {.items = count});
@@ -123,7 +128,31 @@ Tensor ItemIndex::users_of(const Tensor& rows, const int32_t* predicting_rows,
                            int64_t count) const {
   const Tensor users = users_.rows(count);
   ops::l2_normalize(device_, rows, users, predicting_rows);
+  users_are_items_ = false;
   return users;
+}
+
+Tensor ItemIndex::users_like(const int32_t* items, int64_t count) const {
+  const Tensor users = users_of(vectors_, items, count);
+  users_are_items_ = true;
+  return users;
+}
+
+std::vector<float> ItemIndex::item_vectors(int32_t first, int32_t count) const {
+  std::vector<float> values = read_vectors(vectors_.slice(0, first, count));
+  for (size_t index = 0; !inverse_lengths_.empty() && index < values.size(); ++index) {
+    values[index] *= inverse_lengths_[first + index / model_.config().width];
+  }
+  return values;
+}
+
+std::vector<float> ItemIndex::read_vectors(const Tensor& vectors) const {
+  const std::vector<float> padded = download_floats(device_, vectors);
+  std::vector<float> values;
+  for (auto row = padded.begin(); row != padded.end(); row += vectors.size(1)) {
+    values.insert(values.end(), row, row + model_.config().width);
+  }
+  return values;
 }
 
 void ItemIndex::select(const Tensor& scores, int top, std::vector<Scores>& results) const {
@@ -140,14 +169,23 @@ Tensor ItemIndex::score_all(const Tensor& users, Exclusions exclusions) const {
                  .b = vectors_,
                  .transpose_b = true,
                  .out = padded_scores,
-                 .bias = priors_.empty() ? Tensor() : device_priors_});
+                 .bias = adds_priors() ? device_priors_ : Tensor()});
   const Tensor scores = padded_scores.slice(1, 0, size_);
   for (int64_t user = 0; !device_.is_cuda() && user < users.size(0); ++user) {
     float* row = scores.data<float>() + user * scores.stride(0);
     std::ranges::transform(inverse_lengths_, std::span(row, size_), row, std::multiplies());
-    std::ranges::transform(priors_, std::span(row, size_), row, std::plus());
+    if (adds_priors()) std::ranges::transform(priors_, std::span(row, size_), row, std::plus());
   }
   ops::remove_items(device_, scores, exclusions.items, exclusions.runs);
+  if (exclusions.allowed == nullptr) return scores;
+  const Forbid forbid{scores.data<float>(), scores.stride(0), size_, exclusions.allowed};
+  if constexpr (kWithCuda) {
+    if (device_.is_cuda()) gpu::remove_forbidden(device_, forbid, scores.elements());
+  }
+  for (int64_t user = 0; !device_.is_cuda() && user < users.size(0); ++user) {
+    for (int32_t item = 0; exclusions.allowed[user] != nullptr && item < size_; ++item)
+      forbid(user * size_ + item);
+  }
   return scores;
 }
 
@@ -158,10 +196,11 @@ void ItemIndex::queue_fused([[maybe_unused]] const Tensor& users,
     gpu::search(device_, {.users = users,
                           .catalogue = vectors_,
                           .items = size_,
-                          .priors = priors_.empty() ? nullptr : device_priors_.data<float>(),
+                          .priors = adds_priors() ? device_priors_.data<float>() : nullptr,
                           .tops = tops,
                           .exclusions = exclusions.runs,
                           .excluded = exclusions.items,
+                          .allowed = exclusions.allowed,
                           .partial = partial_.data<ops::ScoredItem>(),
                           .best = static_cast<ops::ScoredItem*>(fused_.get())});
   }
@@ -188,7 +227,7 @@ void ItemIndex::queue_pairs(const Tensor& users, const Pair* pairs, int64_t coun
 
 float ItemIndex::pair_score(int64_t index, int32_t item) const {
   const float cosine = static_cast<const float*>(pair_scores_.get())[index];
-  return item < 0 || priors_.empty() ? cosine : cosine + priors_[item];
+  return item < 0 || !adds_priors() ? cosine : cosine + priors_[item];
 }
 
 }  // namespace hastu::infer

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "data/log/id_map.h"
+#include "infer/score/item_set.h"
 #include "infer/score/search.h"
 #include "model/batch_table.h"
 #include "ops/topk/topk.h"
@@ -23,12 +24,13 @@ struct Scores {
 // It reorders `all`, and leaves out removed items and unused entries, whose order is 0.
 Scores best_of(std::span<ops::ScoredItem> all, int top);
 
-// For each user, a run of `items`. Both are in the device's memory.
+// For each user, a run of `items`, and the bitmap of those allowed. All are in the device's memory.
 struct Exclusions {
   const ops::ItemRun* runs;
   const int32_t* items;
+  const uint32_t* const* allowed = nullptr;  // of DeviceSets; score_all() can do without
 
-  Exclusions from(int64_t user) const { return {runs + user, items}; }
+  Exclusions from(int64_t user) const { return {runs + user, items, allowed + user}; }
 };
 
 class ItemIndex {
@@ -46,11 +48,21 @@ class ItemIndex {
   int32_t size() const { return size_; }
   int users_at_once() const { return static_cast<int>(scores_.size(0)); }  // by score_all
 
-  void refresh();                              // from the weights as they now are
+  // From the weights as they now are.
+  void refresh() { refresh(0, size_); }
+  void refresh(int32_t first, int32_t count);
   void set_priors(std::vector<float> priors);  // one an item, or none
+
+  // The items' unit vectors, [count, width] with no padding. It waits for the device.
+  std::vector<float> item_vectors(int32_t first, int32_t count) const;
+  std::vector<float> read_vectors(const Tensor& vectors) const;  // the same, of users_of()
+
+  DeviceSets& sets() { return sets_; }
 
   // The vectors of `count` users, from the encoder's rows. They last until the next call.
   Tensor users_of(const Tensor& rows, const int32_t* predicting_rows, int64_t count) const;
+  // The same, with items in the users' place. Their scores have no priors.
+  Tensor users_like(const int32_t* items, int64_t count) const;
 
   // F32 [users, items], with ops::kRemovedScore for those excluded. They last until the next call.
   Tensor score_all(const Tensor& users, Exclusions exclusions) const;
@@ -69,11 +81,14 @@ class ItemIndex {
   float pair_score(int64_t index, int32_t item) const;  // `item` is that pair's
 
  private:
-  void refresh_from_table();
+  void refresh_from_table(int32_t begin, int32_t end);
+  bool adds_priors() const { return !priors_.empty() && !users_are_items_; }
 
   const model::Model& model_;
   Device device_;
   int32_t size_;
+  DeviceSets sets_;
+  mutable bool users_are_items_ = false;
 
   // [ops::catalogue_rows(size), padded(width)]: unit vectors, in BF16 on a GPU. On the CPU a dense
   // table serves as it is, with the inverse of each row's length, which saves a copy of it.

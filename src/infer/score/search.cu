@@ -90,6 +90,7 @@ struct SearchView {
   const int32_t* tops;
   const ops::ItemRun* exclusions;
   const int32_t* excluded;
+  const uint32_t* const* allowed;
   ops::ScoredItem *partial, *best;
 
   // A user's shortlists, of `top` entries each, lie end to end.
@@ -147,7 +148,7 @@ __device__ __forceinline__ void score_tile(const SearchView& view, int first_use
 }
 
 // Blocks that differ only in their users are neighbours, and so find each other's items in L2.
-__global__ void __launch_bounds__(kThreads) shortlist_kernel(const SearchView view) {
+__global__ void __launch_bounds__(kThreads, kBlocksPerSm) shortlist_kernel(const SearchView view) {
   __shared__ TileScores scores;
   __shared__ uint64_t entries[kUsers][Shortlist::kRoom];
   await_previous_kernel();
@@ -156,6 +157,7 @@ __global__ void __launch_bounds__(kThreads) shortlist_kernel(const SearchView vi
   const int user = blockIdx.x * kUsers + warp;
   const int top = user < view.user_count ? view.tops[user] : 0;
   const ops::ItemRun exclusions = top > 0 ? view.exclusions[user] : ops::ItemRun{};
+  const uint32_t* const allowed = top > 0 ? view.allowed[user] : nullptr;
   Shortlist shortlist(entries[warp], top);
 
   for (int tile = blockIdx.y; tile < ceil_div(view.items, kTileItems); tile += view.shares) {
@@ -170,7 +172,9 @@ __global__ void __launch_bounds__(kThreads) shortlist_kernel(const SearchView vi
       __syncwarp();
       for (int place = lane; place < kTileItems; place += kWarpSize) {
         const float score = scores[warp][place];
-        const bool competes = first_item + place < view.items && score != ops::kRemovedScore;
+        const bool competes =
+            first_item + place < view.items && score != ops::kRemovedScore &&
+            (allowed == nullptr || (allowed[(first_item + place) / 32] >> lane & 1) != 0);
         shortlist.offer(competes ? ops::ScoredItem::of(score, first_item + place).order : 0);
       }
     }
@@ -241,11 +245,16 @@ void search(const Device& device, const Search& search) {
                         .tops = search.tops,
                         .exclusions = search.exclusions,
                         .excluded = search.excluded,
+                        .allowed = search.allowed,
                         .partial = search.partial,
                         .best = search.best};
   launch(device, "the search of the catalogue", shortlist_kernel,
          {dim3(groups, view.shares), dim3(kThreads)}, view);
   launch(device, "the merging of shortlists", merge_kernel, {dim3(users), dim3(kWarpSize)}, view);
+}
+
+void remove_forbidden(const Device& device, const Forbid& forbid, int64_t scores) {
+  launch_each(device, "the filtering of items", scores, forbid);
 }
 
 void score_pairs(const Device& device, const Tensor& users, const Tensor& catalogue,

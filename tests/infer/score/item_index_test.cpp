@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <string>
 
 #include "core/error.h"
@@ -209,6 +210,52 @@ TEST_P(ItemRanks, ConstantOrNanWeightsAreNeverPerfect) {
   WindowScorer scorer(*broken, constant.log.item_ids);
   EXPECT_THAT(target_ranks(scorer, constant.events, constant.log, log.tests()), Each(ops::kMissed));
   EXPECT_THROW(Responder({std::move(broken), vocabulary_of(constant.log)}, {}), InputError);
+}
+
+TEST_P(ItemRanks, AFilterLeavesTheOrderOfTheRest) {
+  const TinyLog log = random_log(45, {30});
+  Asked asked = lively(smooth_config(), log);
+  ItemSet thirds(45);
+  for (int32_t item = 0; item < 45; item += 3) thirds.insert(item);
+  Answer notes;
+  const Request request{
+      .history = asked.request(log.windows[0]).history, .top = 45, .include_seen = true};
+  std::vector queries(
+      2, asked.responder.translator().query_for(Action::kRecommend, request, nullptr, notes));
+  queries[1].allowed = std::make_shared<const ItemSet>(thirds);
+  std::vector<Scores> found = asked.responder.score(queries);
+  std::erase_if(found[0].items, [](int32_t item) { return item % 3 != 0; });
+  EXPECT_EQ(found[1].items, found[0].items);
+
+  const Predictions predictions = predictions_of(asked.log, log.tests(), false);
+  const Ranks ranks = asked.scorer.rank(asked.events, predictions, Removed::kNothing, nullptr, 16,
+                                        queries[1].allowed);
+  EXPECT_EQ(ranks.best.back(), ops::kNoItem);
+  EXPECT_THAT(std::span(ranks.best).first(15),
+              Each(testing::ResultOf([](int32_t item) { return item % 3; }, 0)));
+}
+
+TEST_P(ItemRanks, ScoresAreProductsOfTheVectorsThatCanBeRead) {
+  const TinyLog log = random_log(45, {30});
+  Asked asked = lively(smooth_config(), log);
+  const auto width = static_cast<size_t>(asked.model.config().width);
+  const std::vector<float> items = asked.responder.predictor().index()->item_vectors(0, 45);
+  Answer notes;
+  std::vector queries(3, asked.responder.translator().query_for(
+                             Action::kRecommend, asked.request(log.windows[0]), nullptr, notes));
+  queries[1] = {.top = 45, .similar_to = 7};
+  queries[2].wants_vector = true;
+  const std::vector<Scores> found = asked.responder.score(queries);
+  EXPECT_EQ(found[1].items.at(0), 7);
+  ASSERT_EQ(found[2].values.size(), width);
+  for (const int query : {0, 1}) {
+    const float* const user = query == 0 ? found[2].values.data() : &items[7 * width];
+    for (size_t place = 0; place < found[query].items.size(); ++place) {
+      const float* const item = &items[found[query].items[place] * width];
+      EXPECT_NEAR(found[query].values[place], std::inner_product(user, user + width, item, 0.0),
+                  score_error());
+    }
+  }
 }
 
 TEST(Recommending, HonoursExclusionsAndRefusesBadRequests) {
