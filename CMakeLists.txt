@@ -41,7 +41,7 @@ include(cmake/Modules.cmake)
 # No step, query or benchmark spends its time in these, so they are optimised less.
 set(HASTU_COLD_MODULES config markup report lab)
 if(HASTU_SANITIZE)  # which doubles the time to optimise, and runs on small inputs
-  list(APPEND HASTU_COLD_MODULES api parallel model store infer train serve bench)
+  list(APPEND HASTU_COLD_MODULES api parallel state model store infer train serve bench)
 endif()
 
 # A module uses only those above it.
@@ -72,12 +72,13 @@ endif()
 
 hastu_module(data PUBLIC hastu_core
                   PRIVATE ${HASTU_LOG_LIBRARIES} hastu_fetch_libraries ${CMAKE_DL_LIBS})
+hastu_module(state PUBLIC hastu_data PRIVATE hastu_state_libraries)
 hastu_module(parallel PUBLIC hastu_embedding PRIVATE ${HASTU_NCCL} ${CMAKE_DL_LIBS})
 hastu_module(model PUBLIC hastu_layer hastu_parallel hastu_data)
 hastu_module(signals PUBLIC hastu_model)
 hastu_module(markup PUBLIC hastu_core)
 hastu_module(config PUBLIC hastu_model)
-hastu_module(store PUBLIC hastu_config hastu_signals)
+hastu_module(store PUBLIC hastu_config hastu_signals hastu_state)
 hastu_module(infer PUBLIC hastu_store)
 hastu_module(train PUBLIC hastu_infer)
 hastu_module(report PUBLIC hastu_train hastu_markup)

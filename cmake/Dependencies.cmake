@@ -99,6 +99,17 @@ if(HASTU_COMMAND)
     target_include_directories(hastu_fetch_libraries SYSTEM INTERFACE ${CURL_INCLUDE_DIR})
     target_compile_definitions(hastu_fetch_libraries INTERFACE HASTU_WITH_CURL)
   endif()
+
+  # For a server's state. Nettle hashes the IDs of erased users.
+  find_path(SQLITE_INCLUDE_DIR sqlite3.h REQUIRED)
+  find_path(HIREDIS_INCLUDE_DIR hiredis/hiredis.h REQUIRED)
+  find_library(SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
+  find_library(HIREDIS_LIBRARY NAMES libhiredis.a hiredis REQUIRED)
+  add_library(hastu_state_libraries INTERFACE)
+  target_include_directories(hastu_state_libraries SYSTEM INTERFACE ${SQLITE_INCLUDE_DIR}
+                             ${HIREDIS_INCLUDE_DIR} ${NETTLE_INCLUDE_DIR})
+  target_link_libraries(hastu_state_libraries INTERFACE ${SQLITE_LIBRARY} ${HIREDIS_LIBRARY}
+                                                        ${NETTLE_LIBRARY} ${CMAKE_DL_LIBS})
 endif()
 
 if(HASTU_CUDA)

@@ -135,6 +135,8 @@ need_header zlib1g-dev zlib.h
 need_header rapidjson-dev rapidjson/reader.h
 need_header libexpat1-dev expat.h
 need_header libevent-dev event2/http.h
+need_header libsqlite3-dev sqlite3.h
+need_header libhiredis-dev hiredis/hiredis.h
 need_header nettle-dev nettle/nettle-meta.h
 if has_command apt-get; then need_header libcurl4-openssl-dev curl/curl.h; fi # optional
 if has_command apt-get && [[ $(uname -m) == x86_64 ]]; then # optional, and built for x86-64 only
@@ -174,6 +176,7 @@ for purpose in "$@"; do
     tests)
       need_header libgtest-dev gtest/gtest.h
       need_header libgmock-dev gmock/gmock.h
+      need_command redis-tools redis-check-rdb # the server under another name, with no service
       if has_command apt-get; then wants_mpi=true; fi
       ;;
     python)

@@ -152,6 +152,9 @@ std::string to_json(const TrainerState& state) {
             {"choices", state.choices},
             {"inherits_catalogue", state.inherits_catalogue},
             {"carried_keys", state.carried_keys}};
+  if (!state.absorbed.state.empty()) {
+    json["absorbed"] = Json{{"state", state.absorbed.state}, {"sequence", state.absorbed.sequence}};
+  }
   json.update(data::json_of(state.read_options));
   return json.dump();
 }
@@ -173,6 +176,10 @@ TrainerState parse_trainer_state(const std::string& json, int64_t steps,
                      .choices = fields.get("choices", "").text(),
                      .read_options = data::parse_read_options(fields),
                      .inherits_catalogue = fields.get("inherits_catalogue", false).boolean()};
+  if (fields.has("absorbed")) {
+    state.absorbed = {fields["absorbed"]["state"].text(),
+                      fields["absorbed"]["sequence"].integer(0)};
+  }
   if (fields.has("current_interval")) {
     state.current_interval = parse_record(fields["current_interval"]);
   }

@@ -10,6 +10,7 @@
 
 #include "data/log/read_options.h"
 #include "embedding/table.h"
+#include "state/position.h"
 #include "store/metrics.h"
 
 namespace hastu::store {
@@ -78,6 +79,7 @@ struct TrainerState {
   // Of a run that went on from another.
   bool inherits_catalogue = false;
   config::CarriedKeys carried_keys;
+  state::Position absorbed;  // the run's log has a state's posts and erasures up to here
 
   int epochs() const { return static_cast<int>(finished.size()); }
   int epochs_begun() const { return epochs() + (current.windows > 0 ? 1 : 0); }

@@ -1,0 +1,34 @@
+// Erased users, and logs without their events.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "data/log/interactions.h"
+#include "state/change.h"
+
+namespace hastu::state {
+
+class Erasures {
+ public:
+  void add(const Erasure& erasure);
+
+  bool empty() const { return until_.empty(); }
+  size_t size() const { return until_.size(); }
+  std::optional<int64_t> until(std::string_view user) const;  // nothing if they were not erased
+
+  // How many of a user's first events are erased: in a log without times, all or none.
+  int64_t hidden_events(const data::Interactions& log, int32_t user) const;
+
+  // Removes those events, and the users who have no others. Returns how many events. The IDs of
+  // items, actions and contexts stay as they are.
+  int64_t remove_from(data::Interactions& log) const;
+
+ private:
+  std::unordered_map<std::string, int64_t> until_;  // by the user's key
+};
+
+}  // namespace hastu::state
