@@ -5,6 +5,7 @@
 #include "cli/device_options.h"
 #include "cli/log_options.h"
 #include "cli/query.h"
+#include "cli/table_options.h"
 #include "core/error.h"
 #include "data/baskets.h"
 #include "report/json.h"
@@ -19,6 +20,7 @@ namespace {
 struct EvalArguments {
   std::string run;
   LogPaths data;
+  std::string items;
   std::optional<bool> include_seen;
   bool json = false;
   LogOptions log;
@@ -55,12 +57,15 @@ void evaluate_other_log(const EvalArguments& arguments, const Device& device) {
   store::StoredModel stored = open_model(arguments, store::Which::kBest);
   const data::ReadOptions options = arguments.log.resolve(train::without_unread_columns(stored));
   const data::Interactions log = read_and_describe(arguments.data, options).interactions;
+  const data::AttributeTable newer =
+      read_table(arguments.items, {.reading = options}, stored.vocabulary.item_attributes());
   for (bool is_tested = false;; is_tested = true) {
+    const std::vector<int64_t> learnt = train::learnt_events_in(stored, log);
+    stored.admit_new_items(newer);
     config::Config config = stored.config;
     config.model.baskets = options.ties == data::Ties::kBasket && data::has_baskets(log);
-    const std::optional<train::Evaluation> evaluation =
-        train::evaluate_on_other_log(*stored.load(device), stored.signals(), config,
-                                     stored.vocabulary, log, train::learnt_events_in(stored, log));
+    const std::optional<train::Evaluation> evaluation = train::evaluate_on_other_log(
+        *stored.load(device), stored.signals(), config, stored.vocabulary, log, learnt);
     if (evaluation) return print(arguments, *evaluation, stored, device);
     if (is_tested || !config.has_stages()) break;
     stored = open_model(arguments, store::Which::kTested);
@@ -99,6 +104,9 @@ void add_eval(CLI::App& app) {
           .add_option("--data", arguments->data,
                       "Another log's files or folders (default: the run's own events)")
           ->type_name("LOG");
+  command.add_option("--items", arguments->items, "A newer table, with that log's new items")
+      ->type_name("FILE")
+      ->needs(data);
   add_seen_flags(command, arguments->include_seen);
   command.add_flag("--json", arguments->json, "Print JSON");
   arguments->log.add_to(command, data);

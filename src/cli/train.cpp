@@ -8,6 +8,7 @@
 #include "cli/device_options.h"
 #include "cli/log_options.h"
 #include "cli/rank_options.h"
+#include "cli/table_options.h"
 #include "config/dataset.h"
 #include "core/stop_signals.h"
 #include "data/datasets/named_sets.h"
@@ -38,6 +39,8 @@ struct TrainArguments {
   bool overwrite = false;
   bool json = false;
   LogOptions log;
+  TableOptions tables;
+  std::vector<std::string> targets, weights;
   std::string a_log_option;  // the name of one that was given
   DeviceOptions device;
   RankOptions ranks;
@@ -67,6 +70,28 @@ Bindings read_config(const fs::path& file) {
   }
 }
 
+void bind_event_types(const TrainArguments& arguments, Bindings& bindings) {
+  gin::Value::List targets;
+  for (const std::string& action : arguments.targets) targets.push_back({action});
+  if (!targets.empty()) {
+    bindings.push_back(
+        {.key = "RetrievalArgs.target_actions", .value = {targets}, .origin = "--targets"});
+  }
+  gin::Value::Dict weights;
+  for (const std::string& pair : arguments.weights) {
+    const size_t equals = pair.rfind('=');
+    const std::optional<double> weight =
+        equals == pair.npos ? std::nullopt : parse_finite(pair.substr(equals + 1));
+    if (!weight) throw InputError("{} takes ACTION=WEIGHT, not {}", option("weights"), cite(pair));
+    weights.keys.push_back({pair.substr(0, equals)});
+    weights.values.push_back({*weight});
+  }
+  if (!weights.keys.empty()) {
+    bindings.push_back(
+        {.key = "RetrievalArgs.action_weights", .value = {weights}, .origin = "--weights"});
+  }
+}
+
 Bindings bindings_of(const TrainArguments& arguments) {
   Bindings bindings = read_config(arguments.config);
   std::ranges::move(config::read_bindings({}, arguments.overrides), std::back_inserter(bindings));
@@ -74,6 +99,7 @@ Bindings bindings_of(const TrainArguments& arguments) {
     bindings.push_back(
         {.key = "TrainerArgs.num_epochs", .value = {*arguments.epochs}, .origin = "--epochs"});
   }
+  bind_event_types(arguments, bindings);
   return bindings;
 }
 
@@ -96,6 +122,15 @@ LogPaths log_paths(const TrainArguments& arguments, const config::DatasetConfig&
   return {dataset.path.empty() ? data::kDefaultDataFolder : dataset.path};
 }
 
+// A user's attributes are read through the context that has their ID.
+std::string with_user_context(const std::string& columns) {
+  std::vector<std::string> contexts =
+      data::ColumnRequest::parse(columns).contexts.value_or(std::vector<std::string>());
+  if (std::ranges::count(contexts, model::kUserContext) > 0) return columns;
+  contexts.emplace_back(model::kUserContext);
+  return data::merge_columns(columns, "context=" + join(contexts, "+"));
+}
+
 // `options` come in as an earlier run's or the defaults, and go out as those that were used.
 data::Interactions read_log(const TrainArguments& arguments, const config::Config& config,
                             data::ReadOptions& options) {
@@ -108,11 +143,15 @@ data::Interactions read_log(const TrainArguments& arguments, const config::Confi
     return config::benchmark_log(config);
   }
   options = arguments.log.resolve(config::read_options_of(config, options));
+  if (arguments.tables.has_users()) options.columns = with_user_context(options.columns);
   return read_and_describe(log_paths(arguments, config.dataset), options).interactions;
 }
 
 Readers readers_of_log(const TrainArguments& arguments, const config::Config& config) {
-  return config.dataset.benchmark ? Readers() : Readers::of(log_paths(arguments, config.dataset));
+  if (config.dataset.benchmark) return {};
+  LogPaths paths = log_paths(arguments, config.dataset);
+  std::ranges::move(arguments.tables.paths(), std::back_inserter(paths));
+  return Readers::of(paths);
 }
 
 // Only columns that the user named count: a published data set brings its own.
@@ -126,7 +165,7 @@ void note_unread_columns(const train::Run& run) {
   };
   note(!model.ranking && !run.log.tasks.empty(), "labels are for ranking, and have",
        "RankingArgs.num_tasks=" + std::to_string(run.log.tasks.size()));
-  note(run.log.actions && !model.schema.has(model::Scope::kEvent), "actions have",
+  note(run.log.actions && !model.needs_actions(), "actions have",
        model.ranking ? "NetworkArgs.actions=token" : "NetworkArgs.actions=sum");
   note(!run.log.contexts.empty() && !model.schema.has(model::Scope::kUser), "contexts have",
        "NetworkArgs.contexts=token");
@@ -148,7 +187,8 @@ void check_same_task(const std::string& folder, const config::Config& stored,
 train::Run start(const TrainArguments& arguments, const config::Config& config) {
   data::ReadOptions options = config::read_options_of(config);
   data::Interactions log = read_log(arguments, config, options);
-  train::Run run = train::new_run(config, std::move(log), options);
+  const train::Tables tables = arguments.tables.read(log, options, nullptr);
+  train::Run run = train::new_run(config, std::move(log), options, tables);
   run.readers = readers_of_log(arguments, config);
   note_unread_columns(run);
   return run;
@@ -175,7 +215,8 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
   std::cerr << "going on from " << arguments.from << ": " << earlier.origin() << '\n';
 
   const int32_t old_items = earlier.vocabulary.items().size();
-  train::Run run = train::continued_run(earlier, config, std::move(log), options);
+  const train::Tables tables = arguments.tables.read(log, options, &earlier.vocabulary);
+  train::Run run = train::continued_run(earlier, config, std::move(log), options, tables);
   // The earlier contexts come along, and they can be users' IDs.
   run.readers = readers_of_log(arguments, config) & earlier.readers();
   std::cerr << run.log.item_count() - old_items << " new items join its " << old_items << '\n'
@@ -204,6 +245,8 @@ train::Run resume(const TrainArguments& arguments, const Bindings& bindings,
     train::check_same_log(run, std::move(log),
                           data::name_of_log(log_paths(arguments, run.config.dataset)));
   }
+  train::check_same_tables(run,
+                           arguments.tables.read(run.log, run.state.read_options, &run.vocabulary));
   std::cerr << "resuming from " << run.state.position()
             << (folder.replaces() ? ", in the unfinished run that --overwrite began\n" : "\n");
   for (const std::string& change : changes) std::cerr << "changing " << change << '\n';
@@ -278,6 +321,8 @@ void add_train(CLI::App& app) {
   command.footer(
       "Examples:\n"
       "  hastu train --data ratings.csv --out runs/first --epochs 20 --device cpu\n"
+      "  hastu train --data events.csv --items products.csv --out runs/shop "
+      "--columns action=event --targets purchase\n"
       "  hastu train configs/ml-1m.gin --data ratings.dat --out runs/deep "
       "--set NetworkArgs.num_layers=4\n"
       "  hastu train --out runs/first --resume --epochs 40 --device cpu\n"
@@ -313,6 +358,18 @@ void add_train(CLI::App& app) {
       [data](CLI::Option* option) { return option->get_needs().contains(data); });
   // They apply to a config's data set too.
   for (CLI::Option* option : log_options) option->remove_needs(data);
+  arguments->tables.add_to(command);
+  const auto add_list = [&](const char* name, auto& list, const char* type, const char* help) {
+    command.add_option(name, list, help)
+        ->type_name(type)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->group("Event types");
+  };
+  add_list("--targets", arguments->targets, "ACTION,..",
+           "Predict only these; the rest are read (default: all)");
+  add_list("--weights", arguments->weights, "ACTION=WEIGHT,..",
+           "Their weights in the loss (default: 1)");
   arguments->device.add_to(command);
   arguments->ranks.add_to(command);
   command.callback([arguments, log_options] {

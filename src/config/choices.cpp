@@ -38,7 +38,10 @@ class Chooser {
     std::ranges::sort(lengths_);
   }
 
-  std::vector<gin::Binding> choose() && {
+  std::vector<gin::Binding> choose(bool has_item_table) && {
+    if (has_item_table && config_.given.item_features && config_.has_dynamic_tables()) {
+      set("NetworkArgs.embeddings", "'dense'");
+    }
     choose_history();
     choose_size();
     choose_regularisation();
@@ -148,8 +151,10 @@ bool is_dense(const data::Interactions& log) {
   return log.event_count() >= int64_t{40} * std::max(log.user_count(), log.item_count());
 }
 
-std::vector<gin::Binding> choices_for(const Config& config, const data::Interactions& log) {
-  return config.has_stages() ? Chooser(config, log).choose() : std::vector<gin::Binding>();
+std::vector<gin::Binding> choices_for(const Config& config, const data::Interactions& log,
+                                      bool has_item_table) {
+  return config.has_stages() ? Chooser(config, log).choose(has_item_table)
+                             : std::vector<gin::Binding>();
 }
 
 bool keys::is_chosen_from_log(const std::string& key) {

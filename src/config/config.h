@@ -68,6 +68,7 @@ struct Given {
   Preset preset = Preset::kPaper;
   model::Storage storage = model::Storage::kDense;
   std::optional<model::Combine> actions, contexts;  // unset, they are not read
+  bool item_features = true;
   int divisor = 0;
   int item_width = 0;
   int context_width = 0;
@@ -171,7 +172,8 @@ Config configure(Config base, const std::vector<gin::Binding>& bindings);
 bool is_dense(const data::Interactions& log);
 
 // What the auto recipe chooses for a log, of the keys that are not bound.
-std::vector<gin::Binding> choices_for(const Config& config, const data::Interactions& log);
+std::vector<gin::Binding> choices_for(const Config& config, const data::Interactions& log,
+                                      bool has_item_table = false);
 
 // By a table's name, the keys that it has in a checkpoint and must go on holding.
 using CarriedKeys = std::map<std::string, int64_t>;

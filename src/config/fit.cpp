@@ -6,6 +6,8 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "data/datasets/named_sets.h"
+#include "data/log/action_spelling.h"
+#include "model/lexicon.h"
 
 namespace hastu::config {
 namespace {
@@ -61,7 +63,7 @@ void fit_schema(Config& config, const model::Vocabulary& log, const CarriedKeys&
         column.scope == model::Scope::kItem    ? model::Combine::kToken
         : column.scope == model::Scope::kEvent ? given.actions
                                                : given.contexts;
-    if (!combine) continue;
+    if (!combine || column.scope == model::Scope::kDetail) continue;
     features.push_back({column.name, column.scope, given.storage, *combine, column.ids.size()});
   }
   if (!config.has_dynamic_tables()) return;
@@ -74,6 +76,54 @@ void fit_schema(Config& config, const model::Vocabulary& log, const CarriedKeys&
       "table {} and set its admission_threshold to 1, or use the sampled softmax with "
       "RetrievalArgs.negatives_from = \"batch\"",
       item.values, cite(item.table.name));
+}
+
+// These are dense, whatever the rest are.
+void add_details_and_attributes(Config& config, const model::Vocabulary& log) {
+  std::vector<model::Feature>& features = config.model.schema.features;
+  int details = 0;
+  for (const model::Column& column : log.columns) {
+    if (column.scope == model::Scope::kDetail && config.given.actions) {
+      features.insert(features.begin() + 2 + details++,  // after the item and the action
+                      {column.name, column.scope, model::Storage::kDense, model::Combine::kSum,
+                       column.ids.size()});
+    }
+    if (!column.attributes || column.attributes->lexicon.terms.size() == 0) continue;
+    const bool of_items = column.scope == model::Scope::kItem;
+    if (of_items && !config.given.item_features) continue;
+    if (of_items && config.has_dynamic_tables()) {
+      throw InputError("items' features need {}; to keep their table for filters alone, add {}",
+                       option("set", "NetworkArgs.embeddings=dense"),
+                       option("set", "NetworkArgs.item_features=False"));
+    }
+    for (model::Feature& feature : features) {
+      if (feature.scope != column.scope || feature.name != column.name) continue;
+      feature.storage = model::Storage::kDense;
+      feature.attributes = column.attributes;
+    }
+  }
+}
+
+void check_event_types(const Config& config, const model::Vocabulary& log) {
+  const data::EventTypes& types = config.model.event_types;
+  if (types.empty()) return;
+  if (config.model.ranking)
+    throw InputError(
+        "targets and weights of actions are for retrieval; a ranking model predicts labels");
+  const auto actions = std::ranges::find(log.columns, model::Scope::kEvent, &model::Column::scope);
+  if (actions == log.columns.end()) {
+    throw InputError("targets and weights go by the events' actions; name their column with {}",
+                     option("columns", "action=NAME"));
+  }
+  const auto require = [&](const std::string& type) {
+    if (data::find_action(actions->ids, type)) return;
+    std::vector<std::string> known;
+    for (int32_t index = 0; index < std::min(actions->ids.size(), 100); ++index)
+      known.push_back(cite(actions->ids[index]));
+    throw InputError("no event has the action {}; the log has {}", cite(type), list_of(known));
+  };
+  std::ranges::for_each(types.targets, require);
+  for (const auto& [type, weight] : types.weights) require(type);
 }
 
 void fit_history(Config& config) {
@@ -154,6 +204,8 @@ void fit_head(Config& config, const model::Vocabulary& log) {
 Config fit(Config config, const model::Vocabulary& vocabulary, const CarriedKeys& carried) {
   fit_times(config, vocabulary);
   fit_schema(config, vocabulary, carried);
+  add_details_and_attributes(config, vocabulary);
+  check_event_types(config, vocabulary);
   if (config.model.ranking) {
     fit_history(config);
     fit_head(config, vocabulary);

@@ -59,6 +59,10 @@ Keys network_keys(Config& config) {
              {Combine::kToken, Combine::kSum, std::nullopt}),
       choice("NetworkArgs.contexts", given.contexts, {R"("token")", R"("none")"},
              {Combine::kToken, std::nullopt}),
+      flag("NetworkArgs.item_features", given.item_features),
+      real("NetworkArgs.id_dropout", network.id_dropout, kFraction)
+          .unused_if(!network.schema.features.empty() && !network.schema.item().attributes,
+                     "the items have no features"),
       integer_or_off("NetworkArgs.item_embedding_dim", given.item_width, kMaxWidth, "-1")
           .unused(no_tables),
       integer_or_off("NetworkArgs.contextual_embedding_dim", given.context_width, kMaxWidth, "-1")

@@ -30,6 +30,8 @@ Column column_of(const Config& config, const model::Feature& feature) {
       config.dataset.name.empty() ? nullptr : &data::named_set(config.dataset.name);
   Column column{feature.name, feature.values, nullptr};
   switch (feature.scope) {
+    case model::Scope::kDetail:  // which is always dense
+      break;
     case model::Scope::kItem:
       column.name = benchmark ? benchmark->item : "item";
       if (set != nullptr) column.published = &set->items;

@@ -58,6 +58,28 @@ Key head_widths(std::string name, std::vector<int>& field) {
           }};
 }
 
+Key action_weights(std::string name, std::map<std::string, double>& field) {
+  return {std::move(name),
+          [&field] {
+            gin::Value::Dict weights;
+            for (const auto& [action, weight] : field) {
+              weights.keys.push_back({action});
+              weights.values.push_back({weight});
+            }
+            return gin::to_string({weights});
+          },
+          [&field](const gin::Value& value) {
+            const auto* weights = value.as<gin::Value::Dict>();
+            if (weights == nullptr)
+              throw InputError(R"(must be a dictionary, such as {"view": 0.2})");
+            field.clear();
+            for (size_t index = 0; index < weights->keys.size(); ++index) {
+              field[text_in(weights->keys[index])] =
+                  real_in(weights->values[index], {1e-6, 1e6, "between 1e-6 and 1e6"});
+            }
+          }};
+}
+
 Keys unused_if(bool condition, const std::string& reason, Keys keys) {
   if (condition) {
     for (Key& key : keys) key.why_unused = reason;
@@ -100,6 +122,8 @@ Keys retrieval_keys(Config& config) {
           real("RetrievalArgs.l2_norm_eps", config.given.l2_norm_epsilon, kPositive)
               .changeable()
               .unused("it is the constant 1e-6, as in NVIDIA's code"),
+          texts("RetrievalArgs.target_actions", config.model.event_types.targets),
+          action_weights("RetrievalArgs.action_weights", config.model.event_types.weights),
           flag("RetrievalArgs.eval_remove_seen", config.given.removes_seen),
           retrieval_metrics("RetrievalArgs.eval_metrics", config.metrics),
       });

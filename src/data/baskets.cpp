@@ -46,6 +46,7 @@ void reorder(std::span<int32_t> values, std::span<const int32_t> order) {
 void order_baskets(Interactions& log) {
   std::vector<std::vector<int32_t>*> columns{&log.items};
   if (log.actions) columns.push_back(&log.actions->values);
+  for (Feature& detail : log.details) columns.push_back(&detail.values);
   if (!log.labels.empty()) columns.push_back(&log.labels);
 #pragma omp parallel for schedule(dynamic, 256)
   for (int32_t user = 0; user < log.user_count(); ++user) {

@@ -21,23 +21,26 @@ UserParts cut_at(EventRange all, int64_t validation, int64_t test) {
   return {{all.begin, validation}, {validation, test}, {test, all.end}};
 }
 
-// Where the last `count` of `events` begin, or their end if nothing could be left before them. A
-// basket is held out whole. Several candidates rather leave it out, so as to fit one window.
+// Where the last `count` targets of `events` begin, or their end if none could be left before them.
+// A basket is held out whole. Several candidates rather leave it out, so as to fit one window.
 int64_t start_of_last(const Interactions& log, int32_t user, EventRange events, int64_t count,
-                      const SplitRule& rule) {
-  if (count == 0 || count >= events.size()) return events.end;
+                      const SplitRule& rule, const Targets& targets) {
+  if (count <= 0 || count >= targets.count(events.begin, events.end)) return events.end;
+  count = events.end - targets.counting_back(events.begin, events.end, count);
   if (!rule.baskets) return events.end - count;
   const EventRange basket = basket_at(log, user, events.end - count);
   const bool is_cut = basket.begin < events.end - count;
   const bool moves_on = is_cut && rule.candidates > 1 && basket.end < events.end;
-  return moves_on || basket.begin == events.begin ? basket.end : basket.begin;
+  if (targets.count(events.begin, basket.begin) == 0) return basket.end;
+  return moves_on ? basket.end : basket.begin;
 }
 
 UserParts hold_out_last(const Interactions& log, int32_t user, int64_t validated, int64_t tested,
-                        const SplitRule& rule) {
+                        const SplitRule& rule, const Targets& targets) {
   const EventRange all = events_of(log, user);
-  const int64_t test = start_of_last(log, user, all, std::min(tested, all.size() - 1), rule);
-  return cut_at(all, start_of_last(log, user, {all.begin, test}, validated, rule), test);
+  tested = std::min(tested, targets.count(all.begin, all.end) - 1);
+  const int64_t test = start_of_last(log, user, all, tested, rule, targets);
+  return cut_at(all, start_of_last(log, user, {all.begin, test}, validated, rule, targets), test);
 }
 
 // The time of the event that has `earlier` events before it. It reorders `times`.
@@ -82,16 +85,17 @@ UserParts cut_by_time(const Interactions& log, int32_t user, const Parts& parts)
 
 // The user is number `place`, from 0, of `count` who are long enough.
 UserParts cut_by_user(const Interactions& log, int32_t user, int64_t place, int64_t count,
-                      const SplitRule& rule) {
+                      const SplitRule& rule, const Targets& targets) {
   const EventRange all = events_of(log, user);
   const SplitConfig& split = rule.config;
   const int64_t test = count - share_of(count, split.test_fraction);
   const int64_t validation =
       test - (split.validation ? share_of(count, split.validation_fraction) : 0);
   if (place < validation) return {.train = all};
-  const EventRange held = rule.candidates > 0
-                              ? hold_out_last(log, user, 0, rule.last_events(all.size()), rule).test
-                              : all;
+  const EventRange held =
+      rule.candidates > 0
+          ? hold_out_last(log, user, 0, rule.last_events(all.size()), rule, targets).test
+          : all;
   return place < test ? UserParts{.validation = held} : UserParts{.test = held};
 }
 
@@ -113,6 +117,7 @@ Parts parts_of(const Interactions& log, const SplitRule& rule) {
   Parts parts{.users = std::vector<UserParts>(log.user_count())};
   if (split.kind == SplitKind::kByTime) choose_times(log, split, parts);
 
+  const Targets targets(rule.types, log);
   std::vector<int32_t> kept;
   for (int32_t user = 0; user < log.user_count(); ++user) {
     if (log.length(user) >= rule.fewest_events()) {
@@ -124,23 +129,24 @@ Parts parts_of(const Interactions& log, const SplitRule& rule) {
   for (int64_t place = 0; place < std::ssize(kept); ++place) {
     const int32_t user = kept[place];
     const EventRange all = events_of(log, user);
+    const int64_t size = targets.count(all.begin, all.end);
     UserParts& own = parts.users[user];
     switch (split.kind) {
       case SplitKind::kLeaveLastOut: {
         const int64_t last = rule.last_events(all.size());
-        own = hold_out_last(log, user, split.validation ? last : 0, last, rule);
+        own = hold_out_last(log, user, split.validation ? last : 0, last, rule, targets);
         break;
       }
       case SplitKind::kByRatio:
         own = hold_out_last(log, user,
-                            split.validation ? share_of(all.size(), split.validation_fraction) : 0,
-                            share_of(all.size(), split.test_fraction), rule);
+                            split.validation ? share_of(size, split.validation_fraction) : 0,
+                            share_of(size, split.test_fraction), rule, targets);
         break;
       case SplitKind::kByTime:
         own = cut_by_time(log, user, parts);
         break;
       case SplitKind::kByUsers:
-        own = cut_by_user(log, user, place, std::ssize(kept), rule);
+        own = cut_by_user(log, user, place, std::ssize(kept), rule, targets);
         break;
     }
   }

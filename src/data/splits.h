@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "data/event_types.h"
 #include "data/log/interactions.h"
 
 namespace hastu::data {
@@ -37,6 +38,7 @@ struct SplitRule {
   bool baskets = false;  // no part begins within one
   // Of a short history, a part holds out a quarter instead of all the candidates.
   bool spares_short_users = false;
+  EventTypes types;  // last events and fractions count the targets alone
 
   int64_t last_events(int64_t length) const;  // that are held out together, of so long a history
   int64_t fewest_events() const;              // that a user needs to be kept

@@ -65,6 +65,9 @@ IndexedHistory::View Histories::of_user(const std::string& user, const UserChang
   if (changes == nullptr) return logged;
   const auto [entry, is_new] = merged_.try_emplace(user);
   if (is_new) entry->second.history = IndexedHistory::copy_of(logged);
+  if (!index && !changes->hides_log && vocabulary_.user_attributes() != nullptr) {
+    read_contexts({.contexts = {{model::kUserContext, user}}}, entry->second.history);
+  }
   read_contexts(changes->added, entry->second.history);
   merge(changes->added, logged, entry->second);
   return entry->second.history.view();
@@ -96,7 +99,7 @@ std::vector<std::string> Histories::unknown_features(const History& events) cons
     const auto given = events.contexts.find(feature.name);
     if (feature.scope == Scope::kUser
             ? given != events.contexts.end() && !source.ids.find(given->second)
-            : feature.scope == Scope::kEvent && events.actions.size() < events.items.size()) {
+            : feature.scope != Scope::kItem && events.actions.size() < events.items.size()) {
       names.push_back(feature.name);
     }
   }
@@ -132,7 +135,7 @@ void Histories::check_features(const History& history) const {
     if (source.feature.scope == Scope::kUser) contexts.push_back(source.feature.name);
     if (source.feature.scope != Scope::kEvent) continue;
     for (const std::string& action : history.actions) {
-      if (action.empty() || data::find_action(source.ids, action)) continue;
+      if (action.empty() || data::find_action(source.ids, part_for(1, action))) continue;
       throw Refusal(
           "actions",
           {"{} has '{}', and the run's log has no such action; spell them as it does, like '{}'",
@@ -155,14 +158,20 @@ void Histories::read_contexts(const History& from, IndexedHistory& to) const {
   }
 }
 
+// In the schema, the action follows the item, and the details follow the action.
+std::string_view Histories::part_for(size_t feature, std::string_view action) const {
+  return config_.schema.has(Scope::kDetail) ? data::part_of_action(action, feature - 1) : action;
+}
+
 void Histories::insert_event(const History& from, size_t event, int32_t item, int64_t place,
                              IndexedHistory& to) const {
   for (size_t index = 0; index < sources_.size(); ++index) {
     const Source& source = sources_[index];
     if (source.feature.scope == Scope::kUser) continue;
     int32_t value = source.feature.scope == Scope::kItem ? item : kUnknown;
-    if (source.feature.scope == Scope::kEvent && event < from.actions.size()) {
-      value = data::find_action(source.ids, from.actions[event]).value_or(kUnknown);
+    if (source.feature.scope != Scope::kItem && event < from.actions.size()) {
+      value =
+          data::find_action(source.ids, part_for(index, from.actions[event])).value_or(kUnknown);
     }
     to.values[index].insert(to.values[index].begin() + place, value);
   }

@@ -57,6 +57,7 @@ class Histories {
   IndexedHistory::View in_log(std::optional<int32_t> user) const;
   void check_features(const History& history) const;
   void read_contexts(const History& from, IndexedHistory& to) const;
+  std::string_view part_for(size_t feature, std::string_view action) const;
   void insert_event(const History& from, size_t event, int32_t item, int64_t place,
                     IndexedHistory& to) const;
   void merge(const History& added, const IndexedHistory::View& logged, Merged& merged) const;

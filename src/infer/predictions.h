@@ -36,10 +36,10 @@ struct Predictions {
   ops::ItemRun removed_by(const Prediction& prediction, model::Removed removed) const;  // events
 };
 
-// One for each scored event of a window; with baskets, for each that is the last of its own. `log`
-// must outlive them.
+// One for each scored event of a window; with baskets, for each that is the last of its own; but
+// only where a target follows. `log` must outlive them.
 Predictions predictions_of(const data::Interactions& log, std::span<const model::Window> windows,
-                           bool baskets);
+                           bool baskets, const data::EventTypes& types = {});
 
 // Where some way of scoring puts the items.
 struct Ranks {

@@ -184,7 +184,7 @@ Sequence Translator::sequence_of(const IndexedHistory::View& history,
 
 // The contexts first.
 void Translator::note_unknown_features(const IndexedHistory& read, Answer& answer) const {
-  for (const Scope scope : {Scope::kUser, Scope::kEvent}) {
+  for (const Scope scope : {Scope::kUser, Scope::kEvent, Scope::kDetail}) {
     for (size_t index = 1; index < read.values.size(); ++index) {
       const model::Feature& feature = config_.schema.features[index];
       if (feature.scope == scope && std::ranges::count(read.values[index], model::kUnknown) > 0) {

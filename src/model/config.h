@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "data/event_types.h"
 #include "model/schema.h"
 #include "ops/activation.h"
 
@@ -56,6 +57,7 @@ struct ModelConfig {
   bool contexts_see_history = false;
   bool baskets = false;      // events of one time have no order: see data/baskets.h
   bool offers_seen = false;  // a user's own items are recommended, unless a request says otherwise
+  data::EventTypes event_types;  // in retrieval
 
   int width = 50;
   int layers = 2;
@@ -68,6 +70,7 @@ struct ModelConfig {
 
   float input_dropout = 0.2F;
   float layer_dropout = 0.2F;
+  float id_dropout = 0.2F;  // of items with features: see ops::IdDropout
   float temperature = 0.05F;
   uint64_t seed = 1234;  // of the initial values, dropout and negatives
 
@@ -75,10 +78,12 @@ struct ModelConfig {
   bool bf16_on_cpu = false;       // in training steps, where the processor is faster so
   bool recompute_normed = false;  // see layer::Config
   bool recompute_uvqk = false;
+  bool shards_items = false;  // on a mesh, each replica holds a range of a dense item table's rows
 
   std::optional<RankingHead> ranking;  // a model without one retrieves
 
   bool reads_times() const { return time_bias != TimeBias::kNone || time_encoding || baskets; }
+  bool needs_actions() const { return schema.has(Scope::kEvent) || !event_types.empty(); }
   bool contexts_read_history() const { return contexts_see_history && schema.has(Scope::kUser); }
   ops::SequenceLayout layout() const;
   int max_tokens() const {
@@ -101,7 +106,7 @@ enum class Removed { kInputItems, kHistory, kNothing };
 enum class Loss { kSampledSoftmax, kFullSoftmax };
 
 // Where a sampled softmax draws. The batch's own items are known only to a dynamic table.
-enum class Negatives { kCatalogue, kBatch };
+enum class Negatives { kCatalogue, kBatch, kMixed };
 enum class DenseOptimizer { kAdam, kSgd };
 
 struct StepConfig {

@@ -13,11 +13,12 @@ std::vector<ops::FeaturePlace> places_of(const Schema& schema, const BatchTable&
   std::vector<ops::FeaturePlace> places;
   int32_t contexts = 0;
   int32_t tokens = 0;  // of an event
-  int32_t terms = 1;   // of its item's token
+  int32_t terms = 1;   // of the token that they are summed into
   for (const Feature& feature : schema.features) {
     ops::FeaturePlace& place =
         places.emplace_back(ops::FeaturePlace{.scope = feature.scope, .span = ops::kNoItem});
     if (feature.combine == Combine::kSum) {
+      place.token = feature.scope == Scope::kDetail ? tokens - 1 : 0;
       place.term = terms++;
     } else {
       place.token = feature.scope == Scope::kUser ? contexts++ : tokens++;
@@ -34,7 +35,9 @@ std::vector<ops::FeatureRows> feature_rows(const Model& model, const BatchTable&
       rows.push_back(table.rows_of(feature));
     } else {
       const Parameter dense = model.dense_table(feature);
-      rows.push_back({dense.master.data<float>(), dense.gradient.data<float>()});
+      rows.push_back(
+          {dense.master.data<float>(), dense.gradient.data<float>(), nullptr,
+           feature.scope == Scope::kUser && feature.attributes ? model.user_bags() : ops::Bags()});
     }
   }
   return rows;

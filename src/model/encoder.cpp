@@ -121,6 +121,9 @@ ops::Batch Encoder::allocate_batch(Arena& arena) const {
           .predicting_rows = integers(limits_.predictions),
           .targets = integers(limits_.predictions),
           .prediction_keys = keys(limits_.predictions),
+          .weights = training && !config_.event_types.weights.empty()
+                         ? arena.zeros(DType::kF32, {limits_.predictions}).data<float>()
+                         : nullptr,
           .table_keys = embedder_.table().allocate_keys(arena)};
 }
 

@@ -18,21 +18,37 @@ void check_count(const std::string& what, size_t count, int64_t expected) {
                    expected);
 }
 
-// A user's last basket has none.
-std::vector<ops::NextBasket> next_baskets_of(const data::Interactions& log) {
+// A user's last targets have none.
+std::vector<ops::NextBasket> next_baskets_of(const data::Interactions& log, bool baskets,
+                                             const data::Targets& targets) {
   std::vector<ops::NextBasket> next(log.items.size());
   for (int32_t user = 0; user < log.user_count(); ++user) {
+    int64_t later_first = 0;
     int32_t later_size = 0;
     for (int64_t end = log.offsets[user + 1]; end > log.offsets[user];) {
-      const data::EventRange basket = data::basket_at(log, user, end - 1);
-      for (int64_t event = basket.begin; event < end; ++event) {
-        next[event] = {later_size > 0 ? static_cast<int32_t>(end - event) : 0, later_size};
+      const int64_t begin = baskets ? data::basket_at(log, user, end - 1).begin : end - 1;
+      for (int64_t event = begin; later_size > 0 && event < end; ++event) {
+        next[event] = {static_cast<int32_t>(later_first - event), later_size};
       }
-      later_size = static_cast<int32_t>(basket.size());
-      end = basket.begin;
+      if (const int64_t size = targets.count(begin, end); size > 0) {
+        later_first = targets.counting_back(begin, end, size);
+        later_size = static_cast<int32_t>(size);
+      }
+      end = begin;
     }
   }
   return next;
+}
+
+// The targets' mean is 1, so that weights leave the loss at its usual size.
+std::vector<float> weights_of(const data::Targets& targets, int64_t events) {
+  std::vector<float> weights(events);
+  double sum = 0;
+  for (int64_t event = 0; event < events; ++event) sum += weights[event] = targets.weight(event);
+  if (sum == 0) return weights;
+  const auto scale = static_cast<float>(static_cast<double>(targets.count(0, events)) / sum);
+  for (float& weight : weights) weight *= scale;
+  return weights;
 }
 
 }  // namespace
@@ -50,8 +66,13 @@ Events::Events(const Device& device, const ModelConfig& config, const data::Inte
     check_count("times", log.times.size(), count_);
     columns_.times = copy_to_device<int64_t>(arena_, log.times);
   }
-  if (config.baskets && !config.ranking) {
-    columns_.next_baskets = copy_to_device<ops::NextBasket>(arena_, next_baskets_of(log));
+  const data::Targets targets(config.event_types, log);
+  if (!config.ranking && (config.baskets || !config.event_types.targets.empty())) {
+    columns_.next_baskets =
+        copy_to_device<ops::NextBasket>(arena_, next_baskets_of(log, config.baskets, targets));
+  }
+  if (!config.event_types.empty()) {
+    columns_.weights = copy_to_device<float>(arena_, weights_of(targets, count_));
   }
   if (config.ranking && !log.labels.empty()) {
     check_count("labels", log.labels.size(), count_);

@@ -15,9 +15,13 @@ namespace {
 
 constexpr const char* kPositionTable = "position_embedding.weight";
 constexpr const char* kAgeTable = "time_embedding.weight";
+constexpr const char* kItemTerms = "item_attributes.weight";
+constexpr int32_t kItemsEncodedAtOnce = 1 << 16;
 constexpr int kTimeBuckets = 129;
 
 std::string dense_table_name(const Feature& feature) {
+  if (feature.scope == Scope::kUser && feature.attributes) return "user_attributes.weight";
+  if (feature.scope == Scope::kDetail) return "detail_embedding." + feature.name + ".weight";
   if (feature.scope == Scope::kUser) return "context_embedding." + feature.name + ".weight";
   return feature.scope == Scope::kItem ? "item_embedding.weight" : "action_embedding.weight";
 }
@@ -25,6 +29,14 @@ std::string dense_table_name(const Feature& feature) {
 ParameterSpec table_spec(const std::string& name, int64_t rows, int width,
                          Initializer initializer) {
   return {name, {rows, width}, {rows, padded(width)}, initializer};
+}
+
+// A row for each of a vocabulary's IDs, or of a lexicon's terms.
+ParameterSpec growing_spec(const std::string& name, int32_t rows, int width) {
+  ParameterSpec spec = table_spec(name, rows, width, {Initializer::Kind::kTruncatedNormal, 0.02F});
+  spec.stored_shape[0] = ops::catalogue_rows(rows);
+  spec.grows = true;
+  return spec;
 }
 
 Initializer uniform_by(int rows) {
@@ -47,6 +59,60 @@ Model::Model(const Device& device, const ModelConfig& config, Use use, const par
   for (const Feature& feature : config_.schema.features) {
     if (feature.is_dynamic() && !tables_.contains(feature.table.name)) add_table(feature, use);
   }
+  encode_attributes(use);
+}
+
+void Model::encode_attributes(Use use) {
+  for (const Feature& feature : config_.schema.features) {
+    if (!feature.attributes) continue;
+    const auto& [table, lexicon] = *feature.attributes;
+    if (feature.scope == Scope::kUser) {
+      user_bags_ = copy_bags(arena_, encode(lexicon, table, 0, feature.values, Vectors::kInBags));
+    } else if (use == Use::kTraining) {
+      const Shape shape = own_item_rows().master.shape();
+      tower_.emplace(
+          arena_, gemm(use), parameters_.at(kItemTerms),
+          encode(lexicon, table, 0, feature.values, Vectors::kInBlocks).padded_to(shape[0]), use);
+      composed_items_ = arena_.zeros(DType::kF32, shape);
+      is_new_ = arena_.zeros(DType::kU8, {shape[0]});
+      compose_items();
+    }
+  }
+}
+
+void Model::add_attributes(int32_t first_item, const data::AttributeTable& table, int32_t first_row,
+                           int32_t count, float sign) const {
+  const Feature& item = config_.schema.item();
+  for (int32_t done = 0; item.attributes && done < count; done += kItemsEncodedAtOnce) {
+    const int32_t some = std::min(kItemsEncodedAtOnce, count - done);
+    EncodedRows rows =
+        encode(item.attributes->lexicon, table, first_row + done, some, Vectors::kInBlocks);
+    rows.scale(sign);
+    const Tensor vectors = own_item_rows().master.slice(0, first_item + done, some);
+    Arena scratch(device());
+    ItemTower(scratch, gemm_, parameters_.at(kItemTerms), rows, Use::kInference)
+        .forward(nullptr, {}, vectors, vectors);
+    device().synchronize();
+  }
+}
+
+void Model::compose_items(const ops::IdDropout& dropout) const {
+  if (tower_) tower_->forward(nullptr, dropout, own_item_rows().master, composed_items_);
+}
+
+void Model::mark_new_items(const std::vector<uint8_t>& is_new) {
+  if (!tower_) return;
+  upload(device(), is_new, is_new_.rows(std::ssize(is_new)));
+  const Tensor own = own_item_rows().master;
+  for (int64_t item = 0; item < std::ssize(is_new); ++item) {
+    if (is_new[item] != 0) device().zero(own.slice(0, item, 1));
+  }
+  compose_items();
+}
+
+ops::IdDropout Model::id_dropout(const int64_t* step) const {
+  return {config_.id_dropout, random_key(config_, Draws::kDroppedIds), step,
+          is_new_.data<uint8_t>()};
 }
 
 std::vector<ParameterSpec> Model::parameter_specs() const {
@@ -69,10 +135,11 @@ std::vector<ParameterSpec> Model::parameter_specs() const {
   }
   for (const Feature& feature : schema.features) {
     if (feature.is_dynamic()) continue;
-    ParameterSpec& table = specs.emplace_back(table_spec(dense_table_name(feature), feature.values,
-                                                         width, {Kind::kTruncatedNormal, 0.02F}));
-    table.stored_shape[0] = ops::catalogue_rows(feature.values);
-    table.grows = true;
+    const int32_t terms = feature.attributes ? feature.attributes->lexicon.terms.size() : 0;
+    const bool is_bagged = feature.attributes && feature.scope == Scope::kUser;
+    specs.push_back(
+        growing_spec(dense_table_name(feature), is_bagged ? terms : feature.values, width));
+    if (feature.attributes && !is_bagged) specs.push_back(growing_spec(kItemTerms, terms, width));
   }
   const Initializer papers{Kind::kNormal,
                            std::sqrt(2 / static_cast<float>(config_.positions + width))};
@@ -112,6 +179,13 @@ Arrays Model::export_arrays(const Device& reader, const Tensor& buffer) const {
 
 void Model::import_weights(const Arrays& weights, Growth growth) {
   parameters_.import_arrays(weights, parameters_.flat().master, growth);
+  const Feature& item = config_.schema.item();
+  if (tower_) {
+    compose_items();
+  } else if (item.attributes) {
+    const data::AttributeTable& table = item.attributes->table;
+    add_attributes(0, table, 0, std::min(item.values, table.ids.size()));
+  }
 }
 
 Snapshots Model::export_tables() const {
@@ -150,7 +224,13 @@ std::map<std::string, embedding::Counts> Model::table_counts() const {
 }
 
 Parameter Model::dense_table(const Feature& feature) const {
-  return parameters_.at(dense_table_name(feature));
+  Parameter table = parameters_.at(dense_table_name(feature));
+  if (tower_ && feature.scope == Scope::kItem) table.master = table.working = composed_items_;
+  return table;
+}
+
+Parameter Model::own_item_rows() const {
+  return parameters_.at(dense_table_name(config_.schema.item()));
 }
 
 Parameter Model::position_table() const {

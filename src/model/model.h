@@ -4,12 +4,15 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/device.h"
 #include "embedding/table.h"
 #include "model/config.h"
+#include "model/item_tower.h"
 #include "model/layer_stack.h"
 #include "model/mlp.h"
 #include "model/parameters.h"
@@ -22,7 +25,7 @@ struct Mesh;
 namespace hastu::model {
 
 // The seed gives an independent key to each use of random numbers.
-enum class Draws { kInitialValues, kTrainingSteps };
+enum class Draws { kInitialValues, kTrainingSteps, kDroppedIds };
 inline RandomKey random_key(const ModelConfig& config, Draws draws) {
   return RandomKey(config.seed).child(static_cast<uint64_t>(draws));
 }
@@ -59,6 +62,18 @@ class Model {
   void import_tables(const Snapshots& tables);
   std::map<std::string, embedding::Counts> table_counts() const;
 
+  // For items with features. A model for inference adds those to the items' rows as it imports
+  // them. This adds or, if `sign` is -1, takes out those of some further rows of a table.
+  void add_attributes(int32_t first_item, const data::AttributeTable& table, int32_t first_row,
+                      int32_t count, float sign = 1) const;
+  // A model for training keeps the two apart, and dense_table() has their sum as of this call. A
+  // step drops some IDs from it, so evaluation needs another.
+  void compose_items(const ops::IdDropout& dropout = {}) const;
+  // Items that have no training event get no row of their own, as new ones have none.
+  void mark_new_items(const std::vector<uint8_t>& is_new);
+  ops::IdDropout id_dropout(const int64_t* step) const;
+  const ItemTower* item_tower() const { return tower_ ? &*tower_ : nullptr; }  // only in training
+
   // What encoders, learners and scorers are built from.
   const Parameters& parameters() const { return parameters_; }
   ops::Gemm gemm(Use use = Use::kInference) const {
@@ -68,8 +83,10 @@ class Model {
 
   Parameter position_table() const;  // [positions, padded(width)]
   Parameter age_table() const;       // absent without time_encoding
-  // [ops::catalogue_rows(values), padded(width)]
+  // [ops::catalogue_rows(values), padded(width)]; for users' attributes, the terms of user_bags().
   Parameter dense_table(const Feature& feature) const;
+  Parameter own_item_rows() const;  // without the features
+  ops::Bags user_bags() const { return user_bags_; }
   embedding::Table& table(const std::string& name) const { return *tables_.at(name); }
 
   LayerConfig layer_config() const;
@@ -80,6 +97,7 @@ class Model {
  private:
   std::vector<ParameterSpec> parameter_specs() const;
   void add_table(const Feature& feature, Use use);
+  void encode_attributes(Use use);
 
   ModelConfig config_;
   const parallel::Mesh* mesh_;
@@ -87,6 +105,10 @@ class Model {
   Parameters parameters_;
   ops::Gemm gemm_;
   std::map<std::string, std::unique_ptr<embedding::Table>> tables_;
+
+  std::optional<ItemTower> tower_;
+  Tensor composed_items_, is_new_;
+  ops::Bags user_bags_;
 };
 
 }  // namespace hastu::model

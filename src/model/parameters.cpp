@@ -278,10 +278,14 @@ void Parameters::import_arrays(const Arrays& arrays, const Tensor& buffer, Growt
     }
   }
   for (const ParameterSpec& spec : specs_) {
-    if (!arrays.contains(spec.name)) throw InputError("got no values for parameter {}", spec.name);
-    check_shape(spec, arrays.at(spec.name).shape, growth);
+    if (arrays.contains(spec.name)) {
+      check_shape(spec, arrays.at(spec.name).shape, growth);
+    } else if (!spec.grows || growth == Growth::kRefused) {
+      throw InputError("got no values for parameter {}", spec.name);
+    }
   }
   for (size_t index = 0; index < specs_.size(); ++index) {
+    if (!arrays.contains(specs_[index].name)) continue;
     upload_array(device_, specs_[index], arrays.at(specs_[index].name), part_of(buffer, index));
   }
   if (device_.is_cuda() && buffer.data() == flat_.master.data()) {

@@ -77,7 +77,8 @@ using Arrays = std::map<std::string, Array>;
 // Calls visit(first, count) for the values of each piece that an array of this shape is cut into.
 void for_each_piece(const Shape& shape, const std::function<void(int64_t, int64_t)>& visit);
 
-// Whether a table may come with fewer rows than it has now. The others then stay as they are.
+// Whether a table may come with fewer rows than it has now, or none. The others then stay as they
+// are.
 enum class Growth { kRefused, kAllowed };
 
 // The key from which the parameter or table of this name draws its initial values.

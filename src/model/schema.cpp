@@ -36,7 +36,7 @@ bool Schema::has(Storage storage) const {
 }
 
 bool Schema::sums() const {
-  return terms_per_token() > 1;
+  return count_features(*this, Scope::kEvent, Combine::kSum) > 0;
 }
 
 int Schema::context_tokens() const {
@@ -48,7 +48,8 @@ int Schema::tokens_per_event() const {
 }
 
 int Schema::terms_per_token() const {
-  return 1 + count_features(*this, Scope::kEvent, Combine::kSum);
+  return 1 + count_features(*this, Scope::kEvent, Combine::kSum) +
+         count_features(*this, Scope::kDetail, Combine::kSum);
 }
 
 void check(const Schema& schema) {
@@ -62,7 +63,8 @@ void check(const Schema& schema) {
       throw InputError("the feature {} needs at least one value, got {}", cite(feature->name),
                        feature->values);
     }
-    if (feature->combine == Combine::kSum && feature->scope != Scope::kEvent) {
+    if (feature->combine == Combine::kSum &&
+        (feature->scope == Scope::kItem || feature->scope == Scope::kUser)) {
       throw InputError("only a feature of the event can be summed, and {} is none",
                        cite(feature->name));
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,10 @@ enum class Storage {
 
 enum class Combine {
   kToken,  // the value is a token of its own
-  kSum,    // it is added to the token of its event's item
+  kSum,    // it is added to the token of its event's item; a detail, to that of its action
 };
+
+struct Attributes;
 
 struct DynamicTable {
   std::string name;               // features of the user that give the same name share the table
@@ -38,6 +41,8 @@ struct Feature {
   Combine combine = Combine::kToken;
   int32_t values = 0;  // that the vocabulary has
   DynamicTable table;  // under Storage::kDynamic
+  // Of a dense feature, or null. An item's are added to its own row, and a user has no other.
+  std::shared_ptr<const Attributes> attributes;
 
   bool is_dynamic() const { return storage == Storage::kDynamic; }
 };
@@ -54,7 +59,7 @@ struct Schema {
   const Feature& item() const { return features.front(); }
   bool has(Scope scope) const;
   bool has(Storage storage) const;
-  bool sums() const;
+  bool sums() const;  // an action into its item's token
 
   int context_tokens() const;
   int tokens_per_event() const;

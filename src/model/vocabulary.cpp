@@ -14,12 +14,14 @@ template <class Log, class Visit>
 void for_each_column(Log& log, const Visit& visit) {
   visit(Scope::kItem, std::string("item"), log.item_ids, log.items);
   if (log.actions) visit(Scope::kEvent, log.actions->name, log.actions->ids, log.actions->values);
+  for (auto& detail : log.details) visit(Scope::kDetail, detail.name, detail.ids, detail.values);
   for (auto& context : log.contexts) visit(Scope::kUser, context.name, context.ids, context.values);
 }
 
 // A log has one column of items and one of actions, which another log may name differently.
 bool is_same_column(Scope scope, const std::string& name, const auto& other) {
-  return scope == other.scope && (scope != Scope::kUser || name == other.name);
+  return scope == other.scope &&
+         (scope == Scope::kItem || scope == Scope::kEvent || name == other.name);
 }
 
 const Column* find_column(const Vocabulary& vocabulary, Scope scope, const std::string& name) {
@@ -51,6 +53,11 @@ const data::IdMap& Vocabulary::ids_of(const Feature& feature) const {
   throw InputError("the model reads {}, but its vocabulary has no such column", cite(feature.name));
 }
 
+const Attributes* Vocabulary::user_attributes() const {
+  const Column* users = find_column(*this, Scope::kUser, kUserContext);
+  return users != nullptr ? users->attributes.get() : nullptr;
+}
+
 Vocabulary vocabulary_of(const data::Interactions& log, bool baskets) {
   Vocabulary vocabulary{.tasks = log.tasks,
                         .highest_label = log.labels.empty() ? -1 : std::ranges::max(log.labels),
@@ -61,6 +68,20 @@ Vocabulary vocabulary_of(const data::Interactions& log, bool baskets) {
     vocabulary.columns.push_back({name, scope, ids});
   });
   return vocabulary;
+}
+
+void attach_attributes(Column& column, const Attributes* earlier,
+                       const data::AttributeTable& newer) {
+  if (earlier == nullptr && newer.empty()) return;
+  Attributes attributes{.table = {.ids = column.ids}};
+  if (earlier != nullptr)
+    attributes = {data::merged(attributes.table, earlier->table), earlier->lexicon};
+  if (!newer.empty()) {
+    attributes.table = data::merged(attributes.table, newer);
+    attributes.lexicon =
+        extended(std::move(attributes.lexicon), attributes.table, column.ids.size());
+  }
+  column.attributes = std::make_shared<const Attributes>(std::move(attributes));
 }
 
 LogColumn column_of(const data::Interactions& log, const Feature& feature) {

@@ -21,8 +21,8 @@ namespace hastu::ops {
 inline constexpr int32_t kNoItem = -1;
 inline constexpr int32_t kAgeBuckets = 2049;
 
-// What a feature has a value for.
-enum class Scope : int32_t { kItem, kEvent, kUser };
+// What a feature has a value for. kEvent is the action, and a detail is any other of an event's.
+enum class Scope : int32_t { kItem, kEvent, kUser, kDetail };
 
 // Of a batch, or of the windows before one of them.
 struct Totals {
@@ -95,7 +95,8 @@ struct FeatureColumn {
   const int64_t* keys;    // by value, kNoItem included; null for a dense table
 };
 
-// The basket after an event's own: its first event is `distance` later, and it has `size` events.
+// The first basket after an event's own that has targets: the first of them is `distance` later,
+// and there are `size`. Without baskets each event is one.
 struct NextBasket {
   int32_t distance;
   int32_t size;
@@ -110,6 +111,7 @@ struct Columns {
   // By event. With them, an event predicts one that is drawn from the next basket, not its
   // successor.
   const NextBasket* next_baskets;
+  const float* weights;  // by event: its weight as a target, or 0 if it is none. Null for all 1
 };
 
 struct BatchLayout {
@@ -144,6 +146,7 @@ struct Batch {
   int32_t* predicting_rows;    // [predictions]
   int32_t* targets;            // * [predictions]: labels, or next items
   RandomKey* prediction_keys;  // * [predictions]
+  float* weights;              // * [predictions]: the targets'
 
   BatchKeys table_keys;
 };

@@ -22,6 +22,16 @@ void check(const Device& device, const PositionTables& tables, const Tensor& row
   check_dense(device, "the age table", tables.ages, DType::kF32, {kAgeBuckets, width});
 }
 
+// Calls visit(offset in the feature's table, weight) for each row that a term stands for.
+template <class Visit>
+void for_each_row(const FeatureRows& feature, Term term, int64_t width, const Visit& visit) {
+  const Bags& bags = feature.bags;
+  if (bags.offsets == nullptr) return visit(feature.row_of(term) * width, 1.0F);
+  for (int64_t index = bags.offsets[term.row]; index < bags.offsets[term.row + 1]; ++index) {
+    visit(bags.entries[index].row * width, bags.entries[index].weight);
+  }
+}
+
 // Null if there is no table.
 float* age_row(const Embedding& embedding, const Tensor& table, int64_t row) {
   return table.present() ? table.data<float>() + embedding.ages[row] * table.size(1) : nullptr;
@@ -45,9 +55,11 @@ void embed(const Device& device, const Embedding& embedding, const PositionTable
     for (const Term term : std::span(terms, embedding.terms_per_row)) {
       if (term.row == kNoItem) continue;
       const FeatureRows& feature = embedding.features[term.feature];
-      const float* values = feature.values + feature.row_of(term) * width;
+      for_each_row(feature, term, width, [&](int64_t offset, float weight) {
+        const float* values = feature.values + offset;
 #pragma omp simd
-      for (int column = 0; column < width; ++column) x[column] += values[column];
+        for (int column = 0; column < width; ++column) x[column] += weight * values[column];
+      });
     }
     const float* position = tables.positions.data<float>() + embedding.positions[row] * width;
     const float* age = age_row(embedding, tables.ages, row);
@@ -96,7 +108,9 @@ void embed_backward(const Device& device, const Embedding& embedding, const Tens
     for (const Term term : std::span(terms, embedding.terms_per_row)) {
       if (term.row == kNoItem) continue;
       const FeatureRows& feature = embedding.features[term.feature];
-      add_to(feature.gradients + feature.row_of(term) * width, embedding.scale);
+      for_each_row(feature, term, width, [&](int64_t offset, float weight) {
+        add_to(feature.gradients + offset, weight * embedding.scale);
+      });
     }
     add_to(table_gradients.positions.data<float>() + embedding.positions[row] * width, 1);
     if (float* age = age_row(embedding, table_gradients.ages, row)) add_to(age, 1);

@@ -22,6 +22,19 @@ struct Operands {
 };
 
 struct Forward : Operands {
+  __device__ LaneValues sum_of_bag(const FeatureRows& feature, int32_t bag, int column) const {
+    LaneValues sums{};
+#pragma unroll 1
+    for (int64_t at = feature.bags.offsets[bag]; at < feature.bags.offsets[bag + 1]; ++at) {
+      const BagEntry entry = feature.bags.entries[at];
+      const LaneValues values = load_values(feature.values + entry.row * width + column);
+#pragma unroll
+      for (int index = 0; index < kLaneColumns; ++index)
+        sums[index] += entry.weight * values[index];
+    }
+    return sums;
+  }
+
   __device__ void operator()(int64_t lane) const {
     const int64_t row = lane * kLaneColumns / width;
     const auto column = static_cast<int>(lane * kLaneColumns - row * width);
@@ -35,6 +48,7 @@ struct Forward : Operands {
       const auto values_of = [&](Term term) {
         if (term.row == kNoItem) return LaneValues{};
         const FeatureRows feature = term.feature == 0 ? items : embedding.features[term.feature];
+        if (feature.bags.offsets != nullptr) return sum_of_bag(feature, term.row, column);
         return load_values(feature.values + feature.row_of(term) * width + column);
       };
       x = values_of(own);
@@ -81,7 +95,15 @@ struct Backward : Operands {
       const Term term = terms[place];
       if (term.row == kNoItem) continue;
       const FeatureRows feature = embedding.features[term.feature];
-      add_to(feature.gradients, feature.row_of(term), embedding.scale);
+      const Bags& bags = feature.bags;
+      if (bags.offsets == nullptr) {
+        add_to(feature.gradients, feature.row_of(term), embedding.scale);
+        continue;
+      }
+#pragma unroll 1
+      for (int64_t at = bags.offsets[term.row]; at < bags.offsets[term.row + 1]; ++at) {
+        add_to(feature.gradients, bags.entries[at].row, bags.entries[at].weight * embedding.scale);
+      }
     }
   }
 };

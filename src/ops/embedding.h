@@ -5,6 +5,7 @@
 #include "core/tensor.h"
 #include "ops/batch.h"
 #include "ops/dropout.h"
+#include "ops/embedding_bag.h"
 
 namespace hastu::ops {
 
@@ -13,6 +14,7 @@ struct FeatureRows {
   const float* values;
   float* gradients;        // null for inference
   const int32_t* numbers;  // the row of each slot, or null if terms are rows already
+  Bags bags;               // if there are any, a term is not a row but a bag of them
 
   HASTU_HOST_DEVICE int64_t row_of(Term term) const {
     return numbers != nullptr ? numbers[term.row] : term.row;

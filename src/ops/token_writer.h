@@ -109,7 +109,7 @@ class TokenWriter {
     set_term(first, item_place_, term_of(0, item_place_, item, item_slot(event)));
     for (int feature = 1; feature < features_; ++feature) {
       const FeaturePlace place = places_[feature];
-      if (place.scope != Scope::kEvent) continue;
+      if (place.scope == Scope::kUser) continue;
       const int32_t slot = window_.before.events + event - window_.cached;
       const int32_t value = columns_.features[feature].values[window_.first_event + event];
       set_term(first + place.token, place, term_of(feature, place, value, slot));
@@ -146,22 +146,36 @@ class TokenWriter {
     batch_.predicting_rows[prediction] = first_row_ + token;
     set_if_wanted(batch_.prediction_of, first_row_ + token, prediction);
     if (batch_.prediction_keys != nullptr) batch_.prediction_keys[prediction] = key_.child(token);
-    if (batch_.targets != nullptr) batch_.targets[prediction] = target_of(event);
+    if (batch_.targets == nullptr) return;
+    if (layout_.predicts_labels) {
+      batch_.targets[prediction] =
+          columns_.labels != nullptr ? columns_.labels[window_.first_event + event] : 0;
+      return;
+    }
+    const int32_t target = target_of(event);
+    batch_.targets[prediction] = target == kNoItem          ? kNoItem
+                                 : layout_.looks_up_targets ? item_slot(target)
+                                                            : item_at(target);
+    set_if_wanted(batch_.weights, prediction, target == kNoItem ? 0 : weight_of(target));
   }
 
+  // The later event that `event` predicts, or kNoItem.
   HASTU_HOST_DEVICE int32_t target_of(int32_t event) const {
-    if (layout_.predicts_labels) {
-      return columns_.labels != nullptr ? columns_.labels[window_.first_event + event] : 0;
-    }
     const NextBasket next = next_of(event);
-    const int32_t first = event + next.distance;
+    int32_t target = event + next.distance;
     // Only the window's items, and the one after them, have slots.
-    const int32_t choices =
-        layout_.looks_up_targets ? std::min(next.size, window_.length + 1 - first) : next.size;
+    const int32_t last = layout_.looks_up_targets ? window_.length : INT32_MAX - 1;
+    const int32_t choices = std::min(next.size, last + 1 - target);
     if (choices < 1) return kNoItem;
-    const auto drawn = static_cast<int32_t>(
+    auto drawn = static_cast<int32_t>(
         choices > 1 ? key_.child(kTargetDraws).below(window_.first_event + event, choices) : 0);
-    return layout_.looks_up_targets ? item_slot(first + drawn) : item_at(first + drawn);
+    if (columns_.weights == nullptr) return target + drawn;
+    while (drawn > 0) drawn -= weight_of(++target) > 0 ? 1 : 0;
+    return target <= last ? target : kNoItem;
+  }
+
+  HASTU_HOST_DEVICE float weight_of(int32_t event) const {
+    return columns_.weights != nullptr ? columns_.weights[window_.first_event + event] : 1;
   }
 
   HASTU_HOST_DEVICE NextBasket next_of(int32_t event) const {
@@ -247,6 +261,7 @@ HASTU_HOST_DEVICE void write_remainder(const BatchLayout& layout, int windows, T
     batch.predicting_rows[index] = kNoItem;
     set_if_wanted(batch.targets, index, kNoItem);
     set_if_wanted(batch.prediction_keys, index, RandomKey());
+    set_if_wanted(batch.weights, index, 0.0F);
   }
 }
 

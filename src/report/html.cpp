@@ -173,7 +173,8 @@ Html result(const train::Summary& summary) {
                      styled("p", "note", flowing(describe(summary.evaluation.protocol))));
   if (summary.evaluation.details) {
     articles += tag("article", html_table(details_table(summary.evaluation)) +
-                                   html_table(slices_table(summary.evaluation)));
+                                   html_table(slices_table(summary.evaluation)) +
+                                   tag("p", flowing(describe_new_items(summary.evaluation))));
   }
   if (const std::optional<train::Evaluation> best = evaluation_of_best(summary)) {
     articles += tag("article", tag("p", describe_best(summary) + " On the test:") +

@@ -36,6 +36,7 @@ Json json_of(const train::Protocol& protocol) {
     json["removed"] = kRemoved[static_cast<size_t>(protocol.removed)];
     json["repeated_targets"] = protocol.repeated_targets;
     json["reads_target_time"] = protocol.reads_target_time;
+    json["target_actions"] = protocol.target_actions;
   }
   if (protocol.unknown) {
     json["unknown"] = {{"items", protocol.unknown->items},
@@ -64,6 +65,17 @@ Json json_of(const std::optional<train::Details>& details) {
           {"by_popularity", json_of(details->by_popularity, "recall@10")}};
 }
 
+Json json_of(const std::optional<train::NewItems>& new_items) {
+  if (!new_items) return {};
+  const auto figures = [](const store::AtCutoff& at) {
+    return Json{{"hr@10", at.hit_rate}, {"ndcg@10", at.ndcg}};
+  };
+  return {{"items", new_items->items},
+          {"predictions", new_items->predictions},
+          {"among_all", figures(new_items->among_all)},
+          {"among_new", figures(new_items->among_new)}};
+}
+
 Json json_of(const train::Rival& rival) {
   Json json = json_of(rival.metrics);
   if (rival.details) json["details"] = json_of(rival.details);
@@ -83,6 +95,7 @@ Json json_of(const train::Evaluation& evaluation, const store::TrainerState& sta
   json[evaluation.protocol.of_ranking() ? "baseline" : "most_popular"] =
       evaluation.baselines.empty() ? Json() : json_of(evaluation.baselines.front().metrics);
   json["details"] = json_of(evaluation.details);
+  json["new_items"] = json_of(evaluation.new_items);
   json["hstu_alone"] = evaluation.hstu_alone ? json_of(*evaluation.hstu_alone) : Json();
   json["baselines"] = Json::object();
   for (const train::Rival& baseline : evaluation.baselines)

@@ -1,4 +1,5 @@
 #include "report/protocol_text.h"
+#include "core/text.h"
 
 #include <fmt/format.h>
 
@@ -43,6 +44,10 @@ std::string retrieval_rules(const train::Protocol& protocol) {
   std::string text = fmt::format(
       "  Each is ranked among all {} items, from the {} or fewer events before it.\n  {}\n",
       protocol.items, protocol.max_history, seen_item_policy(protocol));
+  if (!protocol.target_actions.empty()) {
+    text += fmt::format("  Only events of {} are held out and predicted; all are read.\n",
+                        printable(list_of(protocol.target_actions)));
+  }
   if (protocol.reads_target_time) text += "  The time of the held-out event is an input.\n";
   if (protocol.unknown) {
     text += fmt::format(

@@ -177,6 +177,16 @@ std::string describe_stages(const train::Summary& summary) {
       summary.finished ? "was" : "is being");
 }
 
+std::string describe_new_items(const train::Evaluation& evaluation) {
+  if (!evaluation.new_items) return "";
+  const train::NewItems& found = *evaluation.new_items;
+  return fmt::format(
+      "{} items are new: the model knows only their features. For the {} predictions that want "
+      "one,\n"
+      "NDCG@10 is {} among all items, and {} among the new ones.\n",
+      found.items, found.predictions, cell_of(found.among_all.ndcg), cell_of(found.among_new.ndcg));
+}
+
 Table details_table(const train::Evaluation& evaluation) {
   if (!evaluation.details) return {};
   Table rows{{"in the top 10", "NDCG's standard error", "recall", "coverage", "novelty"}};
@@ -221,8 +231,9 @@ std::optional<train::Evaluation> evaluation_of_best(const train::Summary& summar
 
 std::string to_text(const train::Evaluation& evaluation) {
   std::string text = describe(evaluation.protocol);
-  for (const std::string& part : {table_text(metrics_table(evaluation)),
-                                  table_text(details_table(evaluation)), verdict_on(evaluation)}) {
+  for (const std::string& part :
+       {table_text(metrics_table(evaluation)), table_text(details_table(evaluation)),
+        verdict_on(evaluation), describe_new_items(evaluation)}) {
     if (!part.empty()) text += '\n' + part;
   }
   return text;

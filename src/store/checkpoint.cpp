@@ -1,9 +1,11 @@
 #include "store/checkpoint.h"
 
+#include <bit>
 #include <cmath>
 
 #include "core/error.h"
 #include "core/json.h"
+#include "store/attributes.h"
 #include "store/events.h"
 #include "store/signals.h"
 
@@ -25,6 +27,40 @@ constexpr size_t kMostStateInHeader = SafetensorsFile::kMaxHeaderBytes / 4;
 
 std::string table_prefix(const std::string& name) {
   return "tables." + name + ".";
+}
+
+// Where a column's attributes are, if it can have any.
+std::optional<std::string> attributes_prefix(const model::Column& column) {
+  if (column.scope == model::Scope::kItem) return "item_table.";
+  if (column.scope == model::Scope::kUser && column.name == model::kUserContext)
+    return "user_table.";
+  return std::nullopt;
+}
+
+void add_attributes_of(FileWriter& file, const model::Column& column) {
+  const std::optional<std::string> prefix = attributes_prefix(column);
+  if (!prefix || !column.attributes) return;
+  const model::Lexicon& lexicon = column.attributes->lexicon;
+  add_attributes(file, *prefix, column.attributes->table);
+  file.add_strings(*prefix + "lexicon.terms", lexicon.terms);
+  // Doubles, as their bits.
+  file.add(*prefix + "lexicon.values", Tensor(const_cast<double*>(lexicon.values.data()),
+                                              DType::kI64, {std::ssize(lexicon.values)}));
+}
+
+void read_attributes_of(const StoredFile& file, model::Column& column) {
+  const std::optional<std::string> prefix = attributes_prefix(column);
+  if (!prefix || !file.has(*prefix + "lexicon.values")) return;
+  model::Attributes attributes{.table = read_attributes(file, *prefix)};
+  auto& [table, lexicon] = attributes;
+  lexicon.terms = file.read_ids(*prefix + "lexicon.terms");
+  for (const int64_t bits : file.read<int64_t>(*prefix + "lexicon.values")) {
+    lexicon.values.push_back(std::bit_cast<double>(bits));
+  }
+  if (std::ssize(lexicon.values) != lexicon.terms.size() || table.ids.size() < column.ids.size()) {
+    file.damaged("its " + *prefix + "* do not fit its IDs");
+  }
+  column.attributes = std::make_shared<const model::Attributes>(std::move(attributes));
 }
 
 void add_group(FileWriter& file, const std::string& prefix, const model::Arrays& group) {
@@ -54,6 +90,7 @@ Metadata add_model(FileWriter& file, const ModelContents& model) {
   const model::Vocabulary& vocabulary = model.vocabulary;
   file.add_strings("item_ids", vocabulary.items());
   add_columns(file, vocabulary.columns, vocabulary.tasks);
+  for (const model::Column& column : vocabulary.columns) add_attributes_of(file, column);
   add_group(file, kWeights, model.weights);
   if (model.signals != nullptr) add_signals(file, *model.signals);
 
@@ -145,6 +182,7 @@ model::Vocabulary read_vocabulary(const StoredFile& file) {
   if (vocabulary.has_baskets && !vocabulary.has_times) file.damaged("it has baskets without times");
   vocabulary.columns.push_back({"item", model::Scope::kItem, file.read_ids("item_ids")});
   read_columns(file, vocabulary);
+  for (model::Column& column : vocabulary.columns) read_attributes_of(file, column);
   return vocabulary;
 }
 

@@ -15,6 +15,10 @@ std::string context_prefix(size_t index) {
   return fmt::format("contexts.{}", index);
 }
 
+std::string detail_prefix(size_t index) {
+  return fmt::format("details.{}", index);
+}
+
 std::vector<int32_t> read_values(const StoredFile& file, const std::string& name, int64_t total,
                                  int64_t first, int64_t count, const data::IdMap& ids) {
   std::vector<int32_t> values = file.read<int32_t>(name, first, count);
@@ -47,6 +51,10 @@ std::string save_events(const std::filesystem::path& path, const data::Interacti
   if (log.actions) {
     columns.push_back({log.actions->name, Scope::kEvent, log.actions->ids});
     file.add_list(std::string(kActions) + ".values", log.actions->values);
+  }
+  for (size_t index = 0; index < log.details.size(); ++index) {
+    columns.push_back({log.details[index].name, Scope::kDetail, log.details[index].ids});
+    file.add_list(detail_prefix(index) + ".values", log.details[index].values);
   }
   for (size_t index = 0; index < log.contexts.size(); ++index) {
     const data::Feature& context = log.contexts[index];
@@ -82,6 +90,10 @@ void read_events(const StoredFile& file, const model::Vocabulary& vocabulary, in
       const std::string name = std::string(kActions) + ".values";
       log.actions = {.name = column.name,
                      .values = read_values(file, name, total, begin, count, column.ids)};
+    } else if (column.scope == Scope::kDetail) {
+      const std::string name = detail_prefix(log.details.size()) + ".values";
+      log.details.push_back({.name = column.name,
+                             .values = read_values(file, name, total, begin, count, column.ids)});
     } else if (column.scope == Scope::kUser) {
       const std::string name = context_prefix(log.contexts.size()) + ".values";
       log.contexts.push_back(
@@ -93,14 +105,20 @@ void read_events(const StoredFile& file, const model::Vocabulary& vocabulary, in
 
 void add_columns(FileWriter& file, std::span<const model::Column> columns,
                  const std::vector<std::string>& tasks) {
-  std::vector<std::string> actions, contexts;
+  std::vector<std::string> actions, details, contexts;
   for (const model::Column& column : columns) {
     if (column.scope == Scope::kItem) continue;
+    if (column.scope == Scope::kDetail) {
+      file.add_strings(detail_prefix(details.size()) + ".ids", column.ids);
+      details.push_back(column.name);
+      continue;
+    }
     const bool of_user = column.scope == Scope::kUser;
     file.add_strings((of_user ? context_prefix(contexts.size()) : kActions) + ".ids", column.ids);
     (of_user ? contexts : actions).push_back(column.name);
   }
   file.add_strings("action_names", actions);
+  if (!details.empty()) file.add_strings("detail_names", details);
   file.add_strings("context_names", contexts);
   file.add_strings("task_names", tasks);
 }
@@ -113,6 +131,13 @@ void read_columns(const StoredFile& file, model::Vocabulary& vocabulary) {
         {name, Scope::kEvent, file.read_ids(std::string(kActions) + ".ids")});
   }
   size_t index = 0;
+  if (file.has("detail_names.text")) {
+    for (const std::string& name : file.read_strings("detail_names")) {
+      vocabulary.columns.push_back(
+          {name, Scope::kDetail, file.read_ids(detail_prefix(index++) + ".ids")});
+    }
+  }
+  index = 0;
   for (const std::string& name : file.read_strings("context_names")) {
     vocabulary.columns.push_back(
         {name, Scope::kUser, file.read_ids(context_prefix(index++) + ".ids")});

@@ -83,11 +83,29 @@ std::string StoredModel::origin() const {
                      state.position());
 }
 
+// Without features a new item would have nothing to go by, and the table serves only as filters.
+void StoredModel::admit_new_items(const data::AttributeTable& newer) {
+  model::Column& items = vocabulary.columns.front();
+  if (!newer.empty()) {
+    const model::Attributes own =
+        items.attributes ? *items.attributes : model::Attributes{{.ids = items.ids}};
+    items.attributes = std::make_shared<const model::Attributes>(
+        model::Attributes{data::merged(own.table, newer), own.lexicon});
+  }
+  model::Feature& item = config.model.schema.features.front();
+  if (!item.attributes) return;
+  vocabulary.new_items += items.attributes->table.ids.size() - items.ids.size();
+  items.ids = items.attributes->table.ids;
+  item.attributes = items.attributes;
+  item.values = items.ids.size();
+}
+
 std::unique_ptr<model::Model> StoredModel::load(const Device& device,
                                                 const parallel::Mesh* mesh) const {
   auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference, mesh,
                                                model::Start::kZeros);
-  loaded->import_weights(weights());
+  loaded->import_weights(
+      weights(), vocabulary.new_items > 0 ? model::Growth::kAllowed : model::Growth::kRefused);
   loaded->import_tables(tables(model::Use::kInference));
   return loaded;
 }
@@ -98,7 +116,11 @@ model::Snapshots StoredModel::tables(model::Use use) const {
 }
 
 signals::Signals StoredModel::signals() const {
-  return read_signals(*model_file_, config.model);
+  model::ModelConfig trained = config.model;
+  trained.schema.features.front().values -= vocabulary.new_items;
+  signals::Signals counted = read_signals(*model_file_, trained);
+  counted.make_room(vocabulary.items().size());
+  return counted;
 }
 
 std::vector<signals::Combiner> StoredModel::combiners() const {
@@ -114,8 +136,10 @@ data::Interactions StoredModel::read_log() const {
   data::Interactions log = read_histories();
   log.item_ids = vocabulary.items();
   auto context = log.contexts.begin();
+  auto detail = log.details.begin();
   for (const model::Column& column : vocabulary.columns) {
     if (column.scope == model::Scope::kEvent) log.actions.value().ids = column.ids;
+    if (column.scope == model::Scope::kDetail) (detail++)->ids = column.ids;
     if (column.scope == model::Scope::kUser) (context++)->ids = column.ids;
   }
   return log;
@@ -180,6 +204,7 @@ void StoredModel::export_to(const fs::path& folder) const {
 void StoredModel::write_alone(const fs::path& file, const Readers& readers) const {
   model::Vocabulary read = vocabulary;
   std::erase_if(read.columns, [&](const model::Column& column) {
+    if (column.scope == model::Scope::kEvent) return !config.model.needs_actions();
     return !config.model.schema.has(column.scope);
   });
   config::Config settings = config;

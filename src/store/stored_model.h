@@ -26,6 +26,10 @@ class StoredModel {
   bool is_exported() const { return is_exported_; }
   std::string origin() const;  // "the best model, from the end of epoch 3"
 
+  // Adds to the vocabulary the items that only the model's table has, with the rows of `newer` over
+  // it. load() then makes their vectors from their features. Not for a model to be trained on.
+  void admit_new_items(const data::AttributeTable& newer = {});
+
   std::unique_ptr<model::Model> load(const Device& device,
                                      const parallel::Mesh* mesh = nullptr) const;  // for inference
 

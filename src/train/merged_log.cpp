@@ -111,12 +111,8 @@ class LogMerger {
     data::Interactions& log = merged_.log;
     if (older.actions && newer.actions) log.actions = {newer.actions->name, newer.actions->ids};
     if (older.tasks.size() == newer.tasks.size()) log.tasks = newer.tasks;
-    for (const data::Feature& context : newer.contexts) {
-      const auto old = std::ranges::find(older.contexts, context.name, &data::Feature::name);
-      if (old == older.contexts.end()) continue;
-      log.contexts.push_back({context.name, context.ids});
-      contexts_.emplace_back(&*old, &context);
-    }
+    details_ = shared_columns(older.details, newer.details, log.details);
+    contexts_ = shared_columns(older.contexts, newer.contexts, log.contexts);
   }
 
   void add_user(std::string_view id, int64_t learnt) {
@@ -146,17 +142,36 @@ class LogMerger {
   MergedLog finish() && { return std::move(merged_); }
 
  private:
+  using Pairs = std::vector<std::pair<const data::Feature*, const data::Feature*>>;  // older first
+
+  static Pairs shared_columns(const std::vector<data::Feature>& older,
+                              const std::vector<data::Feature>& newer,
+                              std::vector<data::Feature>& merged) {
+    Pairs pairs;
+    for (const data::Feature& column : newer) {
+      const auto old = std::ranges::find(older, column.name, &data::Feature::name);
+      if (old == older.end()) continue;
+      merged.push_back({column.name, column.ids});
+      pairs.emplace_back(&*old, &column);
+    }
+    return pairs;
+  }
+
   void add_event(const data::Interactions& from, int64_t event) {
     data::Interactions& log = merged_.log;
     log.items.push_back(from.items[event]);
     if (older_.has_times() && newer_.has_times()) log.times.push_back(from.times[event]);
     if (log.actions) log.actions->values.push_back(from.actions->values[event]);
+    for (size_t index = 0; index < details_.size(); ++index) {
+      const auto [old, recent] = details_[index];
+      log.details[index].values.push_back((&from == &older_ ? old : recent)->values[event]);
+    }
     if (!log.tasks.empty()) log.labels.push_back(from.labels[event]);
   }
 
   const data::Interactions& older_;
   const data::Interactions& newer_;
-  std::vector<std::pair<const data::Feature*, const data::Feature*>> contexts_;  // older and newer
+  Pairs details_, contexts_;
   MergedLog merged_;
 };
 

@@ -27,16 +27,18 @@ std::string joined_or_none(const std::vector<std::string>& names) {
   return names.empty() ? "none" : join(names, "+");
 }
 
-void check_contexts(const model::Schema& schema, const data::Interactions& other) {
+// `role` is as --columns has it.
+void check_names(const model::Schema& schema, model::Scope scope, const char* role,
+                 const std::vector<data::Feature>& other) {
   std::vector<std::string> read, given;
   for (const model::Feature& feature : schema.features) {
-    if (feature.scope == model::Scope::kUser) read.push_back(feature.name);
+    if (feature.scope == scope) read.push_back(feature.name);
   }
-  std::ranges::transform(other.contexts, std::back_inserter(given), &data::Feature::name);
+  std::ranges::transform(other, std::back_inserter(given), &data::Feature::name);
   if (read.empty() || read == given) return;
-  throw InputError("the model's contexts are {}, and this log's are {}; name their columns with {}",
-                   joined_or_none(read), joined_or_none(given),
-                   option("columns", "context=NAME+NAME"));
+  throw InputError("the model's {}s are {}, and this log's are {}; name their columns with {}",
+                   role, joined_or_none(read), joined_or_none(given),
+                   option("columns", fmt::format("{}=NAME+NAME", role)));
 }
 
 data::Feature without_values(const data::Feature& feature) {
@@ -51,7 +53,8 @@ data::ReadOptions without_unread_columns(const store::StoredModel& stored) {
   options.first_reading = false;  // that holds only for the log that the run was trained on
   std::vector<std::string> none;
   if (!model.ranking) none.emplace_back("label=none");
-  if (!model.schema.has(model::Scope::kEvent)) none.emplace_back("action=none");
+  if (!model.needs_actions()) none.emplace_back("action=none");
+  if (!model.schema.has(model::Scope::kDetail)) none.emplace_back("detail=none");
   if (!model.schema.has(model::Scope::kUser)) none.emplace_back("context=none");
   // Without a header, a column that is freed could be taken for the time that `own` never had.
   const bool by_number = std::ranges::any_of(
@@ -70,12 +73,13 @@ void check_columns(const model::ModelConfig& model, const model::Vocabulary& own
         option("columns", "time=NAME"));
   }
 
-  if (model.schema.has(model::Scope::kEvent) && !other.actions) {
+  if (model.needs_actions() && !other.actions) {
     throw InputError(
         "the model was trained with actions, and this log has none; name their column with {}",
         option("columns", "action=NAME"));
   }
-  check_contexts(model.schema, other);
+  check_names(model.schema, model::Scope::kDetail, "detail", other.details);
+  check_names(model.schema, model::Scope::kUser, "context", other.contexts);
   if (!model.ranking) return;
   if (other.labels.empty() || other.tasks.size() != own.tasks.size()) {
     throw InputError(
@@ -115,6 +119,7 @@ KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interacti
                            .learnt_events = parts.learnt_events}};
   data::Interactions& known = part.log;
   if (log.actions) known.actions = without_values(*log.actions);
+  std::ranges::transform(log.details, std::back_inserter(known.details), without_values);
   std::ranges::transform(log.contexts, std::back_inserter(known.contexts), without_values);
 
   std::vector<int64_t> kept;  // of a user's events
@@ -126,6 +131,9 @@ KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interacti
       known.items.push_back(log.items[event]);
       if (log.has_times()) known.times.push_back(log.times[event]);
       if (log.actions) known.actions->values.push_back(log.actions->values[event]);
+      for (size_t detail = 0; detail < log.details.size(); ++detail) {
+        known.details[detail].values.push_back(log.details[detail].values[event]);
+      }
     }
     if (kept.empty()) continue;
 

@@ -38,12 +38,39 @@ void prepare(data::Interactions& log, const Config& config) {
   if (config.dataset.shuffle_labels) shuffle_labels(log, config.model.seed);
 }
 
-Run run_of(const Config& config, data::Interactions log, store::TrainerState state) {
+// A user who is only in the table has attributes too, once they have events.
+void add_users_of(const data::AttributeTable& table, data::Interactions& log) {
+  if (table.empty()) return;
+  const auto users = std::ranges::find(log.contexts, model::kUserContext, &data::Feature::name);
+  if (users == log.contexts.end()) {
+    throw InputError(
+        "a table of users cannot join a model that was trained without one; train a new run");
+  }
+  for (int32_t row = 0; row < table.ids.size(); ++row) users->ids.add(table.ids[row]);
+}
+
+void attach_tables(const Tables& tables, const model::Vocabulary* earlier, model::Vocabulary& own) {
+  for (model::Column& column : own.columns) {
+    if (column.scope == model::Scope::kItem) {
+      attach_attributes(column, earlier != nullptr ? earlier->item_attributes() : nullptr,
+                        tables.items);
+    } else if (column.scope == model::Scope::kUser && column.name == model::kUserContext) {
+      attach_attributes(column, earlier != nullptr ? earlier->user_attributes() : nullptr,
+                        tables.users);
+    }
+  }
+}
+
+Run run_of(const Config& config, data::Interactions log, store::TrainerState state,
+           const Tables& tables, const model::Vocabulary* earlier = nullptr) {
+  add_users_of(tables.users, log);
   const bool baskets = state.read_options.ties == data::Ties::kBasket && data::has_baskets(log);
   Run run{.vocabulary = model::vocabulary_of(log, baskets),
           .log = std::move(log),
           .state = std::move(state)};
-  const std::vector<gin::Binding> choices = config::choices_for(config, run.log);
+  attach_tables(tables, earlier, run.vocabulary);
+  const std::vector<gin::Binding> choices = config::choices_for(
+      config, run.log, /*has_item_table=*/earlier == nullptr && !tables.items.empty());
   for (const gin::Binding& choice : choices) {
     run.state.choices += fmt::format("{} = {}\n", choice.key, gin::to_string(choice.value));
   }
@@ -59,15 +86,16 @@ Inheritance inheritance_from(const store::StoredModel& stored, model::Growth gro
 
 }  // namespace
 
-Run new_run(const Config& config, data::Interactions log, const data::ReadOptions& read_options) {
-  Run run = run_of(config, std::move(log), {.read_options = read_options});
+Run new_run(const Config& config, data::Interactions log, const data::ReadOptions& read_options,
+            const Tables& tables) {
+  Run run = run_of(config, std::move(log), {.read_options = read_options}, tables);
   begin_first_stage(run);
   return run;
 }
 
 // A dense table gets a row for each new ID: initial values, and moments of zero.
 Run continued_run(const store::StoredModel& earlier, const Config& config, data::Interactions log,
-                  const data::ReadOptions& read_options) {
+                  const data::ReadOptions& read_options, const Tables& tables) {
   check_columns(earlier.config.model, earlier.vocabulary, log);
   model::reindex(earlier.vocabulary, model::NewIds::kAdded, log);
   Inheritance inheritance = inheritance_from(earlier, model::Growth::kAllowed);
@@ -75,7 +103,7 @@ Run continued_run(const store::StoredModel& earlier, const Config& config, data:
   for (const auto& [name, table] : inheritance.tables)
     state.carried_keys[name] = std::ssize(table.keys);
   MergedLog merged = carry_over(earlier, std::move(log));
-  Run run = run_of(config, std::move(merged.log), std::move(state));
+  Run run = run_of(config, std::move(merged.log), std::move(state), tables, &earlier.vocabulary);
   run.earlier = earlier;
   run.learnt_events = std::move(merged.learnt_events);
   // Every stage starts alike, and the later ones from the weights alone.
@@ -139,6 +167,8 @@ void check_same_log(const Run& run, data::Interactions log, const std::string& l
     model::reindex(run.vocabulary, model::NewIds::kAdded, log);
     if (merge(run.log, {}, log).log.event_count() == run.log.event_count()) return;
   }
+  if (const model::Attributes* users = run.vocabulary.user_attributes())
+    add_users_of(users->table, log);
   prepare(log, run.config);
   if (log == run.log) return;
   throw InputError(
@@ -146,6 +176,19 @@ void check_same_log(const Run& run, data::Interactions log, const std::string& l
       "events, or go on with this log in a new run: {} {}",
       log_name, difference_between(run.log, log), option("data"), option("from", "RUN"),
       option("out", "ANOTHER"));
+}
+
+void check_same_tables(const Run& run, const Tables& tables) {
+  const auto check = [](const char* name, const data::AttributeTable& given,
+                        const model::Attributes* own) {
+    if (given.empty() || (own != nullptr && data::merged(own->table, given) == own->table)) return;
+    throw InputError(
+        "{} is not the table that the run was trained with; leave it out, or go on with it in a "
+        "new run: {} {}",
+        option(name), option("from", "RUN"), option("out", "ANOTHER"));
+  };
+  check("items", tables.items, run.vocabulary.item_attributes());
+  check("users", tables.users, run.vocabulary.user_attributes());
 }
 
 }  // namespace hastu::train

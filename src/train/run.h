@@ -35,15 +35,21 @@ struct Run {
   std::string log_fingerprint;             // of a run that is resumed
 };
 
+// Either may be empty. That of users needs the log to have model::kUserContext.
+struct Tables {
+  data::AttributeTable items, users;
+};
+
 // Throws InputError if the config contradicts the log.
 Run new_run(const config::Config& config, data::Interactions log,
-            const data::ReadOptions& read_options);
+            const data::ReadOptions& read_options, const Tables& tables = {});
 
 // A new run that starts from the weights, tables and optimiser's state of `earlier`. Its vocabulary
-// is the earlier one, followed by the log's new IDs, and its log is the two logs merged. Throws
-// InputError.
+// is the earlier one, followed by the log's new IDs, and its log and its tables are the two merged.
+// Throws InputError.
 Run continued_run(const store::StoredModel& earlier, const config::Config& config,
-                  data::Interactions log, const data::ReadOptions& read_options);
+                  data::Interactions log, const data::ReadOptions& read_options,
+                  const Tables& tables = {});
 
 // The run of a checkpoint, to be resumed. Throws InputError.
 Run resumed_run(store::StoredModel stored);
@@ -55,5 +61,6 @@ std::vector<std::string> reconfigure(Run& run, const std::vector<gin::Binding>& 
 
 // Throws InputError, naming the difference, unless `log` is what the run was trained on.
 void check_same_log(const Run& run, data::Interactions log, const std::string& log_name);
+void check_same_tables(const Run& run, const Tables& tables);  // likewise
 
 }  // namespace hastu::train

@@ -27,6 +27,7 @@ void shuffle_labels(data::Interactions& log, uint64_t seed) {
   const RandomKey key = RandomKey(seed).child(kLabelStream);
   permute(log.labels, key);
   if (log.actions) permute(log.actions->values, key);
+  for (data::Feature& detail : log.details) permute(detail.values, key);
 }
 
 }  // namespace hastu::train

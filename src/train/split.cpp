@@ -12,8 +12,9 @@ using model::Window;
 // Makes the windows of one user.
 class UserWindows {
  public:
-  UserWindows(const data::Interactions& log, int32_t user, const Config& config)
-      : log_(log), config_(config), user_(user), begin_(log.offsets[user]) {}
+  UserWindows(const data::Interactions& log, int32_t user, const Config& config,
+              const data::Targets& targets)
+      : log_(log), config_(config), targets_(targets), user_(user), begin_(log.offsets[user]) {}
 
   // Latest first. No event is predicted twice.
   std::vector<Window> for_training(EventRange events) const {
@@ -38,6 +39,7 @@ class UserWindows {
 
   // Of the last basket only one event stays, to stand for all: the rest would predict nothing.
   EventRange up_to_last_target(EventRange events) const {
+    events.end = targets_.counting_back(events.begin, events.end, 1) + 1;
     if (!config_.model.baskets || events.size() == 0) return events;
     return {events.begin, data::basket_at(log_, user_, events.end - 1).begin + 1};
   }
@@ -90,12 +92,13 @@ class UserWindows {
 
   const data::Interactions& log_;
   const Config& config_;
+  const data::Targets& targets_;
   int32_t user_;
   int64_t begin_;  // the user's first event
 };
 
 void add_window(const Window& window, const data::Interactions& log, const Config& config,
-                HeldOut& held_out) {
+                const data::Targets& targets, HeldOut& held_out) {
   const bool is_new_user =
       held_out.windows.empty() || held_out.windows.back().sample != window.sample;
   held_out.users += is_new_user ? 1 : 0;
@@ -104,13 +107,16 @@ void add_window(const Window& window, const data::Interactions& log, const Confi
   const EventRange scored = ranked_by(window);
   for (int64_t event = scored.begin; event < scored.end; ++event) {
     if (by_basket && log.times[event + 1] == log.times[event]) continue;
-    held_out.events += by_basket ? data::basket_at(log, window.sample, event + 1).size() : 1;
-    ++held_out.predictions;
+    const EventRange next = by_basket ? data::basket_at(log, window.sample, event + 1)
+                                      : EventRange{event + 1, event + 2};
+    const int64_t wanted = config.model.ranking ? 1 : targets.count(next.begin, next.end);
+    held_out.events += wanted;
+    held_out.predictions += wanted > 0 ? 1 : 0;
   }
 }
 
 void add_user(std::vector<Window> windows, const data::Interactions& log, const Config& config,
-              HeldOut& held_out) {
+              const data::Targets& targets, HeldOut& held_out) {
   if (const std::optional<int64_t> most = config.max_eval_windows()) {
     const int64_t room = *most - std::ssize(held_out.windows);
     if (std::ssize(windows) > room) {
@@ -118,7 +124,7 @@ void add_user(std::vector<Window> windows, const data::Interactions& log, const 
       windows.resize(room);
     }
   }
-  for (const Window& window : windows) add_window(window, log, config, held_out);
+  for (const Window& window : windows) add_window(window, log, config, targets, held_out);
 }
 
 }  // namespace
@@ -129,22 +135,24 @@ data::SplitRule split_rule(const Config& config) {
           .candidates = head ? head->max_candidates : 0,
           .counts_short_users = !head || config.has_stages(),
           .baskets = config.model.baskets,
-          .spares_short_users = config.has_stages()};
+          .spares_short_users = config.has_stages(),
+          .types = config.model.event_types};
 }
 
 Split split_of(const data::Interactions& log, const Config& config, Parts parts) {
   Split split{.parts = std::move(parts)};
+  const data::Targets targets(config.model.event_types, log);
   for (int32_t user = 0; user < log.user_count(); ++user) {
     const data::UserParts& own = split.parts.users[user];
-    const UserWindows windows(log, user, config);
+    const UserWindows windows(log, user, config, targets);
     const std::vector<Window> train = windows.for_training(own.train);
     std::vector<Window> validation = windows.for_evaluation(own.validation);
     std::vector<Window> test = windows.for_evaluation(own.test);
     if (train.empty() && validation.empty() && test.empty()) ++split.dropped_users;
     split.trained_users += train.empty() ? 0 : 1;
     split.train.insert(split.train.end(), train.begin(), train.end());
-    add_user(std::move(validation), log, config, split.validation);
-    add_user(std::move(test), log, config, split.test);
+    add_user(std::move(validation), log, config, targets, split.validation);
+    add_user(std::move(test), log, config, targets, split.test);
   }
   return split;
 }
@@ -153,9 +161,10 @@ HeldOut sample_of(const HeldOut& held_out, int64_t most, const data::Interaction
                   const Config& config) {
   if (held_out.predictions <= most) return held_out;
   HeldOut sample{.cut_short = held_out.cut_short};
+  const data::Targets targets(config.model.event_types, log);
   for (int64_t index = 0; index < std::ssize(held_out.windows); ++index) {
     if (index * most % held_out.predictions < most)
-      add_window(held_out.windows[index], log, config, sample);
+      add_window(held_out.windows[index], log, config, targets, sample);
   }
   return sample;
 }

@@ -42,6 +42,16 @@ model::StepConfig step_for(const Config& config, const Split& split) {
   return step;
 }
 
+std::vector<uint8_t> untrained_items(const data::Interactions& log, const Parts& parts) {
+  std::vector<uint8_t> is_untrained(log.item_count(), 1);
+  for (const data::UserParts& own : parts.users) {
+    for (int64_t event = own.train.begin; event < own.train.end; ++event) {
+      is_untrained[log.items[event]] = 0;
+    }
+  }
+  return is_untrained;
+}
+
 // What lasts from one stage to the next.
 struct Course {
   Run& run;
@@ -74,6 +84,9 @@ class Trainer {
         evaluator_(model_, config_, run_.log, events_),
         saver_(run_, model_, learner_, folder_) {
     if (run_.inheritance) restore(*std::exchange(run_.inheritance, {}));
+    if (model_.item_tower() != nullptr && !state_.inherits_catalogue) {
+      model_.mark_new_items(untrained_items(run_.log, split_.parts));
+    }
     // The ranks of a mesh would have to agree on it, batch by batch.
     if (course.mesh == nullptr) evaluator_.scorer().stop_when(stop_requested);
   }
@@ -212,6 +225,7 @@ class Trainer {
   // In stages, the test waits until the tested model is complete.
   void evaluate() {
     const Stopwatch watch;
+    model_.compose_items();
     store::Measurement measurement{.validation = evaluator_.validate(split_)};
     if (state_.stage == Stage::kOnly) {
       measurement.test = schedule_.finished() ? evaluator_.measure_and_keep(split_.test)
@@ -228,6 +242,7 @@ class Trainer {
 
   // What is left to do when the stage's steps have been taken.
   void conclude() {
+    model_.compose_items();
     check_finite();
     if (state_.stage == Stage::kOnly) {
       evaluation_ = evaluator_.evaluate(split_);

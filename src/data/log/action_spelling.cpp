@@ -26,4 +26,9 @@ std::optional<int32_t> find_action(const IdMap& actions, std::string_view action
   return actions.find(usual_spelling(action));
 }
 
+std::string_view part_of_action(std::string_view action, size_t index) {
+  for (; index > 0; --index) action = after(action, "|");
+  return before(action, "|");
+}
+
 }  // namespace hastu::data

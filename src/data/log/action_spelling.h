@@ -16,4 +16,8 @@ std::string usual_spelling(std::string_view action);
 // The index of a query's action among a log's, in any spelling that the reader takes for it.
 std::optional<int32_t> find_action(const IdMap& actions, std::string_view action);
 
+// Where events have details, a query gives them after the action: "view|mobile|home". This is part
+// `index` of that, from 0, and empty past the last.
+std::string_view part_of_action(std::string_view action, size_t index);
+
 }  // namespace hastu::data

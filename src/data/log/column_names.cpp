@@ -13,13 +13,14 @@ namespace hastu::data {
 namespace {
 
 // Best first. Each user and item name also stands for itself followed by "id".
-constexpr std::array<std::string_view, 6> kUsualNames{
+constexpr std::array<std::string_view, 7> kUsualNames{
     " user uid customer visitor reviewer member client account username session ",
     " item iid movie product video parentasin asin sku article track song book isbn business "
     "content news game anime artist ",
     " timestampms timems tsms timestamp unixtimestamp unixtime unixreviewtime eventtimestamp "
     "eventtime time datetime ts epoch createdat eventdate date tdat ",
     " label labels target y clicked click ",
+    "",
     "",
     ""};
 
@@ -51,14 +52,15 @@ void assign(ColumnRequest& request, Role role, std::string_view value) {
   if (role == Role::kTime) request.time = value;
   if (role == Role::kLabel) request.label = is_none ? Formula() : Formula::parse(value);
   if (role == Role::kAction) request.action = is_none ? Formula() : Formula::parse(value);
-  if (role != Role::kContext) return;
+  if (role != Role::kDetail && role != Role::kContext) return;
 
   const std::vector<std::string>& names =
-      request.contexts.emplace(is_none ? std::vector<std::string>() : split_sum(value));
+      (role == Role::kDetail ? request.details : request.contexts)
+          .emplace(is_none ? std::vector<std::string>() : split_sum(value));
   for (const std::string& name : names) {
     if (name.empty() || std::ranges::count(names, name) > 1) {
       throw InputError("{} has an empty or repeated name",
-                       option("columns", "context=" + std::string(value)));
+                       option("columns", fmt::format("{}={}", name_of(role), value)));
     }
   }
 }
@@ -67,7 +69,7 @@ void assign(ColumnRequest& request, Role role, std::string_view value) {
 
 std::string_view name_of(Role role) {
   return std::array{
-      "user", "item", "time", "label", "action", "context"}[static_cast<size_t>(role)];
+      "user", "item", "time", "label", "action", "detail", "context"}[static_cast<size_t>(role)];
 }
 
 std::string plain_name(std::string_view name) {
@@ -146,6 +148,7 @@ bool names_user_and_item(std::span<const std::string> row, const ColumnRequest& 
 
 std::vector<std::string> ColumnRequest::feature_columns() const {
   std::vector<std::string> names = contexts.value_or(std::vector<std::string>());
+  if (details) names.insert(names.end(), details->begin(), details->end());
   for (const Formula& formula : {label.value_or(Formula()), action.value_or(Formula())}) {
     std::ranges::transform(formula.terms, std::back_inserter(names), &Term::column);
   }
@@ -153,8 +156,8 @@ std::vector<std::string> ColumnRequest::feature_columns() const {
 }
 
 ColumnRequest ColumnRequest::parse(std::string_view text) {
-  constexpr std::array kRoles{Role::kUser,  Role::kItem,   Role::kTime,
-                              Role::kLabel, Role::kAction, Role::kContext};
+  constexpr std::array kRoles{Role::kUser,   Role::kItem,   Role::kTime,   Role::kLabel,
+                              Role::kAction, Role::kDetail, Role::kContext};
   ColumnRequest request;
   std::array<bool, kRoles.size()> given{};
   for (const std::string_view pair : pairs_in(text)) {
@@ -166,7 +169,8 @@ ColumnRequest ColumnRequest::parse(std::string_view text) {
     if (role == kRoles.end() || value.empty()) {
       throw InputError(
           "{} takes "
-          "user=COLUMN,item=COLUMN,time=COLUMN,action=COLUMN,label=COLUMN+COLUMN,context=COLUMN+"
+          "user=COLUMN,item=COLUMN,time=COLUMN,action=COLUMN,detail=COLUMN+COLUMN,label=COLUMN+"
+          "COLUMN,context=COLUMN+"
           "COLUMN, not {}",
           option("columns"), cite(pair));
     }

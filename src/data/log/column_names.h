@@ -13,7 +13,7 @@ namespace hastu::data {
 
 struct NamedSet;
 
-enum class Role { kUser, kItem, kTime, kLabel, kAction, kContext };
+enum class Role { kUser, kItem, kTime, kLabel, kAction, kDetail, kContext };
 std::string_view name_of(Role role);
 
 // Without letter case, punctuation or RecBole's type: "User ID" and "user_id:token" are "userid".
@@ -33,16 +33,16 @@ struct ColumnRequest {
   std::string user, item, time;
   // Each is absent if it was not given, and empty for "none".
   std::optional<Formula> label, action;
-  std::optional<std::vector<std::string>> contexts;
+  std::optional<std::vector<std::string>> details, contexts;
 
   bool needs_labels = false;
-  const NamedSet* set = nullptr;          // supplies those of the three that were not given
+  const NamedSet* set = nullptr;          // supplies the label, action and contexts, if not given
   std::vector<std::string> user_columns;  // of its file of users
 
   // Set for a table of users or of items, which has the IDs of that role alone.
   std::optional<Role> table_of;
 
-  std::vector<std::string> feature_columns() const;  // all that the three name
+  std::vector<std::string> feature_columns() const;  // all that the four name
 
   static ColumnRequest parse(std::string_view text);  // "user=uid,item=2"
 };

@@ -42,6 +42,7 @@ class FeatureChooser {
       chosen_.action_name = chosen_.label.name();
     }
 
+    if (request_.details) add_details(*request_.details);
     if (request_.contexts) {
       for (const std::string& name : *request_.contexts) add_requested_context(name);
     } else if (set_ != nullptr) {
@@ -105,6 +106,16 @@ class FeatureChooser {
     return formula;
   }
 
+  void add_details(const std::vector<std::string>& names) {
+    if (!names.empty() && chosen_.action_name.empty()) {
+      header_.fail(Message("an event's details go with its action; name that too, as in {}",
+                           option("columns", "action=event,detail=device+page")));
+    }
+    for (const std::string& name : names) {
+      chosen_.details.push_back(bind(Role::kDetail, {{{.column = name}}}).terms.front());
+    }
+  }
+
   std::optional<ContextColumn> find_context(const std::string& wanted) const {
     if (const std::optional<size_t> index = find(Role::kContext, wanted)) {
       return {{name_for(wanted, *index), *index == user_ ? Source::kUserId : Source::kRow, *index}};
@@ -160,6 +171,7 @@ std::vector<size_t> FeatureColumns::used() const {
       if (term.index) indices.push_back(*term.index);
     }
   }
+  for (const Term& detail : details) indices.push_back(detail.index.value_or(0));
   for (const ContextColumn& context : contexts) {
     if (context.source == Source::kRow) indices.push_back(context.index);
   }
@@ -169,6 +181,9 @@ std::vector<size_t> FeatureColumns::used() const {
 std::string FeatureColumns::description() const {
   std::string text;
   if (!action_name.empty()) text += ", action=" + action_name;
+  for (const Term& detail : details) {
+    text.append(&detail == details.data() ? ", detail=" : "+").append(detail.column);
+  }
   if (label) text += ", label=" + label.name();
   for (const ContextColumn& context : contexts) {
     text.append(&context == contexts.data() ? ", context=" : "+").append(context.name);

@@ -1,4 +1,4 @@
-// Decides which columns of a file give its labels, actions and contexts.
+// Decides which columns of a file give its labels, actions, details and contexts.
 #pragma once
 
 #include <optional>
@@ -20,8 +20,9 @@ struct ContextColumn {
 
 struct FeatureColumns {
   Formula label;
-  Formula action;           // a plain one is a column of categories; none if the label serves
-  std::string action_name;  // empty if there are no actions
+  Formula action;             // a plain one is a column of categories; none if the label serves
+  std::string action_name;    // empty if there are no actions
+  std::vector<Term> details;  // plain columns
   std::vector<ContextColumn> contexts;
   std::vector<std::string> absences;  // a line for each thing that a named set has and this lacks
 

@@ -50,6 +50,10 @@ bool FeatureValues::read(Row row, const FeatureColumns& columns) {
   } else if (columns.action) {
     values_.push_back(columns.action.evaluate(row).value_or(kMissing));
   }
+  details_.resize(columns.details.size());
+  for (size_t index = 0; index < details_.size(); ++index) {
+    values_.push_back(details_[index].add(row[columns.details[index].index.value_or(0)]));
+  }
   contexts_.resize(columns.contexts.size());
   for (size_t index = 0; index < contexts_.size(); ++index) {
     const ContextColumn& context = columns.contexts[index];
@@ -65,6 +69,7 @@ void FeatureValues::check_text(const std::string& log_name, Questions& questions
     }
   };
   check(actions_);
+  std::ranges::for_each(details_, check);
   std::ranges::for_each(contexts_, check);
 }
 
@@ -83,6 +88,11 @@ void FeatureValues::move_into(Log& log, Extras extras, const FeatureColumns& col
       if (columns.action.is_plain()) return usual_spelling(actions_[value]);
       return value == kMissing ? std::string() : std::to_string(value);
     });
+  }
+  for (size_t index = 0; index < columns.details.size(); ++index) {
+    events.details.push_back(
+        categories(columns.details[index].column, std::move(*next++),
+                   [&](int32_t value) { return usual_spelling(details_[index][value]); }));
   }
 
   for (size_t index = 0; index < columns.contexts.size(); ++index) {

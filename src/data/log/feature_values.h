@@ -18,7 +18,7 @@ class FeatureValues {
  public:
   // False if the label is missing. Throws an InputError, without a place, if a value is unfit.
   bool read(Row row, const FeatureColumns& columns);
-  // Of the last row: whichever it has of the label, the action and then the contexts.
+  // Of the last row: whichever it has of the label, the action, the details and the contexts.
   std::span<const int32_t> values() const { return values_; }
 
   void check_text(const std::string& log_name, Questions& questions) const;  // is UTF-8
@@ -30,7 +30,7 @@ class FeatureValues {
  private:
   std::vector<int32_t> values_;
   IdMap actions_;
-  std::vector<IdMap> contexts_;
+  std::vector<IdMap> details_, contexts_;
 };
 
 }  // namespace hastu::data

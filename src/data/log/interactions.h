@@ -29,6 +29,7 @@ struct Interactions {
   std::vector<int64_t> times;  // [events]: Unix seconds; empty if the log has no times
 
   std::optional<Feature> actions;  // a value an event
+  std::vector<Feature> details;    // further values an event, beside its action
   std::vector<Feature> contexts;   // a value a user
   // [events], or empty: with several tasks, bit n is the label of task n; with one, it is a class.
   std::vector<int32_t> labels;

@@ -57,9 +57,11 @@ class Fitter {
         own_items + signals::kMostLinkedItems + infer::WindowScorer::kMostTop;
     const HeldOut sample = sample_of(held_out, kMostCandidates / of_an_example, log_, config_);
     const int32_t earlier = candidates_.empty() ? 0 : candidates_.back().example + 1;
-    std::vector<signals::Candidate> more = scorer_.candidates(
-        events_, infer::predictions_of(log_, sample.windows, config_.model.baskets),
-        config_.removed, counts);
+    std::vector<signals::Candidate> more =
+        scorer_.candidates(events_,
+                           infer::predictions_of(log_, sample.windows, config_.model.baskets,
+                                                 config_.model.event_types),
+                           config_.removed, counts);
     for (signals::Candidate& candidate : more) candidate.example += earlier;
     more.insert(more.begin(), candidates_.begin(), candidates_.end());
     candidates_ = std::move(more);

@@ -22,7 +22,7 @@ constexpr size_t kItemsOfAnExample = 8;  // of its history, and of those wanted
 infer::Predictions predictions_in(const HeldOut& held_out, const data::Interactions& log,
                                   const Config& config) {
   infer::Predictions predictions =
-      infer::predictions_of(log, held_out.windows, config.model.baskets);
+      infer::predictions_of(log, held_out.windows, config.model.baskets, config.model.event_types);
   for (infer::Prediction& prediction : predictions.all) {
     const auto unknown = held_out.unknown_targets.find(prediction.end);
     if (unknown != held_out.unknown_targets.end()) prediction.wanted += unknown->second;
@@ -41,6 +41,7 @@ Protocol protocol_of(const data::Interactions& log, const Split& split, const Co
                     .max_history = config.model.max_history,
                     .baskets = config.model.baskets,
                     .spares_short_users = split_rule(config).spares_short_users,
+                    .target_actions = config.model.event_types.targets,
                     .learnt_events = split.parts.learnt_events};
   protocol.split.test_from = split.parts.test_from;
   protocol.split.validation_from = split.parts.validation_from;
@@ -79,9 +80,12 @@ std::vector<Example> examples_of(const infer::Predictions& predictions, const in
 }
 
 Evaluation evaluate_split(const model::Model& model, const signals::Signals& signals,
-                          const Config& config, const data::Interactions& log, const Split& split) {
+                          const Config& config, const data::Interactions& log, const Split& split,
+                          std::optional<int32_t> first_new_item = {}) {
   const model::Events events(model.device(), config.model, log);
-  return Evaluator(model, config, log, events).evaluate(split, signals);
+  Evaluator evaluator(model, config, log, events);
+  evaluator.first_new_item = first_new_item;
+  return evaluator.evaluate(split, signals);
 }
 
 // An unknown item can be neither read nor retrieved. What it makes unreachable counts as missed.
@@ -107,7 +111,8 @@ Evaluation retrieve_known_items(const model::Model& model, const signals::Signal
     if (config.model.baskets) part->unknown_targets = known.unknown_of_baskets;
   }
   split.dropped_users = whole.dropped_users;
-  Evaluation evaluation = evaluate_split(model, signals, config, known.log, split);
+  Evaluation evaluation = evaluate_split(model, signals, config, known.log, split,
+                                         vocabulary.items().size() - vocabulary.new_items);
   evaluation.protocol.unknown = unknown;
   return evaluation;
 }
@@ -217,6 +222,15 @@ void Evaluator::compare_retrieval(const HeldOut& test, const signals::Signals& s
   evaluation.model->test = std::move(own.metrics);
   evaluation.details = std::move(own.details);
   evaluation.examples = examples_of(predictions, ranks);
+  if (!config_.model.schema.item().attributes) return;
+
+  infer::ItemSet new_items(log_.item_count());
+  for (int32_t item = 0; item < log_.item_count(); ++item) {
+    if (first_new_item ? item >= *first_new_item : counts.events[item] == 0) new_items.insert(item);
+  }
+  evaluation.new_items =
+      measure_new_items(scorer_, events_, predictions, config_.removed,
+                        signals.of_items ? &*signals.of_items : nullptr, std::move(new_items));
 }
 
 bool Evaluator::gives_numbers(std::span<const model::Window> windows) {

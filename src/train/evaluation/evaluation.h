@@ -8,6 +8,7 @@
 
 #include "infer/window_scorer.h"
 #include "store/metrics.h"
+#include "train/evaluation/new_items.h"
 #include "train/evaluation/retrieval_metrics.h"
 #include "train/other_log.h"
 #include "train/split.h"
@@ -25,8 +26,9 @@ struct Protocol {
   int32_t items = 0;
   int max_history = 0;
   bool baskets = false;
-  bool spares_short_users = false;  // see data::SplitRule
-  int64_t learnt_events = 0;        // that the split would hold out, had the model not seen them
+  bool spares_short_users = false;          // see data::SplitRule
+  std::vector<std::string> target_actions;  // empty for all
+  int64_t learnt_events = 0;  // that the split would hold out, had the model not seen them
   std::optional<UnknownItems> unknown;  // for a log other than the model's own
 
   // Retrieval.
@@ -65,6 +67,7 @@ struct Evaluation {
   std::optional<Rival> hstu_alone;  // if the model has counted signals
   std::optional<Details> details;
   std::vector<Example> examples;
+  std::optional<NewItems> new_items;  // if the model has features of items
 };
 
 // The part of an evaluation that needs no model, with only the first baseline.
@@ -79,6 +82,9 @@ class Evaluator {
             const model::Events& events);
 
   infer::WindowScorer& scorer() { return scorer_; }
+
+  // For another log than the model's own, in which an item is new if it has no training event.
+  std::optional<int32_t> first_new_item;
 
   // Of HSTU alone; empty if nothing is held out.
   store::Metrics measure(const HeldOut& held_out);

@@ -214,6 +214,8 @@ int32_t* Learner::overflow_flag() const {
 }
 
 void Learner::backpropagate(model::BatchShape shape, const int32_t* prediction_count) {
+  const ops::IdDropout dropout = model_.id_dropout(&state()->steps);
+  model_.compose_items(dropout);
   const Predictions predictions{.outputs = encoder_.forward(shape),
                                 .mean = {prediction_count, &state()->scale.value},
                                 .losses = losses_.rows(shape.predictions),
@@ -222,6 +224,9 @@ void Learner::backpropagate(model::BatchShape shape, const int32_t* prediction_c
   encoder_.backward(shape, predictions.output_gradient, overflow_flag(), [&](int layer) {
     if (sums_) sums_->start_layer(layer);
   });
+  if (const model::ItemTower* tower = model_.item_tower()) {
+    tower->backward(nullptr, dropout, model_.own_item_rows().gradient);
+  }
 }
 
 void Learner::update_weights() {
