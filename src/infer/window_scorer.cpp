@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 #include "model/shares.h"
@@ -10,75 +11,50 @@
 namespace hastu::infer {
 namespace {
 
-constexpr int kMostUsersAtOnce = 1 << 14;
+// That share a search. The CPU keeps their related items in its caches.
+constexpr int kUsersAtOnceOnGpu = 4096;
+constexpr int kUsersAtOnceOnCpu = 768;
+
+std::vector<int32_t> joined(std::span<const int32_t> first, std::span<const int32_t> second) {
+  std::vector<int32_t> both(first.size() + second.size());
+  std::ranges::copy(second, std::ranges::copy(first, both.begin()).out);
+  return both;
+}
 
 }  // namespace
 
-template <class T>
-T* WindowScorer::List::reserve(size_t count) {
-  const auto bytes = static_cast<int64_t>(count * sizeof(T));
-  if (!bytes_.present() || bytes_.size(0) < bytes) {
-    arena_.device().synchronize();  // queued work may still read the old one
-    arena_ = Arena(arena_.device());
-    bytes_ = arena_.zeros(DType::kU8, {2 * bytes + 1});
-  }
-  return static_cast<T*>(bytes_.data());
-}
-
-template <class T>
-T* WindowScorer::List::assign(const std::vector<T>& values) {
-  T* const list = reserve<T>(values.size());
-  if (!values.empty()) arena_.device().copy(list, values.data(), values.size() * sizeof(T));
-  return list;
-}
-
-template <class T>
-std::vector<T> WindowScorer::List::read(size_t count) const {
-  std::vector<T> values(count);
-  if (count > 0) arena_.device().copy(values.data(), bytes_.data(), count * sizeof(T));
-  arena_.device().synchronize();
-  return values;
-}
-
-WindowScorer::WindowScorer(const model::Model& model, const data::IdMap& items)
-    : model_(model),
-      arena_(model.device()),
-      encoder_(arena_, model),
-      rows_(model.device()),
-      excluded_(model.device()),
-      allowed_(model.device()),
-      cells_(model.device()),
-      values_(model.device()) {
-  const int predictions = encoder_.limits().predictions;
+WindowScorer::WindowScorer(const model::Model& model, const data::IdMap& items, int depth)
+    : model_(model), arena_(model.device()), encoder_(arena_, model), depth_(depth) {
   if (model.config().ranking) {
-    head_.emplace(arena_, model, predictions);
-  } else {
-    index_.emplace(arena_, model, items,
-                   ItemIndex::Limits{std::min(predictions, kMostUsersAtOnce), kMostTop});
+    head_.emplace(arena_, model, encoder_.limits().predictions);
+    return;
   }
+  const int users = model.device().is_cuda() ? kUsersAtOnceOnGpu : kUsersAtOnceOnCpu;
+  index_.emplace(arena_, model, items, ItemIndex::Limits{users, kMostTop});
+  predicting_rows_ = arena_.zeros(DType::kI32, {users});
 }
 
 Ranks WindowScorer::rank(const model::Events& events, const Predictions& predictions,
                          model::Removed removed, const signals::ItemSignals* signals, int top,
                          const Allowed& allowed) {
+  const std::vector<float> priors = signals != nullptr ? signals->priors() : std::vector<float>();
   Ranks ranks;
-  const auto add_signals = [&](const Chunk& chunk) {
-    RelatedCells related = read_related(predictions, chunk, signals->counts);
-#pragma omp parallel for schedule(dynamic)
-    for (size_t row = 0; row < related.relations.size(); ++row) {
-      const signals::Relations& relations = related.relations[row];
-      std::vector<int32_t> items(relations.related.size());
-      std::ranges::transform(relations.related, items.begin(), &signals::Related::item);
-      signals->add_terms(relations, items,
-                         std::span(related.scores).subspan(related.firsts[row], items.size()));
+  encode(events, predictions, priors, [&](Chunk chunk) {
+    std::vector<signals::Relations> relations;
+    if (signals != nullptr) relations = set_related_apart(chunk, signals->counts);
+    search(chunk, removed, top, allowed);
+#pragma omp parallel for schedule(dynamic) if (signals != nullptr)
+    for (size_t index = 0; index < relations.size(); ++index) {
+      Row& row = chunk.rows[index];
+      signals->add_terms(relations[index], row.listed, row.found.scores);
+      merge_candidates(row.apart, row.found.scores, top, row.found.best);
     }
-    write_related(chunk, related);
-  };
-  score(events, predictions, removed, allowed,
-        signals != nullptr ? signals->priors() : std::vector<float>(), [&](const Chunk& chunk) {
-          if (signals != nullptr) add_signals(chunk);
-          rank_chunk(predictions, chunk, top, ranks);
-        });
+    rank_targets(chunk, ranks.of_targets);
+    for (const Row& row : chunk.rows) {
+      for (const ops::ScoredItem scored : row.found.best) ranks.best.push_back(scored.item());
+      ranks.best.insert(ranks.best.end(), top - row.found.best.size(), ops::kNoItem);
+    }
+  });
   return {model::joined_runs(model_, std::move(ranks.of_targets)),
           model::joined_runs(model_, std::move(ranks.best))};
 }
@@ -88,17 +64,12 @@ std::vector<signals::Candidate> WindowScorer::candidates(const model::Events& ev
                                                          model::Removed removed,
                                                          const signals::ItemCounts& counts) {
   std::vector<signals::Candidate> all;
-  score(events, predictions, removed, nullptr, {}, [&](const Chunk& chunk) {
-    RelatedCells related = read_related(predictions, chunk, counts);
-    const std::vector<float> cosines =
-        std::exchange(related.scores, std::vector(related.cells.size(), ops::kRemovedScore));
-    write_related(chunk, related);
-    std::vector<Scores> others;
-    index_->select(chunk.scores, std::min(kMostTop, index_->size()), others);
-
-    for (size_t row = 0; row < others.size(); ++row) {
-      const Prediction& prediction = chunk.predictions[row];
-      const signals::Relations& relations = related.relations[row];
+  encode(events, predictions, {}, [&](Chunk chunk) {
+    const std::vector<signals::Relations> relations = set_related_apart(chunk, counts);
+    search(chunk, removed, kMostTop);
+    for (size_t index = 0; index < relations.size(); ++index) {
+      const Prediction& prediction = chunk.predictions[index];
+      const Row& row = chunk.rows[index];
       const auto is_target = [&](int32_t item) {
         return std::ranges::binary_search(predictions.targets_of(prediction), item) &&
                counts.events[item] > 0;
@@ -107,20 +78,52 @@ std::vector<signals::Candidate> WindowScorer::candidates(const model::Events& ev
       bool has_target = false;
       const auto add = [&](int32_t item, const signals::Related* sums, float cosine) {
         if (cosine == ops::kRemovedScore) return;
-        all.push_back(signals::candidate_of(counts, relations, item, sums, cosine));
+        all.push_back(signals::candidate_of(counts, relations[index], item, sums, cosine));
         all.back().example = static_cast<int32_t>(&prediction - predictions.all.data());
         all.back().is_target = is_target(item);
         has_target = has_target || all.back().is_target;
       };
-      const float* cosine = cosines.data() + related.firsts[row];
-      for (const signals::Related& each : relations.related) add(each.item, &each, *cosine++);
-      for (size_t place = 0; place < others[row].items.size(); ++place) {
-        add(others[row].items[place], nullptr, others[row].values[place]);
-      }
+      const float* cosine = row.found.scores.data();
+      for (const signals::Related& each : relations[index].related)
+        add(each.item, &each, *cosine++);
+      for (const ops::ScoredItem other : row.found.best) add(other.item(), nullptr, other.score());
       if (!has_target) all.resize(before);
     }
   });
   return model::joined_runs(model_, std::move(all));
+}
+
+std::vector<ListedScores> WindowScorer::score_lists(const model::Events& events,
+                                                    const Predictions& predictions,
+                                                    model::Removed removed,
+                                                    std::span<const float> priors,
+                                                    std::span<const std::vector<int32_t>> lists) {
+  std::vector<float> listed;
+  std::vector<ops::ScoredItem> others;  // kMostTop a prediction, filled up with the order 0
+  encode(events, predictions, priors, [&](Chunk chunk) {
+    auto list = lists.begin() + (chunk.predictions.data() - predictions.all.data());
+    for (Row& row : chunk.rows) row.apart = *list++;
+    search(chunk, removed, kMostTop);
+    for (Row& row : chunk.rows) {
+      listed.insert(listed.end(), row.found.scores.begin(),
+                    row.found.scores.begin() + std::ssize(row.apart));
+      row.found.best.resize(kMostTop);
+      others.insert(others.end(), row.found.best.begin(), row.found.best.end());
+    }
+  });
+  listed = model::joined_runs(model_, std::move(listed));
+  others = model::joined_runs(model_, std::move(others));
+
+  std::vector<ListedScores> all;
+  auto next = listed.begin();
+  for (const std::vector<int32_t>& list : lists) {
+    const auto best = std::span(others).subspan(all.size() * kMostTop, kMostTop);
+    all.push_back(
+        {{next, next + std::ssize(list)},
+         scores_of({best.begin(), std::ranges::find(best, 0U, &ops::ScoredItem::order)})});
+    next += std::ssize(list);
+  }
+  return all;
 }
 
 std::vector<float> WindowScorer::logits(const model::Events& events,
@@ -133,91 +136,109 @@ std::vector<float> WindowScorer::logits(const model::Events& events,
   return model::joined_runs(model_, std::move(all));
 }
 
-// Of this replica's windows.
-void WindowScorer::score(const model::Events& events, const Predictions& predictions,
-                         model::Removed removed, const Allowed& allowed, std::vector<float> priors,
-                         const std::function<void(const Chunk&)>& visit) {
+// Of this replica's windows. The users of the encoder's batches gather until the index is full.
+void WindowScorer::encode(const model::Events& events, const Predictions& predictions,
+                          std::span<const float> priors, const std::function<void(Chunk)>& visit) {
   if (!index_) throw InputError("a ranking model cannot search the catalogue");
   index_->refresh();
-  index_->set_priors(std::move(priors));
+  index_->set_priors(priors);
   const ops::SequenceLayout layout = model_.config().layout();
   const std::span<const model::Window> own = model::own_run(model_, predictions.windows);
+  const int64_t first_own = own.data() - predictions.windows.data();
   const auto first_of = [&](int64_t window) {
     return std::ranges::lower_bound(predictions.all, window, {}, &Prediction::window);
   };
+  auto first = first_of(first_own), next = first;  // those between them have gathered
   encoder_.encode(events, own, [&](const WindowEncoder::Batch& batch) {
-    const int64_t first_window = own.data() - predictions.windows.data() + batch.first_window;
-    std::span<const Prediction> left(first_of(first_window),
-                                     first_of(first_window + std::ssize(batch.windows)));
-    while (!left.empty()) {
-      const auto some = left.first(std::min<size_t>(left.size(), index_->users_at_once()));
-      left = left.subspan(some.size());
+    const int64_t first_window = first_own + batch.first_window;
+    const auto end = first_of(first_window + std::ssize(batch.windows));
+    while (next != end) {
+      const auto gathered = static_cast<int32_t>(next - first);
       std::vector<int32_t> rows;
-      std::vector<ops::ItemRun> excluded;
-      for (const Prediction& prediction : some) {
-        const ops::PlacedWindow& window = batch.windows[prediction.window - first_window];
-        const auto last_read = static_cast<int32_t>(prediction.end - 1 - window.first_event);
+      for (; next != end && next - first < index_->most_users(); ++next) {
+        const ops::PlacedWindow& window = batch.windows[next->window - first_window];
+        const auto last_read = static_cast<int32_t>(next->end - 1 - window.first_event);
         rows.push_back(window.before.rows + layout.history_tokens(last_read));
-        excluded.push_back(predictions.removed_by(prediction, removed));
       }
-      const Tensor users = index_->users_of(batch.rows, rows_.assign(rows), std::ssize(rows));
-      const std::vector bitmaps(some.size(), index_->sets().words_of(allowed));
-      visit({some, index_->score_all(users, {excluded_.assign(excluded), events.items().values,
-                                             allowed ? allowed_.assign(bitmaps) : nullptr})});
+      model_.device().copy(predicting_rows_.data(), rows.data(), std::span(rows).size_bytes());
+      index_->set_users(gathered, static_cast<int32_t>(rows.size()), batch.rows,
+                        predicting_rows_.data<int32_t>());
+      if (next - first == index_->most_users())
+        visit({predictions, {std::exchange(first, next), next}});
     }
   });
+  if (first != next) visit({predictions, {first, next}});
 }
 
-WindowScorer::RelatedCells WindowScorer::read_related(const Predictions& predictions,
-                                                      const Chunk& chunk,
-                                                      const signals::ItemCounts& counts) {
-  RelatedCells related{.relations = std::vector<signals::Relations>(chunk.predictions.size())};
+std::vector<signals::Relations> WindowScorer::set_related_apart(Chunk& chunk,
+                                                                const signals::ItemCounts& counts) {
+  std::vector<signals::Relations> relations(chunk.rows.size());
   relaters_.resize(omp_get_max_threads());
 #pragma omp parallel for schedule(dynamic)
-  for (size_t row = 0; row < related.relations.size(); ++row) {
-    related.relations[row] =
-        relaters_[omp_get_thread_num()](counts, predictions.past_of(chunk.predictions[row]));
+  for (size_t index = 0; index < relations.size(); ++index) {
+    relations[index] =
+        relaters_[omp_get_thread_num()](counts, chunk.all.past_of(chunk.predictions[index]));
+    chunk.rows[index].apart = relations[index].items;
   }
-  for (int32_t row = 0; row < std::ssize(related.relations); ++row) {
-    related.firsts.push_back(std::ssize(related.cells));
-    for (const signals::Related& each : related.relations[row].related)
-      related.cells.push_back({row, each.item});
-  }
-  const size_t count = related.cells.size();
-  ops::copy_cells(model_.device(),
-                  {chunk.scores.data<float>(), chunk.scores.stride(0), cells_.assign(related.cells),
-                   values_.reserve<float>(count), /*to_list=*/true},
-                  std::ssize(related.cells));
-  related.scores = values_.read<float>(count);
-  return related;
+  return relations;
 }
 
-// The cells are still on the device, from read_related().
-void WindowScorer::write_related(const Chunk& chunk, const RelatedCells& related) {
-  ops::copy_cells(model_.device(),
-                  {chunk.scores.data<float>(), chunk.scores.stride(0),
-                   cells_.reserve<ops::Cell>(related.cells.size()), values_.assign(related.scores),
-                   /*to_list=*/false},
-                  std::ssize(related.cells));
+void WindowScorer::search(Chunk& chunk, model::Removed removed, int top, const Allowed& allowed) {
+  const auto removed_in = [&](size_t index) {
+    const ops::ItemRun events = chunk.all.removed_by(chunk.predictions[index], removed);
+    return std::span(chunk.all.log->items).subspan(events.first, events.count);
+  };
+  const uint32_t* const bitmap = index_->sets().words_of(allowed);
+#pragma omp parallel for
+  for (size_t index = 0; index < chunk.rows.size(); ++index) {
+    Row& row = chunk.rows[index];
+    row.listed = joined(row.apart, chunk.all.targets_of(chunk.predictions[index]));
+    if (!row.apart.empty()) row.excluded = joined(row.apart, removed_in(index));
+    chunk.asks[index] = {top, row.apart.empty() ? removed_in(index) : row.excluded, bitmap,
+                         row.listed};
+  }
+
+  std::vector<ops::Found> found = index_->search().find(chunk.asks);
+#pragma omp parallel for
+  for (size_t index = 0; index < chunk.rows.size(); ++index) {
+    Row& row = chunk.rows[index];
+    row.found = std::move(found[index]);
+    std::vector<float>& scores = row.found.scores;
+    for (const int32_t item :
+         removed_in(index).first(row.apart.empty() ? 0 : removed_in(index).size())) {
+      const auto place = std::ranges::lower_bound(row.apart, item);
+      if (place != row.apart.end() && *place == item)
+        scores[place - row.apart.begin()] = ops::kRemovedScore;
+    }
+    for (size_t place = 0; place < scores.size(); ++place) {
+      const int32_t item = row.listed[place];
+      const bool is_removed =
+          place >= row.apart.size() && std::ranges::count(removed_in(index), item) > 0;
+      if (is_removed || (allowed && !allowed->contains(item))) scores[place] = ops::kRemovedScore;
+    }
+  }
 }
 
-void WindowScorer::rank_chunk(const Predictions& predictions, const Chunk& chunk, int top,
-                              Ranks& ranks) {
-  std::vector<ops::Cell> targets;
-  for (int32_t row = 0; row < std::ssize(chunk.predictions); ++row) {
-    for (const int32_t item : predictions.targets_of(chunk.predictions[row]))
-      targets.push_back({row, item});
+// A target is counted among the items set apart, or else among the rest.
+void WindowScorer::rank_targets(const Chunk& chunk, std::vector<int32_t>& ranks) {
+  std::vector<ops::Bar> bars;
+  std::vector<size_t> places;  // of each bar's rank
+  for (int32_t user = 0; user < std::ssize(chunk.rows); ++user) {
+    const std::span<const float> scores = chunk.rows[user].found.scores;
+    const std::span<const float> apart = scores.first(chunk.rows[user].apart.size());
+    for (const float target : scores.subspan(apart.size())) {
+      if (!(target > ops::kRemovedScore)) {
+        ranks.push_back(ops::kMissed);
+        continue;
+      }
+      bars.push_back({user, target});
+      places.push_back(ranks.size());
+      ranks.push_back(static_cast<int32_t>(
+          std::ranges::count_if(apart, [&](float score) { return !(score < target); })));
+    }
   }
-  ops::rank_targets(model_.device(), chunk.scores, cells_.assign(targets), std::ssize(targets),
-                    values_.reserve<int32_t>(targets.size()));
-  std::ranges::copy(values_.read<int32_t>(targets.size()), std::back_inserter(ranks.of_targets));
-  if (top == 0) return;
-  std::vector<Scores> best;
-  index_->select(chunk.scores, std::min(top, index_->size()), best);
-  for (Scores& row : best) {
-    row.items.resize(top, ops::kNoItem);
-    ranks.best.insert(ranks.best.end(), row.items.begin(), row.items.end());
-  }
+  const std::vector<int32_t> counts = index_->search().count_reaching(chunk.asks, bars, depth_);
+  for (size_t bar = 0; bar < bars.size(); ++bar) ranks[places[bar]] += counts[bar];
 }
 
 }  // namespace hastu::infer

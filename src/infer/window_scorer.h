@@ -14,18 +14,25 @@
 
 namespace hastu::infer {
 
+struct ListedScores {
+  std::vector<float> listed;  // with ops::kRemovedScore for an item that is removed
+  Scores others;
+};
+
 // Each call uses the weights as they then are, waits for the device, and changes no table. On a
 // mesh the replicas share the windows out, and all get the results of all.
 class WindowScorer {
  public:
   static constexpr int kMostTop = 64;
+  static constexpr int kUsualDepth = 200;
 
-  // `model` must outlive it.
-  WindowScorer(const model::Model& model, const data::IdMap& items);
+  // `model` must outlive it. Ranks are exact down to `depth`; see ops::Search for those below.
+  WindowScorer(const model::Model& model, const data::IdMap& items, int depth = kUsualDepth);
 
+  const Device& device() const { return model_.device(); }
   void stop_when(std::function<bool()> holds) { encoder_.should_stop = std::move(holds); }
 
-  // These two are for a retrieval model, and events with no unknown items.
+  // These are for a retrieval model, and events with no unknown items.
 
   // An item that ties with a target ranks above it. A target is missed if it is removed, or if its
   // score is not a number. Without `signals` the scores are HSTU's alone. An item that is not
@@ -40,54 +47,46 @@ class WindowScorer {
                                              const Predictions& predictions, model::Removed removed,
                                              const signals::ItemCounts& counts);
 
+  // For each prediction, the scores of its list of items, which is in rising order, and its best
+  // kMostTop items that are neither listed nor removed. `priors` may be empty.
+  std::vector<ListedScores> score_lists(const model::Events& events, const Predictions& predictions,
+                                        model::Removed removed, std::span<const float> priors,
+                                        std::span<const std::vector<int32_t>> lists);
+
   // For a ranking model: see LabelHead. They are window by window: for each event of its history
   // from `unscored` on, and then for each candidate.
   std::vector<float> logits(const model::Events& events, std::span<const model::Window> windows);
 
  private:
-  // Some predictions, and the index's scores with a row for each.
+  // One prediction. Some items are set apart and scored one by one, and the search has the rest.
+  struct Row {
+    std::span<const int32_t> apart;  // in rising order
+    std::vector<int32_t> listed;     // those, and then the targets
+    std::vector<int32_t> excluded;   // those and the removed items, if any is set apart
+    ops::Found found;                // of `listed`, with ops::kRemovedScore for those removed
+  };
+  // Some consecutive predictions, which are the index's users.
   struct Chunk {
+    const Predictions& all;
     std::span<const Prediction> predictions;
-    Tensor scores;
-  };
-  // A chunk's related items, row after row.
-  struct RelatedCells {
-    std::vector<signals::Relations> relations;  // of each row
-    std::vector<int64_t> firsts;                // each row's first cell
-    std::vector<ops::Cell> cells;
-    std::vector<float> scores;
+    std::vector<Row> rows = std::vector<Row>(predictions.size());
+    std::vector<ops::Ask> asks = std::vector<ops::Ask>(predictions.size());
   };
 
-  void score(const model::Events& events, const Predictions& predictions, model::Removed removed,
-             const Allowed& allowed, std::vector<float> priors,
-             const std::function<void(const Chunk&)>& visit);
-  RelatedCells read_related(const Predictions& predictions, const Chunk& chunk,
-                            const signals::ItemCounts& counts);
-  void write_related(const Chunk& chunk, const RelatedCells& related);
-  void rank_chunk(const Predictions& predictions, const Chunk& chunk, int top, Ranks& ranks);
-
-  // Lists whose length follows the log, in the device's memory. Each lasts until its next use.
-  class List {
-   public:
-    explicit List(const Device& device) : arena_(device) {}
-    template <class T>
-    T* reserve(size_t count);
-    template <class T>
-    T* assign(const std::vector<T>& values);
-    template <class T>
-    std::vector<T> read(size_t count) const;
-
-   private:
-    Arena arena_;
-    Tensor bytes_;
-  };
+  void encode(const model::Events& events, const Predictions& predictions,
+              std::span<const float> priors, const std::function<void(Chunk)>& visit);
+  std::vector<signals::Relations> set_related_apart(Chunk& chunk,
+                                                    const signals::ItemCounts& counts);
+  void search(Chunk& chunk, model::Removed removed, int top, const Allowed& allowed = nullptr);
+  void rank_targets(const Chunk& chunk, std::vector<int32_t>& ranks);
 
   const model::Model& model_;
   Arena arena_;
   WindowEncoder encoder_;
   std::optional<ItemIndex> index_;  // or else head_
   std::optional<LabelHead> head_;
-  List rows_, excluded_, allowed_, cells_, values_;
+  int depth_;
+  Tensor predicting_rows_;
   std::vector<signals::Relater> relaters_;  // a thread's each
 };
 

@@ -71,7 +71,7 @@ TEST_P(WithSignals, TheTopIsTheBestOfAllCandidates) {
     for (const model::Window& window : windows_) {
       const Answer& answer = best[window.sample];
       std::vector<float> scores = ranked[window.sample].scores;
-      EXPECT_EQ(scores.back(), kUnknownItemScore);
+      EXPECT_EQ(scores.back(), ops::kUnknownItemScore);
       ASSERT_EQ(std::ssize(answer.items), top);
       for (int place = 0; place < top; ++place) {
         EXPECT_NEAR(answer.scores[place], scores[*log_.item_ids.find(answer.items[place])],
@@ -89,7 +89,7 @@ TEST_P(WithSignals, TheTopIsTheBestOfAllCandidates) {
 TEST_P(WithSignals, ARankIsThePlaceInTheRecommendation) {
   const Trained& trained = responder_->trained();
   const model::Events events(device(), trained.model->config(), log_);
-  WindowScorer scorer(*trained.model, log_.item_ids);
+  WindowScorer scorer(*trained.model, log_.item_ids, /*depth=*/log_.item_count());
   const Predictions predictions = predictions_of(log_, windows_, false);
   const Ranks ranks =
       scorer.rank(events, predictions, model::Removed::kHistory, &*trained.signals.of_items, 1);

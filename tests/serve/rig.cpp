@@ -132,7 +132,6 @@ class Rig::Uncached {
                    infer::ItemIndex::Limits{.users = 1, .top = rig.log_.item_count()});
     index_->refresh();
     window_ = allocate_structs<ops::PlacedWindow>(arena_, 1);
-    no_items_ = allocate_structs<ops::ItemRun>(arena_, 1);
   }
 
   // Each candidate follows a copy of the history, alone and at the time of its latest event.
@@ -160,14 +159,12 @@ class Rig::Uncached {
     const model::BatchShape shape{1, encoder_->place(events, {&window, 1}, placed).rows, 1};
     upload(arena_.device(), placed, window_);
     encoder_->load(events, window_, RandomKey(), shape);
-    const Tensor user =
-        index_->users_of(encoder_->forward(shape), encoder_->batch().predicting_rows, 1);
-    std::vector<infer::Scores> best;
-    index_->select(index_->score_all(user, {no_items_.data<ops::ItemRun>(), events.items().values}),
-                   index_->size(), best);
-    Answer answer{.scores = best[0].values};
-    answer.items.reserve(best[0].items.size());
-    for (const int32_t item : best[0].items) answer.items.emplace_back(log.item_ids[item]);
+    index_->set_users(0, 1, encoder_->forward(shape), encoder_->batch().predicting_rows);
+    const ops::Ask everything{.top = index_->size()};
+    const infer::Scores best = infer::scores_of(index_->search().find({&everything, 1})[0].best);
+    Answer answer{.scores = best.values};
+    answer.items.reserve(best.items.size());
+    for (const int32_t item : best.items) answer.items.emplace_back(log.item_ids[item]);
     return answer;
   }
 
@@ -211,7 +208,7 @@ class Rig::Uncached {
   std::optional<infer::WindowScorer> scorer_;  // for a ranking model, or else the rest
   std::optional<model::Encoder> encoder_;
   std::optional<infer::ItemIndex> index_;
-  Tensor window_, no_items_;
+  Tensor window_;
 };
 
 std::vector<std::string> serving_recipes() {

@@ -1,0 +1,260 @@
+// A GPU's search. For the best items:
+//
+//   score a sample -> set the bars -> scan, and list the items that reach them -> select
+//
+// A bar is a guess, from the sample, at a score a little below the k-th best. If it was too high,
+// or so low that a list overflowed, that probe goes round again with a better one; both are rare.
+// A small catalogue is its own sample.
+//
+// For counts, one scan counts the coarse scores, and a second counts finely for the few bars that
+// may be within the depth.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "core/host_memory.h"
+#include "core/structs.h"
+#include "ops/topk/scan.h"
+
+namespace hastu::ops::gpu {
+namespace {
+
+constexpr int64_t kSampleItems = 1 << 15;
+constexpr int64_t kMostSampleScores = 1 << 25;
+constexpr int64_t kMostListEntries = 1 << 25;
+constexpr int64_t kMostCountedProbes = 1 << 13;
+constexpr uint32_t kSlotsOfAnExclusion = 2;
+
+// Pinned memory, which grows to the largest size that is asked of it, and with `mirrored` a copy
+// in the device's. Growing loses the content.
+class Pinned {
+ public:
+  Pinned(const Device& device, bool mirrored) : arena_(device), mirrored_(mirrored) {
+    reserve(1 << 20);
+  }
+
+  void reserve(size_t bytes) {
+    if (bytes <= bytes_) return;
+    const Device device = arena_.device();
+    device.synchronize();
+    bytes_ = 0;
+    host_ = allocate_host(device, 2 * bytes);
+    arena_ = Arena(device);
+    if (mirrored_)
+      mirror_ =
+          allocate_structs<std::byte>(arena_, 2 * static_cast<int64_t>(bytes)).data<std::byte>();
+    bytes_ = 2 * bytes;
+  }
+
+  template <class T>
+  T* at(size_t byte) const {
+    return reinterpret_cast<T*>(static_cast<std::byte*>(host_.get()) + byte);
+  }
+  template <class T>
+  T* mirror_of(T* on_host) const {
+    return reinterpret_cast<T*>(mirror_ +
+                                (reinterpret_cast<std::byte*>(on_host) - at<std::byte>(0)));
+  }
+  void upload(size_t bytes) const { arena_.device().copy(mirror_, host_.get(), bytes); }
+  void download(size_t bytes) const { arena_.device().copy(host_.get(), mirror_, bytes); }
+
+ private:
+  Arena arena_;
+  bool mirrored_;
+  size_t bytes_ = 0;
+  std::shared_ptr<void> host_;
+  std::byte* mirror_ = nullptr;
+};
+
+class GpuSearch : public Search {
+ public:
+  GpuSearch(Arena& arena, const UnitVectors& items, const UnitVectors& users, int most_top)
+      : device_(arena.device()),
+        scan_{.items = items.view(), .users = users.view()},
+        inputs_(device_, /*mirrored=*/true),
+        outputs_(device_, /*mirrored=*/false) {
+    const int64_t size = std::max(items.size(), 1);
+    sample_.stride = static_cast<int32_t>(ceil_div(size, kSampleItems));
+    sample_.slots =
+        static_cast<int32_t>(round_up(ceil_div(size, sample_.stride), UnitVectors::kTileRows));
+    sampled_at_once_ = std::min<int64_t>(users.size(), kMostSampleScores / sample_.slots);
+    sample_.scores = arena.zeros(DType::kF32, {sampled_at_once_, sample_.slots}).data<float>();
+    const int64_t room = room_for(most_top);
+    list_entries_ = std::max(room, std::min(room * sampled_at_once_, kMostListEntries));
+    entries_ = allocate_structs<ScoredItem>(arena, list_entries_).data<ScoredItem>();
+  }
+
+  std::vector<Found> find(std::span<const Ask> asks, bool with_priors) override {
+    std::vector<Probe> probes;
+    int top = 1;
+    for (int32_t user = 0; user < std::ssize(asks); ++user) {
+      const int wanted = std::min(asks[user].top, scan_.items.rows);
+      if (wanted > 0)
+        probes.push_back({ScoredItem::worst_with(kNoBar), user, wanted, guessed_rank(wanted)});
+      top = std::max(top, wanted);
+    }
+    const Lists lists{entries_, room_for(top)};
+    const size_t at_once =
+        std::min({std::ssize(probes), sampled_at_once_, list_entries_ / lists.room});
+    scan_.with_priors = with_priors;
+    const std::span<const Pair> pairs = stage(asks, at_once, /*with_candidates=*/true);
+    outputs_.reserve(at_once * (sizeof(Probe) + top * sizeof(ScoredItem)) +
+                     pairs.size() * sizeof(float));
+    auto* const finished = outputs_.at<Probe>(0);
+    auto* const best = reinterpret_cast<ScoredItem*>(finished + at_once);
+    auto* scores = reinterpret_cast<float*>(best + at_once * top);
+
+    std::vector<Found> found(asks.size());
+    size_t first = 0;
+    do {
+      const size_t count = std::min(at_once, probes.size() - first);
+      upload(asks, std::span(probes).subspan(first, count));
+      if (count > 0) {
+        score_sample(device_, scan_, sample_);
+        set_bars(device_, scan_, sample_);
+        collect(device_, scan_, lists);
+        select_best(device_, scan_, lists, best, top, finished);
+      }
+      if (first == 0) score_pairs(device_, scan_, pairs.data(), std::ssize(pairs), scores);
+      device_.synchronize();
+      for (size_t index = 0; index < count; ++index) {
+        const Probe& probe = finished[index];
+        std::vector<ScoredItem>& items = found[probe.user].best;
+        items.assign(best + index * top, best + index * top + std::min(probe.top, probe.reaching));
+        if (items.size() > kMostSorted)
+          std::ranges::sort(items, std::greater(), &ScoredItem::order);
+        const ScoredItem no_bar = ScoredItem::worst_with(kNoBar);
+        if (probe.reaching > lists.room) {
+          probes.push_back({items.back(), probe.user, probe.top, probe.top});
+        } else if (probe.reaching < probe.top && probe.bar.order > no_bar.order &&
+                   probe.sample_rank < probe.top) {
+          probes.push_back({no_bar, probe.user, probe.top, probe.top});
+        }
+      }
+      first += count;
+    } while (first < probes.size());
+
+    for (size_t user = 0; user < asks.size(); ++user) {
+      found[user].scores.assign(scores, scores + asks[user].candidates.size());
+      scores += asks[user].candidates.size();
+    }
+    return found;
+  }
+
+  std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
+                                      int depth) override {
+    scan_.with_priors = true;
+    stage(asks, std::min(std::ssize(bars), kMostCountedProbes), /*with_candidates=*/false);
+    std::vector<int32_t> counts;
+    while (counts.size() < bars.size()) {
+      const size_t first = counts.size();
+      std::vector<Probe> probes;
+      for (const Bar bar :
+           bars.subspan(first, std::min<size_t>(bars.size() - first, kMostCountedProbes))) {
+        probes.push_back({ScoredItem::worst_with(bar.score), bar.user});
+      }
+      upload(asks, probes);
+      count_coarsely(device_, scan_);
+      uncount_excluded(device_, scan_);
+
+      std::vector<size_t> near;
+      probes.clear();
+      for (const Probe& probe : download()) {
+        if (probe.above <= depth) {
+          near.push_back(counts.size());
+          probes.push_back({probe.bar, probe.user});
+        }
+        counts.push_back(std::max(probe.reaching, depth + 1));
+      }
+      if (probes.empty()) continue;
+      upload(asks, probes);
+      collect(device_, scan_, {});
+      auto next = near.begin();
+      for (const Probe& probe : download()) counts[*next++] = probe.reaching;
+    }
+    return counts;
+  }
+
+ private:
+  // The sample has about top / stride of the best items, and seldom this many.
+  int32_t guessed_rank(int top) const {
+    const double expected = 1.0 * top / sample_.stride;
+    return std::min(top, static_cast<int>(expected + 3 * std::sqrt(expected) + 3));
+  }
+
+  // Several times the items that are expected to reach a guessed bar.
+  int32_t room_for(int top) const {
+    const int64_t room = int64_t{8} * (guessed_rank(top) + 2) * sample_.stride + 4096;
+    return static_cast<int32_t>(std::clamp<int64_t>(scan_.items.rows, 1, room));
+  }
+
+  // Lays out the probes, the restrictions, the pairs and the exclusions, so that they are one
+  // upload. Returns the device's pairs.
+  std::span<const Pair> stage(std::span<const Ask> asks, size_t most_probes, bool with_candidates) {
+    size_t pair_count = 0, excluded_count = 0;
+    for (const Ask& ask : asks) {
+      pair_count += with_candidates ? ask.candidates.size() : 0;
+      excluded_count += ask.excluded.size();
+    }
+    staged_bytes_ = most_probes * sizeof(Probe) + asks.size() * sizeof(Restrictions) +
+                    pair_count * sizeof(Pair) + excluded_count * sizeof(int32_t);
+    inputs_.reserve(staged_bytes_ + kSlotsOfAnExclusion * excluded_count * sizeof(int32_t));
+    int32_t* table = inputs_.mirror_of(inputs_.at<int32_t>(staged_bytes_));
+    hashed_users_ = excluded_count > 0 ? static_cast<int>(asks.size()) : 0;
+    auto* const restrictions = inputs_.at<Restrictions>(most_probes * sizeof(Probe));
+    auto* const pairs = reinterpret_cast<Pair*>(restrictions + asks.size());
+    auto* excluded = reinterpret_cast<int32_t*>(pairs + pair_count);
+    Pair* next_pair = pairs;
+    for (int32_t user = 0; user < std::ssize(asks); ++user) {
+      const Ask& ask = asks[user];
+      const auto count = static_cast<int32_t>(ask.excluded.size());
+      restrictions[user] = {inputs_.mirror_of(excluded), ask.allowed, table, count,
+                            kSlotsOfAnExclusion * count};
+      table += restrictions[user].table_size;
+      excluded = std::ranges::copy(ask.excluded, excluded).out;
+      if (!with_candidates) continue;
+      for (const int32_t item : ask.candidates) *next_pair++ = {user, item};
+    }
+    scan_.probes = inputs_.mirror_of(inputs_.at<Probe>(0));
+    scan_.restrictions = inputs_.mirror_of(restrictions);
+    return {inputs_.mirror_of(pairs), pair_count};
+  }
+
+  // The first upload after stage() takes all that was staged.
+  void upload(std::span<const Ask> asks, std::span<const Probe> probes) {
+    std::ranges::copy(probes, inputs_.at<Probe>(0));
+    inputs_.upload(std::max(std::exchange(staged_bytes_, 0), probes.size_bytes()));
+    hash_exclusions(device_, scan_.restrictions, std::exchange(hashed_users_, 0));
+    scan_.probe_count = static_cast<int>(probes.size());
+    scan_.allowed = probes.empty() ? nullptr : asks[probes[0].user].allowed;
+    for (const Probe& probe : probes) {
+      if (asks[probe.user].allowed != scan_.allowed) scan_.allowed = nullptr;
+    }
+  }
+
+  std::span<const Probe> download() const {
+    const std::span probes(inputs_.at<const Probe>(0), scan_.probe_count);
+    inputs_.download(probes.size_bytes());
+    device_.synchronize();
+    return probes;
+  }
+
+  Device device_;
+  Scan scan_;
+  Sample sample_{};
+  int64_t sampled_at_once_, list_entries_;
+  ScoredItem* entries_;
+  Pinned inputs_, outputs_;  // kernels write the outputs in place, which saves a download
+  size_t staged_bytes_ = 0;  // these two are what the next upload has to do
+  int hashed_users_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Search> make_search(Arena& arena, const UnitVectors& items,
+                                    const UnitVectors& users, int most_top) {
+  return std::make_unique<GpuSearch>(arena, items, users, most_top);
+}
+
+}  // namespace hastu::ops::gpu
