@@ -139,6 +139,7 @@ need_header libsqlite3-dev sqlite3.h
 need_header libhiredis-dev hiredis/hiredis.h
 need_header nettle-dev nettle/nettle-meta.h
 if has_command apt-get; then need_header libcurl4-openssl-dev curl/curl.h; fi # optional
+if has_command apt-get; then need_header libhnswlib-dev hnswlib/hnswlib.h; fi # optional
 if has_command apt-get && [[ $(uname -m) == x86_64 ]]; then # optional, and built for x86-64 only
   need_header libxsmm-dev libxsmm_generator.h
 fi

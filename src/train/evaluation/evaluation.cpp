@@ -143,7 +143,10 @@ Evaluation evaluate_baseline(const data::Interactions& log, const Split& split,
 
 Evaluator::Evaluator(const model::Model& model, const Config& config, const data::Interactions& log,
                      const model::Events& events)
-    : config_(config), log_(log), events_(events), scorer_(model, log.item_ids) {}
+    : config_(config),
+      log_(log),
+      events_(events),
+      scorer_(model, log.item_ids, *cutoffs_of(config).rbegin()) {}
 
 store::Metrics Evaluator::measure(const HeldOut& held_out) {
   if (held_out.windows.empty()) return {};
