@@ -7,7 +7,7 @@ if(NOT arrow_libraries)
   return()
 endif()
 
-add_library(hastu_parquet MODULE src/parquet/plugin.cpp)
+add_library(hastu_parquet MODULE src/parquet/plugin.cpp src/parquet/writer.cpp)
 set_target_properties(hastu_parquet PROPERTIES PREFIX "")
 target_include_directories(hastu_parquet SYSTEM PRIVATE ${HASTU_PYARROW_DIR}/include)
 target_link_libraries(hastu_parquet PRIVATE hastu_options ${arrow_libraries})

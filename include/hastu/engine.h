@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace hastu {
@@ -19,6 +20,10 @@ struct History {
   std::vector<std::string> actions{};             // one an item, for a model that reads them
   std::map<std::string, std::string> contexts{};  // by column, for a model that reads them
 };
+
+// Of the table of items: empty, text, a number, tags or a vector.
+using Cell =
+    std::variant<std::monostate, std::string, double, std::vector<std::string>, std::vector<float>>;
 
 struct Request {
   std::optional<std::string> user{};  // or else `history` is read
@@ -32,6 +37,17 @@ struct Request {
 
   // For rank().
   std::vector<std::string> candidates{};
+
+  // For similar(), in place of a user or a history. It reads `top` and `exclude` too.
+  std::string item{};
+
+  // Filters, for recommend() and similar(). docs/items.md describes them.
+  std::optional<std::vector<std::string>> only{};
+  std::string where{};               // such as "shelf==toys and price<20"
+  std::map<std::string, int> cap{};  // by column: the most items that may share a value
+
+  bool or_popular = false;          // for a user who is unknown, or a history with no known item
+  std::vector<std::string> show{};  // the items' columns that the answer is to have
 };
 
 struct Answer {
@@ -42,6 +58,9 @@ struct Answer {
   std::vector<std::string> unknown_items;  // of the request
   // The columns of actions or contexts whose values are missing or unknown, and were read as zeros.
   std::vector<std::string> unknown_features;
+
+  std::map<std::string, std::vector<Cell>> columns;  // that were asked for: a cell an item
+  bool popular = false;  // the items are the most popular ones, and the scores their shares
 };
 
 struct EngineOptions {
@@ -57,10 +76,14 @@ struct EngineOptions {
   int max_wait_microseconds = 0;  // for which a request may be held back to fill its batch
   int max_queue = 4096;
   int reload_milliseconds = 1000;  // between looks at the checkpoint; 0 for never
+
+  // A table of items that is newer than the model's, as `hastu data items --out` writes it.
+  std::string items_file{};
 };
 
 // Any thread may call it, and calls that overlap share a batch. A wrong argument throws a
-// std::invalid_argument, an unknown user a std::out_of_range, and the rest a std::runtime_error.
+// std::invalid_argument, an unknown user or `item` a std::out_of_range, and the rest a
+// std::runtime_error.
 class Engine {
  public:
   explicit Engine(const std::string& run_folder, const EngineOptions& options = {});
@@ -70,6 +93,7 @@ class Engine {
 
   Answer recommend(Request request);
   Answer rank(Request request);
+  Answer similar(Request request);
 
   // The answer has only what is unknown.
   Answer add_events(std::string user, History events);

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from hastu import _native
 from hastu._backend import KernelBackend, check_a100_gpu, set_kernel, set_scratch_limit
 from hastu._engine import Answer, Engine
-from hastu._jobs import Run, load, train
+from hastu._jobs import Epoch, Run, compare, load, train
 
 __version__: str = _native.version
 
@@ -17,12 +17,14 @@ __all__ = [
     "Answer",
     "DynamicEmbedding",
     "Engine",
+    "Epoch",
     "FusedHSTUAttention",
     "FusedHSTULayerFunction",
     "HSTULayer",
     "KernelBackend",
     "Run",
     "check_a100_gpu",
+    "compare",
     "create_hstu_attention",
     "fused_hstu_op",
     "hstu_attn_fp8_func",

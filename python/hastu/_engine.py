@@ -1,14 +1,17 @@
 """The serving engine. docs/serving.md describes its behaviour."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 
-from hastu import _native
+from hastu import _command, _native
+from hastu._logs import log_files
 
 Id = str | int
 Action = str | float  # or a bool
+Cell = str | float | list[str] | list[float] | None
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Answer:
     outputs: list[str]
     unknown_items: list[str]
     unknown_features: list[str]
+    columns: dict[str, list[Cell]] = field(default_factory=dict)
+    popular: bool = False
 
 
 def _id(name: str, value: object) -> str:
@@ -47,10 +52,6 @@ def _seconds(name: str, value: object) -> int:
     raise TypeError(f"{name} takes whole Unix seconds, got {value!r}")
 
 
-def _query_time(value: object) -> int | None:
-    return None if value is None else _seconds("query_time", value)
-
-
 def _history(
     items: list[str],
     times: Iterable[int] | None,
@@ -65,10 +66,43 @@ def _history(
     )
 
 
-def _user(user: Id | None, history: object) -> str | None:
+def spell_columns(show: str | Iterable[str] | None) -> list[str]:
+    return [show] if isinstance(show, str) else list(show or ())
+
+
+def _request(
+    user: Id | None,
+    history: Iterable[Id] | None,
+    times: Iterable[int] | None,
+    actions: Iterable[Action] | None,
+    contexts: Mapping[str, Id] | None,
+    query_time: int | None,
+) -> "_native.Request":
+    request = _native.Request()
+    request.history = _history(spell_ids("history", history), times, actions, contexts)
     if (user is None) == (history is None):
         raise ValueError("give one of 'user' and 'history'")
-    return None if user is None else _id("user", user)
+    if user is not None:
+        request.user = _id("user", user)
+    if query_time is not None:
+        request.query_time = _seconds("query_time", query_time)
+    return request
+
+
+def _set_search(
+    request: "_native.Request",
+    top: int,
+    exclude: Iterable[Id] | None,
+    only: Iterable[Id] | None,
+    where: str | None,
+    cap: Mapping[str, int] | None,
+) -> None:
+    request.top = top
+    request.exclude = spell_ids("exclude", exclude)
+    if only is not None:
+        request.only = spell_ids("only", only)
+    request.where = where or ""
+    request.cap = dict(cap or {})
 
 
 def _answer(native: "_native.Answer") -> Answer:
@@ -76,9 +110,8 @@ def _answer(native: "_native.Answer") -> Answer:
     scores: list[float] | list[list[float]] = flat
     if width > 0:
         scores = [flat[first : first + width] for first in range(0, len(flat), width)]
-    return Answer(
-        native.items, scores, native.outputs, native.unknown_items, native.unknown_features
-    )
+    unknown = native.unknown_items, native.unknown_features
+    return Answer(native.items, scores, native.outputs, *unknown, native.columns, native.popular)
 
 
 class Engine:
@@ -94,6 +127,9 @@ class Engine:
         run: str | os.PathLike[str],
         *,
         device: str = "cuda",
+        items: object = None,
+        item_types: str | Mapping[str, str] | None = None,
+        encoding: str | None = None,
         state_folder: str | os.PathLike[str] | None = None,
         cache_bytes: int | None = None,
         host_cache_bytes: int | None = None,
@@ -120,12 +156,19 @@ class Engine:
             max_queue,
             reload_milliseconds,
         )
+        if items is not None:
+            self._folder = tempfile.TemporaryDirectory(prefix="hastu-")  # each reload reads it
+            options.items_file = os.path.join(self._folder.name, "items.safetensors")
+            reading = {"run": run, "item_types": item_types, "encoding": encoding}
+            flags = _command.flags({**reading, "out": options.items_file})
+            with log_files(items, "items") as paths:
+                _command.run(["data", "items", *flags, "--", *paths], progress=False)
         self._engine: _native.Engine | None = _native.Engine(os.fspath(run), options)
 
     def recommend(
         self,
-        *,
         user: Id | None = None,
+        *,
         history: Iterable[Id] | None = None,
         times: Iterable[int] | None = None,
         actions: Iterable[Action] | None = None,
@@ -134,46 +177,59 @@ class Engine:
         top: int = 10,
         exclude: Iterable[Id] | None = None,
         include_seen: bool | None = None,
+        only: Iterable[Id] | None = None,
+        where: str | None = None,
+        cap: Mapping[str, int] | None = None,
+        or_popular: bool = False,
+        show: str | Iterable[str] | None = None,
     ) -> Answer:
         """The best next items for a user, or for a history that is given oldest first.
 
         The history's own items are among them if `include_seen`, and by default if the model's log
-        has repeats.
+        has repeats. docs/items.md describes the filters, `or_popular` and `show`.
         """
-        events = _history(spell_ids("history", history), times, actions, contexts)
-        request = _native.Request(
-            _user(user, history),
-            events,
-            _query_time(query_time),
-            top,
-            spell_ids("exclude", exclude),
-            include_seen,
-            [],
-        )
+        request = _request(user, history, times, actions, contexts, query_time)
+        _set_search(request, top, exclude, only, where, cap)
+        if include_seen is not None:
+            request.include_seen = include_seen
+        request.or_popular = or_popular
+        request.show = spell_columns(show)
         return _answer(self._open().recommend(request))
+
+    def similar(
+        self,
+        item: Id,
+        *,
+        top: int = 10,
+        exclude: Iterable[Id] | None = None,
+        only: Iterable[Id] | None = None,
+        where: str | None = None,
+        cap: Mapping[str, int] | None = None,
+        show: str | Iterable[str] | None = None,
+    ) -> Answer:
+        """The items whose vectors are nearest to that of `item`, and their cosines with it."""
+        request = _native.Request()
+        request.item = _id("item", item)
+        _set_search(request, top, exclude, only, where, cap)
+        request.show = spell_columns(show)
+        return _answer(self._open().similar(request))
 
     def rank(
         self,
+        user: Id | None = None,
         *,
         candidates: Iterable[Id],
-        user: Id | None = None,
         history: Iterable[Id] | None = None,
         times: Iterable[int] | None = None,
         actions: Iterable[Action] | None = None,
         contexts: Mapping[str, Id] | None = None,
         query_time: int | None = None,
+        show: str | Iterable[str] | None = None,
     ) -> Answer:
         """The candidates' scores, in their order."""
-        events = _history(spell_ids("history", history), times, actions, contexts)
-        request = _native.Request(
-            _user(user, history),
-            events,
-            _query_time(query_time),
-            0,
-            [],
-            False,
-            spell_ids("candidates", candidates),
-        )
+        request = _request(user, history, times, actions, contexts, query_time)
+        request.candidates = spell_ids("candidates", candidates)
+        request.show = spell_columns(show)
         return _answer(self._open().rank(request))
 
     def add_events(

@@ -1,4 +1,4 @@
-"""Logs as paths for the command. A table goes to it through a pipe, and keeps its types."""
+"""Logs and tables as paths for the command. A table goes to it through a pipe, and keeps its types."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from hastu import _command, _native
 
 
 @contextlib.contextmanager
-def log_files(data: object) -> Iterator[list[str]]:
+def log_files(data: object, name: str = "data") -> Iterator[list[str]]:
     """`data` is None, a path, a list of paths, or a table of pandas, Polars or Arrow."""
     if data is None:
         yield []
@@ -30,11 +30,22 @@ def log_files(data: object) -> Iterator[list[str]]:
         table, has_names = _arrow_table_of(data)
     elif not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
-            "data must be a path, a list of paths, or a pandas, Polars or Arrow table, "
+            f"{name} must be a path, a list of paths, or a pandas, Polars or Arrow table, "
             f"got {type(data).__name__}"
         )
     with _piped(table.__arrow_c_stream__(), has_names) as path:
         yield [str(path)]
+
+
+@contextlib.contextmanager
+def table_flags(**tables: object) -> Iterator[list[str]]:
+    """An option for each that is not None, as in --items=PATH."""
+    with contextlib.ExitStack() as stack:
+        yield [
+            f"--{name}={path}"
+            for name, table in tables.items()
+            for path in stack.enter_context(log_files(table, name))
+        ]
 
 
 @contextlib.contextmanager

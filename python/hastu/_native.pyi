@@ -50,16 +50,19 @@ class History:
     ) -> None: ...
 
 class Request:
-    def __init__(
-        self,
-        user: str | None,
-        history: History,
-        query_time: int | None,
-        top: int,
-        exclude: list[str],
-        include_seen: bool | None,
-        candidates: list[str],
-    ) -> None: ...
+    user: str | None
+    history: History
+    query_time: int | None
+    top: int
+    exclude: list[str]
+    include_seen: bool | None
+    candidates: list[str]
+    item: str
+    only: list[str] | None
+    where: str
+    cap: dict[str, int]
+    or_popular: bool
+    show: list[str]
 
 class Answer:
     items: list[str]
@@ -67,8 +70,11 @@ class Answer:
     outputs: list[str]
     unknown_items: list[str]
     unknown_features: list[str]
+    columns: dict[str, list[str | float | list[str] | list[float] | None]]
+    popular: bool
 
 class EngineOptions:
+    items_file: str
     def __init__(
         self,
         device: str,
@@ -87,6 +93,7 @@ class Engine:
     def __init__(self, run: str, options: EngineOptions, /) -> None: ...
     def recommend(self, request: Request, /) -> Answer: ...
     def rank(self, request: Request, /) -> Answer: ...
+    def similar(self, request: Request, /) -> Answer: ...
     def add_events(self, user: str, events: History, /) -> Answer: ...
     def erase_user(self, user: str, /) -> None: ...
     def reload(self) -> None: ...

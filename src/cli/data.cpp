@@ -176,6 +176,7 @@ void add_data(CLI::App& app) {
   command.footer("Example:\n  hastu data stats ratings.csv");
   add_stats(command);
   add_data_fetch(command);
+  add_data_items(command);
   add_synthetic(command);
 }
 

@@ -5,6 +5,8 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "data/columns/log_file.h"
+#include "data/columns/row_reader.h"
 
 namespace hastu::cli {
 namespace {
@@ -66,6 +68,25 @@ std::vector<std::string> read_id_list(std::string_view option_name,
     } else {
       ids.insert(ids.end(), parts->begin(), parts->end());
     }
+  }
+  return ids;
+}
+
+std::vector<std::string> read_id_file(const std::filesystem::path& path, data::Role role,
+                                      const std::function<bool(std::string_view)>& is_known) {
+  data::LogFile file(path);
+  if (file.format() != data::LogFile::Format::kText) {
+    throw InputError("{} has to be text, with an ID a line", file.name());
+  }
+  data::RowReader rows(file.name(), [&](std::span<char> buffer) { return file.read(buffer); },
+                       {"\t", "tab"});
+  data::IdMap seen;
+  std::vector<std::string> ids;
+  for (data::Row row = rows.next(); !row.empty(); row = rows.next()) {
+    if (row.size() > 1 && !row[1].empty()) rows.fail("the line has a tab, and should be one ID");
+    const bool is_name = data::usual_name_rank(role, row[0]) || data::plain_name(row[0]) == "id";
+    if (rows.line() == 1 && is_name && !is_known(row[0])) continue;
+    if (seen.add(row[0]) == std::ssize(ids)) ids.emplace_back(row[0]);
   }
   return ids;
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/caller.h"
 #include "data/log/column_names.h"
 #include "data/log/log.h"
 
@@ -105,6 +106,7 @@ class LogOptions {
 inline data::Log read_and_describe(const LogPaths& paths, const data::ReadOptions& options) {
   data::Log log = data::read_logs(paths, options);
   std::cerr << data::name_of_log(paths) << ": " << log.description << '\n';
+  tell_caller({{"id_columns", {{"user", log.user_column}, {"item", log.item_column}}}});
   return log;
 }
 

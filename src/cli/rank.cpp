@@ -7,23 +7,25 @@ namespace hastu::cli {
 namespace {
 
 struct RankArguments {
-  QueryOptions query;
+  ModelOptions model;
+  HistoryOptions query;
   std::vector<std::string> candidates;
 };
 
 void run_rank(const RankArguments& arguments) {
-  const QueryOptions& query = arguments.query;
+  const HistoryOptions& query = arguments.query;
   if (!query.names_a_history())
     throw InputError("give one of {} and {}", option("user"), option("history"));
-  OpenModel model = query.open();
+  OpenModel model = arguments.model.open(
+      [&](const store::StoredModel& stored) { return query.read_log(stored); });
   Request request = query.request_for(model);
-  request.candidates =
-      read_id_list("candidates", arguments.candidates, model.stored.vocabulary.items());
+  request.candidates = read_id_list("candidates", arguments.candidates, model.item_ids());
+  request.show = arguments.model.shown();
   infer::Responder responder = std::move(model).load({});
   const Answer answer = responder.answer(infer::Action::kRank, {&request, 1})[0];
   const model::ModelConfig& config = responder.trained().model->config();
   note_unknown(infer::Action::kRank, config, request, answer);
-  query.print(infer::Action::kRank, config, request, answer);
+  arguments.model.print(infer::Action::kRank, config, request, answer);
 }
 
 }  // namespace
@@ -37,6 +39,7 @@ void add_rank(CLI::App& app) {
       ->allow_extra_args(false)
       ->required();
   arguments->query.add_to(command);
+  arguments->model.add_to(command);
   command.callback([arguments] { run_rank(*arguments); });
 }
 

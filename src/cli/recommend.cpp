@@ -1,101 +1,55 @@
-// hastu recommend: the best next items for one user, for every user, or for a new history.
+// hastu recommend: the best next items for one user, for many, or for a new history.
+#include <algorithm>
 #include <iostream>
-#include <limits>
 #include <utility>
 
 #include "cli/commands.h"
 #include "cli/id_list.h"
 #include "cli/log_options.h"
-#include "cli/query.h"
-#include "core/stopwatch.h"
+#include "cli/search.h"
+#include "core/text.h"
 #include "train/other_log.h"
 
 namespace hastu::cli {
 namespace {
 
-constexpr int kItemsPerChunk = 1 << 18;  // --all holds this many recommended items at a time
-constexpr int kUsersPerChunk = 1 << 12;
-constexpr int kUsersPerPass = 256;
-constexpr double kSecondsBetweenNotes = 5;
-
 struct RecommendArguments {
-  QueryOptions query;
+  ModelOptions model;
+  HistoryOptions query;
+  SearchOptions search;
   bool all = false;
+  std::optional<std::filesystem::path> users;
   LogPaths data;
   LogOptions log;
-  int top = Request().top;
-  std::vector<std::string> exclude;
   std::optional<bool> include_seen;
+  bool or_popular = false;
+
+  bool is_for_many() const { return all || users; }
 };
 
-class Recommender {
- public:
-  Recommender(const RecommendArguments& arguments, OpenModel model)
-      : arguments_(arguments),
-        request_(request_for(model)),
-        responder_(std::move(model).load(
-            {.batch = arguments.all ? kUsersPerPass : 1, .top = arguments.top})) {}
+std::vector<std::string> ids_of(const data::IdMap& ids) {
+  std::vector<std::string> all(ids.size());
+  for (int32_t index = 0; index < ids.size(); ++index) all[index] = ids[index];
+  return all;
+}
 
-  void print_one() { print({&request_, 1}); }
-
-  void print_all() {
-    const data::IdMap& users = responder_.trained().log.user_ids;
-    const int32_t chunk = std::clamp(kItemsPerChunk / request_.top, 1, kUsersPerChunk);
-    Stopwatch since_note;
-    for (int32_t user = 0; user < users.size() && std::cout;) {
-      std::vector<Request> requests(std::min(chunk, users.size() - user), request_);
-      for (Request& request : requests) request.user = users[user++];
-      print(requests);
-      if (since_note.seconds() < kSecondsBetweenNotes) continue;
-      std::cerr << user << " of " << users.size() << " users\n";
-      since_note.restart();
-    }
-  }
-
- private:
-  Request request_for(const OpenModel& model) const {
-    Request request = arguments_.query.request_for(model);
-    request.top = arguments_.top;
-    request.exclude = read_id_list("exclude", arguments_.exclude, model.stored.vocabulary.items());
-    request.include_seen = arguments_.include_seen.value_or(model.stored.config.model.offers_seen);
-    return request;
-  }
-
-  void print(std::span<const Request> requests) {
-    const infer::Trained& trained = responder_.trained();
-    const std::vector<Answer> answers = responder_.answer(infer::Action::kRecommend, requests);
-    for (size_t index = 0; index < answers.size(); ++index) {
-      if (std::ssize(answers[index].items) < request_.top && !std::exchange(warned_, true)) {
-        std::cerr << "fewer items than --top are left to recommend: the catalogue has "
-                  << trained.vocabulary.items().size()
-                  << (*request_.include_seen ? "\n" : ", and seen ones are left out\n");
-      }
-      if (!std::exchange(noted_, true)) {
-        note_unknown(infer::Action::kRecommend, trained.model->config(), requests[index],
-                     answers[index]);
-      }
-      arguments_.query.print(infer::Action::kRecommend, trained.model->config(), requests[index],
-                             answers[index]);
-    }
-  }
-
-  const RecommendArguments& arguments_;
-  Request request_;
-  infer::Responder responder_;
-  bool warned_ = false;
-  bool noted_ = false;  // what is unknown of the first request stands for all
-};
-
-// The users of --data, with their events of the items that the model knows.
-data::Interactions read_other_log(const RecommendArguments& arguments,
-                                  const store::StoredModel& stored) {
+// The users of --data, with their events of the items that the model has vectors for. `users` gets
+// those who have none too.
+data::Interactions read_other_log(const RecommendArguments& arguments, const OpenModel& model,
+                                  std::vector<std::string>& users) {
+  const store::StoredModel& stored = model.stored;
   data::ReadOptions options = train::without_unread_columns(stored);
   options.minimum = {};  // they chose whom to train on
   const data::Interactions log =
       read_and_describe(arguments.data, arguments.log.resolve(options)).interactions;
   train::check_columns(stored.config.model, stored.vocabulary, log);
   const data::Parts unsplit{.users = std::vector<data::UserParts>(log.user_count())};
-  data::Interactions known = train::restrict_to(stored.vocabulary, log, unsplit).log;
+  model::Vocabulary vocabulary = stored.vocabulary;
+  if (model.items_with_vectors() > vocabulary.items().size()) {
+    vocabulary.columns.front().ids = model.item_ids();
+  }
+  data::Interactions known = train::restrict_to(vocabulary, log, unsplit).log;
+  users = ids_of(log.user_ids);
   if (known.user_count() == 0) {
     throw InputError("the model knows none of the items in " + data::name_of_log(arguments.data));
   }
@@ -107,24 +61,55 @@ data::Interactions read_other_log(const RecommendArguments& arguments,
   return known;
 }
 
-void run_recommend(const RecommendArguments& arguments) {
-  if (!arguments.query.names_a_history() && !arguments.all) {
-    throw InputError("give one of --user, --history and --all");
-  }
-  OpenModel model = arguments.query.open();
-  const store::StoredModel& stored = model.stored;
-  if (stored.config.model.ranking) {
-    throw InputError(
-        "{} holds a ranking model, which scores the candidates that it is given; use `hastu rank`",
-        arguments.query.folder());
-  }
-  if (!arguments.all) return Recommender(arguments, std::move(model)).print_one();
-  if (arguments.data.empty() && stored.is_exported()) {
+std::vector<std::string> read_users(const RecommendArguments& arguments, const data::IdMap& known) {
+  const auto is_known = [&](std::string_view user) { return known.find(user).has_value(); };
+  std::vector<std::string> users = read_id_file(*arguments.users, data::Role::kUser, is_known);
+  const auto unknown = std::ranges::find_if_not(users, is_known);
+  if (unknown == users.end() || arguments.or_popular) return users;
+  throw InputError(
+      "the log lacks {} of the {} users of {}, such as {}; {} gives those the most popular items",
+      std::ssize(users) - std::ranges::count_if(users, is_known), users.size(), option("users"),
+      cite(*unknown), switch_on("or_popular"));
+}
+
+// Reads their events into `model`.
+std::vector<std::string> find_users(const RecommendArguments& arguments, OpenModel& model) {
+  std::vector<std::string> users;
+  if (!arguments.data.empty()) {
+    model.log = read_other_log(arguments, model, users);
+  } else if (model.stored.is_exported()) {
     throw InputError("{} is an exported model, which has no users; give their log with {}",
-                     arguments.query.folder(), option("data"));
+                     arguments.model.folder(), option("data"));
   }
-  model.log = arguments.data.empty() ? stored.read_histories() : read_other_log(arguments, stored);
-  Recommender(arguments, std::move(model)).print_all();
+  if (arguments.users) return read_users(arguments, model.log.user_ids);
+  return arguments.or_popular && !users.empty() ? users : ids_of(model.log.user_ids);
+}
+
+void run_recommend(const RecommendArguments& arguments) {
+  if (!arguments.query.names_a_history() && !arguments.is_for_many()) {
+    throw InputError("give one of --user, --history, --users and --all");
+  }
+  if (!arguments.data.empty() && !arguments.is_for_many()) {
+    throw InputError("--data requires --all or --users");
+  }
+  OpenModel model = arguments.model.open([&](const store::StoredModel& stored) {
+    if (!arguments.data.empty()) return data::Interactions();
+    const bool needs_all = arguments.is_for_many() || arguments.or_popular;
+    return needs_all ? stored.read_histories() : arguments.query.read_log(stored);
+  });
+  arguments.model.require_retrieval(model);
+  const std::vector<std::string> users =
+      arguments.is_for_many() ? find_users(arguments, model) : std::vector<std::string>();
+
+  Request request = arguments.query.request_for(model);
+  request.include_seen = arguments.include_seen.value_or(model.stored.config.model.offers_seen);
+  request.or_popular = arguments.or_popular;
+  request.show = arguments.model.shown();
+  arguments.search.answer(infer::Action::kRecommend, arguments.model, std::move(model), request,
+                          arguments.is_for_many() ? std::ssize(users) : 1,
+                          [&](int64_t index, Request& each) {
+                            if (arguments.is_for_many()) each.user = users[index];
+                          });
 }
 
 }  // namespace
@@ -135,23 +120,26 @@ void add_recommend(CLI::App& app) {
   command.footer(
       "Examples:\n"
       "  hastu recommend runs/first --user 42 --top 5\n"
-      "  hastu recommend runs/first --history 260,1196,1210 --json");
+      "  hastu recommend runs/first --history 260,1196,1210 --json\n"
+      "  hastu recommend runs/first --all --where \"shelf==toys and price<20\" --out top.csv");
   const auto [user, history] = arguments->query.add_to(command);
   CLI::Option* all =
       command.add_flag("--all", arguments->all, "Every user of the log")->excludes(user, history);
-  CLI::Option* data =
-      command.add_option("--data", arguments->data, "Another log for --all; may be repeated")
-          ->type_name("LOG")
-          ->allow_extra_args(false)
-          ->needs(all);
-  command.add_option("--top", arguments->top, "Items a user")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
-      ->capture_default_str();
-  command.add_option("--exclude", arguments->exclude, "Items never to recommend; may be repeated")
-      ->type_name("ID,ID,...")
-      ->allow_extra_args(false);
+  command.add_option("--users", arguments->users, "Some users of the log, with an ID a line")
+      ->type_name("FILE")
+      ->excludes(user, history, all);
+  CLI::Option* data = command
+                          .add_option("--data", arguments->data,
+                                      "Another log for --all or --users; may be repeated")
+                          ->type_name("LOG")
+                          ->allow_extra_args(false);
+  command.add_flag("--or-popular", arguments->or_popular,
+                   "Give the most popular items to a user of whom the model knows nothing");
   add_seen_flags(command, arguments->include_seen);
   arguments->log.add_to(command, data);
+  command.get_option("--encoding")->remove_needs(data);  // it is that of --items too
+  arguments->model.add_to(command);
+  arguments->search.add_to(command);
   command.callback([arguments] { run_recommend(*arguments); });
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/device_options.h"
+#include "cli/item_options.h"
 #include "core/files.h"
 #include "core/stop_signals.h"
 #include "serve/http/api.h"
@@ -26,6 +27,7 @@ struct ServeArguments {
   std::optional<double> cache_mib, host_cache_mib;
   size_t events_mib = EngineOptions().event_bytes / kMebibyte;
   EngineOptions options;
+  ItemOptions items;
   DeviceOptions device;
 };
 
@@ -53,7 +55,8 @@ void run_serve(const ServeArguments& arguments) {
   const std::string token = token_of(arguments);
   serve::check_token(address, token);
   const Device device = arguments.device.open();
-  serve::Engine engine(device, serve::run_source(arguments.run), options_of(arguments),
+  serve::Engine engine(device, serve::run_source(arguments.run, arguments.items.resolve()),
+                       options_of(arguments),
                        [](const std::string& notice) { std::cerr << notice + '\n'; });
   serve::Api api(engine, token);
 
@@ -112,6 +115,7 @@ void add_serve(CLI::App& app) {
       "The time between looks for a new checkpoint, or 0 for never");
   command.add_option("--threads", arguments->threads, "For connections (default: by the cores)")
       ->check(CLI::Range(1, 256).description(""));
+  arguments->items.add_to(command);
   arguments->device.add_to(command);
   command.callback([arguments] { run_serve(*arguments); });
 }

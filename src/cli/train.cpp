@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/device_options.h"
+#include "cli/epoch_teller.h"
 #include "cli/log_options.h"
 #include "cli/rank_options.h"
 #include "cli/table_options.h"
@@ -13,7 +14,6 @@
 #include "core/stop_signals.h"
 #include "data/datasets/named_sets.h"
 #include "report/json.h"
-#include "report/reporter.h"
 #include "report/text.h"
 #include "train/other_log.h"
 #include "train/ranks.h"
@@ -294,7 +294,7 @@ bool run_train(TrainArguments arguments, const parallel::MpiJob* job) {
 
   catch_stop_signals();
   report::ProgressBar bar = report::ProgressBar::on_stderr();
-  report::Reporter reporter(run, arguments.out, bar);
+  EpochTeller reporter(run, arguments.out, bar);
   const train::TrainingResult result =
       train::train(device, run, folder, reporter, stop_requested, mesh ? &*mesh : nullptr);
   bar.note("saved " + arguments.out + " at " + run.state.position() +

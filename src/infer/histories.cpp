@@ -23,8 +23,8 @@ bool has_event(const IndexedHistory::View& history, int32_t item, int64_t time) 
 }  // namespace
 
 Histories::Histories(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
-                     const data::Interactions& log)
-    : config_(config), vocabulary_(vocabulary), log_(log) {
+                     const data::Interactions& log, const Catalogue& catalogue)
+    : config_(config), vocabulary_(vocabulary), log_(log), catalogue_(catalogue) {
   for (const model::Feature& feature : config.schema.features) {
     Source& source = sources_.emplace_back(Source{feature, vocabulary.ids_of(feature)});
     if (log.user_count() > 0) source.logged = model::column_of(log, feature).values;
@@ -45,7 +45,7 @@ IndexedHistory Histories::of_request(const History& history) const {
   IndexedHistory indexed = IndexedHistory::copy_of(in_log({}));
   read_contexts(history, indexed);
   for (int64_t event = 0; event < std::ssize(history.items); ++event) {
-    const int32_t item = vocabulary_.items().find(history.items[event]).value_or(kUnknown);
+    const int32_t item = catalogue_.find(history.items[event]).value_or(kUnknown);
     if (item == kUnknown && !config_.ranking) continue;
     insert_event(history, event, item, indexed.length(), indexed);
     indexed.times.push_back(history.times.empty() ? event * vocabulary_.usual_gap
@@ -64,7 +64,9 @@ IndexedHistory::View Histories::of_user(const std::string& user, const UserChang
   IndexedHistory::View logged = in_log(index);
   if (changes == nullptr) return logged;
   const auto [entry, is_new] = merged_.try_emplace(user);
-  if (is_new) entry->second.history = IndexedHistory::copy_of(logged);
+  if (is_new || entry->second.known_items.value_or(INT32_MAX) < catalogue_.known()) {
+    entry->second = {.history = IndexedHistory::copy_of(logged)};
+  }
   if (!index && !changes->hides_log && vocabulary_.user_attributes() != nullptr) {
     read_contexts({.contexts = {{model::kUserContext, user}}}, entry->second.history);
   }
@@ -182,8 +184,9 @@ void Histories::merge(const History& added, const IndexedHistory::View& logged,
                       Merged& merged) const {
   IndexedHistory& history = merged.history;
   for (size_t& event = merged.added; event < added.items.size(); ++event) {
-    const int32_t item = vocabulary_.items().find(added.items[event]).value_or(kUnknown);
+    const int32_t item = catalogue_.find(added.items[event]).value_or(kUnknown);
     const int64_t time = added.times[event];
+    if (item == kUnknown) merged.known_items = catalogue_.known();
     if ((item == kUnknown && !config_.ranking) || has_event(logged, item, time)) continue;
     int64_t place = history.length();
     if (vocabulary_.has_times) {

@@ -7,6 +7,7 @@
 
 #include "hastu/engine.h"
 #include "infer/history.h"
+#include "infer/items/catalogue.h"
 #include "model/config.h"
 #include "model/vocabulary.h"
 
@@ -25,7 +26,7 @@ class Histories {
  public:
   // The values of `log` index `vocabulary`. The arguments must outlive it.
   Histories(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
-            const data::Interactions& log);
+            const data::Interactions& log, const Catalogue& catalogue);
 
   IndexedHistory of_request(const History& history) const;
   // The view lasts until the user's next change.
@@ -51,6 +52,8 @@ class Histories {
   struct Merged {
     IndexedHistory history;
     size_t added = 0;  // how many of the user's added events it has taken in
+    // If it has met an unknown item: how many the catalogue then knew.
+    std::optional<int32_t> known_items;
   };
 
   std::optional<int32_t> index_in_log(const std::string& user, const UserChanges* changes) const;
@@ -65,6 +68,7 @@ class Histories {
   const model::ModelConfig& config_;
   const model::Vocabulary& vocabulary_;
   const data::Interactions& log_;
+  const Catalogue& catalogue_;
   std::vector<Source> sources_;  // of the schema's features
   std::unordered_map<std::string, Merged> merged_;
 };

@@ -48,6 +48,13 @@ void check_query(const Request& request) {
   }
 }
 
+void check_search(const Request& request) {
+  if (request.top < 1) refuse_field("top", "{} must be at least 1, got {}", request.top);
+  for (const auto& [column, most] : request.cap) {
+    if (most < 1) refuse_field("cap", "{} must be at least 1, got {}", most);
+  }
+}
+
 }  // namespace
 
 std::string Refusal::text_with_fields() const {
@@ -61,10 +68,17 @@ void check_request(Action action, const Request& request) {
   switch (action) {
     case Action::kRecommend:
       check_query(request);
-      if (request.top < 1) refuse_field("top", "{} must be at least 1, got {}", request.top);
+      check_search(request);
+      break;
+    case Action::kSimilar:
+      if (request.item.empty()) refuse_field("item", "{} is missing or empty");
+      check_search(request);
       break;
     case Action::kRank:
       check_query(request);
+      if (request.only || !request.where.empty() || !request.cap.empty()) {
+        refuse_field("candidates", "all {} are scored, so a filter would have no effect");
+      }
       if (request.candidates.empty()) refuse_field("candidates", "{} must have at least one item");
       break;
     case Action::kAddEvents:

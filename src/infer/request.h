@@ -10,10 +10,11 @@
 namespace hastu::infer {
 
 // kAddEvents adds the request's history to its user's. The last two are for a server.
-enum class Action { kRecommend, kRank, kAddEvents, kEraseUser };
+enum class Action { kRecommend, kRank, kSimilar, kAddEvents, kEraseUser };
 
 class Refusal : public InputError {
  public:
+  // kUnknownUser is also for the item of a search for similar ones.
   enum class Kind { kInvalid, kUnknownUser, kBusy, kFull };
 
   // `field` is the request's field at fault, as JSON spells it, or empty.

@@ -1,27 +1,23 @@
 // The one path from a history to scores, for the command, the libraries and the server:
 //
-//   request --translator--> query --signals, predictor--> scores --translator--> answer
+//   request --translator--> query --filters, signals, predictor--> scores --translator--> answer
 //
 // It runs on the caller's thread. A server puts a queue in front of it, and calls the parts.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "infer/items/item_change.h"
+#include "infer/items/popular.h"
 #include "infer/pass/predictor.h"
+#include "infer/trained.h"
 #include "infer/translator.h"
 
 namespace hastu::infer {
-
-struct Trained {
-  std::unique_ptr<model::Model> model;
-  model::Vocabulary vocabulary;
-  data::Interactions log;  // of the users who may be asked about. Its values index `vocabulary`
-  std::string origin;      // "the model from the end of epoch 3"
-  signals::Signals signals;
-};
 
 class Responder {
  public:
@@ -29,26 +25,52 @@ class Responder {
   // query. Throws InputError for weights that are not numbers.
   Responder(Trained trained, Limits limits, std::shared_ptr<const PageMemory> memory = nullptr);
 
-  // To Action::kRecommend or kRank, with any number of requests and of candidates. Throws a
-  // Refusal if any request is wrong.
+  // To Action::kRecommend, kRank or kSimilar, with any number of requests and of candidates. Throws
+  // a Refusal if any request is wrong.
   std::vector<Answer> answer(Action action, std::span<const Request> requests);
 
   // Of the translator's queries, which it completes with what the counted signals say.
   std::vector<Scores> score(std::span<Query> queries);
 
+  // Unit vectors, as [count, width]: those that `requests` would be answered with, and items'.
+  std::vector<float> user_vectors(std::span<const Request> requests);
+  std::vector<float> item_vectors(int32_t first, int32_t count);
+
+  // Throws a Refusal for a cell that the table of items cannot take, and changes nothing.
+  void check_items(std::span<const ItemChange> changes) const;
+  // They hold for every later score(). A cell that does not fit is taken as empty.
+  void change_items(std::span<const ItemChange> changes);
+
+  void capture_graphs();
+
   const Trained& trained() const { return trained_; }
   const std::shared_ptr<const PageMemory>& memory() const { return memory_; }
   Translator& translator() { return translator_; }
-  Predictor& predictor() { return predictor_; }
+  Catalogue& catalogue() { return catalogue_; }
+  Predictor& predictor() {
+    return *predictor_;
+  }  // which is replaced when the catalogue outgrows it
 
  private:
+  void make_room();
+  void embed(std::span<const int32_t> items, const data::AttributeTable& older,
+             const data::AttributeTable& rows, int32_t known);
+  std::vector<Scores> search(std::span<Query> queries);
+  Scores fill_capped(Query query, int top, Scores found);
+  const PopularItems& popular();
   void read_signals(std::span<Query> queries);
   Scores score_in_parts(Query query);
 
   Trained trained_;
+  const model::ModelConfig config_;  // as it was before the model grew
+  Limits limits_;
   std::shared_ptr<const PageMemory> memory_;
+  Catalogue catalogue_;
+  FilterCache filters_;
   Translator translator_;
-  Predictor predictor_;
+  std::unique_ptr<Predictor> predictor_;
+  bool has_graphs_ = false;
+  std::optional<PopularItems> popular_;
   std::vector<signals::Relater> relaters_;  // a thread's each
 };
 

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "core/random.h"
+#include "core/text.h"
 #include "data/baskets.h"
 #include "infer/score/label_head.h"
 
@@ -57,6 +58,44 @@ IndexedHistory::View with_baskets_in_order(const model::Schema& schema,
   return copy.view();
 }
 
+// The events of items that have a vector. If there are none, the last is kept, as of an unknown
+// item.
+IndexedHistory with_vectors(const model::Schema& schema, const Catalogue& catalogue,
+                            const IndexedHistory::View& history) {
+  std::vector<size_t> kept;
+  for (size_t event = 0; event < history.items().size(); ++event) {
+    if (catalogue.has_vector(history.items()[event])) kept.push_back(event);
+  }
+  if (kept.empty()) {
+    IndexedHistory last = latest_of(schema, history, 1);
+    last.values.front().front() = model::kUnknown;
+    return last;
+  }
+  IndexedHistory copy = IndexedHistory::copy_of(history);
+  const auto keep = [&](auto& column) {
+    for (size_t place = 0; place < kept.size(); ++place) column[place] = column[kept[place]];
+    column.resize(kept.size());
+  };
+  for (size_t index = 0; index < copy.values.size(); ++index) {
+    if (schema.features[index].scope != Scope::kUser) keep(copy.values[index]);
+  }
+  if (!copy.times.empty()) keep(copy.times);
+  return copy;
+}
+
+template <class Work>
+auto blaming(const char* field, Work work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw Refusal(field, error.message());
+  }
+}
+
+size_t column_for(const char* field, const Catalogue& catalogue, const std::string& name) {
+  return blaming(field, [&] { return data::column_named(catalogue.columns(), name, field); });
+}
+
 void remove_repeats(std::vector<std::string>& ids) {
   if (ids.size() < 2) return;
   std::unordered_set<std::string> seen;
@@ -70,23 +109,58 @@ std::string cache_owner(const std::string& user) {
 }
 
 Translator::Translator(const model::ModelConfig& config, const model::Vocabulary& vocabulary,
-                       const data::Interactions& log, bool has_signals, int most_top)
+                       const data::Interactions& log, const Catalogue& catalogue,
+                       FilterCache& filters, bool has_signals, int most_top)
     : config_(config),
       vocabulary_(vocabulary),
+      catalogue_(catalogue),
+      filters_(filters),
       has_signals_(has_signals),
+      knows_popularity_(has_signals || log.event_count() > 0),
       most_top_(most_top),
-      histories_(config, vocabulary, log) {
+      histories_(config, vocabulary, log, catalogue) {
   if (config.ranking) outputs_ = output_names(*config.ranking, vocabulary.tasks);
 }
 
 Query Translator::query_for(Action action, const Request& request, const UserChanges* changes,
                             Answer& answer) {
   check_suits_model(action, request);
+  for (const std::string& name : request.show) column_for("show", catalogue_, name);
+  Query query = action == Action::kSimilar ? query_of_item(request)
+                                           : query_of_history(action, request, changes, answer);
+  note_unknown_items(request.history.items, answer);
+  if (action == Action::kRank) {
+    note_unknown_items(request.candidates, answer);
+    query.candidates.reserve(request.candidates.size());
+    for (const std::string& id : request.candidates) {
+      query.candidates.push_back(catalogue_.find(id).value_or(model::kUnknown));
+    }
+  } else {
+    add_search(request, query, answer);
+  }
+  remove_repeats(answer.unknown_items);
+  return query;
+}
+
+Query Translator::query_of_history(Action action, const Request& request,
+                                   const UserChanges* changes, Answer& answer) {
+  const bool may_be_popular = request.or_popular && action == Action::kRecommend;
+  if (may_be_popular && !knows_popularity_) {
+    throw Refusal("or_popular", {"{} needs counts of events, and this export has no counted "
+                                 "signals; ask its run",
+                                 option("or_popular")});
+  }
+  answer.popular = may_be_popular && request.user && !histories_.is_known(*request.user, changes);
+  if (answer.popular) return {.wants_popular = true};
   const IndexedHistory given =
       request.user ? IndexedHistory() : histories_.of_request(request.history);
   IndexedHistory::View history =
       request.user ? histories_.of_user(*request.user, changes) : given.view();
-  if (history.items().empty() && !config_.ranking) refuse_empty_history(request);
+  if (history.items().empty() && !config_.ranking) {
+    if (!may_be_popular) refuse_empty_history(request);
+    answer.popular = true;
+    return {.wants_popular = true};
+  }
 
   IndexedHistory ordered;
   if (config_.baskets) history = with_baskets_in_order(config_.schema, std::move(history), ordered);
@@ -94,24 +168,48 @@ Query Translator::query_for(Action action, const Request& request, const UserCha
   Query query{.sequence = sequence_of(history, request)};
   if (has_signals_) query.latest = latest_of(config_.schema, history, signals::kOwnEvents);
   note_unknown_features(query.sequence.history, answer);
-  note_unknown_items(request.history.items, answer);
-  note_unknown_items(action == Action::kRank ? request.candidates : request.exclude, answer);
-  remove_repeats(answer.unknown_items);
-
-  const data::IdMap& items = vocabulary_.items();
-  if (action == Action::kRank) {
-    query.candidates.reserve(request.candidates.size());
-    for (const std::string& id : request.candidates) {
-      query.candidates.push_back(items.find(id).value_or(model::kUnknown));
-    }
-    return query;
+  if (action == Action::kRecommend && !request.include_seen.value_or(config_.offers_seen)) {
+    query.excluded.assign(history.items().begin(), history.items().end());
   }
-  query.top = std::min(request.top, items.size());
+  return query;
+}
+
+Query Translator::query_of_item(const Request& request) const {
+  const std::optional<int32_t> item = catalogue_.find(request.item);
+  if (item && catalogue_.has_vector(*item)) return {.excluded = {*item}, .similar_to = item};
+  throw Refusal("item",
+                {"the model has no vector for the item {}; spell items as the log does, like {}",
+                 cite(request.item), cite(catalogue_.id(0))},
+                Refusal::Kind::kUnknownUser);
+}
+
+void Translator::add_search(const Request& request, Query& query, Answer& answer) {
+  query.top = std::min(request.top, catalogue_.known());
   if (query.top > most_top_) {
     throw Refusal("top", {"{} is {}, and the limit is {}", option("top"), request.top, most_top_});
   }
-  query.excluded = excluded_by(request, history.items());
-  return query;
+  note_unknown_items(request.exclude, answer);
+  std::vector<int32_t>& excluded = query.excluded;
+  std::ranges::copy(known_of(request.exclude), std::back_inserter(excluded));
+  if (std::ssize(excluded) > catalogue_.known()) {
+    std::ranges::sort(excluded);
+    excluded.erase(std::unique(excluded.begin(), excluded.end()), excluded.end());
+  }
+
+  Filter& filter = query.filter;
+  if (request.only) {
+    filter.only = known_of(*request.only);
+    if (filter.only->size() < request.only->size()) note_unknown_items(*request.only, answer);
+  }
+  filter.where = request.where;
+  if (!filter.where.empty()) blaming("where", [&] { filters_.check(filter.where); });
+  for (const auto& [name, most] : request.cap) {
+    const size_t column = column_for("cap", catalogue_, name);
+    if (catalogue_.columns().columns[column].type == data::AttributeType::kVector) {
+      throw Refusal("cap", {"{} names {}, which holds vectors", option("cap"), cite(name)});
+    }
+    filter.caps.push_back({column, most});
+  }
 }
 
 void Translator::complete(Action action, const Request& request, Scores scores,
@@ -124,7 +222,12 @@ void Translator::complete(Action action, const Request& request, Scores scores,
   answer.outputs = outputs_;
   if (action == Action::kRank) answer.items = request.candidates;
   answer.items.reserve(scores.items.size());
-  for (const int32_t item : scores.items) answer.items.emplace_back(vocabulary_.items()[item]);
+  for (const int32_t item : scores.items) answer.items.emplace_back(catalogue_.id(item));
+  for (const std::string& name : request.show) {
+    const size_t column = column_for("show", catalogue_, name);
+    std::vector<Cell>& cells = answer.columns[name] = {};
+    for (const std::string& id : answer.items) cells.push_back(catalogue_.cell(id, column));
+  }
 }
 
 Answer Translator::unknowns_of(const History& events) const {
@@ -135,7 +238,7 @@ Answer Translator::unknowns_of(const History& events) const {
 }
 
 void Translator::check_suits_model(Action action, const Request& request) const {
-  if (action == Action::kRecommend && config_.ranking) {
+  if (action != Action::kRank && config_.ranking) {
     throw Refusal("", "this is a ranking model: it ranks candidates, and cannot recommend");
   }
   if (request.query_time && config_.time_bias != model::TimeBias::kNextEvent) {
@@ -164,6 +267,11 @@ Sequence Translator::sequence_of(const IndexedHistory::View& history,
   Sequence sequence;
   IndexedHistory& read = sequence.history =
       latest_of(config_.schema, history, config_.history_room());
+  const auto lacks_vector = [&](int32_t item) { return !catalogue_.has_vector(item); };
+  if (!config_.ranking && std::ranges::any_of(read.values.front(), lacks_vector)) {
+    const IndexedHistory readable = with_vectors(config_.schema, catalogue_, history);
+    read = latest_of(config_.schema, readable.view(), config_.history_room());
+  }
   sequence.entangled = config_.time_encoding || config_.contexts_read_history();
   if (!config_.reads_times()) read.times.clear();
   if (!read.times.empty()) {
@@ -196,23 +304,16 @@ void Translator::note_unknown_features(const IndexedHistory& read, Answer& answe
 
 void Translator::note_unknown_items(std::span<const std::string> items, Answer& answer) const {
   std::ranges::copy_if(items, std::back_inserter(answer.unknown_items),
-                       [&](const std::string& item) { return !vocabulary_.items().find(item); });
+                       [&](const std::string& item) { return !catalogue_.find(item); });
 }
 
-std::vector<int32_t> Translator::excluded_by(const Request& request,
-                                             std::span<const int32_t> seen) const {
-  const data::IdMap& items = vocabulary_.items();
-  std::vector<int32_t> excluded;
-  if (!request.include_seen.value_or(config_.offers_seen))
-    excluded.assign(seen.begin(), seen.end());
-  for (const std::string& id : request.exclude) {
-    if (const std::optional<int32_t> item = items.find(id)) excluded.push_back(*item);
+std::vector<int32_t> Translator::known_of(std::span<const std::string> items) const {
+  std::vector<int32_t> known;
+  known.reserve(items.size());
+  for (const std::string& id : items) {
+    if (const std::optional<int32_t> item = catalogue_.find(id)) known.push_back(*item);
   }
-  if (std::ssize(excluded) > items.size()) {
-    std::ranges::sort(excluded);
-    excluded.erase(std::unique(excluded.begin(), excluded.end()), excluded.end());
-  }
-  return excluded;
+  return known;
 }
 
 }  // namespace hastu::infer

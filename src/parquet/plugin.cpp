@@ -7,21 +7,13 @@
 
 #include <future>
 #include <numeric>
-#include <stdexcept>
 
 #include "data/columns/arrow_abi.h"
+#include "parquet/status.h"
 
 namespace {
 
-void check(const arrow::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.message());
-}
-
-template <class T>
-T checked(arrow::Result<T> result) {
-  check(result.status());
-  return std::move(result).ValueUnsafe();
-}
+using hastu::check, hastu::checked;
 
 // Parquet stores a nested field as several columns.
 void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {

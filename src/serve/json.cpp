@@ -47,6 +47,10 @@ int64_t integer_of(const std::string& field, const Json& value) {
   return expect<int64_t>(field, "whole numbers under 2^63", value);
 }
 
+int count_of(const std::string& field, const Json& value) {
+  return static_cast<int>(std::clamp<int64_t>(integer_of(field, value), INT_MIN, INT_MAX));
+}
+
 template <class T>
 std::vector<T> list_of(const std::string& field, const Json& value,
                        T (*entry_of)(const std::string&, const Json&)) {
@@ -61,10 +65,11 @@ std::vector<std::string_view> fields_of(Action action) {
   if (action == Action::kEraseUser) return {"user"};
   if (action == Action::kAddEvents) return {"user", "items", "times", "actions", "contexts"};
   if (action == Action::kRank) {
-    return {"user", "history", "times", "actions", "contexts", "query_time", "candidates"};
+    return {"user", "history", "times", "actions", "contexts", "query_time", "candidates", "show"};
   }
-  return {"user",       "history", "times",   "actions",     "contexts",
-          "query_time", "top",     "exclude", "include_seen"};
+  if (action == Action::kSimilar) return {"item", "top", "exclude", "only", "where", "cap", "show"};
+  return {"user",    "history",      "times", "actions", "contexts", "query_time", "top",
+          "exclude", "include_seen", "only",  "where",   "cap",      "or_popular", "show"};
 }
 
 void read_field(const std::string& field, const Json& value, Request& request) {
@@ -76,8 +81,17 @@ void read_field(const std::string& field, const Json& value, Request& request) {
   if (field == "query_time") request.query_time = integer_of(field, value);
   if (field == "exclude") request.exclude = list_of(field, value, id_of);
   if (field == "candidates") request.candidates = list_of(field, value, id_of);
-  if (field == "top") {
-    request.top = static_cast<int>(std::clamp<int64_t>(integer_of(field, value), INT_MIN, INT_MAX));
+  if (field == "top") request.top = count_of(field, value);
+  if (field == "item") request.item = id_of(field, value);
+  if (field == "only") request.only = list_of(field, value, id_of);
+  if (field == "where") request.where = expect<std::string>(field, "a string", value);
+  if (field == "show") request.show = list_of(field, value, id_of);
+  if (field == "or_popular") request.or_popular = expect<bool>(field, "true or false", value);
+  if (field == "cap") {
+    for (const auto& [column, most] :
+         expect<Json::Object>(field, "an object with a number for each column", value)) {
+      request.cap[column] = count_of(field, most);
+    }
   }
   if (field == "include_seen") request.include_seen = expect<bool>(field, "true or false", value);
   if (field == "contexts") {

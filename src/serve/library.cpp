@@ -8,6 +8,7 @@
 
 #include "serve/engine.h"
 #include "serve/source.h"
+#include "store/attributes.h"
 
 namespace hastu {
 namespace {
@@ -56,6 +57,10 @@ Device device_named(const std::string& name) {
   throw InputError(fmt::format("the device must be cuda or cpu, got '{}'", name));
 }
 
+infer::NewerItems stored_items(const std::string& path) {
+  return {path, [path](const store::StoredModel& /*model*/) { return store::read_items(path); }};
+}
+
 }  // namespace
 
 struct Engine::Inner : serve::Engine {
@@ -79,7 +84,8 @@ struct Engine::Inner : serve::Engine {
 Engine::Engine(const std::string& run_folder, const EngineOptions& options)
     : inner_(with_standard_errors([&] {
         return std::make_unique<Inner>(
-            device_named(options.device), serve::run_source(run_folder), options,
+            device_named(options.device),
+            serve::run_source(run_folder, stored_items(options.items_file)), options,
             [](const std::string& notice) { fmt::print(stderr, "hastu: {}\n", notice); });
       })) {}
 
@@ -102,6 +108,10 @@ Answer Engine::recommend(Request request) {
 
 Answer Engine::rank(Request request) {
   return inner_->answer(Action::kRank, std::move(request));
+}
+
+Answer Engine::similar(Request request) {
+  return inner_->answer(Action::kSimilar, std::move(request));
 }
 
 Answer Engine::add_events(std::string user, History events) {

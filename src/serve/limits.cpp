@@ -25,7 +25,10 @@ void check_limits(Action action, const Request& request) {
   check_ids(action == Action::kAddEvents ? "items" : "history", history.items, kMaxListLength);
   check_ids("actions", history.actions, kMaxListLength);
   for (const auto& [column, value] : history.contexts) check_id("contexts", value);
-  if (action == Action::kRecommend) check_ids("exclude", request.exclude, kMaxListLength);
+  check_id("item", request.item);
+  if (action != Action::kRank) check_ids("exclude", request.exclude, kMaxListLength);
+  if (request.only) check_ids("only", *request.only, kMaxOnlyLength);
+  check_ids("show", request.show, kMaxColumns);
   if (action == Action::kRank) check_ids("candidates", request.candidates, kMaxCandidates);
 }
 

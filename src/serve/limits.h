@@ -10,6 +10,8 @@ using infer::Action;
 using infer::Refusal;
 
 inline constexpr size_t kMaxListLength = 32768;  // of a history, and of `exclude`
+inline constexpr size_t kMaxOnlyLength = 1 << 20;
+inline constexpr size_t kMaxColumns = 64;  // that an answer shows
 inline constexpr size_t kMaxCandidates = infer::kMostCandidates;
 inline constexpr int kMaxTop = 16384;
 inline constexpr size_t kMaxIdBytes = 1024;

@@ -35,18 +35,27 @@ std::shared_ptr<const PageMemory> memory_for(const infer::Trained& trained,
       device, on_device, options.host_cache_bytes.value_or(std::min(left, host_free_bytes() / 8)));
 }
 
+// The path may go on into an archive.
+std::string version_of_table(std::filesystem::path path) {
+  for (std::error_code error; path.has_relative_path(); path = path.parent_path()) {
+    const auto written = std::filesystem::last_write_time(path, error);
+    if (!error) return ' ' + std::to_string(written.time_since_epoch().count());
+  }
+  return "";
+}
+
 }  // namespace
 
-Source run_source(const std::filesystem::path& folder) {
-  const auto load = [folder](const Device& device) {
+Source run_source(const std::filesystem::path& folder, const infer::NewerItems& items) {
+  const auto load = [folder, items](const Device& device) {
     store::StoredModel stored(folder);
-    infer::Trained trained{.log = stored.read_histories(), .origin = stored.origin()};
-    trained.signals = stored.signals();
-    trained.model = stored.load(device);
-    trained.vocabulary = std::move(stored.vocabulary);
-    return trained;
+    data::Interactions log = stored.read_histories();
+    infer::take_newer_items(stored, items);
+    return infer::load_trained(std::move(stored), device, std::move(log), infer::Spares::kSome);
   };
-  return {load, [folder] { return store::version_of_model(folder); }};
+  return {load, [folder, table = items.path] {
+            return store::version_of_model(folder) + version_of_table(table);
+          }};
 }
 
 std::unique_ptr<infer::Responder> make_responder(infer::Trained trained,
@@ -56,7 +65,7 @@ std::unique_ptr<infer::Responder> make_responder(infer::Trained trained,
   auto responder = std::make_unique<infer::Responder>(
       std::move(trained), infer::Limits{options.max_batch, kMaxTop, options.page_size},
       std::move(memory));
-  responder->predictor().capture_graphs();
+  responder->capture_graphs();
   return responder;
 }
 

@@ -15,8 +15,9 @@ struct Source {
   std::function<std::string()> version;  // changes whenever what load() gives may have
 };
 
-// The model that a run has published, with its users' events; or an exported one.
-Source run_source(const std::filesystem::path& folder);
+// The model that a run has published, with its users' events; or an exported one. It is loaded
+// again when `items` changes too.
+Source run_source(const std::filesystem::path& folder, const infer::NewerItems& items = {});
 
 // With its graphs captured. It shares `memory`, if there is any and it is enough, but does not
 // touch it before try_out().

@@ -89,4 +89,15 @@ data::AttributeTable read_attributes(const StoredFile& file, const std::string& 
   return table;
 }
 
+void save_items(const std::filesystem::path& path, const data::AttributeTable& table,
+                const Readers& readers) {
+  FileWriter file;
+  add_attributes(file, "items", table);
+  file.write(path, kItemsFormat, {}, readers);
+}
+
+data::AttributeTable read_items(const std::filesystem::path& path) {
+  return read_attributes(StoredFile(path, kItemsFormat), "items");
+}
+
 }  // namespace hastu::store

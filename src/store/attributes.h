@@ -13,4 +13,10 @@ namespace hastu::store {
 void add_attributes(FileWriter& file, const std::string& prefix, const data::AttributeTable& table);
 data::AttributeTable read_attributes(const StoredFile& file, const std::string& prefix);
 
+// A file with one table of items, which the libraries take, since they have no readers of logs.
+inline constexpr Format kItemsFormat{"hastu-items", 1, 1};
+void save_items(const std::filesystem::path& path, const data::AttributeTable& table,
+                const Readers& readers);
+data::AttributeTable read_items(const std::filesystem::path& path);
+
 }  // namespace hastu::store

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 import hastu
-from hastu import _command
+from hastu import _command, _frames
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -27,6 +27,10 @@ def test_ranking_run_2_ranks_and_resumes(tmp_path):
 
     metrics = hastu.train(None, run, resume=True, epochs=7, device="cpu").metrics
     assert metrics["test"]["log_loss"] == pytest.approx([0.410476, 0.592753], abs=1e-4)
+
+
+def test_id_types_1():
+    assert _frames.load_id_types(STORED / "id_types_1") == {"user": "uint16", "item": "str"}
 
 
 def test_journal_1_has_its_events_and_erasures(tmp_path):

@@ -20,6 +20,7 @@ std::unique_ptr<Table> open_json(std::unique_ptr<LogFile> file);
 std::unique_ptr<Table> open_sheet(LogFile& file, const ColumnRequest& request);
 
 // Through the plug-in that lies beside the running program.
+void* parquet_entry(const char* entry, const std::string& file_name);  // or throws an InputError
 bool is_parquet(const std::filesystem::path& path);  // a whole one, told by its contents
 std::unique_ptr<Table> open_parquet(const std::filesystem::path& path);
 

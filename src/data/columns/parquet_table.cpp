@@ -15,22 +15,11 @@
 namespace hastu::data {
 namespace {
 
-// The plug-in is never unloaded: Arrow's threads and its allocator live in it.
-auto* find_parquet_plugin(const std::string& file_name) {
-  void* entry =
-      plugin_entry(beside_program("hastu_parquet.so"), "hastu_read_parquet_2", RTLD_LOCAL);
-  if (entry == nullptr) {
-    throw InputError(
-        "{} is a Parquet file, which needs a plug-in: run `make parquet` and build hastu again, or "
-        "under pip install 'hastu[parquet]', or save the log as CSV ({})",
-        file_name, dlerror());
-  }
-  return reinterpret_cast<decltype(&hastu_read_parquet_2)>(entry);
-}
-
 class ParquetTable : public Table {
  public:
-  explicit ParquetTable(const std::filesystem::path& path) : stream_of_(find_parquet_plugin(path)) {
+  explicit ParquetTable(const std::filesystem::path& path)
+      : stream_of_(
+            reinterpret_cast<decltype(stream_of_)>(parquet_entry("hastu_read_parquet_2", path))) {
     name = path;
     format = "Parquet";
     blaming([&] {
@@ -98,6 +87,16 @@ class ParquetTable : public Table {
 };
 
 }  // namespace
+
+// The plug-in is never unloaded: Arrow's threads and its allocator live in it.
+void* parquet_entry(const char* entry, const std::string& file_name) {
+  if (void* found = plugin_entry(beside_program("hastu_parquet.so"), entry, RTLD_LOCAL))
+    return found;
+  throw InputError(
+      "{} is a Parquet file, which needs a plug-in: run `make parquet` and build hastu again, or "
+      "under pip install 'hastu[parquet]', or use CSV ({})",
+      file_name, dlerror());
+}
 
 // It starts with "PAR1", and ends with the footer's length, whose top byte is 0, and "PAR1".
 bool is_parquet(const std::filesystem::path& path) {

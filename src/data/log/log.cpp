@@ -87,6 +87,8 @@ void describe_files(Log& log, const Reading& reading, const LogPaths& paths, Tie
     log.description = first.member + ", ";
   }
   log.description += describe(first, reading.times);
+  log.user_column = first.layout.user.label;
+  log.item_column = first.layout.item.label;
   if (first.layout.time && ties == Ties::kShuffle) log.description += "; equal times shuffled";
 
   std::set<std::string> described{describe(first, reading.times)};

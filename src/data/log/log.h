@@ -20,10 +20,11 @@ struct Log {
   // "comma-separated with a header; user=userId, item=movieId, time=timestamp (Unix seconds)".
   // Each further line, indented, counts something that was left out or looks wrong.
   std::string description;
-  int64_t tied_events = 0;             // at exactly the time of the same user's previous event
-  int64_t skipped_rows = 0;            // by Missing::kSkip
-  int64_t filtered_events = 0;         // by the minimum counts
-  std::vector<int64_t> varying_users;  // for each context: those whose events disagree on it
+  std::string user_column, item_column;  // of the first file: names, or numbers from 1
+  int64_t tied_events = 0;               // at exactly the time of the same user's previous event
+  int64_t skipped_rows = 0;              // by Missing::kSkip
+  int64_t filtered_events = 0;           // by the minimum counts
+  std::vector<int64_t> varying_users;    // for each context: those whose events disagree on it
 };
 
 // Reads files, and the files under folders, as if their rows were those of one file. A path may go

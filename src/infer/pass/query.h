@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "infer/cache/page_cache.h"
+#include "infer/items/filter.h"
 #include "infer/score/item_set.h"
 #include "signals/signals.h"
 
@@ -24,6 +25,10 @@ struct Query {
   int top = 0;
   std::vector<int32_t> excluded;  // from that rest; no more entries than the catalogue has
   Allowed allowed;                // for the candidates and the rest alike, if `top` is above 0
+
+  // These two are for a Responder, which makes `allowed` of the first.
+  Filter filter;
+  bool wants_popular = false;  // items, in place of a history
 
   // In place of a history: scores are then the cosines with this item's vector, with no signals.
   std::optional<int32_t> similar_to;

@@ -60,6 +60,7 @@ HttpResponse failure(const std::exception_ptr& error) {
 struct Asked {
   Action action;
   std::optional<std::string> user;
+  std::string item;
   size_t events;
   bool durable;
 
@@ -68,6 +69,7 @@ struct Asked {
     if (action == Action::kAddEvents)
       return {.body = added_json(*user, events, durable, outcome.answer)};
     if (action == Action::kEraseUser) return {.body = erased_json(*user, durable)};
+    if (action == Action::kSimilar) return {.body = infer::similar_json(item, outcome.answer)};
     return {.body = infer::answer_json(user, outcome.answer)};
   }
 };
@@ -115,7 +117,8 @@ Handler Api::handler() {
 }
 
 const Api::Route* Api::route_for(std::string_view path) {
-  static constexpr std::array<Route, 7> kRoutes{{{"/v1/recommend", "POST", Action::kRecommend},
+  static constexpr std::array<Route, 8> kRoutes{{{"/v1/recommend", "POST", Action::kRecommend},
+                                                 {"/v1/similar", "POST", Action::kSimilar},
                                                  {"/v1/rank", "POST", Action::kRank},
                                                  {"/v1/events", "POST", Action::kAddEvents},
                                                  {kUsers, "DELETE", Action::kEraseUser},
@@ -169,7 +172,8 @@ void Api::submit(const Route& route, const HttpRequest& request, const Respond& 
   } catch (const std::exception&) {
     return respond([error = std::current_exception()] { return failure(error); });
   }
-  const Asked asked{action, parsed.user, parsed.history.items.size(), engine_.durable()};
+  const Asked asked{action, parsed.user, parsed.item, parsed.history.items.size(),
+                    engine_.durable()};
   engine_.submit(action, std::move(parsed), [asked, respond](Outcome outcome) {
     respond([asked, outcome = std::move(outcome)] { return asked.response_to(outcome); });
   });

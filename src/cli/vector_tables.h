@@ -1,0 +1,16 @@
+// A retrieval model's vectors as tables. A user's times an item's is the cosine of the two.
+#pragma once
+
+#include <filesystem>
+
+#include "infer/responder.h"
+
+namespace hastu::cli {
+
+// Each returns its rows.
+int64_t write_item_vectors(const std::filesystem::path& path, infer::Responder& responder,
+                           const Readers& readers);
+int64_t write_user_vectors(const std::filesystem::path& path, infer::Responder& responder,
+                           const Readers& readers);
+
+}  // namespace hastu::cli
