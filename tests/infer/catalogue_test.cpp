@@ -8,6 +8,7 @@
 #include <set>
 
 #include "data/datasets/synthetic.h"
+#include "data/items/attribute_reader.h"
 #include "infer/responder.h"
 #include "model/retrieval_rig.h"
 #include "support/fixtures.h"
