@@ -94,7 +94,7 @@ TEST_F(Features, ATargetIsPredictedFromOtherEvents) {
   folder_.write("log.csv", log);
   const std::string train = train_ + "--columns action=event,detail=device --epochs 12 ";
   const json metrics = json_of(train + "--targets buy --out typed --set TrainerArgs.refit=False");
-  EXPECT_EQ(metrics["protocol"]["test_events"], 150);
+  EXPECT_EQ(metrics["protocol"]["events"], 150);
   const std::string ask = " --device cpu --history v3 --actions 'view|phone'";
   EXPECT_EQ(json_of("recommend typed" + ask)["items"][0], "p3");
   // An untyped model expects the second view.
