@@ -231,7 +231,7 @@ EncodedRows encode(const Lexicon& lexicon, const data::AttributeTable& table, in
   for (const Attribute& column : table.columns) {
     const TermRun run = runs.emplace_back(run_of(lexicon, column));
     if (column.type != AttributeType::kVector || run.values.empty()) continue;
-    encoded.blocks.push_back(block_of(run, column, first, count));
+    if (vectors != Vectors::kLeftOut) encoded.blocks.push_back(block_of(run, column, first, count));
   }
   const std::vector<VectorBlock> in_bags =
       vectors == Vectors::kInBags ? std::exchange(encoded.blocks, {}) : std::vector<VectorBlock>();

@@ -49,7 +49,7 @@ struct EncodedRows {
   void scale(float factor);
 };
 
-enum class Vectors { kInBlocks, kInBags };
+enum class Vectors { kInBlocks, kInBags, kLeftOut };
 
 // Of the table's rows [first, first + count). What the lexicon lacks is left out.
 // Throws InputError for a vector of another length than the lexicon's.

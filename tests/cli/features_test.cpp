@@ -79,27 +79,60 @@ TEST_F(Features, OfUsersAreLearnt) {
   }
 }
 
-// Users view random items, and buy the twin of the one that they viewed on a phone.
-TEST_F(Features, ATargetIsPredictedFromOtherEvents) {
+// The second item follows the device of the first event.
+TEST_F(Features, OfAnEventAreSummed) {
   std::string log = "user,item,event,device\n";
-  const RandomKey key(5);
-  for (int user = 0; user < 150; ++user) {
+  for (int user = 0; user < 90; ++user) {
+    log += fmt::format("u{0},start,view,d{1}\nu{0},i{1},buy,d0\n", user, user % 3);
+  }
+  folder_.write("log.csv", log);
+  output_of(train_ + "--columns action=event,detail=device --out run --epochs 6");
+  const std::string ask = "recommend run --device cpu --history start --actions ";
+  EXPECT_EQ(json_of(ask + "'view|d1'")["items"][0], "i1");
+  EXPECT_EQ(json_of(ask + "'view|d2'")["items"][0], "i2");
+  EXPECT_EQ(json_of(ask + "view")["unknown_features"], json::array({"device"}));
+  output_of("train --device cpu --from run --data log.csv --out next --epochs 1");
+}
+
+// The last six items are only in the table, one on each shelf.
+TEST_F(Features, FindNewItems) {
+  write_shop();
+  output_of(train_ + "--items items.csv --out run --epochs 8");
+  std::string later = read("log.csv");
+  for (int user = 0; user < 60; ++user)
+    later += fmt::format("u{},i{}\n", user, 54 + user % kShelves);
+  folder_.write("later.csv", later);
+  const json found = json_of("eval run --device cpu --data later.csv")["new_items"];
+  EXPECT_EQ(found["items"], 6);
+  EXPECT_EQ(found["predictions"], 60);
+  EXPECT_EQ(found["among_new"]["ndcg@10"], 1);
+  EXPECT_EQ(found["among_all"]["hr@10"], 1);
+}
+
+// Users view a run of neighbouring items, and at some point buy the twin of the latest. Purchases
+// say nothing of each other.
+TEST_F(Features, ATargetIsPredictedFromOtherEvents) {
+  std::string log = "user,item,event\n";
+  for (int user = 0; user < 100; ++user) {
+    const RandomKey key = RandomKey(5).child(user);
     for (int visit = 0; visit < 4; ++visit) {
-      const auto draw = [&](int view) { return key.child(user).below(visit * 3 + view, 10); };
-      log += fmt::format("u{},v{},view,phone\n", user, draw(0));
-      log += fmt::format("u{},v{},view,desk\n", user, draw(1));
-      log += fmt::format("u{},p{},buy,desk\n", user, draw(0));
+      uint32_t item = key.below(visit, 12);
+      for (uint32_t views = 1 + key.child(visit).below(0, 7); views > 0; --views) {
+        item = (item + 1) % 12;
+        log += fmt::format("u{},v{},view\n", user, item);
+      }
+      log += fmt::format("u{},p{},buy\n", user, item);
     }
   }
   folder_.write("log.csv", log);
-  const std::string train = train_ + "--columns action=event,detail=device --epochs 12 ";
-  const json metrics = json_of(train + "--targets buy --out typed --set TrainerArgs.refit=False");
-  EXPECT_EQ(metrics["protocol"]["events"], 150);
-  const std::string ask = " --device cpu --history v3 --actions 'view|phone'";
-  EXPECT_EQ(json_of("recommend typed" + ask)["items"][0], "p3");
-  // An untyped model expects the second view.
-  output_of(train + "--out untyped --set TrainerArgs.refit=False");
-  EXPECT_THAT(json_of("recommend untyped" + ask)["items"][0], ::testing::StartsWith("v"));
+  const std::string train =
+      train_ + "--columns action=event --epochs 6 --set TrainerArgs.refit=False ";
+  // Both are tested on each user's last purchase, which is also their last event.
+  const json typed = json_of(train + "--targets buy --out typed");
+  const json untyped = json_of(train + "--out untyped");
+  EXPECT_EQ(typed["protocol"]["events"], 100);
+  const double usual = untyped["test"]["ndcg@10"];
+  EXPECT_GT(typed["test"]["ndcg@10"], usual + 0.05);
 
   expect_failure(train + "--out wrong --targets bought", 2, "no event has the action");
   expect_failure(train + "--out wrong --weights view", 2, "ACTION=WEIGHT");
