@@ -40,6 +40,7 @@ COMMANDS = {
     "attention/no-scratch": f"bench attention --scratch-mib 0 --only {WIDE_HEADS}",
     "attention/e4m3": "bench attention --dtype e4m3",
     "attention/sm80": "bench attention --kernel sm80",
+    "loss/full": "bench loss --rows 4736 --items 10000,100000,1000000",
     "embedding/sgd": "bench embedding",
     "embedding/adam": "bench embedding --optimizer adam",
     "embedding/evicting": "bench embedding --ids 1000000000",

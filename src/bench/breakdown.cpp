@@ -32,10 +32,11 @@ Part part_of(std::string_view kernel_name) {
       return kernel_name.find(mark) != std::string_view::npos;
     });
   };
+  if (has({"softmax_pass"})) return kGemm;  // though its arguments are of attention's types
   if (has({"hastu::attention::"})) return kAttention;
   // The tables and their sort, the batch's keys, and ops/embedding.cu.
-  if (has({"hastu::embedding::", "cub::", "assemble_kernel", "Renumbering", ")::Forward",
-           ")::Backward"})) {
+  if (has({"hastu::embedding::", "cub::", "assemble_kernel", "Renumbering", "ListedRows",
+           ")::Forward", ")::Backward"})) {
     return kEmbedding;
   }
   if (has({"nvjet", "gemm", "gemv", "cublas", "cutlass::Kernel", "splitK", "normed_linear"})) {

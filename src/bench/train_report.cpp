@@ -19,7 +19,7 @@ double gibibytes(const TrainTiming& timing) {
 }
 
 std::string training_json(const Device& device, const std::string& name, const Workload& work,
-                          const TrainTiming& timing) {
+                          const TrainTiming& timing, double floor) {
   Json json{{"workload", name},
             {"device", device.description()},
             {"steps", work.steps()},
@@ -28,6 +28,7 @@ std::string training_json(const Device& device, const std::string& name, const W
             {"tokens_per_step", timing.step_tokens},
             {"tflop_per_step", timing.step_flops * 1e-12},
             {"step_ms", timing.step_seconds * 1e3},
+            {"floor_ms", floor * 1e3},
             {"tflops", tflops(timing)},
             {"peak_memory_gib", gibibytes(timing)},
             {"first_loss", timing.first_loss},
@@ -51,16 +52,17 @@ std::string training_json(const Device& device, const std::string& name, const W
 }
 
 std::string training_text(const Device& device, const std::string& name, const Workload& work,
-                          const TrainTiming& timing) {
+                          const TrainTiming& timing, double floor) {
   const model::ModelConfig& network = work.config.model;
   std::string text = fmt::format(
       "{} on {}: {} layers of width {}, {} heads of {}\n"
       "{} steps of {} {}sequences of up to {} tokens: {:.0f} tokens and {:.4g} TFLOP a step\n\n"
-      "step        {:9.3f} ms\nspeed       {:9.4g} TFLOP/s\npeak memory {:9.2f} GiB\n\n",
+      "step        {:9.3f} ms\nfloor       {:9.3f} ms\n"
+      "speed       {:9.4g} TFLOP/s\npeak memory {:9.2f} GiB\n\n",
       name, device.description(), network.layers, network.width, network.heads, network.head_dim,
       work.steps(), work.config.step.batch_size, work.config.dataset.benchmark ? "synthetic " : "",
       network.max_tokens(), timing.step_tokens, timing.step_flops * 1e-12,
-      timing.step_seconds * 1e3, tflops(timing), gibibytes(timing));
+      timing.step_seconds * 1e3, floor * 1e3, tflops(timing), gibibytes(timing));
   if (!timing.breakdown) return text + "No breakdown: " + timing.why_no_breakdown + ".\n";
 
   const auto& seconds = timing.breakdown->seconds;
@@ -77,7 +79,11 @@ std::string training_text(const Device& device, const std::string& name, const W
 void report_training(const Device& device, const std::string& name, const Workload& work,
                      Format format, std::ostream& out) {
   const TrainTiming timing = time_training(device, work);
-  out << (format == Format::kJson ? training_json : training_text)(device, name, work, timing);
+  const Ceilings ceilings = measure_ceilings(device);
+  double floor = 0;
+  for (const Work& phase : timing.phases) floor += ceilings.floor_seconds(phase);
+  out << (format == Format::kJson ? training_json : training_text)(device, name, work, timing,
+                                                                   floor);
 }
 
 }  // namespace hastu::bench

@@ -4,8 +4,10 @@
 
 #include <chrono>
 
+#include "bench/loss_timing.h"
 #include "core/build_switches.h"
 #include "core/error.h"
+#include "model/shares.h"
 #include "train/advice.h"
 #include "train/step/learner.h"
 
@@ -25,6 +27,21 @@ double checked_loss(const train::Learner& learner) {
   return progress.loss_sum / static_cast<double>(progress.tokens);
 }
 
+// The layers, any softmax of GEMMs, and AdamW, which reads four floats a value and writes three.
+std::vector<Work> phases_of(const model::Model& model, const Workload& work, double layer_flops) {
+  const model::ModelConfig& network = model.config();
+  const model::StepConfig& step = work.config.step;
+  std::vector<Work> phases{{.flops = layer_flops}};
+  int64_t updated = model.parameter_count();
+  ops::LossLimits loss{model::predictions_of(work.windows) / work.steps(),
+                       network.schema.item().values, network.width};
+  if (!network.ranking && step.loss == model::Loss::kFullSoftmax) {
+    phases.push_back(softmax_work(model.device(), loss));
+  }
+  phases.push_back({.bytes = 7.0 * sizeof(float) * static_cast<double>(updated)});
+  return phases;
+}
+
 TrainTiming measure(const Device& device, const Workload& work) {
   const model::ModelConfig& network = work.config.model;
   model::Model model(device, network, model::Use::kTraining);
@@ -34,6 +51,7 @@ TrainTiming measure(const Device& device, const Workload& work) {
   TrainTiming timing{.step_flops = training_flops(network, work.windows) / work.steps()};
   for (const model::Window& window : work.windows) timing.step_tokens += tokens_in(network, window);
   timing.step_tokens /= work.steps();
+  timing.phases = phases_of(model, work, timing.step_flops);
 
   learner.begin_epoch(0, work.windows);
   queue_all(learner);

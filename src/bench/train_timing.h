@@ -3,8 +3,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "bench/breakdown.h"
+#include "bench/ceilings.h"
 #include "bench/train_workload.h"
 
 namespace hastu::bench {
@@ -13,6 +15,7 @@ struct TrainTiming {
   double step_seconds, step_flops, step_tokens;  // means
   size_t memory_bytes;                           // the peak, since a step frees nothing
   double first_loss, loss;                       // of the first pass and the timed one
+  std::vector<Work> phases;                      // what a step has to do, one after the other
   std::optional<Breakdown> breakdown;
   std::string why_no_breakdown;
 };

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "config/dataset.h"
 #include "core/error.h"
+#include "data/datasets/synthetic.h"
 #include "train/advice.h"
 #include "train/shuffle.h"
 #include "train/split.h"
@@ -63,6 +65,21 @@ Workload log_workload(const config::Config& config, data::Interactions log, int 
   batch = static_cast<int>(std::min<int64_t>(batch, std::ssize(work.windows)));
   work.windows.resize(static_cast<size_t>(std::min(steps, work.steps())) * batch);
   return work;
+}
+
+Workload catalogue_workload(const config::Config& config, int32_t items, int steps) {
+  constexpr int64_t kLeastUsers = 20'000;  // so that the auto recipe takes it for a large log
+  constexpr int64_t kMostUsers = 1 << 24;
+  constexpr uint64_t kLargePrime = 2'654'435'761;  // its multiples permute the items
+  const int64_t users =
+      std::clamp(int64_t{steps} * config.step.batch_size, kLeastUsers, kMostUsers);
+  data::Interactions log =
+      data::synthetic_log({.users = static_cast<int32_t>(users), .items = items});
+  for (int32_t& item : log.items) item = static_cast<int32_t>(item * kLargePrime % items);
+  log.item_ids = {};
+  log.item_ids.reserve(items);
+  for (int32_t item = 0; item < items; ++item) log.item_ids.add(std::to_string(item));
+  return log_workload(config, std::move(log), steps);
 }
 
 int tokens_in(const model::ModelConfig& config, const model::Window& window) {

@@ -26,6 +26,8 @@ struct Workload {
 Workload synthetic_workload(config::Config config, int steps);
 // The first batches of an epoch, `steps` at most.
 Workload log_workload(const config::Config& config, data::Interactions log, int steps);
+// The same of a synthetic log, whose events are spread over a catalogue of any size.
+Workload catalogue_workload(const config::Config& config, int32_t items, int steps);
 
 int tokens_in(const model::ModelConfig& config, const model::Window& window);
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,17 @@
 namespace hastu::parallel {
 
 using RankBuffers = std::vector<std::span<std::byte>>;  // send or receive buffers, by rank
+
+// Cuts a dense tensor into a buffer for each rank, of so many of its rows.
+inline RankBuffers segments_of(const Tensor& rows, std::span<const int64_t> counts) {
+  const size_t row_bytes = rows.size(0) > 0 ? rows.bytes() / rows.size(0) : 0;
+  RankBuffers segments(counts.size());
+  auto* next = rows.data<std::byte>();
+  for (size_t rank = 0; rank < counts.size(); next += segments[rank++].size()) {
+    segments[rank] = {next, counts[rank] * row_bytes};
+  }
+  return segments;
+}
 
 class Communicator {
  public:
@@ -35,6 +47,11 @@ class Communicator {
 
   // This rank's out[r] becomes rank r's in[rank()], which must be as long.
   virtual void all_to_all(const RankBuffers& out, const RankBuffers& in) = 0;
+
+  // `all` becomes every rank's `own`, end to end; `counts` has their rows.
+  void all_gather_rows(const Tensor& own, std::span<const int64_t> counts, const Tensor& all) {
+    all_to_all(RankBuffers(size_, {own.data<std::byte>(), own.bytes()}), segments_of(all, counts));
+  }
 
  private:
   int rank_, size_;

@@ -25,17 +25,6 @@ ShardedLookup::Buffer::Buffer(Arena& arena, int64_t capacity, int row_width)
       repeats(arena.zeros(DType::kI32, {capacity})),
       rows(arena.zeros(DType::kF32, {capacity, row_width})) {}
 
-RankBuffers ShardedLookup::Buffer::by_rank(const Tensor& list) const {
-  const size_t bytes = list.bytes() / list.size(0);
-  RankBuffers result(counts_by_rank.size());
-  auto* next = list.data<std::byte>();
-  for (size_t replica = 0; replica < counts_by_rank.size(); ++replica) {
-    result[replica] = {next, counts_by_rank[replica] * bytes};
-    next += result[replica].size();
-  }
-  return result;
-}
-
 ShardedLookup::ReceiveSide::ReceiveSide(const Device& device, const embedding::TableConfig& config,
                                         int64_t capacity, int row_width)
     : arena(device), buffer(arena, capacity, row_width), found(arena, config, capacity) {}

@@ -36,7 +36,7 @@ class ShardedLookup {
   // A send or receive buffer of the all-to-all, with a segment for each replica.
   struct Buffer {
     Buffer(Arena& arena, int64_t capacity, int row_width);
-    RankBuffers by_rank(const Tensor& list) const;
+    RankBuffers by_rank(const Tensor& list) const { return segments_of(list, counts_by_rank); }
 
     Tensor keys, repeats, rows;
     std::vector<int64_t> counts_by_rank;

@@ -1,5 +1,6 @@
 #include <sstream>
 
+#include "bench/loss_timing.h"
 #include "bench/train_report.h"
 #include "bench/train_timing.h"
 #include "core/error.h"
@@ -42,6 +43,13 @@ TEST(TrainWorkload, TakesWholeBatchesOfALogAndRefusesUnknownNames) {
   EXPECT_THROW(workload_config("fixd", {}), InputError);
 }
 
+TEST(TrainWorkload, HasACatalogueOfTheSizeAskedFor) {
+  const Workload work = catalogue_workload({}, 70'001, 2);
+  EXPECT_EQ(work.config.model.schema.item().values, 70'001);
+  EXPECT_EQ(work.steps(), 2);
+  EXPECT_LT(std::ranges::max(work.log.items), 70'001);
+}
+
 TEST(Breakdown, ChargesEarlyStartsToTheKernelBeforeAndGapsToIdle) {
   const std::string attention = "void hastu::attention::sm90::attention_pass<F<(K)1> >(Params)";
   const Breakdown parts = break_down({{attention, 100, 700},
@@ -72,10 +80,19 @@ TEST_P(TrainBench, TimesStepsThatLearn) {
   }
 }
 
+TEST_P(TrainBench, TimesAndChecksTheLoss) {
+  std::ostringstream out;
+  report_loss(device(), {.rows = 9, .items = {301}, .widths = {20}}, Format::kJson, out);
+  for (const char* field : {"\"items\": 301", "\"ms\"", "floor_ms"}) {
+    EXPECT_NE(out.str().find(field), std::string::npos) << field;
+  }
+}
+
 TEST(TrainReport, GivesItsFigures) {
   std::ostringstream out;
   report_training(Device::cpu(), "small", small("fixed", 1), Format::kJson, out);
-  for (const char* field : {"\"tokens_per_step\": 108", "step_ms", "tflops", "peak_memory_gib"}) {
+  for (const char* field :
+       {"\"tokens_per_step\": 108", "step_ms", "floor_ms", "tflops", "peak_memory_gib"}) {
     EXPECT_NE(out.str().find(field), std::string::npos) << field;
   }
 }

@@ -41,6 +41,45 @@ struct Optimizer {
 using AdamW = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, AdamW, kEachDevice, path_name);
 
+TEST_P(AdamW, ASparseUpdateIsTheDenseOneOnEachListedRow) {
+  constexpr int kWidth = 8;
+  const std::vector<int32_t> listed{5, -1, 256, 5, 0, 5, 17};
+  const std::vector<float> rows = random_values(listed.size() * kWidth, 1, 0.01F);
+  std::vector<float> gradient(kCount);
+  for (size_t at = 0; at < rows.size(); ++at) {
+    if (listed[at / kWidth] >= 0)
+      gradient[size_t{kWidth} * listed[at / kWidth] + at % kWidth] += rows[at];
+  }
+  Optimizer dense(device()), sparse(device());
+  dense.step(gradient, 0.5F);
+  std::vector<float> expected = download_floats(device(), dense.buffers.master);
+  const std::vector<float> before = random_values(kCount, 0);
+  for (int at = 0; at < kCount; ++at) {
+    if (std::ranges::count(listed, at / kWidth) == 0) expected[at] = before[at];
+  }
+
+  const auto as_table = [](const Tensor& flat) { return flat.reshape({kCount / kWidth, kWidth}); };
+  const AdamWBuffers table{as_table(sparse.buffers.master), as_table(sparse.buffers.gradient),
+                           as_table(sparse.buffers.first_moment),
+                           as_table(sparse.buffers.second_moment)};
+  const RowList list{array_on(sparse.arena, listed), std::ssize(listed)};
+  const Tensor scratch = sparse.arena.zeros(DType::kI32, {kCount / kWidth});
+  const Tensor listed_rows = floats_on(sparse.arena, DType::kF32, {list.count, kWidth}, rows);
+  for (const float loss : {0.5F, NAN}) {  // the second step is skipped
+    scatter_add_rows(device(), listed_rows, list, table.gradient);
+    record_step(device(), floats_on(sparse.arena, DType::kF32, {1}, {loss}),
+                array_on<int32_t>(sparse.arena, {1}), sparse.state);
+    sparse_adamw(device(), kSettings, sparse.state, table, list, scratch);
+    EXPECT_LE(max_difference(download_floats(device(), table.master), expected), 1e-6);
+    EXPECT_EQ(max_abs(download_floats(device(), table.gradient)), 0);
+  }
+
+  gather_rows(device(), table.master, list, listed_rows);
+  const std::vector<float> gathered = download_floats(device(), listed_rows);
+  EXPECT_EQ(gathered[kWidth], 0);
+  EXPECT_NEAR(gathered[2 * kWidth + 3], expected[256 * kWidth + 3], 1e-6);
+}
+
 TEST_P(AdamW, MatchesThePlainFormula) {
   Optimizer optimizer(device());
   std::vector<float> weights = random_values(kCount, 0), first(kCount), second(kCount);

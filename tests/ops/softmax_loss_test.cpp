@@ -1,5 +1,6 @@
 #include <omp.h>
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -19,7 +20,7 @@ struct Results {
   bool operator==(const Results&) const = default;
 };
 
-// Vectors of about unit length, and five padding rows at the end.
+// Vectors of about unit length, rows of weight 1, 2 and 0.5, and five padding rows at the end.
 class Case {
  public:
   Case(LossLimits limits, float temperature)
@@ -32,7 +33,25 @@ class Case {
     catalogue_.resize(catalogue_rows(limits.items) * limits.width);
     for (int row = 0; row < limits.rows; ++row) {
       keys_.emplace_back(row);
+      row_weights_.push_back(std::array{1.0F, 2.0F, 0.5F}[row % 3]);
       targets_.push_back(row < tokens_ ? (row * 37 + limits.items - 1) % limits.items : kNoItem);
+    }
+  }
+
+  // The items become a shared sample, with biases, and each target a further row of the catalogue.
+  // Each five rows leave out three items.
+  void share_sample() {
+    const auto first_target = static_cast<int32_t>(catalogue_rows(limits_.items));
+    const std::vector<float> more =
+        random_values(limits_.rows * limits_.width, 3, 1 / std::sqrt(limits_.width));
+    catalogue_.insert(catalogue_.end(), more.begin(), more.end());
+    item_bias_ = random_values(first_target + limits_.rows, 4, 2);
+    for (int row = 0; row < limits_.rows; ++row) {
+      if (row < tokens_) targets_[row] = first_target + row;
+      items_left_out_.push_back({row / 5 * 3, row / 5 * 3 + 3});
+    }
+    for (int item = 0; item < limits_.items; ++item) {
+      rows_left_out_.push_back({item / 3 * 5, item / 3 * 5 + 5});
     }
   }
 
@@ -44,19 +63,22 @@ class Case {
       std::vector<int64_t> items{targets_[row]};
       for (int sample = 0; sample < (negatives > 0 ? negatives : limits_.items); ++sample) {
         const int64_t item = negatives > 0 ? keys_[row].below(sample, limits_.items) : sample;
-        if (item != targets_[row]) items.push_back(item);
+        const bool left_out = is_sample() && items_left_out_[row].contains(sample);
+        if (item != targets_[row] && !left_out) items.push_back(item);
       }
       const float* user = &users_[row * width];
       std::vector<double> weights;
       weights.reserve(items.size());
       for (const int64_t item : items) {
         weights.push_back(std::exp(
-            std::inner_product(user, user + width, &catalogue_[item * width], 0.0) / temperature_));
+            std::inner_product(user, user + width, &catalogue_[item * width], 0.0) / temperature_ +
+            (is_sample() ? item_bias_[item] : 0)));
       }
       const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-      losses[row] = -std::log(weights[0] / total);
+      losses[row] = -row_weights_[row] * std::log(weights[0] / total);
       for (size_t sample = 0; sample < items.size(); ++sample) {
-        const double dscore = (weights[sample] / total - (sample == 0)) / temperature_ / tokens_;
+        const double dscore =
+            row_weights_[row] * (weights[sample] / total - (sample == 0)) / temperature_ / tokens_;
         for (int column = 0; column < width; ++column) {
           dusers[row * width + column] += dscore * catalogue_[items[sample] * width + column];
           ditems[items[sample] * width + column] += dscore * user[column];
@@ -74,16 +96,21 @@ class Case {
     const Device& device = arena.device();
     const DType type = device.activation_type();
     const Shape users{limits_.rows, limits_.width};
-    const Shape catalogue{catalogue_rows(limits_.items), limits_.width};
-    const LossProblem problem{.users = floats_on(arena, type, users, users_),
-                              .catalogue = floats_on(arena, type, catalogue, catalogue_),
-                              .targets = array_on(arena, targets_),
-                              .mean = {array_on<int32_t>(arena, {tokens_})},
-                              .keys = array_on(arena, keys_),
-                              .temperature = temperature_,
-                              .losses = poisoned(arena, DType::kF32, {limits_.rows}),
-                              .user_gradient = poisoned(arena, type, users),
-                              .catalogue_gradient = arena.zeros(DType::kF32, catalogue)};
+    const Shape catalogue{std::ssize(catalogue_) / limits_.width, limits_.width};
+    LossProblem problem{.users = floats_on(arena, type, users, users_),
+                        .catalogue = floats_on(arena, type, catalogue, catalogue_),
+                        .targets = array_on(arena, targets_),
+                        .mean = {array_on<int32_t>(arena, {tokens_})},
+                        .keys = array_on(arena, keys_),
+                        .temperature = temperature_,
+                        .losses = poisoned(arena, DType::kF32, {limits_.rows}),
+                        .user_gradient = poisoned(arena, type, users),
+                        .catalogue_gradient = arena.zeros(DType::kF32, catalogue),
+                        .weights = array_on(arena, row_weights_)};
+    if (is_sample()) {
+      problem.sample = {array_on(arena, item_bias_), array_on(arena, items_left_out_),
+                        array_on(arena, rows_left_out_)};
+    }
     loss(problem);
     loss(problem);
     Results results{download_floats(device, problem.losses),
@@ -93,13 +120,54 @@ class Case {
     return results;
   }
 
+  // The sum of what each shard gives. They run one after the other, and so again and again, until
+  // each all-reduce in turn has had the terms of all.
+  Results run_in_shards(const Device& device, int shards) const {
+    std::vector<std::vector<float>> known;
+    for (;;) {
+      std::vector<float> next;
+      Results sum{std::vector<float>(limits_.rows), std::vector<float>(users_.size())};
+      for (int index = 0; index < shards; ++index) {
+        size_t calls = 0;
+        const auto all_reduce = [&](const Tensor& terms) {
+          if (calls < known.size()) upload(device, known[calls], terms);
+          if (calls++ == known.size()) add_to(next, download_floats(device, terms));
+        };
+        const SoftmaxShard shard{{index, shards}, all_reduce};
+        const int64_t values = int64_t{shard.size_of(limits_.items)} * limits_.width;
+        Case own = *this;
+        own.catalogue_.assign(catalogue_rows(shard.size_of(limits_.items)) * limits_.width, 0);
+        std::copy_n(&catalogue_[size_t{1} * shard.first_of(limits_.items) * limits_.width], values,
+                    own.catalogue_.begin());
+        Arena arena(device);
+        const Results part = own.run(arena, FullSoftmax(arena, Gemm(arena), limits_, shard));
+        add_to(sum.losses, part.losses);
+        add_to(sum.user_gradient, part.user_gradient);
+        std::copy_n(part.catalogue_gradient.begin(), values,
+                    std::back_inserter(sum.catalogue_gradient));
+      }
+      sum.catalogue_gradient.resize(catalogue_.size());
+      if (next.empty()) return sum;
+      known.push_back(next);
+    }
+  }
+
  private:
+  static void add_to(std::vector<float>& sum, const std::vector<float>& terms) {
+    sum.resize(terms.size());
+    std::ranges::transform(sum, terms, sum.begin(), std::plus());
+  }
+
+  bool is_sample() const { return !item_bias_.empty(); }
+
   LossLimits limits_;
   float temperature_;
   int32_t tokens_;
-  std::vector<float> users_, catalogue_;
+  std::vector<float> users_, catalogue_, row_weights_;
   std::vector<int32_t> targets_;
   std::vector<RandomKey> keys_;
+  std::vector<float> item_bias_;
+  std::vector<attention::Interval> items_left_out_, rows_left_out_;
 };
 
 // A gradient passes through up to `roundings` roundings to the activation type.
@@ -144,17 +212,59 @@ TEST_P(SoftmaxLoss, SampledMatchesThePlainFormula) {
   }
 }
 
-TEST_P(SoftmaxLoss, FullMatchesThePlainFormula) {
-  for (const int32_t items : {2, 64, 2501}) {
-    const LossLimits limits{.rows = 45, .items = items, .width = 56};
-    const Case inputs(limits, 0.05F);
-    const Results plain = inputs.plain(0);
-    for (const int chunk_rows : {45, 7}) {
-      SCOPED_TRACE(testing::Message() << items << " items, chunks of " << chunk_rows);
-      Arena arena(device());
-      const FullSoftmax loss(arena, Gemm(arena), limits, chunk_rows * catalogue_rows(items));
-      expect_agree(device(), inputs.run(arena, loss), plain, 3);
-    }
+using FullSoftmaxLoss = OnDevice;
+INSTANTIATE_TEST_SUITE_P(, FullSoftmaxLoss, kEachKernel, path_name);
+
+struct FullSizes {
+  LossLimits limits;
+  float temperature = 0.05F;
+};
+
+// Each width of the fused kernels, whole and padded, and one past them; several tiles each way;
+// scores past e^88.
+constexpr FullSizes kFullSizes[] = {{{.rows = 45, .items = 2, .width = 56}},
+                                    {{.rows = 45, .items = 2501, .width = 64}},
+                                    {{.rows = 401, .items = 64, .width = 8}},
+                                    {{.rows = 150, .items = 300, .width = 72}},
+                                    {{.rows = 70, .items = 257, .width = 128}},
+                                    {{.rows = 131, .items = 161, .width = 136}},
+                                    {{.rows = 90, .items = 333, .width = 256}},
+                                    {{.rows = 45, .items = 101, .width = 264}},
+                                    {{.rows = 40, .items = 300, .width = 64}, 0.002F},
+                                    {{.rows = 20, .items = 50, .width = 264}, 0.01F}};
+
+void check_full_softmax(const Device& device, const FullSizes& sizes, bool is_sample) {
+  const LossLimits& limits = sizes.limits;
+  SCOPED_TRACE(testing::Message() << limits.items << " items of width " << limits.width);
+  Case inputs(limits, sizes.temperature);
+  if (is_sample) inputs.share_sample();
+  const Results plain = inputs.plain(0);
+  for (const int64_t chunk_rows : {limits.rows, int64_t{7}}) {
+    Arena arena(device);
+    const FullSoftmax loss(arena, Gemm(arena), limits, chunk_rows * catalogue_rows(limits.items));
+    expect_agree(device, inputs.run(arena, loss), plain, 3);
+  }
+}
+
+TEST_P(FullSoftmaxLoss, MatchesThePlainFormula) {
+  for (const FullSizes& sizes : kFullSizes) check_full_softmax(device(), sizes, false);
+}
+
+TEST_P(FullSoftmaxLoss, MatchesThePlainFormulaOnASharedSample) {
+  for (const FullSizes& sizes : kFullSizes) check_full_softmax(device(), sizes, true);
+}
+
+TEST_P(FullSoftmaxLoss, ShardsAddUpToTheWhole) {
+  for (const float temperature : {0.05F, 0.005F}) {
+    const Case inputs({.rows = 45, .items = 301, .width = 24}, temperature);
+    expect_agree(device(), inputs.run_in_shards(device(), 3), inputs.plain(0), 3);
+  }
+}
+
+TEST_P(FullSoftmaxLoss, IsRightWhenABlockTakesSeveralWorkTiles) {
+  if (!device().is_cuda()) GTEST_SKIP() << "only a GPU has blocks";
+  for (const int width : {8, 72, 136}) {
+    check_full_softmax(device(), {{.rows = 140, .items = 70001, .width = width}}, false);
   }
 }
 

@@ -1,7 +1,9 @@
-// The softmax over the whole catalogue, a chunk of rows at a time so that memory stays bounded.
+// The softmax of every row over the same items: fused_softmax.h on a GPU, and tiled_softmax.h on
+// the CPU. Users and items are unit vectors, or shorter.
 #pragma once
 
-#include <memory>
+#include <functional>
+#include <utility>
 
 #include "core/memory.h"
 #include "ops/gemm/gemm.h"
@@ -9,26 +11,23 @@
 
 namespace hastu::ops {
 
-class TiledSoftmax;
-
 class FullSoftmax {
  public:
-  // A chunk has at most `chunk_scores` scores, but at least one row.
-  FullSoftmax(Arena& arena, Gemm gemm, const LossLimits& limits,
-              int64_t chunk_scores = int64_t{1} << 25);
+  static constexpr int64_t kUsualChunk = int64_t{1} << 25;
+
+  // Where scores are stored, at most about `chunk_scores` are, but at least one row's. With a
+  // shard, `limits` and the targets count all items, and a problem's catalogue has the shard's.
+  FullSoftmax(Arena& arena, Gemm gemm, const LossLimits& limits, int64_t chunk_scores = kUsualChunk)
+      : FullSoftmax(arena, std::move(gemm), limits, {}, chunk_scores) {}
+  FullSoftmax(Arena& arena, Gemm gemm, const LossLimits& limits, const SoftmaxShard& shard,
+              int64_t chunk_scores = kUsualChunk);
 
   void operator()(const LossProblem& problem) const;
 
  private:
-  // Turns the scores of `rows` rows from `first` on into losses and coefficients.
-  void softmax_gradient_cuda(const LossProblem& problem, int64_t first, int64_t rows) const;
-
   Device device_;
-  Gemm gemm_;
-  LossLimits limits_;
-  std::shared_ptr<TiledSoftmax> on_cpu_;  // does all of the CPU's work; the rest is a GPU's
-  Tensor scores_;                         // F32 [chunk rows, catalogue rows]
-  Tensor coefficients_;                   // BF16: the loss's gradient by them
+  LossLimits limits_;  // of the shard
+  std::function<void(const LossProblem&)> run_;
 };
 
 }  // namespace hastu::ops

@@ -96,12 +96,13 @@ void SampledSoftmax::score_on_cpu(const LossProblem& problem, int64_t row) const
     values[sample] = items[sample] == target ? 0 : weight;
     negatives_sum += values[sample];
   }
+  const float weight = problem.weights != nullptr ? problem.weights[row] : 1;
   const float target_score = values[negatives] - top;
   const float total = negatives_sum + std::exp(target_score);
-  problem.losses.data<float>()[row] = std::log(total) - target_score;
+  problem.losses.data<float>()[row] = weight * (std::log(total) - target_score);
 
   values[negatives] = -negatives_sum;
-  const float scale = inverse_temperature / (total * problem.mean.divisor());
+  const float scale = weight * inverse_temperature / (total * problem.mean.divisor());
   for (int sample = 0; sample <= negatives; ++sample) {
     values[sample] *= scale;
     add_multiple(user_gradient, values[sample], catalogue + items[sample] * width, width);

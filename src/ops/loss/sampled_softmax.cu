@@ -29,6 +29,7 @@ struct Arguments {
   const int32_t* targets;
   LossMean mean;
   const RandomKey* keys;
+  const float* weights;
   float* losses;
   Bf16* user_gradient;
   float* catalogue_gradient;
@@ -203,8 +204,9 @@ __global__ void __launch_bounds__(kThreads, kPieces == 1 ? 5 : 1) score_kernel(A
   softmax.merge_groups();
 
   const float total = softmax.negatives_sum + power_of_two(target_score - softmax.top);
-  const float scale = a.inverse_temperature / (total * divisor);
-  if (lane == 0) a.losses[row] = logf(total) + kLn2 * (softmax.top - target_score);
+  const float row_weight = a.weights != nullptr ? a.weights[row] : 1;
+  const float scale = row_weight * a.inverse_temperature / (total * divisor);
+  if (lane == 0) a.losses[row] = row_weight * (logf(total) + kLn2 * (softmax.top - target_score));
 
   items[0].load(a.catalogue, target, a.width);
 #pragma unroll
@@ -294,6 +296,7 @@ void SampledSoftmax::run_cuda(const LossProblem& problem) const {
                                  .targets = problem.targets,
                                  .mean = problem.mean,
                                  .keys = problem.keys,
+                                 .weights = problem.weights,
                                  .losses = problem.losses.data<float>(),
                                  .user_gradient = problem.user_gradient.data<gpu::Bf16>(),
                                  .catalogue_gradient = problem.catalogue_gradient.data<float>(),

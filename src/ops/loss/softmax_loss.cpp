@@ -13,7 +13,7 @@ void LossProblem::check(const Device& device, const LossLimits& limits) const {
   check_dense(device, "the users' gradient", user_gradient, type, users.shape());
   check_dense(device, "the losses", losses, DType::kF32, {rows});
   check_dense(device, "the catalogue", catalogue, type,
-              {catalogue_rows(limits.items), limits.width});
+              {std::max(catalogue.size(0), catalogue_rows(limits.items)), limits.width});
   check_dense(device, "the catalogue's gradient", catalogue_gradient, DType::kF32,
               catalogue.shape());
 }

@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <memory>
+#include <utility>
 
 #include "core/portable.h"
+#include "ops/row_math.h"
 
 namespace hastu::ops {
 namespace {
@@ -38,9 +40,11 @@ TileScratch& tile_scratch() {
 }  // namespace
 
 TiledSoftmax::TiledSoftmax(Arena& arena, const MicroKernel* kernel, const LossLimits& limits,
-                           int64_t max_rows)
+                           const SoftmaxShard& shard, int64_t max_rows)
     : kernel_(kernel),
-      items_(limits.items),
+      shard_(shard),
+      first_item_(shard.first_of(limits.items)),
+      items_(shard.size_of(limits.items)),
       width_(limits.width),
       max_rows_(std::min(max_rows, kMaxChunkRows)),
       tile_items_(std::max(kMinTileItems, even_piece(ceil_div(items_, kMaxGroups), kMaxTileItems,
@@ -54,7 +58,8 @@ TiledSoftmax::TiledSoftmax(Arena& arena, const MicroKernel* kernel, const LossLi
       partial_gradients_(arena.zeros(DType::kF32, {groups_, width_ * max_rows_})),
       target_scores_(max_rows_),
       denominators_(max_rows_),
-      scales_(max_rows_) {}
+      scales_(max_rows_),
+      tops_(max_rows_) {}
 
 void TiledSoftmax::operator()(const LossProblem& problem) {
   const int64_t rows = problem.users.size(0);
@@ -62,6 +67,8 @@ void TiledSoftmax::operator()(const LossProblem& problem) {
   const bool is_cut = rows > max_rows_ && max_rows_ > MicroKernel::kColumns;
   const int64_t chunk_rows = max_rows_ - (is_cut ? max_rows_ % MicroKernel::kColumns : 0);
   for (int64_t first = 0; first < rows; first += chunk_rows) {
+    SharedSample sample = problem.sample;
+    if (sample.items_left_out != nullptr) sample.items_left_out += first;
     run({.rows = std::min(chunk_rows, rows - first),
          .users = problem.users.data<float>() + first * width_,
          .targets = problem.targets + first,
@@ -70,7 +77,9 @@ void TiledSoftmax::operator()(const LossProblem& problem) {
          .catalogue = problem.catalogue.data<float>(),
          .catalogue_gradient = problem.catalogue_gradient.data<float>(),
          .inverse_temperature = 1 / problem.temperature,
-         .divisor = problem.mean.divisor()});
+         .divisor = problem.mean.divisor(),
+         .sample = sample,
+         .row_weights = problem.weights != nullptr ? problem.weights + first : nullptr});
   }
 }
 
@@ -90,6 +99,14 @@ void TiledSoftmax::run(const Chunk& chunk) {
 #pragma omp for schedule(dynamic)
     for (int64_t tile = 0; tile < tiles_; ++tile) store_weights(chunk, tile);
 #pragma omp for
+    for (int64_t index = 0; index < used_blocks_; ++index) {
+      find_tops(chunk, blocks_[index].rows);
+      sum_denominators(chunk, blocks_[index].rows);
+    }
+#pragma omp master
+    if (shard_.count > 1) join_shards(chunk);
+#pragma omp barrier
+#pragma omp for
     for (int64_t index = 0; index < used_blocks_; ++index) normalize(chunk, blocks_[index].rows);
 #pragma omp for schedule(dynamic)
     for (int64_t group = 0; group < groups_; ++group) {
@@ -100,6 +117,7 @@ void TiledSoftmax::run(const Chunk& chunk) {
       sum_user_gradient(chunk, blocks_[index].rows);
     }
   }
+  add_own_targets(chunk);
 }
 
 void TiledSoftmax::store_weights(const Chunk& chunk, int64_t tile) {
@@ -113,9 +131,10 @@ void TiledSoftmax::store_weights(const Chunk& chunk, int64_t tile) {
     const Block& block = blocks_[index];
     const int64_t rows = block.rows.count;
     multiply_packed(scratch.items, block.transposed_users, scores, rows, false);
+    apply_sample(chunk, items, block.rows, scores);
 
     for (int64_t row = 0; row < rows; ++row) {
-      const int32_t target = chunk.targets[block.rows.first + row];
+      const int64_t target = chunk.targets[block.rows.first + row] - first_item_;
       if (!items.holds(target)) continue;
       target_scores_[block.rows.first + row] = scores[(target - items.first) * rows + row];
     }
@@ -146,18 +165,48 @@ void TiledSoftmax::store_weights(const Chunk& chunk, int64_t tile) {
   }
 }
 
-// Its loops are over the rows, and marked as independent. A compiler would otherwise choose between
-// a vector and a scalar loop by the arrays' addresses, and the two round differently.
-void TiledSoftmax::normalize(const Chunk& chunk, Span rows) {
-  std::array<float, kMaxBlockRows> tops;
-  float* denominators = &denominators_[rows.first];
-  const float inverse_temperature = chunk.inverse_temperature;
-  tops.fill(-INFINITY);
-  std::fill_n(denominators, rows.count, 0.0F);
+// `scores` is dense [items, rows], and not yet divided by the temperature.
+void TiledSoftmax::apply_sample(const Chunk& chunk, Span items, Span rows, float* scores) const {
+  constexpr float kLeftOut = -1e9F;  // finite, since it may be a tile's largest score
+  const SharedSample& sample = chunk.sample;
+  for (int64_t item = 0; sample.item_bias != nullptr && item < items.count; ++item) {
+    const float bias = sample.item_bias[items.first + item] / chunk.inverse_temperature;
+#pragma omp simd
+    for (int64_t row = 0; row < rows.count; ++row) scores[item * rows.count + row] += bias;
+  }
+  for (int64_t row = 0; sample.items_left_out != nullptr && row < rows.count; ++row) {
+    const auto [begin, end] = sample.items_left_out[rows.first + row];
+    const int64_t last = std::min(end - items.first, items.count);
+    for (int64_t item = std::max<int64_t>(begin - items.first, 0); item < last; ++item) {
+      scores[item * rows.count + row] = kLeftOut;
+    }
+  }
+}
+
+void TiledSoftmax::find_tops(const Chunk& chunk, Span rows) {
+  for (int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+    const int32_t target = chunk.targets[row];
+    tops_[row] = -INFINITY;
+    if (!is_own_target(target)) continue;
+    const float bias = chunk.sample.item_bias != nullptr ? chunk.sample.item_bias[target] : 0;
+    tops_[row] = target_scores_[row] =
+        dot(chunk.users + row * width_, chunk.catalogue + target * width_, width_) +
+        bias / chunk.inverse_temperature;
+  }
+  float* tops = &tops_[rows.first];
   for (int64_t tile = 0; tile < tiles_; ++tile) {
     const float* tile_tops = tile_tops_.data<float>() + tile * max_rows_ + rows.first;
     for (int64_t row = 0; row < rows.count; ++row) tops[row] = std::max(tile_tops[row], tops[row]);
   }
+}
+
+// Its loops are over the rows, and marked as independent. A compiler would otherwise choose between
+// a vector and a scalar loop by the arrays' addresses, and the two round differently.
+void TiledSoftmax::sum_denominators(const Chunk& chunk, Span rows) {
+  const float* tops = &tops_[rows.first];
+  float* denominators = &denominators_[rows.first];
+  const float inverse_temperature = chunk.inverse_temperature;
+  std::fill_n(denominators, rows.count, 0.0F);
   for (int64_t tile = 0; tile < tiles_; ++tile) {
     float* tile_tops = tile_tops_.data<float>() + tile * max_rows_ + rows.first;
     const float* totals = tile_totals_.data<float>() + tile * max_rows_ + rows.first;
@@ -167,18 +216,46 @@ void TiledSoftmax::normalize(const Chunk& chunk, Span rows) {
       denominators[row] += tile_tops[row] * totals[row];
     }
   }
+}
 
-  for (int64_t row = rows.first; row < rows.first + rows.count; ++row) {
-    const float top = tops[row - rows.first];
-    const float denominator = denominators_[row];
-    if (chunk.targets[row] == kNoItem) {
-      chunk.losses[row] = 0;
-      scales_[row] = 0;
-    } else {
-      chunk.losses[row] =
-          std::log(denominator) - chunk.inverse_temperature * (target_scores_[row] - top);
-      scales_[row] = chunk.inverse_temperature / (denominator * chunk.divisor);
+// Makes each row's top and denominator those of the whole catalogue.
+void TiledSoftmax::join_shards(const Chunk& chunk) {
+  const int64_t rows = chunk.rows, shards = shard_.count;
+  shard_sums_.assign(rows * shards * 2, 0);
+  for (int64_t row = 0; row < rows; ++row) {
+    shard_sums_[(row * shards + shard_.index) * 2] = tops_[row];
+    shard_sums_[(row * shards + shard_.index) * 2 + 1] = denominators_[row];
+  }
+  shard_.all_reduce({shard_sums_.data(), DType::kF32, {std::ssize(shard_sums_)}});
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* pairs = &shard_sums_[row * shards * 2];
+    float top = -INFINITY;
+    for (int64_t shard = 0; shard < shards; ++shard) top = std::max(top, pairs[2 * shard]);
+    const auto weight_of = [&](float score) {
+      return softmax_weight(chunk.inverse_temperature * (score - top));
+    };
+    denominators_[row] = 0;
+    for (int64_t shard = 0; shard < shards; ++shard) {
+      denominators_[row] += weight_of(pairs[2 * shard]) * pairs[2 * shard + 1];
     }
+    const float own_weight = weight_of(std::exchange(tops_[row], top));
+    for (int64_t tile = 0; tile < tiles_; ++tile) {
+      tile_tops_.data<float>()[tile * max_rows_ + row] *= own_weight;
+    }
+  }
+}
+
+void TiledSoftmax::normalize(const Chunk& chunk, Span rows) {
+  for (int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+    const int32_t target = chunk.targets[row];
+    const float target_score = chunk.inverse_temperature * (target_scores_[row] - tops_[row]);
+    const bool is_own = is_own_target(target);
+    const float denominator = denominators_[row] + (is_own ? softmax_weight(target_score) : 0);
+    const bool has_target = is_own || Span{first_item_, items_}.holds(target);
+    const float weight = chunk.row_weights != nullptr ? chunk.row_weights[row] : 1;
+    chunk.losses[row] = has_target ? weight * (std::log(denominator) - target_score) : 0;
+    scales_[row] =
+        target != kNoItem ? weight * chunk.inverse_temperature / (denominator * chunk.divisor) : 0;
   }
 }
 
@@ -203,7 +280,7 @@ void TiledSoftmax::add_gradients(const Chunk& chunk, int64_t tile) {
       }
     }
     for (int64_t row = 0; row < rows; ++row) {
-      const int32_t target = chunk.targets[block.rows.first + row];
+      const int64_t target = chunk.targets[block.rows.first + row] - first_item_;
       if (!items.holds(target)) continue;
       const int64_t at = (target - items.first) * rows + row;
       gradient[at] =
@@ -227,6 +304,17 @@ void TiledSoftmax::sum_user_gradient(const Chunk& chunk, Span rows) const {
     for (int64_t index = 0; index < width_ * rows.count; ++index) sum[index] += partial[index];
   }
   transpose(width_, rows.count, sum, rows.count, chunk.user_gradient + rows.first * width_, width_);
+}
+
+// The targets that are not among the items, and so in no tile.
+void TiledSoftmax::add_own_targets(const Chunk& chunk) const {
+  for (int64_t row = 0; row < chunk.rows; ++row) {
+    if (!is_own_target(chunk.targets[row])) continue;
+    const float coefficient = -denominators_[row] * scales_[row];
+    const int64_t user = row * width_, item = chunk.targets[row] * width_;
+    add_multiple(chunk.user_gradient + user, coefficient, chunk.catalogue + item, width_);
+    add_multiple(chunk.catalogue_gradient + item, coefficient, chunk.users + user, width_);
+  }
 }
 
 TiledSoftmax::Span TiledSoftmax::items_of(int64_t tile) const {

@@ -23,7 +23,8 @@ namespace hastu::ops {
 class TiledSoftmax {
  public:
   // It takes at most `max_rows` rows at a time.
-  TiledSoftmax(Arena& arena, const MicroKernel* kernel, const LossLimits& limits, int64_t max_rows);
+  TiledSoftmax(Arena& arena, const MicroKernel* kernel, const LossLimits& limits,
+               const SoftmaxShard& shard, int64_t max_rows);
 
   void operator()(const LossProblem& problem);
 
@@ -49,20 +50,30 @@ class TiledSoftmax {
     const float* catalogue;
     float* catalogue_gradient;
     float inverse_temperature, divisor;
+    SharedSample sample;
+    const float* row_weights;
   };
 
   void run(const Chunk& chunk);
   void store_weights(const Chunk& chunk, int64_t tile);
+  void apply_sample(const Chunk& chunk, Span items, Span rows, float* scores) const;
+  void find_tops(const Chunk& chunk, Span rows);
+  void sum_denominators(const Chunk& chunk, Span rows);
+  void join_shards(const Chunk& chunk);
   void normalize(const Chunk& chunk, Span rows);
   void add_gradients(const Chunk& chunk, int64_t tile);
   void sum_user_gradient(const Chunk& chunk, Span rows) const;
+  void add_own_targets(const Chunk& chunk) const;
 
+  bool is_own_target(int32_t target) const { return shard_.count == 1 && target >= items_; }
   Span items_of(int64_t tile) const;
   float* weights_of(const Chunk& chunk, Span items, Span rows) const;  // dense [items, rows]
   float* partial_gradient(int64_t group, Span rows) const;             // dense [width, rows]
 
   const MicroKernel* kernel_;
-  int64_t items_, width_, max_rows_;
+  SoftmaxShard shard_;
+  int64_t first_item_, items_;  // of the shard
+  int64_t width_, max_rows_;
   int64_t tile_items_, tiles_;
   int64_t groups_;  // of tiles; each has its own sum of the users' gradient
 
@@ -71,8 +82,11 @@ class TiledSoftmax {
   Tensor weights_;      // [items * max_rows]
   Tensor tile_tops_;    // [tiles, max_rows]: the largest score, and then its weight in the row
   Tensor tile_totals_;  // [tiles, max_rows]: the sum of the weights
-  Tensor partial_gradients_;                                  // [groups, width * max_rows]
-  std::vector<float> target_scores_, denominators_, scales_;  // [max_rows]
+  Tensor partial_gradients_;  // [groups, width * max_rows]
+  // [max_rows]. A denominator here is the items' part, without a target that is not one of them.
+  std::vector<float> target_scores_, denominators_, scales_;
+  std::vector<float> tops_;        // [max_rows]: the score whose weight is 1
+  std::vector<float> shard_sums_;  // [rows, shards, 2]: their tops and denominators
 };
 
 }  // namespace hastu::ops

@@ -1,11 +1,51 @@
 #include "ops/optim/adamw.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/build_switches.h"
 #include "ops/checks.h"
 
 namespace hastu::ops {
+namespace {
+
+constexpr int kUpdateBlock = 8;
+
+void check_buffers(const Device& device, const AdamWBuffers& buffers, const Shape& shape) {
+  check_dense(device, "the weights", buffers.master, DType::kF32, shape);
+  check_dense(device, "the gradient", buffers.gradient, DType::kF32, shape);
+  check_dense(device, "the first moment", buffers.first_moment, DType::kF32, shape);
+  check_dense(device, "the second moment", buffers.second_moment, DType::kF32, shape);
+  if (!buffers.working.present()) return;
+  check_dense(device, "the working copy", buffers.working,
+              activation_type_for(device, buffers.working), shape);
+}
+
+// Whole blocks, so that no thread ends in a scalar loop that might round differently.
+class BlockUpdate {
+ public:
+  BlockUpdate(const AdamWSettings& settings, const StepState& state, const AdamWBuffers& buffers)
+      : update_(settings, state),
+        weights_(buffers.master.data<float>()),
+        gradient_(buffers.gradient.data<float>()),
+        first_(buffers.first_moment.data<float>()),
+        second_(buffers.second_moment.data<float>()) {}
+
+  void operator()(int64_t block) const {
+#pragma omp simd
+    for (int offset = 0; offset < kUpdateBlock; ++offset) {
+      const int64_t index = block + offset;
+      update_(weights_[index], gradient_[index], first_[index], second_[index]);
+      gradient_[index] = 0;
+    }
+  }
+
+ private:
+  detail::AdamWUpdate update_;
+  float *weights_, *gradient_, *first_, *second_;
+};
+
+}  // namespace
 
 void record_step(const Device& device, const Tensor& losses, const int32_t* tokens,
                  StepState* state) {
@@ -19,33 +59,43 @@ void record_step(const Device& device, const Tensor& losses, const int32_t* toke
 
 void adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
            const AdamWBuffers& buffers) {
-  constexpr int kBlock = 8;
-  const int64_t count = round_up(buffers.master.elements(), kBlock);
-  check_dense(device, "the weights", buffers.master, DType::kF32, {count});
-  check_dense(device, "the gradient", buffers.gradient, DType::kF32, {count});
-  check_dense(device, "the first moment", buffers.first_moment, DType::kF32, {count});
-  check_dense(device, "the second moment", buffers.second_moment, DType::kF32, {count});
-  check_dense(device, "the working copy", buffers.working,
-              activation_type_for(device, buffers.working), {count});
+  const int64_t count = round_up(buffers.master.elements(), kUpdateBlock);
+  check_buffers(device, buffers, {count});
   if constexpr (kWithCuda) {
     if (device.is_cuda()) return gpu::adamw(device, settings, state, buffers);
   }
   if (state->control.skipped != 0) return device.zero(buffers.gradient);
 
-  const detail::AdamWUpdate update(settings, *state);
-  float* weights = buffers.master.data<float>();
-  float* gradient = buffers.gradient.data<float>();
-  float* first = buffers.first_moment.data<float>();
-  float* second = buffers.second_moment.data<float>();
-  // Whole blocks, so that no thread ends in a scalar loop that might round differently.
+  const BlockUpdate update(settings, *state, buffers);
 #pragma omp parallel for firstprivate(update)
-  for (int64_t block = 0; block < count; block += kBlock) {
-#pragma omp simd
-    for (int offset = 0; offset < kBlock; ++offset) {
-      const int64_t index = block + offset;
-      update(weights[index], gradient[index], first[index], second[index]);
-      gradient[index] = 0;
+  for (int64_t block = 0; block < count; block += kUpdateBlock) update(block);
+}
+
+// Each row is left to one of its places in the list, whose number `scratch` takes.
+void sparse_adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
+                  const AdamWBuffers& table, RowList touched, const Tensor& scratch) {
+  const int64_t width = round_up(table.master.size(1), kUpdateBlock);
+  check_buffers(device, table, {table.master.size(0), width});
+  check_dense(device, "the scratch", scratch, DType::kI32, {table.master.size(0)});
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) {
+      return gpu::sparse_adamw(device, settings, state, table, touched, scratch);
     }
+  }
+  auto* places = scratch.data<int32_t>();
+  for (int32_t place = 0; place < touched.count; ++place) {
+    if (touched[place] >= 0) places[touched[place]] = place;
+  }
+  const BlockUpdate update(settings, *state, table);
+#pragma omp parallel for firstprivate(update)
+  for (int64_t place = 0; place < touched.count; ++place) {
+    const int64_t row = touched[place];
+    if (row < 0 || places[row] != place) continue;
+    if (state->control.skipped != 0) {
+      std::fill_n(table.gradient.data<float>() + row * width, width, 0.0F);
+      continue;
+    }
+    for (int64_t column = 0; column < width; column += kUpdateBlock) update(row * width + column);
   }
 }
 

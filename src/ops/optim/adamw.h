@@ -10,6 +10,7 @@
 #include "core/portable.h"
 #include "core/tensor.h"
 #include "ops/optim/update_control.h"
+#include "ops/row_list.h"
 
 namespace hastu::ops {
 
@@ -71,12 +72,18 @@ struct AdamWSettings {
 // Dense vectors of one length, a multiple of 8.
 struct AdamWBuffers {
   Tensor master, gradient, first_moment, second_moment;  // F32
-  Tensor working;                                        // BF16 or F16; on the CPU it is `master`
+  Tensor working;  // BF16 or F16, or absent; on the CPU it is `master`
 };
 
 // Applies step number state->steps unless it is skipped, and clears the gradient either way.
 void adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
            const AdamWBuffers& buffers);
+
+// The same for the listed rows of a table, each once. The others stay as they are, moments and all,
+// and must have no gradient. The buffers are [rows, width], with no working copy, and `scratch` is
+// I32 [rows].
+void sparse_adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
+                  const AdamWBuffers& table, RowList touched, const Tensor& scratch);
 
 namespace detail {
 
@@ -123,6 +130,8 @@ void record_step(const Device& device, const Tensor& losses, const int32_t* toke
                  StepState* state);
 void adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
            const AdamWBuffers& buffers);
+void sparse_adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
+                  const AdamWBuffers& table, RowList touched, const Tensor& scratch);
 }  // namespace gpu
 
 }  // namespace hastu::ops
