@@ -33,10 +33,14 @@ std::vector<Work> phases_of(const model::Model& model, const Workload& work, dou
   const model::StepConfig& step = work.config.step;
   std::vector<Work> phases{{.flops = layer_flops}};
   int64_t updated = model.parameter_count();
-  ops::LossLimits loss{model::predictions_of(work.windows) / work.steps(),
-                       network.schema.item().values, network.width};
+  const ops::LossLimits loss{model::predictions_of(work.windows) / work.steps(),
+                             network.schema.item().values, network.width};
   if (!network.ranking && step.loss == model::Loss::kFullSoftmax) {
     phases.push_back(softmax_work(model.device(), loss));
+  } else if (!network.ranking && train::mixes_negatives(step)) {
+    const int64_t touched = std::min<int64_t>(loss.items, step.negatives + loss.rows);
+    updated -= (loss.items - touched) * loss.width;
+    phases.push_back(softmax_work(model.device(), {loss.rows, step.negatives, loss.width}));
   }
   phases.push_back({.bytes = 7.0 * sizeof(float) * static_cast<double>(updated)});
   return phases;
@@ -46,7 +50,7 @@ TrainTiming measure(const Device& device, const Workload& work) {
   const model::ModelConfig& network = work.config.model;
   model::Model model(device, network, model::Use::kTraining);
   const model::Events events(device, network, work.log);
-  train::Learner learner(model, events, work.config.step);
+  train::Learner learner(model, events, work.config.step, work.windows);
 
   TrainTiming timing{.step_flops = training_flops(network, work.windows) / work.steps()};
   for (const model::Window& window : work.windows) timing.step_tokens += tokens_in(network, window);

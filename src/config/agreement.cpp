@@ -15,9 +15,13 @@ void check_model(const Config& config) {
           R"("dynamic" for a benchmark)");
   const std::optional<model::RankingHead>& ranking = config.model.ranking;
   if (!ranking) {
-    require(config.has_dynamic_tables() || config.step.reads_catalogue(),
-            "RetrievalArgs.negatives_from",
-            R"("catalogue" with dense embeddings; or set NetworkArgs.embeddings = "dynamic")");
+    if (config.step.reads_catalogue()) return;
+    const bool mixes = config.step.negatives_from == model::Negatives::kMixed;
+    require(
+        config.has_dynamic_tables() != mixes, "RetrievalArgs.negatives_from",
+        mixes
+            ? R"("batch" or "catalogue" with dynamic embeddings)"
+            : R"("catalogue" or "mixed" with dense embeddings; or set NetworkArgs.embeddings = "dynamic")");
     return;
   }
   require(!config.model.position_bias, "NetworkArgs.position_bias",

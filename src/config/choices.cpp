@@ -14,6 +14,8 @@ namespace {
 constexpr int kMostEpochs = 200;
 constexpr int kHeadWidth = 64;
 constexpr int kMostItemsOfFullSoftmax = 50'000;
+constexpr int kMixedNegatives = 4096;
+constexpr int kFewestMixedNegatives = 1024;
 constexpr double kLeastRepeatsToOffer = 0.01;  // of the events
 
 // The keys that may be chosen. The first two are the history's length, in ranking and in retrieval.
@@ -129,7 +131,7 @@ class Chooser {
     const bool samples = log_.item_count() > kMostItemsOfFullSoftmax ||
                          config_.has_dynamic_tables() || is_bound("RetrievalArgs.num_negatives");
     set("RetrievalArgs.loss", samples ? "'sampled_softmax'" : "'full_softmax'");
-    if (config_.step.loss == model::Loss::kSampledSoftmax) set("RetrievalArgs.num_negatives", 256);
+    if (config_.step.loss == model::Loss::kSampledSoftmax) choose_negatives();
     set("RetrievalArgs.temperature", 0.07);
     const data::Statistics statistics = data::summarise(log_);
     const auto repeats =
@@ -137,6 +139,15 @@ class Chooser {
     const bool offers_seen =
         repeats >= kLeastRepeatsToOffer * static_cast<double>(log_.event_count());
     set("RetrievalArgs.eval_remove_seen", offers_seen ? "False" : "True");
+  }
+
+  // Those that a whole batch shares are cheap, and have to be many.
+  void choose_negatives() {
+    const bool are_few =
+        is_bound("RetrievalArgs.num_negatives") && config_.step.negatives < kFewestMixedNegatives;
+    if (!config_.has_dynamic_tables() && !are_few) set("RetrievalArgs.negatives_from", "'mixed'");
+    set("RetrievalArgs.num_negatives",
+        config_.step.negatives_from == model::Negatives::kMixed ? kMixedNegatives : 256);
   }
 
   Config config_;

@@ -126,6 +126,15 @@ void check_event_types(const Config& config, const model::Vocabulary& log) {
   for (const auto& [type, weight] : types.weights) require(type);
 }
 
+// Mixed negatives update a row only where it is held. The full softmax shards a large table.
+void fit_sharding(Config& config) {
+  constexpr int32_t kMostReplicatedItems = 1 << 16;
+  config.model.shards_items =
+      !config.model.ranking && (config.step.loss == model::Loss::kFullSoftmax
+                                    ? config.model.schema.item().values > kMostReplicatedItems
+                                    : config.step.negatives_from == model::Negatives::kMixed);
+}
+
 void fit_history(Config& config) {
   if (!config.given.sequence_length || config.dataset.benchmark) return;
   model::ModelConfig& network = config.model;
@@ -211,6 +220,7 @@ Config fit(Config config, const model::Vocabulary& vocabulary, const CarriedKeys
     fit_head(config, vocabulary);
   }
   fit_positions(config);
+  fit_sharding(config);
   return config;
 }
 

@@ -116,7 +116,8 @@ Keys retrieval_keys(Config& config) {
           negatives("RetrievalArgs.num_negatives", config)
               .unused_if(config.step.loss == Loss::kFullSoftmax, "the full softmax draws none"),
           choice("RetrievalArgs.negatives_from", config.step.negatives_from,
-                 {R"("catalogue")", R"("batch")"}, {Negatives::kCatalogue, Negatives::kBatch})
+                 {R"("catalogue")", R"("batch")", R"("mixed")"},
+                 {Negatives::kCatalogue, Negatives::kBatch, Negatives::kMixed})
               .unused_if(config.step.loss == Loss::kFullSoftmax, "the full softmax draws none"),
           real("RetrievalArgs.temperature", config.model.temperature, kPositive),
           real("RetrievalArgs.l2_norm_eps", config.given.l2_norm_epsilon, kPositive)

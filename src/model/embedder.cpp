@@ -28,11 +28,14 @@ std::vector<ops::FeaturePlace> places_of(const Schema& schema, const BatchTable&
   return places;
 }
 
-std::vector<ops::FeatureRows> feature_rows(const Model& model, const BatchTable& table) {
+std::vector<ops::FeatureRows> feature_rows(const Model& model, const BatchTable& table,
+                                           const ItemList* items) {
   std::vector<ops::FeatureRows> rows;
   for (const Feature& feature : model.config().schema.features) {
     if (feature.is_dynamic()) {
       rows.push_back(table.rows_of(feature));
+    } else if (feature.scope == Scope::kItem && items != nullptr) {
+      rows.push_back(items->feature_rows());
     } else {
       const Parameter dense = model.dense_table(feature);
       rows.push_back(
@@ -46,14 +49,15 @@ std::vector<ops::FeatureRows> feature_rows(const Model& model, const BatchTable&
 }  // namespace
 
 Embedder::Embedder(Arena& arena, const Model& model, KeyCounts limits, Use use,
-                   const int64_t* catalogue)
+                   const int64_t* catalogue, ItemList* items)
     : model_(model),
       use_(use),
       table_(arena, model, limits, use, catalogue),
+      items_(items),
       layout_(model.config().layout()),
       places_(places_of(model.config().schema, table_)),
       device_places_(copy_to_device<ops::FeaturePlace>(arena, places_)),
-      device_rows_(copy_to_device<ops::FeatureRows>(arena, feature_rows(model, table_))) {
+      device_rows_(copy_to_device<ops::FeatureRows>(arena, feature_rows(model, table_, items))) {
   // A softmax over the batch's own items needs the targets' rows among them.
   layout_.looks_up_targets =
       use == Use::kTraining && !layout_.predicts_labels && places_[0].span != ops::kNoItem;
@@ -69,6 +73,7 @@ ops::BatchLayout Embedder::device_layout() const {
 
 void Embedder::forward(const ops::Batch& batch, KeyCounts counts, const Tensor& out) {
   table_.look_up(batch.table_keys, counts);
+  if (items_ != nullptr) items_->look_up(batch);
   if (layout_.looks_up_targets) {
     ops::renumber(model_.device(), {table_.found_items().numbers(), batch.targets},
                   batch.predictions);
@@ -81,6 +86,7 @@ void Embedder::backward(const ops::Batch& batch, KeyCounts counts, const Tensor&
   ops::embed_backward(model_.device(), embedding_of(batch), gradient,
                       position_tables(&Parameter::gradient));
   table_.backward(counts, overflowed);
+  if (items_ != nullptr) items_->backward(overflowed);
 }
 
 ops::Embedding Embedder::embedding_of(const ops::Batch& batch) const {

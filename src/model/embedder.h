@@ -5,14 +5,16 @@
 #include <vector>
 
 #include "model/batch_table.h"
+#include "model/item_list.h"
 
 namespace hastu::model {
 
 class Embedder {
  public:
-  // For Use::kInference there is no dropout. BatchTable describes `catalogue`.
+  // For Use::kInference there is no dropout. BatchTable describes `catalogue`. With `items`, which
+  // must outlive it, a dense table of items is read through that list.
   Embedder(Arena& arena, const Model& model, KeyCounts limits, Use use,
-           const int64_t* catalogue = nullptr);
+           const int64_t* catalogue = nullptr, ItemList* items = nullptr);
 
   // What ops::TokenWriter needs, for a writer on the host and for one on the device.
   ops::BatchLayout host_layout() const;
@@ -34,6 +36,7 @@ class Embedder {
   const Model& model_;
   Use use_;
   BatchTable table_;
+  ItemList* items_;
   ops::SequenceLayout layout_;
   std::vector<ops::FeaturePlace> places_;
   const ops::FeaturePlace* device_places_;

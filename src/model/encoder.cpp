@@ -72,12 +72,16 @@ LayerBatch layer_batch_of(const ops::Batch& batch) {
 }
 
 Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use,
-                 const int64_t* catalogue)
+                 const int64_t* catalogue, const Sampling& sampling)
     : model_(model),
       config_(model.config()),
       limits_(limits),
       use_(use),
-      embedder_(arena, model, key_counts(limits), use, catalogue),
+      item_list_(ItemList::is_needed(model, sampling)
+                     ? std::make_unique<ItemList>(arena, model, limits.rows, limits.predictions,
+                                                  use, sampling)
+                     : nullptr),
+      embedder_(arena, model, key_counts(limits), use, catalogue, item_list_.get()),
       batch_(allocate_batch(arena)),
       input_(arena.zeros(model.activation_type(), {limits.rows, padded(config_.width)})),
       layers_(arena, model.gemm(use), model.parameters(), model.layer_config(),
@@ -176,10 +180,14 @@ Tensor Encoder::forward(BatchShape shape) {
 
 Encoder::Items Encoder::items() const {
   const Feature& item = config_.schema.item();
-  if (!item.is_dynamic()) return {model_.dense_table(item), item.values, nullptr};
+  if (item_list_ && item_list_->negatives() > 0) {
+    return {item_list_->sampled_rows(), item_list_->negatives(), nullptr, item_list_->targets(),
+            item_list_->sample()};
+  }
+  if (!item.is_dynamic()) return {model_.dense_table(item), item.values, nullptr, batch_.targets};
   const BatchTable& table = embedder_.table();
   return {table.item_rows(key_counts(limits_)), table.most_items(key_counts(limits_)),
-          table.found_items().distinct_count()};
+          table.found_items().distinct_count(), batch_.targets};
 }
 
 void Encoder::backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed,
@@ -187,6 +195,15 @@ void Encoder::backward(BatchShape shape, const Tensor& gradient, int32_t* overfl
   layers_.backward(layer_batch_of(resized(batch_, shape)), input_.rows(shape.rows), gradient,
                    after_layer);
   embedder_.backward(resized(batch_, shape), key_counts(shape), gradient, overflowed);
+}
+
+void Encoder::stand_by() {
+  embedder_.table().stand_by();
+  if (item_list_) item_list_->stand_by();
+}
+
+void Encoder::stand_by_for_backward(int32_t* overflowed) const {
+  if (item_list_) item_list_->backward(overflowed);
 }
 
 void Encoder::update_tables(BatchShape shape, const ops::UpdateControl* control) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <compare>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -30,7 +31,7 @@ class Encoder {
   // For Use::kInference there is no dropout and no backward pass, and no table changes. BatchTable
   // describes `catalogue`.
   Encoder(Arena& arena, const Model& model, BatchShape limits, Use use,
-          const int64_t* catalogue = nullptr);
+          const int64_t* catalogue = nullptr, const Sampling& sampling = {});
 
   BatchShape limits() const { return limits_; }
 
@@ -49,13 +50,17 @@ class Encoder {
   // [rows, padded(width)], in the encoder's own memory. Call it once after each load().
   Tensor forward(BatchShape shape);
 
-  // In training, the items that a retrieval model's targets index: the catalogue, or the batch's.
+  // In training, the items that a retrieval model's targets index: the catalogue or a shard of it,
+  // the batch's, or those that forward() has drawn.
   struct Items {
     Parameter rows;
     int32_t most;
     const int32_t* count;  // that are in use; null for all
+    const int32_t* targets;
+    ops::SharedSample sample;
   };
   Items items() const;
+  ops::RowList touched_items() const { return item_list_->touched(); }  // of a step that samples
 
   // Adds to the parameters' gradients, and spoils `gradient`, which is the output's. With
   // `overflowed`, sets it if a dynamic table's gradient is not finite.
@@ -63,9 +68,10 @@ class Encoder {
                 const LayerStack::AfterLayer& after_layer = {}) const;
   void update_tables(BatchShape shape, const ops::UpdateControl* control);
 
-  // On a mesh, for a replica that has no batch while others have: in place of forward() and of
-  // update_tables(), since its shards of the tables still serve them.
-  void stand_by() { embedder_.table().stand_by(); }
+  // On a mesh, for a replica that has no batch while others have: in place of forward(), backward()
+  // and update_tables(), since its shards of the tables still serve them.
+  void stand_by();
+  void stand_by_for_backward(int32_t* overflowed) const;
   void stand_by_for_update(const ops::UpdateControl* control) {
     embedder_.table().stand_by_for_update(control);
   }
@@ -80,6 +86,7 @@ class Encoder {
   const ModelConfig& config_;
   BatchShape limits_;
   Use use_;
+  std::unique_ptr<ItemList> item_list_;  // or null
   Embedder embedder_;
   ops::Batch batch_;
   std::optional<ops::Batch> later_batch_;

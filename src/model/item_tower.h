@@ -14,13 +14,13 @@ ops::Bags copy_bags(Arena& arena, const EncodedRows& rows);
 
 class ItemTower {
  public:
-  // `terms` has a row for each of the lexicon's. A list may be as long as `rows`.
+  // `terms` has a row for each of the lexicon's.
   ItemTower(Arena& arena, ops::Gemm gemm, Parameter terms, const EncodedRows& rows, Use use);
 
   // For the items of a list, or if that is null for all. See ops/embedding_bag.h.
   void forward(const int32_t* items, const ops::IdDropout& dropout, const Tensor& own,
                const Tensor& out) const;
-  // After forward(), with the same list. It turns `gradient` into that of the own rows.
+  // It turns `gradient` into that of the own rows.
   void backward(const int32_t* items, const ops::IdDropout& dropout, const Tensor& gradient) const;
 
  private:
@@ -29,11 +29,10 @@ class ItemTower {
     Tensor all, listed;  // [items, dimensions]
     int32_t first_term;
 
-    Tensor inputs(const int32_t* items, int64_t count) const {
-      return (items != nullptr ? listed : all).rows(count);
-    }
     Tensor part_of(const Tensor& terms) const { return terms.slice(0, first_term, all.size(1)); }
   };
+
+  Tensor inputs_of(const Projection& projection, const int32_t* items, int64_t count) const;
 
   Device device_;
   ops::Gemm gemm_;

@@ -43,6 +43,16 @@ Initializer uniform_by(int rows) {
   return {Initializer::Kind::kUniform, 1 / std::sqrt(static_cast<float>(rows))};
 }
 
+Array summed_by_pieces(const Array& own, const parallel::Axis& ranks) {
+  return {own.shape, [own, &ranks](const Array::Sink& sink) {
+            own.stream([&](std::span<const float> piece) {
+              std::vector<float> sum(piece.begin(), piece.end());
+              ranks.host().all_reduce({sum.data(), DType::kF32, {std::ssize(sum)}});
+              sink(sum);
+            });
+          }};
+}
+
 }  // namespace
 
 Model::Model(const Device& device, const ModelConfig& config, Use use, const parallel::Mesh* mesh,
@@ -70,9 +80,10 @@ void Model::encode_attributes(Use use) {
       user_bags_ = copy_bags(arena_, encode(lexicon, table, 0, feature.values, Vectors::kInBags));
     } else if (use == Use::kTraining) {
       const Shape shape = own_item_rows().master.shape();
-      tower_.emplace(
-          arena_, gemm(use), parameters_.at(kItemTerms),
-          encode(lexicon, table, 0, feature.values, Vectors::kInBlocks).padded_to(shape[0]), use);
+      tower_.emplace(arena_, gemm(use), parameters_.at(kItemTerms),
+                     encode(lexicon, table, first_item(), held_items(), Vectors::kInBlocks)
+                         .padded_to(shape[0]),
+                     use);
       composed_items_ = arena_.zeros(DType::kF32, shape);
       is_new_ = arena_.zeros(DType::kU8, {shape[0]});
       compose_items();
@@ -100,8 +111,12 @@ void Model::compose_items(const ops::IdDropout& dropout) const {
   if (tower_) tower_->forward(nullptr, dropout, own_item_rows().master, composed_items_);
 }
 
-void Model::mark_new_items(const std::vector<uint8_t>& is_new) {
+void Model::mark_new_items(const std::vector<uint8_t>& of_all) {
   if (!tower_) return;
+  const auto held = [&](int64_t item) {
+    return of_all.begin() + std::min(item, std::ssize(of_all));
+  };
+  const std::vector is_new(held(first_item()), held(first_item() + held_items()));
   upload(device(), is_new, is_new_.rows(std::ssize(is_new)));
   const Tensor own = own_item_rows().master;
   for (int64_t item = 0; item < std::ssize(is_new); ++item) {
@@ -112,7 +127,7 @@ void Model::mark_new_items(const std::vector<uint8_t>& is_new) {
 
 ops::IdDropout Model::id_dropout(const int64_t* step) const {
   return {config_.id_dropout, random_key(config_, Draws::kDroppedIds), step,
-          is_new_.data<uint8_t>()};
+          is_new_.data<uint8_t>(), first_item()};
 }
 
 std::vector<ParameterSpec> Model::parameter_specs() const {
@@ -137,8 +152,10 @@ std::vector<ParameterSpec> Model::parameter_specs() const {
     if (feature.is_dynamic()) continue;
     const int32_t terms = feature.attributes ? feature.attributes->lexicon.terms.size() : 0;
     const bool is_bagged = feature.attributes && feature.scope == Scope::kUser;
-    specs.push_back(
-        growing_spec(dense_table_name(feature), is_bagged ? terms : feature.values, width));
+    if (feature.scope != Scope::kItem) {
+      specs.push_back(
+          growing_spec(dense_table_name(feature), is_bagged ? terms : feature.values, width));
+    }
     if (feature.attributes && !is_bagged) specs.push_back(growing_spec(kItemTerms, terms, width));
   }
   const Initializer papers{Kind::kNormal,
@@ -147,7 +164,25 @@ std::vector<ParameterSpec> Model::parameter_specs() const {
       table_spec(kPositionTable, config_.positions, width,
                  config_.variant == Variant::kPaper ? papers : uniform_by(config_.positions)));
   if (config_.ranking) add_mlp(head());
+  if (!schema.item().is_dynamic()) specs.push_back(item_table_spec());
   return specs;
+}
+
+ParameterSpec Model::item_table_spec() const {
+  const Feature& item = config_.schema.item();
+  ParameterSpec spec = growing_spec(dense_table_name(item), item.values, config_.width);
+  if (item_shard().count == 1) return spec;
+  if (item.values < item_shard().count) {
+    throw InputError("{} replicas cannot share out {} items", item_shard().count, item.values);
+  }
+  spec.shard = {first_item(), held_items()};
+  spec.stored_shape[0] = ops::catalogue_rows(held_items());
+  return spec;
+}
+
+ops::Shard Model::item_shard() const {
+  if (mesh_ == nullptr || !config_.shards_items || config_.schema.item().is_dynamic()) return {};
+  return {mesh_->replicas.rank(), mesh_->replicas.size()};
 }
 
 void Model::add_table(const Feature& feature, Use use) {
@@ -169,6 +204,7 @@ Arrays Model::export_arrays(const Device& reader, const Tensor& buffer) const {
   Arrays arrays = parameters_.export_arrays(reader, buffer);
   if (mesh_ == nullptr) return arrays;
   for (const ParameterSpec& spec : parameters_.specs()) {
+    if (spec.shard) arrays[spec.name] = summed_by_pieces(arrays.at(spec.name), mesh_->replicas);
     if (!spec.heads_at) continue;
     std::vector<float> values = arrays.at(spec.name).collect();
     mesh_->tensor_parallel.host().all_reduce({values.data(), DType::kF32, spec.shape});
@@ -184,7 +220,7 @@ void Model::import_weights(const Arrays& weights, Growth growth) {
     compose_items();
   } else if (item.attributes) {
     const data::AttributeTable& table = item.attributes->table;
-    add_attributes(0, table, 0, std::min(item.values, table.ids.size()));
+    add_attributes(0, table, first_item(), std::min(held_items(), table.ids.size() - first_item()));
   }
 }
 

@@ -17,6 +17,7 @@
 #include "model/mlp.h"
 #include "model/parameters.h"
 #include "ops/batch.h"
+#include "ops/loss/softmax_loss.h"
 
 namespace hastu::parallel {
 struct Mesh;
@@ -50,7 +51,8 @@ class Model {
   const parallel::Mesh* mesh() const { return mesh_; }
   int64_t parameter_count() const { return parameters_.count(); }  // without the dynamic tables
 
-  // See Parameters. On a mesh, all ranks have the whole of every array.
+  // See Parameters. On a mesh, all ranks get the whole of every array. A sharded table comes a
+  // piece at a time, so all have to stream it together.
   Arrays export_weights() const { return export_arrays(device(), parameters_.flat().master); }
   Arrays export_arrays(const Device& reader, const Tensor& buffer) const;
   // Throws InputError, naming the tensor, if one is missing or has another shape.
@@ -70,7 +72,7 @@ class Model {
   // step drops some IDs from it, so evaluation needs another.
   void compose_items(const ops::IdDropout& dropout = {}) const;
   // Items that have no training event get no row of their own, as new ones have none.
-  void mark_new_items(const std::vector<uint8_t>& is_new);
+  void mark_new_items(const std::vector<uint8_t>& of_all);
   ops::IdDropout id_dropout(const int64_t* step) const;
   const ItemTower* item_tower() const { return tower_ ? &*tower_ : nullptr; }  // only in training
 
@@ -86,6 +88,9 @@ class Model {
   // [ops::catalogue_rows(values), padded(width)]; for users' attributes, the terms of user_bags().
   Parameter dense_table(const Feature& feature) const;
   Parameter own_item_rows() const;  // without the features
+  // On a mesh, those two may have only this replica's range of the items. A dense table of items is
+  // the last of the parameters.
+  ops::Shard item_shard() const;
   ops::Bags user_bags() const { return user_bags_; }
   embedding::Table& table(const std::string& name) const { return *tables_.at(name); }
 
@@ -98,6 +103,9 @@ class Model {
   std::vector<ParameterSpec> parameter_specs() const;
   void add_table(const Feature& feature, Use use);
   void encode_attributes(Use use);
+  ParameterSpec item_table_spec() const;
+  int32_t first_item() const { return item_shard().first_of(config_.schema.item().values); }
+  int32_t held_items() const { return item_shard().size_of(config_.schema.item().values); }
 
   ModelConfig config_;
   const parallel::Mesh* mesh_;

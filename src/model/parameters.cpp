@@ -56,8 +56,12 @@ class StoredPiece {
   }
 
  private:
-  // Nothing for a row of another rank's head.
+  // Nothing for a row of another rank's head or shard.
   std::optional<int64_t> offset_of(int64_t row) const {
+    if (spec_.shard) {
+      if (!spec_.shard->holds(first_row_ + row)) return std::nullopt;
+      return (first_row_ + row - spec_.shard->first) * spec_.stored_shape.back();
+    }
     int64_t offset = 0;
     int64_t stride = spec_.stored_shape.back();
     int64_t rest = first_row_ + row;
@@ -153,6 +157,7 @@ Array initial_values(const ParameterSpec& spec, RandomKey key) {
       values.resize(count);
 #pragma omp parallel for if (count > 1 << 14)
       for (int64_t index = 0; index < count; ++index) {
+        if (spec.shard && !spec.shard->holds((first + index) / spec.shape.back())) continue;
         values[index] = draw(spec.initializer, key.child(first + index));
       }
       sink(values);
@@ -165,6 +170,7 @@ void check(const ParameterSpec& spec) {
   const auto fits = [](int64_t size, int64_t stored) { return 1 <= size && size <= stored; };
   Shape held = spec.shape;
   if (spec.heads_at) held[*spec.heads_at] = spec.stored_shape[*spec.heads_at];
+  if (spec.shard) held[0] = spec.shard->count;
   if (held.empty() || !std::ranges::equal(held, spec.stored_shape, fits)) {
     throw InputError(fmt::format("parameter {} of shape {} cannot be stored as {}", spec.name,
                                  to_string(spec.shape), to_string(spec.stored_shape)));

@@ -51,6 +51,13 @@ struct ParameterSpec {
   int first_head = 0;
 
   bool grows = false;  // it has a row for each ID of a vocabulary
+
+  // Of a table that is divided among ranks: the rows that this one stores.
+  struct Rows {
+    int64_t first, count;
+    bool holds(int64_t row) const { return row >= first && row - first < count; }
+  };
+  std::optional<Rows> shard;
 };
 
 // Dense views of the stored shape, aligned to 256 bytes. All are absent for an absent parameter.
@@ -101,15 +108,16 @@ class Parameters {
 
   const Parameter& flat() const { return flat_; }      // all of them, as vectors
   Tensor gradients(size_t first, size_t count) const;  // of a run of specs(), as one vector
-  Parameter find(const std::string& name) const;       // absent if there is none
-  Parameter at(const std::string& name) const;         // throws if there is none
+  int64_t offset_of(size_t index) const { return offsets_[index]; }  // in flat()
+  Parameter find(const std::string& name) const;                     // absent if there is none
+  Parameter at(const std::string& name) const;                       // throws if there is none
 
   // A value depends on the key, its parameter's name and its unpadded index alone.
   void initialize(RandomKey key) const;
 
   // `buffer` is any F32 vector with the layout of flat(): the master values, the gradients, an
   // optimiser's moments. It is read only when an array is streamed, on the stream of `device`.
-  // Other ranks' heads are exported as zeros.
+  // Other ranks' heads and rows are exported as zeros.
   Arrays export_arrays(const Device& device, const Tensor& buffer) const;
 
   // Needs every parameter, in its shape, and no other. Importing the master values sets the working

@@ -57,7 +57,7 @@ std::vector<Window> own_share(const Model& model, std::span<const Window> batch,
 }
 
 std::span<const Window> own_run(const Model& model, std::span<const Window> windows) {
-  if (model.mesh() == nullptr) return windows;
+  if (model.mesh() == nullptr || model.item_shard().count > 1) return windows;
   const parallel::Axis& replicas = model.mesh()->replicas;
   const std::vector<size_t> cuts =
       parallel::cut_evenly(costs_of(model.config(), windows), replicas.size());

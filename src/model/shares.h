@@ -23,11 +23,12 @@ parallel::Room room_for(const ModelConfig& config, int batch_size, int replicas)
 std::vector<Window> own_share(const Model& model, std::span<const Window> batch, BatchShape limits);
 
 // For evaluation, a replica takes consecutive windows, so that the results can be put end to end.
+// If the items are sharded, all take all windows, and it is the search that they share.
 std::span<const Window> own_run(const Model& model, std::span<const Window> windows);
 
 template <class T>
 std::vector<T> joined_runs(const Model& model, std::vector<T> own) {
-  if (model.mesh() == nullptr) return own;
+  if (model.mesh() == nullptr || model.item_shard().count > 1) return own;
   return model.mesh()->replicas.host().all_gather(own);
 }
 

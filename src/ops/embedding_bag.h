@@ -31,10 +31,11 @@ struct IdDropout {
   RandomKey key;
   const int64_t* step = nullptr;    // read on the device, so that a graph draws anew each time
   const uint8_t* is_new = nullptr;  // by item: these always do
+  int32_t first_item = 0;           // of a shard, from which items are counted
 
   HASTU_HOST_DEVICE bool drops(int64_t item) const {
     if (is_new != nullptr && is_new[item] != 0) return true;
-    return rate > 0 && key.child(*step).uniform(item) < rate;
+    return rate > 0 && key.child(*step).uniform(first_item + item) < rate;
   }
 };
 

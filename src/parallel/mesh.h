@@ -30,6 +30,13 @@ class Axis {
   HostCommunicator& host() const { return *host_; }
   Communicator& device() const { return gpu_ ? *gpu_ : *host_; }  // for the model's memory
 
+  // Gives every rank the first one's values.
+  void take_first(const Device& where, const Tensor& values) const {
+    if (size() == 1) return;
+    if (rank() > 0) where.zero(values);
+    device().all_reduce(values);
+  }
+
  private:
   std::unique_ptr<HostCommunicator> host_;
   std::unique_ptr<Communicator> gpu_;

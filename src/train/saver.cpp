@@ -3,14 +3,37 @@
 #include <array>
 #include <chrono>
 
+#include "parallel/mesh.h"
 #include "store/state_json.h"
 
 namespace hastu::train {
+namespace {
+
+constexpr int kNoMoreArrays = -1;
+
+// All ranks have to stream a sharded table together, and only the first one writes. So it announces
+// each array as it comes to it.
+void announce_streams(std::span<model::Array* const> arrays, parallel::HostCommunicator& world) {
+  for (int index = 0; index < std::ssize(arrays); ++index) {
+    arrays[index]->stream = [&world, index, stream = arrays[index]->stream](const auto& sink) {
+      world.broadcast(index);
+      stream(sink);
+    };
+  }
+}
+
+void follow_streams(std::span<model::Array* const> arrays, parallel::HostCommunicator& world) {
+  for (int index = 0; (index = world.broadcast(index)) != kNoMoreArrays;) {
+    arrays[index]->stream([](std::span<const float>) {});
+  }
+}
+
+}  // namespace
 
 void Saver::start(Order order) {
   wait();
   const size_t bytes = 3 * learner_.first_moments().bytes();
-  const bool has_room = bytes < model_.device().free_bytes() / 2;
+  const bool has_room = !is_sharded() && bytes < model_.device().free_bytes() / 2;
   launch(std::move(order), has_room);
   if (!has_room) wait();
 }
@@ -50,6 +73,8 @@ void Saver::launch(Order order, bool copies) {
   checkpoint.optimizer.first_moments = model_.export_arrays(*reader_, buffers[1]);
   checkpoint.optimizer.second_moments = model_.export_arrays(*reader_, buffers[2]);
 
+  if (is_sharded()) return save_together(std::move(checkpoint), order.reports);
+
   stop_ = {};
   may_be_skipped_ = order.may_be_skipped;
   saving_ =
@@ -66,6 +91,25 @@ void Saver::launch(Order order, bool copies) {
                    folder_.save_reports(reports);
                    return stored;
                  });
+}
+
+// On this thread, since it takes collectives.
+void Saver::save_together(store::Checkpoint checkpoint, const store::Reports& reports) {
+  parallel::HostCommunicator& world = model_.mesh()->world;
+  const std::string& table = model_.parameters().specs().back().name;
+  const std::array arrays{&checkpoint.model.weights.at(table),
+                          &checkpoint.optimizer.first_moments.at(table),
+                          &checkpoint.optimizer.second_moments.at(table)};
+  if (world.rank() > 0) {
+    follow_streams(arrays, world);
+  } else {
+    announce_streams(arrays, world);
+    folder_.save(checkpoint, run_.log, {});
+    if (run_.state.at_best()) folder_.keep_as_best();
+    folder_.save_reports(reports);
+    world.broadcast(kNoMoreArrays);
+  }
+  stored_ = here();
 }
 
 bool Saver::is_busy() {

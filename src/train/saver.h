@@ -29,8 +29,8 @@ class Saver {
     bool may_be_skipped = false;  // it is due only by the clock, so the last one can take its place
   };
 
-  // Stores the run as it is now, and then the reports. If the device has no room for the copy, it
-  // returns only when it has.
+  // Stores the run as it is now, and then the reports. If the device has no room for the copy, or
+  // the items are sharded, it returns only when it has.
   void start(Order order);
   // The same when training is over, which needs no copy.
   void save_last(Order order);
@@ -50,6 +50,8 @@ class Saver {
  private:
   Stored here() const { return {run_.state.steps, run_.state.position()}; }
   void launch(Order order, bool copies);
+  bool is_sharded() const { return model_.item_shard().count > 1; }
+  void save_together(store::Checkpoint checkpoint, const store::Reports& reports);
 
   const Run& run_;
   const model::Model& model_;

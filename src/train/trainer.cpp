@@ -80,7 +80,7 @@ class Trainer {
                                    : evaluate_baseline(run_.log, split_, config_)),
         model_(device, config_.model, model::Use::kTraining, course.mesh, start_of(run_)),
         events_(device, config_.model, run_.log),
-        learner_(model_, events_, step_for(config_, split_)),
+        learner_(model_, events_, step_for(config_, split_), split_.train),
         evaluator_(model_, config_, run_.log, events_),
         saver_(run_, model_, learner_, folder_) {
     if (run_.inheritance) restore(*std::exchange(run_.inheritance, {}));

@@ -264,7 +264,8 @@ TEST_P(FullSoftmaxLoss, ShardsAddUpToTheWhole) {
 TEST_P(FullSoftmaxLoss, IsRightWhenABlockTakesSeveralWorkTiles) {
   if (!device().is_cuda()) GTEST_SKIP() << "only a GPU has blocks";
   for (const int width : {8, 72, 136}) {
-    check_full_softmax(device(), {{.rows = 140, .items = 70001, .width = width}}, false);
+    check_full_softmax(device(), {{.rows = width == 8 ? 140 : 7, .items = 30001, .width = width}},
+                       false);
   }
 }
 

@@ -19,52 +19,52 @@ __global__ void __launch_bounds__(kRecordThreads)
   if (threadIdx.x == 0) state->record(sum, *tokens);
 }
 
+// A thread takes four values at a time, so that a warp's accesses cover whole sectors.
 struct Vectors {
   explicit Vectors(const AdamWBuffers& buffers)
-      : count(buffers.master.elements()),
-        master(buffers.master.data<float>()),
-        gradient(buffers.gradient.data<float>()),
-        first_moment(buffers.first_moment.data<float>()),
-        second_moment(buffers.second_moment.data<float>()),
-        working(buffers.working),
-        has_working(buffers.working.present()) {}
+      : master(buffers.master.data<float4>()),
+        gradient(buffers.gradient.data<float4>()),
+        first_moment(buffers.first_moment.data<float4>()),
+        second_moment(buffers.second_moment.data<float4>()),
+        working(buffers.working.data<uint2>()),
+        is_fp16(buffers.working.dtype() == DType::kF16) {}
 
-  int64_t count;
-  float* master;
-  float* gradient;
-  float* first_moment;
-  float* second_moment;
-  AnyFloats working;
-  bool has_working;
+  __device__ __forceinline__ void apply(const detail::AdamWUpdate& update, bool skipped,
+                                        int64_t at) const {
+    const float4 g = gradient[at];
+    float4 w = master[at], first = first_moment[at], second = second_moment[at];
+    gradient[at] = {};
+    if (skipped) return;
+    update(w.x, g.x, first.x, second.x);
+    update(w.y, g.y, first.y, second.y);
+    update(w.z, g.z, first.z, second.z);
+    update(w.w, g.w, first.w, second.w);
+    master[at] = w;
+    first_moment[at] = first;
+    second_moment[at] = second;
+    if (working == nullptr) return;
+    working[at] = is_fp16 ? uint2{pack_pair<Fp16>(w.x, w.y), pack_pair<Fp16>(w.z, w.w)}
+                          : uint2{pack_pair<Bf16>(w.x, w.y), pack_pair<Bf16>(w.z, w.w)};
+  }
+
+  float4 *master, *gradient, *first_moment, *second_moment;
+  uint2* working;
+  bool is_fp16;
 };
 
-// Of kLaneColumns values.
-__device__ __forceinline__ void update_values(const AdamWSettings& settings, const StepState* state,
-                                              const Vectors& vectors, int64_t at) {
-  const StepState step = *state;
-  const LaneValues gradient = load_values(vectors.gradient + at);
-  LaneValues weights = load_values(vectors.master + at);
-  LaneValues first = load_values(vectors.first_moment + at);
-  LaneValues second = load_values(vectors.second_moment + at);
-  store_values(vectors.gradient + at, {});
-  if (step.control.skipped != 0) return;
-
-  const detail::AdamWUpdate update(settings, step);
-#pragma unroll
-  for (int index = 0; index < kLaneColumns; ++index) {
-    update(weights[index], gradient[index], first[index], second[index]);
-  }
-  store_values(vectors.master + at, weights);
-  if (vectors.has_working) vectors.working.store(at, weights);
-  store_values(vectors.first_moment + at, first);
-  store_values(vectors.second_moment + at, second);
-}
+// Each of a thread's two rounds pays for half of the bias corrections.
+constexpr int kUpdateRounds = 2;
 
 __global__ void __launch_bounds__(kUpdateThreads)
-    adamw_kernel(AdamWSettings settings, const StepState* state, Vectors vectors) {
+    adamw_kernel(AdamWSettings settings, const StepState* state, Vectors vectors, int64_t count) {
   await_previous_kernel();
-  const int64_t at = (int64_t{blockIdx.x} * kUpdateThreads + threadIdx.x) * kLaneColumns;
-  if (at < vectors.count) update_values(settings, state, vectors, at);
+  const detail::AdamWUpdate update(settings, *state);
+  const bool skipped = state->control.skipped != 0;
+#pragma unroll
+  for (int round = 0; round < kUpdateRounds; ++round) {
+    const int64_t at = (int64_t{blockIdx.x} * kUpdateRounds + round) * kUpdateThreads + threadIdx.x;
+    if (at < count) vectors.apply(update, skipped, at);
+  }
 }
 
 // Of the places that name a row, any one wins.
@@ -77,20 +77,20 @@ struct ClaimRows {
   }
 };
 
-__global__ void __launch_bounds__(kUpdateThreads)
-    sparse_adamw_kernel(AdamWSettings settings, const StepState* state, Vectors vectors,
-                        ClaimRows claims, int64_t width) {
-  await_previous_kernel();
-  const int64_t at = (int64_t{blockIdx.x} * kUpdateThreads + threadIdx.x) * kLaneColumns;
-  const int64_t place = at / width;
-  const int64_t row = place < claims.touched.count ? claims.touched[place] : -1;
-  if (row < 0 || claims.places[row] != place) return;
-  update_values(settings, state, vectors, at + (row - place) * width);
-}
+struct SparseAdamW {
+  AdamWSettings settings;
+  const StepState* state;
+  Vectors vectors;
+  ClaimRows claims;
+  int64_t pieces;  // of a row
 
-LaunchShape shape_of_update(int64_t values) {
-  return {dim3(ceil_div(values, kUpdateThreads * kLaneColumns)), kUpdateThreads};
-}
+  __device__ void operator()(int64_t index) const {
+    const int64_t place = index / pieces;
+    const int64_t row = claims.touched[place];
+    if (row < 0 || claims.places[row] != place) return;
+    vectors.apply({settings, *state}, state->control.skipped != 0, index + (row - place) * pieces);
+  }
+};
 
 }  // namespace
 
@@ -102,17 +102,19 @@ void record_step(const Device& device, const Tensor& losses, const int32_t* toke
 
 void adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
            const AdamWBuffers& buffers) {
-  launch(device, "AdamW", adamw_kernel, shape_of_update(buffers.master.elements()), settings, state,
-         Vectors(buffers));
+  const int64_t count = buffers.master.elements() / 4;
+  launch(device, "AdamW", adamw_kernel,
+         {dim3(ceil_div(count, kUpdateRounds * kUpdateThreads)), kUpdateThreads}, settings, state,
+         Vectors(buffers), count);
 }
 
 void sparse_adamw(const Device& device, const AdamWSettings& settings, const StepState* state,
                   const AdamWBuffers& table, RowList touched, const Tensor& scratch) {
   const ClaimRows claims{touched, scratch.data<int32_t>()};
-  const int64_t width = table.master.size(1);
+  const int64_t pieces = table.master.size(1) / 4;
   launch_each(device, "the claims on rows", touched.count, claims);
-  launch(device, "sparse AdamW", sparse_adamw_kernel, shape_of_update(touched.count * width),
-         settings, state, Vectors(table), claims, width);
+  launch_each(device, "sparse AdamW", touched.count * pieces,
+              SparseAdamW{settings, state, Vectors(table), claims, pieces});
 }
 
 }  // namespace hastu::ops::gpu

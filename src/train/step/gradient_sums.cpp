@@ -5,8 +5,8 @@
 
 namespace hastu::train {
 
-// The layers' parameters come first.
-GradientSums::GradientSums(const model::Model& model)
+// The layers' parameters come first, and the items' last.
+GradientSums::GradientSums(const model::Model& model, bool sparse_items)
     : model_(model), layers_(model.config().layers) {
   const model::Parameters& parameters = model.parameters();
   const std::vector<model::ParameterSpec>& specs = parameters.specs();
@@ -19,7 +19,11 @@ GradientSums::GradientSums(const model::Model& model)
     while (end < in_layers && !specs[end].heads_at) ++end;
     if (end > first) shared_by_heads_.push_back(parameters.gradients(first, end - first));
   }
-  outside_ = parameters.gradients(in_layers, specs.size() - in_layers);
+  const size_t dense = specs.size() - (sparse_items ? 1 : 0);
+  const size_t replicated = dense - (specs[dense - 1].shard ? 1 : 0);
+  outside_ = parameters.gradients(in_layers, replicated - in_layers);
+  if (replicated < dense) shard_ = parameters.gradients(replicated, 1);
+  dense_ = parameters.gradients(0, dense);
 }
 
 void GradientSums::start_layer(int layer) const {
@@ -39,10 +43,11 @@ void GradientSums::finish(const Tensor& losses, int32_t* overflowed) const {
       tensor_parallel.start_all_reduce(alike);
     }
     tensor_parallel.finish();
+    if (shard_.present()) model_.mesh()->tensor_parallel.take_first(device, shard_);
   }
 
   if (overflowed == nullptr) return;
-  ops::flag_non_finite(device, model_.parameters().flat().gradient, overflowed);
+  ops::flag_non_finite(device, dense_, overflowed);
   const Tensor flag(overflowed, DType::kI32, {1});
   replicas.all_reduce(flag);
   if (tensor_parallel.size() > 1) tensor_parallel.all_reduce(flag);

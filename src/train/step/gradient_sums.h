@@ -5,6 +5,7 @@
 //   of a head             sum                 each has its own
 //   elsewhere in a layer  sum                 sum: see layer::Config
 //   outside the layers    sum                 the first's; the others' equal it but for rounding
+//   a shard of the items  each has its own    the first's
 #pragma once
 
 #include <vector>
@@ -15,7 +16,8 @@ namespace hastu::train {
 
 class GradientSums {
  public:
-  explicit GradientSums(const model::Model& model);
+  // With `sparse_items`, the items' gradient is left to model::ItemList.
+  GradientSums(const model::Model& model, bool sparse_items);
 
   // Its sum goes on beside the backward pass of the layers before it.
   void start_layer(int layer) const;
@@ -28,6 +30,8 @@ class GradientSums {
   std::vector<Tensor> layers_;
   std::vector<Tensor> shared_by_heads_;
   Tensor outside_;
+  Tensor shard_;  // or absent
+  Tensor dense_;  // all of those
 };
 
 }  // namespace hastu::train

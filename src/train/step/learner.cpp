@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "core/error.h"
 #include "core/structs.h"
@@ -18,7 +19,18 @@ void expect(bool holds, const char* rule, double value) {
   if (!holds || !std::isfinite(value)) throw InputError(fmt::format("{}, got {:g}", rule, value));
 }
 
-void check_negatives(const model::Feature& item, const model::StepConfig& config) {
+void check_negatives(const model::Model& model, const model::StepConfig& config) {
+  const model::Feature& item = model.config().schema.item();
+  const int shards = model.item_shard().count;
+  if (mixes_negatives(config)) {
+    expect(config.negatives >= 1, "a sampled softmax needs 1 or more negatives", config.negatives);
+    if (item.is_dynamic()) throw InputError("mixed negatives need a dense table of items");
+    if (model.mesh() == nullptr || shards == model.mesh()->replicas.size()) return;
+    throw InputError("on several replicas, mixed negatives need a sharded table of items");
+  }
+  if (shards > 1 && config.loss != model::Loss::kFullSoftmax) {
+    throw InputError("a sharded table of items needs the full softmax, or mixed negatives");
+  }
   if (!item.is_dynamic() && !config.reads_catalogue()) {
     throw InputError("negatives from the batch need a dynamic table of items");
   }
@@ -46,7 +58,7 @@ model::BatchShape checked_limits(const model::Model& model, const model::Events&
 
   const model::ModelConfig& network = model.config();
   events.check_trainable(network);
-  if (!network.ranking) check_negatives(network.schema.item(), config);
+  if (!network.ranking) check_negatives(model, config);
 
   constexpr int64_t kMostRows = 1 << 29;
   const int replicas = model.mesh() != nullptr ? model.mesh()->replicas.size() : 1;
@@ -78,24 +90,56 @@ int bucket_of(int tokens) {
 
 }  // namespace
 
-Learner::Learner(model::Model& model, const model::Events& events, const model::StepConfig& config)
+Learner::Learner(model::Model& model, const model::Events& events, const model::StepConfig& config,
+                 std::span<const model::Window> training)
     : model_(model),
       events_(events),
       config_(config),
       arena_(model.device()),
+      state_(allocate_structs<ops::StepState>(arena_, 1)),
+      frequencies_(!model.config().ranking && mixes_negatives(config)
+                       ? arena_.zeros(DType::kF32, {model.config().schema.item().values})
+                       : Tensor()),
       encoder_(arena_, model, checked_limits(model, events, config), model::Use::kTraining,
-               catalogue_keys(model, events, config)),
+               catalogue_keys(model, events, config),
+               {is_sparse() ? config.negatives : 0, frequencies_.data<float>(),
+                model.id_dropout(&state()->steps)}),
       objective_(make_objective(arena_, model, encoder_, config)),
       losses_(arena_.zeros(DType::kF32, {encoder_.limits().predictions})),
       output_gradient_(arena_.zeros(model.activation_type(),
                                     {encoder_.limits().rows, model::padded(model.config().width)})),
       first_moment_(arena_.zeros(DType::kF32, model.parameters().flat().master.shape())),
       second_moment_(arena_.zeros(DType::kF32, first_moment_.shape())),
-      state_(allocate_structs<ops::StepState>(arena_, 1)),
       epoch_arena_(model.device()) {
-  if (model.mesh() != nullptr) sums_.emplace(model);
+  if (model.mesh() != nullptr) sums_.emplace(model, is_sparse());
   write_state({}, 0);
   set_learning_rate(config.learning_rate);
+  if (!is_sparse()) return;
+  claims_ = arena_.zeros(DType::kI32, {model.own_item_rows().master.size(0)});
+  count_targets(training);
+}
+
+// Batches are assembled as in training, so that baskets and the types of events count as they will.
+void Learner::count_targets(std::span<const model::Window> training) {
+  if (training.empty()) throw Error("mixed negatives need the windows that will be trained on");
+  begin_epoch(0, training);
+  std::vector<int32_t> counts(frequencies_.size(0));
+  for (; steps_left() > 0; ++next_step_) {
+    const Share& share = shares_[next_step_];
+    if (share.windows == 0) continue;
+    encoder_.load(events_, windows_of_step(next_step_), epoch_key_, shape_of(share.totals));
+    const Tensor targets(encoder_.batch().targets, DType::kI32, {share.totals.predictions});
+    for (const int32_t item : download<int32_t>(model_.device(), targets)) {
+      if (item != ops::kNoItem) ++counts[item];
+    }
+  }
+  if (sums_)
+    model_.mesh()->replicas.host().all_reduce({counts.data(), DType::kI32, frequencies_.shape()});
+  const double all = std::reduce(predictions_.begin(), predictions_.end(), 0.0);
+  std::vector<float> frequencies(counts.size());
+  std::ranges::transform(counts, frequencies.begin(),
+                         [all](int32_t count) { return static_cast<float>(count / all); });
+  upload(model_.device(), frequencies, frequencies_);
 }
 
 void Learner::begin_epoch(int64_t epoch, std::span<const model::Window> windows) {
@@ -176,7 +220,7 @@ void Learner::step(model::BatchShape shape) {
   const int32_t* predictions = encoder_.batch().prediction_count;
   backpropagate(shape, predictions);
   if (int32_t* flag = overflow_flag()) {
-    ops::flag_non_finite(device, model_.parameters().flat().gradient, flag);
+    ops::flag_non_finite(device, dense_part(model_.parameters().flat().gradient), flag);
   }
   ops::record_step(device, losses_.rows(shape.predictions), predictions, state());
   encoder_.update_tables(shape, &state()->control);
@@ -193,8 +237,7 @@ void Learner::step_on_mesh(size_t step) {
   const model::BatchShape shape = shape_of(shares_[step].totals);
   device.zero(losses_);
   if (idle) {
-    encoder_.stand_by();
-    for (int layer = model_.config().layers; layer-- > 0;) sums_->start_layer(layer);
+    stand_by(predictions);
   } else {
     encoder_.load(events_, windows_of_step(step), epoch_key_, shape);
     backpropagate(shape, predictions);
@@ -214,8 +257,7 @@ int32_t* Learner::overflow_flag() const {
 }
 
 void Learner::backpropagate(model::BatchShape shape, const int32_t* prediction_count) {
-  const ops::IdDropout dropout = model_.id_dropout(&state()->steps);
-  model_.compose_items(dropout);
+  compose_catalogue();
   const Predictions predictions{.outputs = encoder_.forward(shape),
                                 .mean = {prediction_count, &state()->scale.value},
                                 .losses = losses_.rows(shape.predictions),
@@ -224,25 +266,60 @@ void Learner::backpropagate(model::BatchShape shape, const int32_t* prediction_c
   encoder_.backward(shape, predictions.output_gradient, overflow_flag(), [&](int layer) {
     if (sums_) sums_->start_layer(layer);
   });
-  if (const model::ItemTower* tower = model_.item_tower()) {
-    tower->backward(nullptr, dropout, model_.own_item_rows().gradient);
+  backpropagate_catalogue();
+}
+
+// A shard of the items has its part in the others' look-ups, and in their full softmax.
+void Learner::stand_by(const int32_t* prediction_count) {
+  const bool has_shard = model_.item_shard().count > 1;
+  if (has_shard) compose_catalogue();
+  encoder_.stand_by();
+  if (has_shard && !is_sparse()) {
+    const Tensor none = output_gradient_.rows(0);
+    objective_({}, {none, {prediction_count, &state()->scale.value}, losses_.rows(0), none});
   }
+  for (int layer = model_.config().layers; layer-- > 0;) sums_->start_layer(layer);
+  encoder_.stand_by_for_backward(overflow_flag());
+  if (has_shard) backpropagate_catalogue();
+}
+
+// These two add items' features to all their rows. A sparse step does so for its list alone.
+void Learner::compose_catalogue() const {
+  if (!is_sparse()) model_.compose_items(model_.id_dropout(&state()->steps));
+}
+
+void Learner::backpropagate_catalogue() const {
+  if (is_sparse() || model_.item_tower() == nullptr) return;
+  model_.item_tower()->backward(nullptr, model_.id_dropout(&state()->steps),
+                                model_.own_item_rows().gradient);
+}
+
+Tensor Learner::dense_part(const Tensor& flat) const {
+  const model::Parameters& parameters = model_.parameters();
+  return is_sparse() ? flat.rows(parameters.offset_of(parameters.specs().size() - 1)) : flat;
 }
 
 void Learner::update_weights() {
   const model::Parameter& all = model_.parameters().flat();
-  ops::adamw(model_.device(),
-             {.beta1 = config_.beta1,
-              .beta2 = config_.beta2,
-              .epsilon = config_.epsilon,
-              .weight_decay = config_.weight_decay,
-              .plain_sgd = config_.optimizer == model::DenseOptimizer::kSgd},
-             state(),
-             {.master = all.master,
-              .gradient = all.gradient,
-              .first_moment = first_moment_,
-              .second_moment = second_moment_,
-              .working = all.working});
+  ops::AdamWSettings settings{.beta1 = config_.beta1,
+                              .beta2 = config_.beta2,
+                              .epsilon = config_.epsilon,
+                              .weight_decay = config_.weight_decay,
+                              .plain_sgd = config_.optimizer == model::DenseOptimizer::kSgd};
+  ops::adamw(model_.device(), settings, state(),
+             {dense_part(all.master), dense_part(all.gradient), dense_part(first_moment_),
+              dense_part(second_moment_), dense_part(all.working)});
+  if (!is_sparse()) return;
+  if (getenv("XB")) settings.beta1 = atof(getenv("XB"));         // XXX
+  if (getenv("XW")) settings.weight_decay = atof(getenv("XW"));  // XXX
+  const Tensor rows = model_.own_item_rows().master;
+  const auto table_in = [&](const Tensor& flat) {
+    return flat.slice(0, dense_part(flat).size(0), rows.elements()).reshape(rows.shape());
+  };
+  ops::sparse_adamw(
+      model_.device(), settings, state(),
+      {rows, table_in(all.gradient), table_in(first_moment_), table_in(second_moment_)},
+      encoder_.touched_items(), claims_);
 }
 
 void Learner::set_learning_rate(float rate) {

@@ -34,7 +34,9 @@ struct Progress {
 class Learner {
  public:
   // Allocates all that a step needs, or throws OutOfMemory. `model` and `events` must outlive it.
-  Learner(model::Model& model, const model::Events& events, const model::StepConfig& config);
+  // Only mixed negatives need `training`, which is all the windows of an epoch.
+  Learner(model::Model& model, const model::Events& events, const model::StepConfig& config,
+          std::span<const model::Window> training = {});
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
 
@@ -68,8 +70,14 @@ class Learner {
   void step(model::BatchShape shape);  // on the batch that the encoder holds
   void step_on_mesh(size_t step);
   void backpropagate(model::BatchShape shape, const int32_t* prediction_count);
+  void stand_by(const int32_t* prediction_count);  // in its place
+  void compose_catalogue() const;
+  void backpropagate_catalogue() const;
+  void count_targets(std::span<const model::Window> training);
   void update_weights();
-  int32_t* overflow_flag() const;  // null unless the loss is scaled
+  bool is_sparse() const { return frequencies_.present(); }
+  Tensor dense_part(const Tensor& flat) const;  // all but a table that is updated sparsely
+  int32_t* overflow_flag() const;               // null unless the loss is scaled
   ops::StepState* state() const { return state_.data<ops::StepState>(); }
   ops::StepState read_state() const;
   void write_state(const store::OptimizerState& saved, float learning_rate) const;
@@ -78,10 +86,12 @@ class Learner {
   const model::Events& events_;
   model::StepConfig config_;
   Arena arena_;
+  Tensor state_;
+  Tensor frequencies_, claims_;  // by item, and only for mixed negatives
   model::Encoder encoder_;
   Objective objective_;
   Tensor losses_, output_gradient_;
-  Tensor first_moment_, second_moment_, state_;
+  Tensor first_moment_, second_moment_;
   std::map<model::BatchShape, std::function<void()>> graphs_;
   std::optional<GradientSums> sums_;  // on a mesh
 

@@ -5,6 +5,7 @@
 #include "ops/loss/label_loss.h"
 #include "ops/loss/sampled_softmax.h"
 #include "ops/norm/l2_norm.h"
+#include "train/step/sharded_softmax.h"
 
 namespace hastu::train {
 namespace {
@@ -18,33 +19,38 @@ class ItemObjective {
     const ops::LossLimits limits{.rows = encoder.limits().predictions,
                                  .items = encoder.items().most,
                                  .width = model::padded(model.config().width)};
-    if (config.loss == model::Loss::kSampledSoftmax) {
+    if (config.loss == model::Loss::kSampledSoftmax && !mixes_negatives(config)) {
       softmax_ = ops::SampledSoftmax(arena, model.gemm(), limits, config.negatives);
+    } else if (config.loss == model::Loss::kFullSoftmax && model.item_shard().count > 1) {
+      softmax_ = ShardedSoftmax(arena, model, limits);
     } else {
       softmax_ = ops::FullSoftmax(arena, model.gemm(model::Use::kTraining), limits);
     }
     const DType type = model.device().activation_type();
     users_ = arena.zeros(type, {limits.rows, limits.width});
     user_gradient_ = arena.zeros(type, users_.shape());
-    catalogue_ = arena.zeros(type, {ops::catalogue_rows(limits.items), limits.width});
+    catalogue_ = arena.zeros(type, encoder.items().rows.master.shape());
   }
 
   void operator()(model::BatchShape shape, const Predictions& predictions) const {
     const Device& device = model_.device();
     const ops::Batch& batch = encoder_.batch();
-    const model::Parameter items = encoder_.items().rows;
+    const model::Encoder::Items listed = encoder_.items();
+    const model::Parameter& items = listed.rows;
     const ops::LossProblem problem{.users = users_.rows(shape.predictions),
-                                   .catalogue = catalogue_,
-                                   .targets = batch.targets,
+                                   .catalogue = catalogue_.rows(items.master.size(0)),
+                                   .targets = listed.targets,
                                    .mean = predictions.mean,
                                    .keys = batch.prediction_keys,
                                    .temperature = model_.config().temperature,
                                    .losses = predictions.losses,
                                    .user_gradient = user_gradient_.rows(shape.predictions),
                                    .catalogue_gradient = items.gradient,
-                                   .drawn_from = from_batch_ ? encoder_.items().count : nullptr};
+                                   .drawn_from = from_batch_ ? listed.count : nullptr,
+                                   .sample = listed.sample,
+                                   .weights = batch.weights};
     ops::l2_normalize(device, predictions.outputs, problem.users, batch.predicting_rows);
-    ops::l2_normalize(device, items.master, catalogue_);
+    ops::l2_normalize(device, items.master, problem.catalogue);
     softmax_(problem);
 
     // The items' gradient began the step as zero, so it now holds that of the unit vectors alone.

@@ -9,6 +9,12 @@
 
 namespace hastu::train {
 
+// Whether a retrieval model's step is the sparse one: see model/item_list.h.
+inline bool mixes_negatives(const model::StepConfig& config) {
+  return config.loss == model::Loss::kSampledSoftmax &&
+         config.negatives_from == model::Negatives::kMixed;
+}
+
 struct Predictions {
   Tensor outputs;  // the encoder's
   ops::LossMean mean;

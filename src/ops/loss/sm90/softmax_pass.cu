@@ -5,8 +5,6 @@
 //
 //   tensor cores   scores 0           scores 1   sums 0       scores 2   sums 1
 //   other units              exp 0               exp 1                   exp 2
-#define CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED  // for 80 columns; slow to compile
-
 #include <cutlass/arch/reg_reconfig.h>
 
 #include "gpu/launch.cuh"
@@ -28,6 +26,12 @@ struct Tiling {
   int stages;
   int slots;  // copies of the resident rows; with two, the next work tile's load early
 };
+
+// Timed on an H200. At width 64 the exponentials take as long as the GEMMs. At 256 the sums leave
+// registers for 80 columns, which are no faster than 64.
+constexpr Tiling kNarrow{.width = 64, .warpgroups = 2, .columns = 128, .stages = 6, .slots = 2};
+constexpr Tiling kMedium{.width = 128, .warpgroups = 3, .columns = 64, .stages = 6, .slots = 2};
+constexpr Tiling kWide{.width = 256, .warpgroups = 2, .columns = 64, .stages = 5, .slots = 1};
 
 template <Tiling kTiling>
 class SoftmaxKernel {
@@ -55,7 +59,6 @@ class SoftmaxKernel {
         schedule_(pass, kRows, kColumns, blocks) {}
 
   int work_tiles() const { return schedule_.count(); }
-  int flags = 0;
 
   // One lane issues the TMA loads, and all of them copy the columns' bias.
   __device__ __forceinline__ void run_producer(Shared& shared) const {
@@ -76,8 +79,6 @@ class SoftmaxKernel {
 #pragma unroll 1
       for (int step = work.first_step; step < work.end_step; ++step) {
         load_columns(shared, stages.take(), step * kColumns);
-        if ((flags & 1) && step == max(work.first_step, work.end_step - kPrefetchSteps))
-          prefetch_sums(work.row);
       }
     }
   }
@@ -167,14 +168,12 @@ class SoftmaxKernel {
       issue_sums(previous);
       ping_pong.pass_turn();
       await_sums(previous);
-      if (!(flags & 2)) fragment.add_to_outputs(a_, first_row, sums);
+      fragment.add_to_outputs(a_, first_row, sums);
     }
     ping_pong.end();
   }
 
  private:
-  static constexpr int kPrefetchSteps = 12;
-
   template <int kTileRows>
   __device__ __forceinline__ static void load(const MatrixMap& matrix, int row, Element* tile,
                                               uint64_t* full) {
@@ -202,17 +201,6 @@ class SoftmaxKernel {
       if (column < kColumns) shared.column_bias[stage.index][column] = bias[part];
     }
     shared.column_pipeline.producer_commit(stage);
-  }
-
-  // Brings the rows that the epilogue will add to into L2.
-  __device__ __forceinline__ void prefetch_sums(int first_row) const {
-    constexpr int kLineFloats = 32;
-    const float* sums = a_.sums + int64_t{first_row} * a_.width;
-    const int count = min(kRows, a_.rows - first_row) * a_.width;
-#pragma unroll 1
-    for (int at = lane_index() * kLineFloats; at < count; at += kWarpSize * kLineFloats) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(sums + at));
-    }
   }
 
   MatrixMap rows_, columns_;
@@ -248,8 +236,7 @@ template <Tiling kTiling>
 void run(const Device& device, const SoftmaxPass& pass) {
   using Kernel = SoftmaxKernel<kTiling>;
   const int blocks = device.gpu().multiprocessors;
-  Kernel kernel(pass, blocks);
-  kernel.flags = getenv("XF") ? atoi(getenv("XF")) : 1;
+  const Kernel kernel(pass, blocks);
   launch(device, "the sm90 softmax", softmax_pass_kernel<Kernel>,
          {dim3(std::min(kernel.work_tiles(), blocks)), Kernel::kThreads,
           sizeof(typename Kernel::Shared)},
@@ -260,17 +247,7 @@ void run(const Device& device, const SoftmaxPass& pass) {
 
 void softmax_pass(const Device& device, const SoftmaxPass& pass) {
   const int64_t width = pass.rows.size(1);
-  const int v = getenv("XV") ? atoi(getenv("XV")) : 0;
-  if (width <= 64) {
-    if (v == 1) return run<Tiling{64, 2, 128, 6, 2}>(device, pass);
-    return run<Tiling{64, 3, 128, 6, 2}>(device, pass);
-  }
-  if (width <= 128) {
-    if (v == 1) return run<Tiling{128, 3, 64, 6, 2}>(device, pass);
-    return run<Tiling{128, 2, 128, 4, 2}>(device, pass);
-  }
-  if (v == 1) return run<Tiling{256, 2, 64, 5, 1}>(device, pass);
-  run<Tiling{256, 2, 80, 4, 1}>(device, pass);
+  (width <= 64 ? run<kNarrow> : width <= 128 ? run<kMedium> : run<kWide>)(device, pass);
 }
 
 }  // namespace hastu::ops::sm90
