@@ -41,6 +41,23 @@ RetrievalArgs.num_negatives = 5)");
             std::pair(model::Loss::kSampledSoftmax, 5));
 }
 
+TEST(AutoRecipe, SamplesWithMixedNegativesUnlessTheyAreToBeFew) {
+  using model::Negatives;
+  const auto negatives_for = [](const std::string& text) {
+    const model::StepConfig step = chosen_for(test::labelled_log(), text).step;
+    return std::pair(step.negatives_from, step.negatives);
+  };
+  const std::string sampled = "RetrievalArgs.loss = 'sampled_softmax'\n";
+  EXPECT_EQ(negatives_for(sampled), std::pair(Negatives::kMixed, 4096));
+  EXPECT_EQ(negatives_for("RetrievalArgs.num_negatives = 2000"),
+            std::pair(Negatives::kMixed, 2000));
+  EXPECT_EQ(negatives_for("RetrievalArgs.num_negatives = 99"),
+            std::pair(Negatives::kCatalogue, 99));
+  EXPECT_EQ(negatives_for(sampled + "RetrievalArgs.negatives_from = 'catalogue'"),
+            std::pair(Negatives::kCatalogue, 256));
+  EXPECT_EQ(negatives_for("NetworkArgs.embeddings = 'dynamic'"), std::pair(Negatives::kBatch, 256));
+}
+
 TEST(AutoRecipe, LeavesAWholeRecipeAlone) {
   const std::string shape = R"(
 NetworkArgs.num_layers = 1

@@ -96,9 +96,13 @@ std::map<std::string, Task> combined_tasks() {
   for (const auto& [name, config] : retrieval_combinations()) {
     tasks[name + "; catalogue"] = {config, {.negatives = 40}};
     tasks[name + "; full"] = {config, {.loss = model::Loss::kFullSoftmax}};
-    if (!config.schema.item().is_dynamic()) continue;
-    tasks[name + "; batch"] = {config,
-                               {.negatives = 40, .negatives_from = model::Negatives::kBatch}};
+    if (config.schema.item().is_dynamic()) {
+      tasks[name + "; batch"] = {config,
+                                 {.negatives = 40, .negatives_from = model::Negatives::kBatch}};
+    } else if (config.schema.has(model::Scope::kUser)) {
+      tasks[name + "; mixed"] = {config,
+                                 {.negatives = 400, .negatives_from = model::Negatives::kMixed}};
+    }
   }
   for (const auto& [name, config] : ranking_combinations()) tasks[name] = {config};
   return tasks;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "model/feature_rig.h"
 #include "model/vocabulary.h"
 #include "support/fixtures.h"
 
@@ -28,13 +29,13 @@ Training::Training(const Device& device, const model::ModelConfig& config,
                    const model::StepConfig& steps, const TinyLog& log)
     : model(device, config, model::Use::kTraining),
       events(device, config, log.interactions(config.schema.item().values)),
-      learner(model, events, steps) {}
+      learner(model, events, steps, log.windows) {}
 
 Training::Training(const Device& device, const model::ModelConfig& config,
                    const model::StepConfig& steps, const data::Interactions& log)
     : model(device, fitted(config, log), model::Use::kTraining),
       events(device, model.config(), log),
-      learner(model, events, steps) {}
+      learner(model, events, steps, whole_windows(log, model.config())) {}
 
 double Training::epoch(int64_t number, std::span<const model::Window> windows) {
   learner.begin_epoch(number, windows);

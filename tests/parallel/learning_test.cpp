@@ -172,6 +172,51 @@ TEST_P(OnRanksTraining, DynamicItemsUnderASoftmaxOverTheCatalogueMatchOneProcess
   }
 }
 
+// Mixed negatives are those of a replica's windows, so a batch of one is as in one process.
+TEST_P(OnRanksTraining, ShardedItemsMatchOneProcess) {
+  ModelConfig config = recipes().at("retrieval");
+  config.shards_items = true;
+  model::StepConfig full = kSteps, mixed = kSteps;
+  full.loss = model::Loss::kFullSoftmax;
+  mixed.negatives_from = model::Negatives::kMixed;
+  mixed.batch_size = 1;
+  for (const model::StepConfig& steps : {full, mixed}) {
+    Session alone(device(), config, steps, log());
+    const Result expected = trained(alone, 0, 2);
+    const std::vector<Window> windows = windows_for(config);
+    for (const auto [ranks, parts] : {Shape{2, 2}, Shape{4, 1}, Shape{4, 2}}) {
+      SCOPED_TRACE(
+          fmt::format("batches of {} on {} ranks in {} parts", steps.batch_size, ranks, parts));
+      const Layout layout(device(), ranks, parts);
+      Session shared(device(), config, steps, log(), &layout.mesh);
+      EXPECT_LE(shared.model.own_item_rows().master.size(0),
+                ops::catalogue_rows(ceil_div(log().item_count(), ranks / parts)));
+      expect_same(trained(shared, 0, 2), expected, true);
+      shared.model.import_weights(alone.model.export_weights());
+      EXPECT_EQ(predictions_of(shared, windows), predictions_of(alone, windows));
+    }
+  }
+}
+
+TEST_P(OnRanksTraining, AShardedSearchFindsTheSameItems) {
+  ModelConfig config = recipes().at("retrieval");
+  config.shards_items = true;
+  const Layout layout(device(), 4, 1);
+  const infer::Predictions predictions = infer::predictions_of(log(), windows_for(config), false);
+  const auto ranks_on = [&](const parallel::Mesh* mesh, const infer::Allowed& allowed) {
+    const Session session(device(), config, {.loss = model::Loss::kFullSoftmax}, log(), mesh);
+    const infer::Ranks ranks =
+        infer::WindowScorer(session.model, log().item_ids)
+            .rank(session.events, predictions, model::Removed::kHistory, nullptr, 20, allowed);
+    return std::pair(ranks.of_targets, ranks.best);
+  };
+  const auto some = std::make_shared<infer::ItemSet>(log().item_count());
+  for (int32_t item = 0; item < log().item_count(); item += 3) some->insert(item);
+  for (const infer::Allowed& allowed : {infer::Allowed(), infer::Allowed(some)}) {
+    EXPECT_EQ(ranks_on(&layout.mesh, allowed), ranks_on(nullptr, allowed));
+  }
+}
+
 TEST_P(OnRanksTraining, NegativesFromTheBatchAreThoseOfAReplica) {
   const ModelConfig config = feature_recipes().at("projected retrieval");
   Session alone(device(), config, steps_for(config), log());
@@ -273,6 +318,8 @@ class OnRanksGradients : public OnRanks {
     for (const auto& [name, config] : recipes()) tasks[name] = {config};
     tasks["candidates"].model.schema = feature_recipes().at("candidates").schema;  // SGD
     tasks["full softmax"] = combined_tasks().at("dynamic items among dense features; full");
+    tasks["sharded items"] = combined_tasks().at("dense with summed actions; full");
+    tasks["sharded items"].model.shards_items = true;
     for (const auto& [name, task] : tasks) {
       SCOPED_TRACE(fmt::format("{} on {} ranks in {} parts", name, layout.world->size(),
                                layout.mesh.tensor_parallel.size()));

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "model/feature_rig.h"
 #include "model/retrieval_rig.h"
 #include "parallel/mpi_job.h"
 
@@ -44,7 +45,7 @@ Session::Session(const Device& device, const model::ModelConfig& config,
                  const parallel::Mesh* mesh)
     : model(device, fitted(config, log), model::Use::kTraining, mesh),
       events(device, model.config(), log),
-      learner(model, events, steps) {}
+      learner(model, events, steps, whole_windows(log, model.config())) {}
 
 std::vector<float> Session::epoch(int64_t number, std::span<const model::Window> windows) {
   learner.begin_epoch(number, windows);

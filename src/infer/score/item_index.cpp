@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "core/error.h"
 #include "core/structs.h"
 #include "data/log/id_key.h"
+#include "infer/score/sharded_search.h"
+#include "parallel/mesh.h"
 
 namespace hastu::infer {
 namespace {
@@ -18,7 +21,7 @@ ops::UnitVectors vectors_for(Arena& arena, const model::Model& model, const data
   if (item.is_dynamic() ? items.size() != item.values : items.size() > item.values) {
     throw InputError("the model has {} items, but got the IDs of {}", item.values, items.size());
   }
-  return {arena, item.values, model::padded(model.config().width),
+  return {arena, model.item_shard().size_of(item.values), model::padded(model.config().width),
           item.is_dynamic() ? Tensor() : model.dense_table(item).master};
 }
 
@@ -50,7 +53,12 @@ ItemIndex::ItemIndex(Arena& arena, const model::Model& model, const data::IdMap&
       items_(vectors_for(arena, model, items)),
       users_(arena, limits.users, items_.view().width),
       search_(ops::make_search(arena, items_, users_, std::min(limits.top, size()))),
-      sets_(arena.device(), size()) {
+      sets_(arena.device(), model.config().schema.item().values) {
+  if (model.item_shard().count > 1) {
+    search_ =
+        std::make_unique<ShardedSearch>(arena, std::move(search_), model.mesh()->replicas.host(),
+                                        model.config().schema.item().values);
+  }
   if (model.config().schema.item().is_dynamic()) {
     table_.emplace(arena, model, model::KeyCounts{.items = std::min(size(), kItemsAtOnce)},
                    model::Use::kInference);
@@ -71,7 +79,9 @@ void ItemIndex::refresh(int32_t first, int32_t count) {
 
 void ItemIndex::set_priors(std::span<const float> priors) {
   if (!priors.empty()) {
-    items_.set_priors(0, priors);
+    const size_t first = model_.item_shard().first_of(model_.config().schema.item().values);
+    priors = priors.subspan(std::min(first, priors.size()));
+    items_.set_priors(0, priors.first(std::min<size_t>(size(), priors.size())));
   } else if (has_priors_) {
     items_.set_priors(0, std::vector<float>(size()));
   }

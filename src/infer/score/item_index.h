@@ -36,7 +36,8 @@ class ItemIndex {
     int top = 0;
   };
 
-  // `model` must outlive it. An item that a dynamic table does not hold is read as zeros.
+  // `model` must outlive it. An item that a dynamic table does not hold is read as zeros. Of a
+  // sharded table it has this replica's rows, and search() covers all.
   ItemIndex(Arena& arena, const model::Model& model, const data::IdMap& items, Limits limits);
   ItemIndex(const ItemIndex&) = delete;
   ItemIndex& operator=(const ItemIndex&) = delete;

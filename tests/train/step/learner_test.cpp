@@ -49,9 +49,8 @@ TEST(Learner, GradientsMatchFiniteDifferences) {
   }
 }
 
-TEST(Learner, ResumesBitForBitOnAnyNumberOfThreads) {
+void expect_resumes_bit_for_bit(const StepConfig& steps) {
   const ModelConfig config = smooth_config();
-  const StepConfig steps{.batch_size = 3};
   const TinyLog log = random_log(config.schema.item().values, {150, 99, 3, 70, 1, 140, 33});
   const int usual_threads = omp_get_max_threads();
   omp_set_num_threads(1);
@@ -69,6 +68,45 @@ TEST(Learner, ResumesBitForBitOnAnyNumberOfThreads) {
 
   EXPECT_EQ(after.learner.export_state().steps, 3);
   expect_near(weights_of(after), weights_of(unbroken), 0);
+}
+
+TEST(Learner, ResumesBitForBitOnAnyNumberOfThreads) {
+  expect_resumes_bit_for_bit({.batch_size = 3});
+  expect_resumes_bit_for_bit({.batch_size = 3, .negatives_from = Negatives::kMixed});
+}
+
+TEST(Learner, ManyMixedNegativesGiveTheFullSoftmaxsGradient) {
+  ModelConfig config = smooth_config();
+  config.input_dropout = config.layer_dropout = 0;
+  const TinyLog log = random_log(config.schema.item().values, {12, 1, 7});
+  const auto gradients_with = [&](const StepConfig& steps) {
+    Training training(Device::cpu(), config, steps, log);
+    training.model.import_weights(streamed(lively_weights(config)));
+    training.epoch(0, log.windows);
+    return first_moments_of(training);
+  };
+  StepConfig mixed = probing(Loss::kSampledSoftmax, 3);
+  mixed.negatives = 1 << 16;
+  mixed.negatives_from = Negatives::kMixed;
+  expect_near(gradients_with(mixed), gradients_with(probing(Loss::kFullSoftmax, 3)), 0.05);
+}
+
+TEST(Learner, AStepWithMixedNegativesChangesOnlyTheRowsThatItReads) {
+  ModelConfig config = smooth_config();
+  config.schema = dense_items(5000);
+  const TinyLog log = random_log(5000, {12, 1, 7});
+  Training training(
+      Device::cpu(), config,
+      {.batch_size = 3, .negatives = 16, .negatives_from = Negatives::kMixed, .weight_decay = 0.1F},
+      log);
+  const std::vector<float> before = weights_of(training).at("item_embedding.weight").values;
+  training.epoch(0, log.windows);
+  const std::vector<float> after = weights_of(training).at("item_embedding.weight").values;
+  int changed = 0;
+  for (size_t first = 0; first < after.size(); first += config.width) {
+    changed += after[first] != before[first] ? 1 : 0;
+  }
+  EXPECT_EQ(changed, 23 + 8);  // the events' items, and the uniform negatives
 }
 
 TEST(Learner, StartsFromThePapersDeviations) {
