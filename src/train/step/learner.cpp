@@ -310,8 +310,7 @@ void Learner::update_weights() {
              {dense_part(all.master), dense_part(all.gradient), dense_part(first_moment_),
               dense_part(second_moment_), dense_part(all.working)});
   if (!is_sparse()) return;
-  if (getenv("XB")) settings.beta1 = atof(getenv("XB"));         // XXX
-  if (getenv("XW")) settings.weight_decay = atof(getenv("XW"));  // XXX
+  settings.beta1 = 0;  // momentum would hold a gradient back until its row is next touched
   const Tensor rows = model_.own_item_rows().master;
   const auto table_in = [&](const Tensor& flat) {
     return flat.slice(0, dense_part(flat).size(0), rows.elements()).reshape(rows.shape());
