@@ -104,19 +104,22 @@ TEST_F(Mpirun, ACheckpointOfFourRanksResumesOnOneTwoAndThree) {
 TEST_F(Mpirun, AShardedTableWithFeaturesIsSavedAndResumed) {
   std::string items = "item,shelf,vector\n";
   for (int item = 0; item < 23; ++item) {
-    items += fmt::format("{},s{},\"[{}, {}, 1]\"\n", item, item % 4, item % 5, item % 3);
+    items += fmt::format("{},s{},\"[{}.5, -{}.25, 0.1]\"\n", item, item % 4, item % 5, item % 3);
   }
   folder_.write("items.csv", items);
   const std::string train =
       "train --device cpu --data ratings.csv --items items.csv --json --epochs 2 "
       "--set NetworkArgs.hidden_size=8 --set TrainerArgs.train_batch_size=1 "
       "--set RetrievalArgs.negatives_from=mixed --set RetrievalArgs.num_negatives=16 --out ";
-  const json alone = json_on(1, train + "alone");
-  const json sharded = json_on(3, train + "run");
-  EXPECT_NEAR(sharded["history"][1]["loss"], alone["history"][1]["loss"], 1e-5);
-  EXPECT_NEAR(sharded["hstu_alone"]["mrr"], alone["hstu_alone"]["mrr"], 1e-6);
-  EXPECT_EQ(json_of("recommend run --user 3 --device cpu")["items"],
+  const std::string in_fp32 = " --set TrainerArgs.recipe=fixed";
+  const json alone = json_on(1, train + "alone" + in_fp32);
+  const json shared = json_on(3, train + "shared" + in_fp32);
+  EXPECT_NEAR(shared["history"][1]["loss"], alone["history"][1]["loss"], 2e-6);
+  EXPECT_EQ(shared["test"], alone["test"]);
+  EXPECT_EQ(json_of("recommend shared --user 3 --device cpu")["items"],
             json_of("recommend alone --user 3 --device cpu")["items"]);
+
+  const json sharded = json_on(3, train + "run");  // in stages
   EXPECT_EQ(json_on(2, kResume + "run")["test"], sharded["test"]);
 }
 

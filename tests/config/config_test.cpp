@@ -77,7 +77,8 @@ TEST(Config, NamesTheLineAndTheFault) {
       {"NetworkArgs.actions = 'mean'", R"(must be "token" or "sum" or "none")"},
       {"NetworkArgs.contexts = 'sum'", R"(must be "token" or "none")"},
       {"NetworkArgs.preset = 'meta'", R"(must be "paper" or "nvidia")"},
-      {"RetrievalArgs.negatives_from = 'batch'", R"(must be "catalogue" with dense embeddings)"},
+      {"RetrievalArgs.negatives_from = 'batch'",
+       R"(must be "catalogue" or "mixed" with dense embeddings)"},
       {"TrainerArgs.early_stopping_metric = 'AUC'", "which retrieval does not have"},
       {"DatasetArgs.validation = False\nTrainerArgs.early_stopping_patience = 1", "needs"},
       {"DatasetArgs.test_fraction = 0.9\nDatasetArgs.split = 'by_ratio'\n"
