@@ -12,7 +12,8 @@ readonly nccl_versions='>=2.20,<3'
 readonly arrow_requirement='pyarrow>=27,<28'
 readonly sass_requirements=('nvidia-cuda-cuobjdump>=13,<14' 'nvidia-cuda-nvdisasm>=13,<14')
 readonly compiler=${CXX:-c++}
-readonly test_requirements=('torch>=2.11,<2.12' 'nanobind>=2.7,<4' pytest safetensors numpy)
+readonly test_requirements=('torch>=2.11,<2.12' 'nanobind>=2.7,<4' pytest safetensors numpy
+  'tensorboardX>=2.6,<3')
 readonly lint_requirements=('ruff>=0.17,<0.18' 'mypy>=2.5,<2.6')
 # From version 22 on, clang-tidy skips system headers, and is three times as fast as Debian's.
 readonly llvm_packages=(clang-tools=22 clang-22 llvm-openmp=22)

@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 #include "data/items/attribute_reader.h"
+#include "data/items/where.h"
 #include "support/fixtures.h"
 #include "support/fuzz.h"
 #include "support/message_of.h"
@@ -86,6 +87,23 @@ TEST_F(ItemTable, ReadsTablesWithoutAHeader) {
             "ball: toys; cup: home");
 }
 
+TEST_F(ItemTable, SpellsDatesInTheirOrder) {
+  for (const char* rows : {"1,31/01/2024\n2,02/03/2024\n", "1,1/31/2024\n2,3/2/2024\n",
+                           "1,31 Jan 2024\n2,2024-03-02T00:00:00\n"}) {
+    EXPECT_EQ(spell_rows(read(std::string("item,added\n") + rows)), "1: 2024-01-31; 2: 2024-03-02");
+  }
+  const AttributeTable open = read("item,added\n1,01/02/2024\n");
+  EXPECT_THAT(test::message_of([&] { Where::parse("added>2024-01-15", open); }),
+              HasSubstr("column \"added\" has \"01/02/2024\""));
+}
+
+TEST_F(ItemTable, FindsAFieldThatOnlyALateRecordHas) {
+  std::string lines;
+  for (int item = 0; item < 30'000; ++item) lines += fmt::format("{{\"id\": {}, \"a\": 1}}\n", item);
+  EXPECT_EQ(describe(read(lines + R"({"id": "last", "b": "x"})")),
+            "30,001 rows: a (number), b (category, 1 value)");
+}
+
 TEST_F(ItemTable, TakesTypesThatAreGiven) {
   EXPECT_EQ(describe(read(kShopTable, {.types = "id=title,price=category,3=skip,vector=label"})),
             "3 rows: sku (category, 3 values), colours (tags, 3 values), price (category, 2 "
@@ -99,6 +117,8 @@ TEST_F(ItemTable, TakesTypesThatAreGiven) {
 TEST_F(ItemTable, TheLogTellsWhichColumnHasTheIds) {
   IdMap known;
   known.add("x2");
+  known.add("7");
+  EXPECT_THAT(refusal("id,a\nx2,1\n7.0,2\n", {.known = &known}), HasSubstr("as whole numbers"));
   EXPECT_EQ(spell_rows(read("id,sku\n1,x1\n2,x2\n", {.known = &known})), "x1: 1; x2: 2");
   EXPECT_THAT(refusal("id,shelf\n1,a\n", {.known = &known}), HasSubstr("none of the log's items"));
 }
@@ -109,6 +129,7 @@ TEST_F(ItemTable, NamesTheRowThatIsWrong) {
   EXPECT_THAT(refusal("item,shelf\n1,a\n,b\n"), HasSubstr("items:3: the item ID is missing"));
   EXPECT_THAT(refusal("item,v\n1,[0.5 1]\n2,[1 2 3]\n"), HasSubstr("items:3: in column \"v\""));
   EXPECT_THAT(refusal("item,v\n1,[0.5 ... 1]\n"), HasSubstr("cut short"));
+  EXPECT_THAT(refusal("item,price\n1,2.5\n2,#REF!\n3,4\n"), HasSubstr("items:3: in column"));
   EXPECT_THAT(refusal("item,a,a\n1,2,3\n"), HasSubstr("several columns are named"));
   EXPECT_THAT(refusal("item,shelf\n"), HasSubstr("has no rows"));
   EXPECT_THAT(refusal("item,title\n1,Caf\xE9\n"), HasSubstr("--encoding"));

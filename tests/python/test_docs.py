@@ -5,6 +5,7 @@ A `hastu` command that cannot run here still has its options checked against its
 
 import functools
 import gzip
+import importlib.util
 import re
 import shlex
 import shutil
@@ -27,6 +28,7 @@ CANNOT_RUN = re.compile(
     r"|\[--"  # a synopsis
 )
 MOST = {"--epochs": 2, "--users": 20, "--items": 20}
+ITEMS = [260, 1196, 1210, *range(1, 38)]
 GIN = re.compile(r"[\w/]+Args\.\w+ = ")
 
 # It keeps training short and on the CPU, and gives the names that fragments take for granted.
@@ -75,7 +77,7 @@ def check_or_run(words, folder):
             assert re.search(rf"{option}(?![\w-])", usage), f"{words} has an unknown option"
         return
     for option, most in MOST.items():
-        if option in words:
+        if option in words and words[words.index(option) + 1].isdecimal():
             place = words.index(option) + 1
             words[place] = str(min(most, int(words[place])))
     for option, value in ("--device", "cpu"), ("--epochs", "1"):
@@ -86,9 +88,8 @@ def check_or_run(words, folder):
 
 
 def events(first_day):
-    items = [260, 1196, 1210, *range(1, 38)]
     return [
-        (user, items[(user + step) % 40], 1 + (user * step) % 5, 86400 * (first_day + step) + user)
+        (user, ITEMS[(user + step) % 40], 1 + (user * step) % 5, 86400 * (first_day + step) + user)
         for user in range(30, 50)
         for step in range(24)
     ]
@@ -105,6 +106,9 @@ def write_logs(folder):
     files |= dict.fromkeys(["ratings.dat", "tmp_data/ml-1m/ratings.dat"], movielens)
     session = '{"session": %d, "events": [{"aid": 7, "ts": 1659304800025, "type": "clicks"}]}\n'
     files["sessions.jsonl"] = session % 1 + session % 2
+    shelves = "".join(f"{i},Thing no. {i},{'toys' if i % 2 else 'home'},{i % 40}.5\n" for i in ITEMS)
+    files["items.csv"] = "item,title,shelf,price\n" + shelves
+    files["new-items.csv"] = "item,shelf\nkite,toys\n"
     files["u.data"] = movielens.replace("::", "\t")
     files["tmp_data/ml-1m/users.dat"] = "".join(f"{u}::F::1::10::48067\n" for u in range(30, 50))
     for name, text in files.items():
@@ -152,11 +156,15 @@ def test_examples(page, folder):
         if GIN.match(text):
             (folder / "example.gin").write_text(text)
             succeed([program(), "config", "example.gin"], folder)
+        elif "tensorboardX" in text and not importlib.util.find_spec("tensorboardX"):
+            continue
         elif "distributed" not in text:  # that needs a launcher
             programs.append(text.replace('"cuda"', '"cpu"').replace(".cuda()", ".cpu()"))
     if programs:
         script = "".join([PRELUDE, FRAGMENT_NAMES.get(page.name, ""), *programs])
         succeed([sys.executable, "-c", script], folder)
+        if "tensorboardX" in script:
+            assert b"final/loss" in next(folder.glob("boards/*/events.*")).read_bytes()
 
 
 def test_the_quick_start_is_found():

@@ -74,7 +74,7 @@ def test_a_newer_frame_of_items(run):
 
 
 def test_writes_parquet(run, tmp_path):
-    if not hastu._command.program().with_name("hastu_parquet.so").exists():
+    if not hastu._command.program().resolve().with_name("hastu_parquet.so").exists():
         pytest.skip("hastu was built without the Parquet plug-in")
     run.recommend(out=tmp_path / "top.parquet", show=["tags", "price"])
     written = pandas.read_parquet(tmp_path / "top.parquet")
@@ -105,5 +105,5 @@ def test_each_epoch_reaches_the_callback(tmp_path):
 
 def test_a_callback_that_raises_stops_the_run(tmp_path):
     with pytest.raises(ZeroDivisionError):
-        train(tmp_path / "run", epochs=100_000, on_epoch=lambda _: 1 / 0)
+        train(tmp_path / "run", epochs=20_000, on_epoch=lambda _: 1 / 0)
     assert not hastu.load(tmp_path / "run", device="cpu").metrics["finished"]

@@ -21,5 +21,13 @@ TEST(StoredAttributes, ComeBackWhole) {
   EXPECT_TRUE(read_attributes(file, "users").empty());
 }
 
+TEST(StoredAttributes, Version1Opens) {
+  const data::AttributeTable table = read_items(HASTU_SOURCE_DIR "/tests/stored/items_1.safetensors");
+  EXPECT_EQ(describe(table),
+            "2 rows: shelf (category, 1 value), price (number), tags (tags, 2 values), vector "
+            "(vector of 2)");
+  EXPECT_EQ(table.columns[1].numbers, (std::vector{2.5, 3.0}));
+}
+
 }  // namespace
 }  // namespace hastu::store

@@ -13,8 +13,10 @@ namespace hastu::data {
 std::unique_ptr<Table> open_text(std::unique_ptr<LogFile> file, const ReadOptions& options,
                                  const ColumnRequest& request, Questions& questions);
 
-// JSON Lines, or an array of objects. A nested field is a column such as "events.item".
-std::unique_ptr<Table> open_json(std::unique_ptr<LogFile> file);
+// JSON Lines, or an array of objects. A nested field is a column such as "events.item". The
+// columns are the fields of the first records; or with `finds_all_fields` those of all, for which
+// the whole text is held in memory.
+std::unique_ptr<Table> open_json(std::unique_ptr<LogFile> file, bool finds_all_fields);
 
 // The sheet of an xlsx workbook that the path names, or else the only one that could be a log.
 std::unique_ptr<Table> open_sheet(LogFile& file, const ColumnRequest& request);

@@ -125,12 +125,13 @@ std::span<const Value> without_row_labels(std::span<const Value> members, Arena&
 
 class JsonTable : public Table {
  public:
-  explicit JsonTable(std::unique_ptr<LogFile> file) : file_(std::move(file)) {
+  JsonTable(std::unique_ptr<LogFile> file, bool finds_all_fields) : file_(std::move(file)) {
     name = file_->name();
     read_more();
     const size_t first = text_.find_first_not_of(" \t\r\n");
     const bool is_array = first != text_.npos && text_[first] == '[';
     format = is_array ? "a JSON array" : "JSON Lines";
+    if (finds_all_fields) find_all_columns();
     take_first_records();
   }
 
@@ -157,7 +158,16 @@ class JsonTable : public Table {
     After after = After::kNothing;
   };
 
-  // The columns are the fields that these have.
+  void find_all_columns() {
+    FieldPath path;
+    const auto look = [&](std::span<const Value> members, int64_t /*line*/) {
+      find_columns(Value::of_list(members, Value::Type::kRecord), path);
+      return true;
+    };
+    for (Arena arena; parse_block(arena, look);) arena = {};
+    cursor_ = {};
+  }
+
   void take_first_records() {
     Batch batch;
     std::vector<std::pair<std::span<const Value>, int64_t>> records;
@@ -172,10 +182,9 @@ class JsonTable : public Table {
     }
     cursor_ = {};
 
-    std::set<FieldPath> known;
     FieldPath path;
     for (const auto& [members, line] : records) {
-      find_columns(Value::of_list(members, Value::Type::kRecord), path, known);
+      find_columns(Value::of_list(members, Value::Type::kRecord), path);
     }
     if (records.empty()) return;
     Fields names;
@@ -189,16 +198,16 @@ class JsonTable : public Table {
     set_sample(std::move(names), batch);
   }
 
-  void find_columns(const Value& value, FieldPath& path, std::set<FieldPath>& known) {
+  void find_columns(const Value& value, FieldPath& path) {
     if (value.is_list()) {
-      for (const Value& item : value.items()) find_columns(item, path, known);
+      for (const Value& item : value.items()) find_columns(item, path);
     } else if (value.is(Value::Type::kRecord)) {
       for (size_t index = 0; index < value.items().size(); index += 2) {
         path.emplace_back(value.items()[index].text());
-        find_columns(value.items()[index + 1], path, known);
+        find_columns(value.items()[index + 1], path);
         path.pop_back();
       }
-    } else if (known.insert(path).second) {
+    } else if (known_.insert(path).second) {
       paths_.push_back(path);
       if (paths_.size() <= kMostColumns) return;
       throw InputError(
@@ -327,13 +336,14 @@ class JsonTable : public Table {
   rapidjson::Reader reader_;
   RecordBuilder builder_;
   std::vector<FieldPath> paths_;  // of each column
+  std::set<FieldPath> known_;     // the same
   std::vector<size_t> columns_;
 };
 
 }  // namespace
 
-std::unique_ptr<Table> open_json(std::unique_ptr<LogFile> file) {
-  return std::make_unique<JsonTable>(std::move(file));
+std::unique_ptr<Table> open_json(std::unique_ptr<LogFile> file, bool finds_all_fields) {
+  return std::make_unique<JsonTable>(std::move(file), finds_all_fields);
 }
 
 }  // namespace hastu::data

@@ -40,7 +40,7 @@ std::unique_ptr<Table> open_table(const std::filesystem::path& path, const ReadO
       table = open_text(std::move(file), options, request, questions);
       break;
     case LogFile::Format::kJson:
-      table = open_json(std::move(file));
+      table = open_json(std::move(file), request.table_of.has_value());
       break;
     case LogFile::Format::kWorkbook:
       table = open_sheet(*file, request);

@@ -40,6 +40,7 @@ class AttributeReader {
     for (const Cells& cells : cells_) check_text(cells);
     questions_.raise();
     check_meets_known(name);
+    check_ids_are_no_floats(name);
 
     const std::vector<int32_t> first_rows = rows_of_ids();
     AttributeTable table{.ids = std::move(ids_.ids)};
@@ -163,6 +164,18 @@ class AttributeReader {
         "column has them, name it with {}",
         name, name_of(options_.role), cite(ids_.ids[0]), cite((*known)[0]),
         option(request_.option_name, "id=COLUMN"));
+  }
+
+  // A gap makes a data frame write 7 as 7.0, which would pass for a new ID.
+  void check_ids_are_no_floats(const std::string& name) const {
+    const IdMap* known = options_.known;
+    if (known == nullptr || options_.reading.ids == Ids::kKeep) return;
+    for (int32_t index = 0; index < ids_.ids.size(); ++index) {
+      const std::string_view id = ids_.ids[index];
+      if (!id.ends_with(".0") || known->find(id) || !known->find(id.substr(0, id.size() - 2))) continue;
+      throw InputError("{} has the ID {}, and the log has {}; save the IDs as whole numbers", name,
+                       cite(id), cite(id.substr(0, id.size() - 2)));
+    }
   }
 
   // The first row of each.

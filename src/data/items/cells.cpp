@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "data/columns/lists.h"
+#include "data/items/written_dates.h"
 #include "data/items/written_number.h"
 #include "data/log/column_names.h"
 #include "data/placeholders.h"
@@ -61,6 +62,7 @@ class Typist {
 
   Attribute run() {
     column_.name = texts_.name;
+    if (!cells_.has_lists) dates_ = as_iso_dates(values_, hints_.time_format);
     column_.type = hints_.type               ? *hints_.type
                    : hints_.older != nullptr ? hints_.older->type
                                              : find_type();
@@ -114,12 +116,15 @@ class Typist {
     const int64_t filled = std::ssize(texts_.entries);
     const bool is_large = filled >= 20;
     const bool seldom_repeats = 2 * int64_t{values_.size()} > filled;
+    const Type of_whole_values =
+        is_large && 10 * int64_t{values_.size()} > 9 * filled ? Type::kLabel : Type::kCategory;
+    if (!dates_.empty()) return of_whole_values;
     if (is_named_text && seldom_repeats) return Type::kText;
     if (holds_tags()) return Type::kTags;
     if (mean_words() >= 6 || (seldom_repeats && mean_words() >= (is_large ? 1.5 : 2.5))) {
       return Type::kText;
     }
-    return is_large && 10 * int64_t{values_.size()} > 9 * filled ? Type::kLabel : Type::kCategory;
+    return of_whole_values;
   }
 
   static bool has_fractions(std::span<const float> numbers) {
@@ -140,7 +145,7 @@ class Typist {
     const auto is_whole = [](std::string_view text) { return parse_as<int64_t>(text).has_value(); };
     const int64_t numbers = count(is_number);
     const int64_t others = values_.size() - numbers - count(means_no_number);
-    if (numbers == 0 || 9 * others > numbers) return std::nullopt;
+    if (numbers == 0 || 2 * others > numbers) return std::nullopt;
     const auto is_padded = [](std::string_view text) {
       return text.size() > 1 && text[0] == '0' && is_digit(text[1]);
     };
@@ -267,7 +272,9 @@ class Typist {
       const auto add = [&](std::string_view part) {
         text.append(text.empty() ? "" : between) += part;
       };
-      for (const int32_t value : texts_.of_row(texts_.entries, row)) add(values_[value]);
+      for (const int32_t value : texts_.of_row(texts_.entries, row)) {
+ add(dates_.empty() || column_.type == Type::kText ? values_[value] : dates_[value]);
+}
       for (const float number : reals_of(row)) add(fmt::to_string(number));
       if (!text.empty() && (hints_.missing == Missing::kKeep || !means_nothing(text))) {
         column_.entries.push_back(column_.values.add(text));
@@ -355,6 +362,7 @@ class Typist {
   const Attribute& texts_;
   const IdMap& values_;
   const ColumnHints& hints_;
+  std::vector<std::string> dates_;  // of `values_`, if that is what they are
   Attribute column_;
 };
 

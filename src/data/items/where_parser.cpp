@@ -10,6 +10,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "data/columns/date.h"
 #include "data/columns/scanner.h"
 #include "data/items/where.h"
 #include "data/log/column_names.h"
@@ -128,9 +129,20 @@ class WhereParser {
     const bool fits = column.type == AttributeType::kNumber
                           ? kind != Kind::kContains && parse_finite(text)
                           : column.type != AttributeType::kVector;
+    if (kind != Kind::kOneOf && kind != Kind::kContains) check_dates(column, text);
     if (fits) return text;
     throw InputError("{} tests column {} against {}, but its type is {}", option("where"),
                      cite(column.name), cite(text), choice_name(column.type));
+  }
+
+  // Dates are compared as text.
+  static void check_dates(const Attribute& column, std::string_view bound) {
+    for (const std::string_view text : {bound, column.values.size() > 0 ? column.values[0] : ""}) {
+      const bool starts_with_year = text.size() > 4 && text[4] == '-';
+      if (starts_with_year || parse_finite(text) || !parse_date(text)) continue;
+      throw InputError("{} can order only dates that are written as 2024-01-31, and {} has {}",
+                       option("where"), text == bound ? "it" : "column " + cite(column.name), cite(text));
+    }
   }
 
   // Within quotes, a quote is doubled or follows a backslash.
