@@ -158,6 +158,21 @@ class Run:
         _frames.save_id_types(Path(out), _frames.load_id_types(self.path))
         return Run(out, self.device)
 
+    def update(self, *, state: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+        """Does what `hastu update` does: learns from the events posted since the last time.
+
+        Args:
+            state: The server's: a folder or a redis:// URL. By default it is the run's own.
+
+        Returns:
+            The update's record, with its `outcome` and the old model's `quality` on those events.
+        """
+        flags = _command.flags({"state": state, "device": self.device, "json": True})
+        record = dict(json.loads(_command.run(["update", str(self.path), *flags], progress=False)))
+        if engine := self._engines.get(os.getpid()):
+            engine.reload()
+        return record
+
     def _vectors(self, role: str) -> Any:
         _frames.pandas()
         facts: dict[str, Any] = {}

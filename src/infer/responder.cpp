@@ -44,16 +44,18 @@ bool differs(const data::AttributeTable& older, const data::AttributeTable& newe
 }
 
 // The related items are scored as candidates, and so the search has to leave them out.
-void set_related_apart(Query& query) {
+// `is_excluded` is by item, and is left clear.
+void set_related_apart(Query& query, std::vector<bool>& is_excluded) {
   std::vector<int32_t>& excluded = query.excluded;
-  std::ranges::sort(excluded);
-  excluded.erase(std::unique(excluded.begin(), excluded.end()), excluded.end());
-  query.candidates.reserve(query.relations.related.size());
-  auto next = excluded.begin();
-  for (const signals::Related& related : query.relations.related) {
-    while (next != excluded.end() && *next < related.item) ++next;
-    if (next == excluded.end() || *next != related.item) query.candidates.push_back(related.item);
+  for (const int32_t item : excluded) is_excluded[item] = true;
+  query.candidates.resize(query.relations.items.size());
+  size_t count = 0;
+  for (const int32_t item : query.relations.items) {
+    query.candidates[count] = item;
+    count += is_excluded[item] ? 0 : 1;
   }
+  query.candidates.resize(count);
+  for (const int32_t item : excluded) is_excluded[item] = false;
   excluded.insert(excluded.end(), query.candidates.begin(), query.candidates.end());
 }
 
@@ -207,6 +209,25 @@ void Responder::embed(std::span<const int32_t> items, const data::AttributeTable
   if (is_cache_stale && catalogue_.known() - known < std::ssize(items)) predictor_->cache().clear();
 }
 
+void Responder::follow(const std::string& user, const UserChanges* changes, const History& events) {
+  signals::TrendSignals* const signals = trained_.signals.of_trends();
+  if (signals == nullptr || events.items.empty()) return;
+  std::vector<std::optional<int32_t>> items;
+  items.reserve(events.items.size());
+  for (const std::string& id : events.items) items.push_back(catalogue_.meet(id));
+  const IndexedHistory::View history = translator_.histories().of_user(user, changes);
+  signals->is_live = true;
+  for (size_t event = 0; event < items.size(); ++event) {
+    const auto tied = std::ranges::equal_range(history.times, events.times[event]);
+    const size_t first = tied.begin() - history.times.begin();
+    size_t end = first + tied.size();
+    while (end > first && history.items()[end - 1] != items[event]) --end;
+    if (end == first) continue;  // the model can give its item no row
+    signals->trends.add(std::hash<std::string>()(user),
+                        {history.items().first(end), history.times.first(end)});
+  }
+}
+
 void Responder::capture_graphs() {
   has_graphs_ = true;
   predictor_->capture_graphs();
@@ -230,7 +251,7 @@ void Responder::make_room() {
 void Responder::read_signals(std::span<Query> queries) {
   if (trained_.signals.empty()) return;
   const model::ModelConfig& config = trained_.model->config();
-  relaters_.resize(omp_get_max_threads());
+  readers_.resize(omp_get_max_threads());
 #pragma omp parallel for schedule(dynamic) if (queries.size() >= kLeastQueriesForThreads)
   for (Query& query : queries) {
     if (query.similar_to || query.wants_vector || query.wants_popular) continue;
@@ -240,10 +261,11 @@ void Responder::read_signals(std::span<Query> queries) {
       query.rates = signals::rates_of(trained_.signals.of_labels->counts, latest.items(),
                                       has_actions ? latest.values[1] : std::span<const int32_t>());
     } else {
-      query.relations = relaters_[omp_get_thread_num()](
-          trained_.signals.of_items->counts,
-          {latest.items(), latest.times.first(config.baskets ? latest.times.size() : 0)});
-      if (query.top > 0) set_related_apart(query);
+      auto& [read, is_excluded] = readers_[omp_get_thread_num()];
+      query.relations =
+          read(*trained_.signals.of_items, {latest.items(), latest.times}, config.baskets);
+      is_excluded.resize(catalogue_.rows());
+      if (query.top > 0) set_related_apart(query, is_excluded);
     }
   }
 }

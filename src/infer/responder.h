@@ -41,6 +41,10 @@ class Responder {
   // They hold for every later score(). A cell that does not fit is taken as empty.
   void change_items(std::span<const ItemChange> changes);
 
+  // Moves the trends, if the model has any, by `events` that have just joined the user's `changes`.
+  // Their items become known.
+  void follow(const std::string& user, const UserChanges* changes, const History& events);
+
   void capture_graphs();
 
   const Trained& trained() const { return trained_; }
@@ -52,6 +56,11 @@ class Responder {
   }  // which is replaced when the catalogue outgrows it
 
  private:
+  struct Reader {
+    signals::SignalReader read;
+    std::vector<bool> is_excluded;
+  };
+
   void make_room();
   void embed(std::span<const int32_t> items, const data::AttributeTable& older,
              const data::AttributeTable& rows, int32_t known);
@@ -71,7 +80,7 @@ class Responder {
   std::unique_ptr<Predictor> predictor_;
   bool has_graphs_ = false;
   std::optional<PopularItems> popular_;
-  std::vector<signals::Relater> relaters_;  // a thread's each
+  std::vector<Reader> readers_;  // a thread's each
 };
 
 }  // namespace hastu::infer

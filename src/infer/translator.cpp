@@ -17,6 +17,7 @@ namespace {
 using model::Scope;
 
 constexpr int kNamingTokens = 32;
+constexpr int64_t kEndOfTime = int64_t{1} << 50;
 
 // A history without a user is known by how it starts, so it finds its entry again when it has
 // grown.
@@ -167,6 +168,10 @@ Query Translator::query_of_history(Action action, const Request& request,
 
   Query query{.sequence = sequence_of(history, request)};
   if (has_signals_) query.latest = latest_of(config_.schema, history, signals::kOwnEvents);
+  // For the trends, a history without times has only just happened.
+  if (!request.user && request.history.times.empty()) {
+    for (int64_t& time : query.latest.times) time += kEndOfTime;
+  }
   note_unknown_features(query.sequence.history, answer);
   if (action == Action::kRecommend && !request.include_seen.value_or(config_.offers_seen)) {
     query.excluded.assign(history.items().begin(), history.items().end());

@@ -59,40 +59,6 @@ Ranks WindowScorer::rank(const model::Events& events, const Predictions& predict
           model::joined_runs(model_, std::move(ranks.best))};
 }
 
-std::vector<signals::Candidate> WindowScorer::candidates(const model::Events& events,
-                                                         const Predictions& predictions,
-                                                         model::Removed removed,
-                                                         const signals::ItemCounts& counts) {
-  std::vector<signals::Candidate> all;
-  encode(events, predictions, {}, [&](Chunk chunk) {
-    const std::vector<signals::Relations> relations = set_related_apart(chunk, counts);
-    search(chunk, removed, kMostTop);
-    for (size_t index = 0; index < relations.size(); ++index) {
-      const Prediction& prediction = chunk.predictions[index];
-      const Row& row = chunk.rows[index];
-      const auto is_target = [&](int32_t item) {
-        return std::ranges::binary_search(predictions.targets_of(prediction), item) &&
-               counts.events[item] > 0;
-      };
-      const size_t before = all.size();
-      bool has_target = false;
-      const auto add = [&](int32_t item, const signals::Related* sums, float cosine) {
-        if (cosine == ops::kRemovedScore) return;
-        all.push_back(signals::candidate_of(counts, relations[index], item, sums, cosine));
-        all.back().example = static_cast<int32_t>(&prediction - predictions.all.data());
-        all.back().is_target = is_target(item);
-        has_target = has_target || all.back().is_target;
-      };
-      const float* cosine = row.found.scores.data();
-      for (const signals::Related& each : relations[index].related)
-        add(each.item, &each, *cosine++);
-      for (const ops::ScoredItem other : row.found.best) add(other.item(), nullptr, other.score());
-      if (!has_target) all.resize(before);
-    }
-  });
-  return model::joined_runs(model_, std::move(all));
-}
-
 std::vector<ListedScores> WindowScorer::score_lists(const model::Events& events,
                                                     const Predictions& predictions,
                                                     model::Removed removed,

@@ -41,12 +41,6 @@ class WindowScorer {
              const signals::ItemSignals* signals = nullptr, int top = 0,
              const Allowed& allowed = nullptr);
 
-  // Examples for the combiner: a prediction's related items and HSTU's best others, if a target
-  // that `counts` has seen is among them.
-  std::vector<signals::Candidate> candidates(const model::Events& events,
-                                             const Predictions& predictions, model::Removed removed,
-                                             const signals::ItemCounts& counts);
-
   // For each prediction, the scores of its list of items, which is in rising order, and its best
   // kMostTop items that are neither listed nor removed. `priors` may be empty.
   std::vector<ListedScores> score_lists(const model::Events& events, const Predictions& predictions,

@@ -167,10 +167,12 @@ Html result(const train::Summary& summary) {
     std::ranges::replace(text, '\n', ' ');
     return text;
   };
-  Html articles = tag(
-      "article", tag("p", overview) + table_if_any(metrics_table(summary.evaluation)) +
-                     tag("p", flowing(verdict_on(summary.evaluation) + describe_stages(summary))) +
-                     styled("p", "note", flowing(describe(summary.evaluation.protocol))));
+  Html articles =
+      tag("article",
+          tag("p", overview) + table_if_any(metrics_table(summary.evaluation)) +
+              tag("p", flowing(verdict_on(summary.evaluation) + describe_live(summary.evaluation) +
+                               describe_stages(summary))) +
+              styled("p", "note", flowing(describe(summary.evaluation.protocol))));
   if (summary.evaluation.details) {
     articles += tag("article", html_table(details_table(summary.evaluation)) +
                                    html_table(slices_table(summary.evaluation)) +

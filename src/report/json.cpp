@@ -97,6 +97,11 @@ Json json_of(const train::Evaluation& evaluation, const store::TrainerState& sta
   json["details"] = json_of(evaluation.details);
   json["new_items"] = json_of(evaluation.new_items);
   json["hstu_alone"] = evaluation.hstu_alone ? json_of(*evaluation.hstu_alone) : Json();
+  json["live"] = !evaluation.live
+                     ? Json()
+                     : Json{{"predictions", evaluation.live->predictions},
+                            {"ndcg@10", evaluation.live->with_trends},
+                            {"ndcg@10_without_trends", evaluation.live->without_trends}};
   json["baselines"] = Json::object();
   for (const train::Rival& baseline : evaluation.baselines)
     json["baselines"][baseline.name] = json_of(baseline);

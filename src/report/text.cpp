@@ -177,6 +177,14 @@ std::string describe_stages(const train::Summary& summary) {
       summary.finished ? "was" : "is being");
 }
 
+std::string describe_live(const train::Evaluation& evaluation) {
+  if (!evaluation.live) return "";
+  return fmt::format(
+      "Served live through the log's last stretch, NDCG@10 is {:.4f} with the trends and {:.4f} "
+      "without,\non {} of those predictions. A server uses the trends once events are posted.\n",
+      evaluation.live->with_trends, evaluation.live->without_trends, evaluation.live->predictions);
+}
+
 std::string describe_new_items(const train::Evaluation& evaluation) {
   if (!evaluation.new_items) return "";
   const train::NewItems& found = *evaluation.new_items;
@@ -233,7 +241,7 @@ std::string to_text(const train::Evaluation& evaluation) {
   std::string text = describe(evaluation.protocol);
   for (const std::string& part :
        {table_text(metrics_table(evaluation)), table_text(details_table(evaluation)),
-        verdict_on(evaluation), describe_new_items(evaluation)}) {
+        verdict_on(evaluation), describe_new_items(evaluation), describe_live(evaluation)}) {
     if (!part.empty()) text += '\n' + part;
   }
   return text;

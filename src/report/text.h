@@ -22,8 +22,9 @@ std::string label_of(const train::Rival& rival);  // "sequential rules"
 const char* label_of_model(const train::Evaluation& evaluation);
 // Which baselines are ahead of the model, or how far the best one is behind. It may be empty.
 std::string verdict_on(const train::Evaluation& evaluation);
-// Which model was tested and which answers, for a run in stages; otherwise empty.
 std::string describe_new_items(const train::Evaluation& evaluation);  // empty if there are none
+std::string describe_live(const train::Evaluation& evaluation);       // empty without trends
+// Which model was tested and which answers, for a run in stages; otherwise empty.
 std::string describe_stages(const train::Summary& summary);
 
 Table details_table(const train::Evaluation& evaluation);  // these two have no rows without details

@@ -14,6 +14,11 @@ inline constexpr int kHidden = 24;
 
 using Inputs = std::array<float, kInputs>;  // each of about the size 1
 
+// The same for as many items as a vector register holds.
+inline constexpr int kLanes = 16;
+using Lanes = std::array<float, kLanes>;
+struct alignas(sizeof(Lanes)) InputBlock : std::array<Lanes, kInputs> {};
+
 // bias + direct . x + output . relu(hidden_bias + x hidden). It starts as the constant 0.
 struct Combiner {
   std::array<std::array<float, kHidden>, kInputs> hidden{};
@@ -28,6 +33,9 @@ struct Combiner {
   // Adds to `gradient` that of `derivative` times the result.
   void backward(const Inputs& inputs, float derivative, Combiner& gradient) const;
 
+  Lanes operator()(const InputBlock& inputs) const;
+  void backward(const InputBlock& inputs, const Lanes& derivatives, Combiner& gradient) const;
+
   bool operator==(const Combiner&) const = default;
 };
 
@@ -41,10 +49,11 @@ struct Fitting {
   int64_t examples;
   int batch_size;
   float penalty;
+  const Combiner* start = nullptr;  // an earlier fit to go on from, or null
 };
 
-// Adam on the examples' summed loss, plus the penalty times half the weights' squares. So a few
-// examples leave the combiner close to 0.
+// Adam on the examples' summed loss, plus the penalty times half the squared distance from the
+// start, or else from 0. So a few examples leave the combiner close to that.
 Combiner fit_combiner(Fitting fitting, const ExampleGradient& gradient_of);
 
 }  // namespace hastu::signals

@@ -3,168 +3,170 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/silu.h"
+#include "signals/simd_log.h"
 
 namespace hastu::signals {
 namespace {
 
-constexpr int kLeastExamples = 30;
-constexpr int kExamplesOfABatch = 64;
-// The penalty, times the examples: a few hundred of them are easily learnt by heart.
-constexpr float kPenaltyOfExamples = 2000;
-constexpr float kMostPenalty = 15;
+constexpr float kPopularityScale = 0.5F;  // which takes the second input to about 1
 
-// The first two inputs, which every item has, are scaled to about 1.
-constexpr float kCosineScale = 5;
-constexpr float kPopularityScale = 0.5F;
-
-// However little HSTU helped on the held-out events: the final model knows what only they have.
-constexpr float kLeastInverseTemperature = 6;
-
-// A logit is inverse_temperature() * cosine + popularity_weight() * popularity + the combiner's.
-// Both weights are positive.
-float inverse_temperature(const Combiner& combiner) {
-  return kLeastInverseTemperature * (1 + std::exp(combiner.of_loss[0]));
-}
-float popularity_weight(const Combiner& combiner) {
-  return std::exp(combiner.of_loss[1]);
+float popularity_of(float events) {
+  return kPopularityScale * simd_log(1 + events);
 }
 
-float popularity_of(const ItemCounts& counts, int32_t item) {
-  return kPopularityScale * std::log(1 + counts.events[item]);
-}
+// Gathers related items lane by lane, and makes the combiner's inputs of them all at once.
+class RelatedBlock {
+ public:
+  RelatedBlock(const ItemCounts& counts, const Relations& relations)
+      : counts_(counts), relations_(relations) {}
 
-float log_of_count(float count) {
-  return count > 0 ? std::log(1 + count) : 0;
-}
+  int size() const { return size_; }
 
-Inputs inputs_of(const ItemCounts& counts, const Relations& relations, const Related& related,
-                 float cosine, float popularity) {
-  const Related& largest = relations.largest;
-  const float repeat_rate = counts.repeats[related.item] / (counts.events[related.item] + 5);
-  const float trend =
-      2 + std::log((1 + counts.recent[related.item]) / (1 + counts.events[related.item]));
-  const auto share = [&](float Related::*sum) {
-    return 2 * std::sqrt(related.*sum / largest.*sum);
-  };
-  const auto size = [](float sum) { return 2 * std::sqrt(std::sqrt(sum)); };
-  // Large if several of the history's items agree on it.
-  const float agreement =
-      std::max(related.together * related.together - related.together_squares, 0.0F);
-  return {kCosineScale * cosine,
-          popularity,
-          size(relations.baskets) / 2,
-          log_of_count(related.own),
-          std::sqrt(related.own_recent),
-          std::sqrt(related.own_latest),
-          2 * std::sqrt(related.own / std::max(relations.baskets, 1.0F)),
-          4 * repeat_rate,
-          trend,
-          share(&Related::follows_latest),
-          size(related.follows_latest),
-          share(&Related::precedes_latest),
-          share(&Related::adjacent),
-          size(related.adjacent),
-          share(&Related::follows),
-          size(related.follows),
-          share(&Related::precedes),
-          size(related.precedes),
-          share(&Related::together),
-          size(related.together),
-          share(&Related::two_links),
-          size(related.two_links),
-          size(std::sqrt(agreement)),
-          std::sqrt(related.links) / 2};
-}
-
-// Of the cross-entropy, with the targets' shares equal.
-void add_softmax_gradient(const Combiner& combiner, std::span<const Candidate> candidates,
-                          Combiner& gradient) {
-  const float cosine_weight = inverse_temperature(combiner) / kCosineScale;
-  const float of_popularity = popularity_weight(combiner);
-  std::vector<float> weights(candidates.size());
-  std::ranges::transform(candidates, weights.begin(), [&](const Candidate& each) {
-    return cosine_weight * each.inputs[0] + of_popularity * each.inputs[1] +
-           (each.is_related ? combiner(each.inputs) : 0);
-  });
-  const float top = std::ranges::max(weights);
-  float total = 0;
-  for (float& weight : weights) total += weight = simd_exp(std::max(weight - top, -40.0F));
-  const auto targets =
-      static_cast<float>(std::ranges::count(candidates, true, &Candidate::is_target));
-  for (size_t index = 0; index < candidates.size(); ++index) {
-    const Candidate& each = candidates[index];
-    const float derivative = weights[index] / total - (each.is_target ? 1 / targets : 0);
-    gradient.of_loss[0] +=
-        derivative * each.inputs[0] * (cosine_weight - kLeastInverseTemperature / kCosineScale);
-    gradient.of_loss[1] += derivative * each.inputs[1] * of_popularity;
-    if (each.is_related) combiner.backward(each.inputs, derivative, gradient);
+  void add(const Related& related, float score) {
+    const int lane = size_++;
+    scores_[lane] = score;
+    events_[lane] = counts_.events[related.item];
+    recent_[lane] = counts_.recent[related.item];
+    repeats_[lane] = counts_.repeats[related.item];
+    own_[lane] = related.own;
+    own_recent_[lane] = related.own_recent;
+    own_latest_[lane] = related.own_latest;
+    follows_latest_[lane] = related.follows_latest;
+    precedes_latest_[lane] = related.precedes_latest;
+    adjacent_[lane] = related.adjacent;
+    follows_[lane] = related.follows;
+    precedes_[lane] = related.precedes;
+    together_[lane] = related.together;
+    together_squares_[lane] = related.together_squares;
+    links_[lane] = related.links;
+    two_links_[lane] = related.two_links;
   }
-}
+
+  // Empties it. A score is the cosine plus `of_popularity` times the item's popularity.
+  InputBlock take(float of_popularity) {
+    size_ = 0;
+    const Related& largest = relations_.largest;
+    const float length = std::sqrt(std::sqrt(relations_.baskets));
+    const float per_basket = 1 / std::max(relations_.baskets, 1.0F);
+    InputBlock inputs;
+    // A sum is given as its share of the user's largest, and as its size.
+    const auto add_sum = [&](const Lanes& sums, float most, int share, int size) {
+      const float of_share = 2 / std::sqrt(most);
+#pragma omp simd simdlen(kLanes)
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const float root = std::sqrt(sums[lane]);
+        inputs[size][lane] = 2 * std::sqrt(root);
+        inputs[share][lane] = of_share * root;
+      }
+    };
+    add_sum(follows_latest_, largest.follows_latest, 9, 10);
+    add_sum(precedes_latest_, largest.precedes_latest, 11, 11);  // which leaves the share alone
+    add_sum(adjacent_, largest.adjacent, 12, 13);
+    add_sum(follows_, largest.follows, 14, 15);
+    add_sum(precedes_, largest.precedes, 16, 17);
+    add_sum(together_, largest.together, 18, 19);
+    add_sum(two_links_, largest.two_links, 20, 21);
+#pragma omp simd simdlen(kLanes)
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const float popularity = popularity_of(events_[lane]);
+      // Large if several of the history's items agree on it.
+      const float agreement = together_[lane] * together_[lane] - together_squares_[lane];
+      inputs[0][lane] = kScoreScale * (scores_[lane] - of_popularity * popularity);
+      inputs[1][lane] = popularity;
+      inputs[2][lane] = length;
+      inputs[3][lane] = simd_log(1 + own_[lane]);
+      inputs[4][lane] = std::sqrt(own_recent_[lane]);
+      inputs[5][lane] = std::sqrt(own_latest_[lane]);
+      inputs[6][lane] = 2 * std::sqrt(own_[lane] * per_basket);
+      inputs[7][lane] = 4 * repeats_[lane] / (events_[lane] + 5);
+      inputs[8][lane] = 2 + simd_log((1 + recent_[lane]) / (1 + events_[lane]));
+      inputs[22][lane] = 2 * std::sqrt(std::sqrt(std::sqrt(agreement > 0 ? agreement : 0)));
+      inputs[23][lane] = std::sqrt(links_[lane]) / 2;
+    }
+    return inputs;
+  }
+
+ private:
+  const ItemCounts& counts_;
+  const Relations& relations_;
+  int size_ = 0;
+  Lanes scores_{}, events_{}, recent_{}, repeats_{}, own_{}, own_recent_{}, own_latest_{};
+  Lanes follows_latest_{}, precedes_latest_{}, adjacent_{}, follows_{}, precedes_{}, together_{};
+  Lanes together_squares_{}, links_{}, two_links_{};
+};
 
 }  // namespace
 
 std::vector<float> ItemSignals::priors() const {
-  const float weight = popularity_weight(combiner) / inverse_temperature(combiner);
+  const float weight = second_weight(combiner) / inverse_temperature(combiner);
   std::vector<float> all(counts.events.size());
-  for (int32_t item = 0; item < std::ssize(all); ++item)
-    all[item] = weight * popularity_of(counts, item);
+  std::ranges::transform(counts.events, all.begin(),
+                         [weight](float events) { return weight * popularity_of(events); });
   return all;
 }
 
 void ItemSignals::add_terms(const Relations& relations, std::span<const int32_t> items,
                             std::span<float> scores) const {
   const float temperature = 1 / inverse_temperature(combiner);
-  const float of_popularity = temperature * popularity_weight(combiner);
-  const Related* const end = relations.related.data() + relations.related.size();
-  const Related* next = relations.related.data();  // which it mostly is, if the items are in order
-  for (size_t index = 0; index < items.size(); ++index) {
-    const Related* related =
-        next != end && next->item == items[index] ? next : relations.find(items[index]);
-    if (related == nullptr) continue;
-    next = related + 1;
-    if (std::isinf(scores[index])) continue;
-    const float popularity = popularity_of(counts, related->item);
-    Inputs inputs = inputs_of(counts, relations, *related,
-                              scores[index] - of_popularity * popularity, popularity);
-    std::ranges::transform(inputs, combiner.ceilings, inputs.begin(),
-                           [](float input, float ceiling) { return std::min(input, ceiling); });
-    scores[index] += temperature * combiner(inputs);
-  }
+  const float of_popularity = temperature * second_weight(combiner);
+  RelatedBlock block(counts, relations);
+  std::array<float*, kLanes> owners{};
+  const auto add_block = [&] {
+    const int size = block.size();
+    const Lanes terms = term_of(combiner, block.take(of_popularity));
+    for (int lane = 0; lane < size; ++lane) *owners[lane] += temperature * terms[lane];
+  };
+  for_each_match(items, relations.related, &Related::item, [&](size_t index, size_t place) {
+    if (std::isinf(scores[index])) return;
+    owners[block.size()] = &scores[index];
+    block.add(relations.related[place], scores[index]);
+    if (block.size() == kLanes) add_block();
+  });
+  if (block.size() > 0) add_block();
+  if (of_trends) add_trend_terms(of_trends->blend, relations.trending, items, scores);
+}
+
+Relations SignalReader::operator()(const ItemSignals& signals, TimedEvents history, bool baskets) {
+  Relations relations = relater_(
+      signals.counts, {history.items, history.times.first(baskets ? history.times.size() : 0)});
+  if (!signals.is_live() || history.times.empty()) return relations;
+  relations.trending = trend_reader_(signals.of_trends->trends, history);
+  prepare_blend(signals.of_trends->combiner, signals.counts, history.items.back(),
+                relations.trending);
+  std::vector<int32_t> both;
+  both.reserve(relations.items.size() + relations.trending.items.size());
+  std::ranges::set_union(relations.items, relations.trending.items, std::back_inserter(both));
+  relations.items = std::move(both);
+  return relations;
 }
 
 float squashed(float score) {
   return score / (1 + std::abs(score));
 }
 
-Candidate candidate_of(const ItemCounts& counts, const Relations& relations, int32_t item,
-                       const Related* related, float cosine) {
-  const float popularity = popularity_of(counts, item);
-  if (related == nullptr) return {.inputs = {kCosineScale * cosine, popularity}};
-  return {.inputs = inputs_of(counts, relations, *related, cosine, popularity), .is_related = true};
-}
-
-std::optional<Combiner> fit_to_candidates(std::span<const Candidate> candidates) {
-  std::vector<std::span<const Candidate>> examples;
-  for (size_t first = 0, end = 1; first < candidates.size(); ++end) {
-    if (end < candidates.size() && candidates[end].example == candidates[first].example) continue;
-    examples.push_back(candidates.subspan(first, end - first));
-    first = end;
+Choice choice_among(const ItemCounts& counts, const Relations& relations,
+                    std::span<const float> related, Cosines others,
+                    std::span<const int32_t> targets) {
+  Choice choice;
+  const auto note_if_target = [&](int32_t item) {
+    if (std::ranges::binary_search(targets, item) && counts.events[item] > 0)
+      choice.targets.push_back(choice.size());
+  };
+  RelatedBlock block(counts, relations);
+  for (size_t place = 0; place < related.size(); ++place) {
+    if (std::isinf(related[place])) continue;
+    note_if_target(relations.related[place].item);
+    ++choice.combined;
+    block.add(relations.related[place], related[place]);
+    if (block.size() == kLanes) choice.blocks.push_back(block.take(0));
   }
-  if (examples.size() < kLeastExamples) return std::nullopt;
-  const float penalty =
-      std::min(kPenaltyOfExamples / static_cast<float>(examples.size()), kMostPenalty);
-  Combiner fitted =
-      fit_combiner({std::ssize(examples), kExamplesOfABatch, penalty},
-                   [&](const Combiner& combiner, int64_t example, Combiner& gradient) {
-                     add_softmax_gradient(combiner, examples[example], gradient);
-                   });
-  // The final model's counts are larger, and may be far larger, than any that were fitted on.
-  for (const Candidate& each : candidates) {
-    for (int input = 0; input < kInputs; ++input)
-      fitted.ceilings[input] = std::max(fitted.ceilings[input], each.inputs[input]);
+  if (block.size() > 0) choice.blocks.push_back(block.take(0));
+  for (size_t place = 0; place < others.items.size(); ++place) {
+    note_if_target(others.items[place]);
+    choice.others.push_back(
+        {kScoreScale * others.values[place], popularity_of(counts.events[others.items[place]])});
   }
-  return fitted;
+  return choice.targets.empty() ? Choice() : choice;
 }
 
 }  // namespace hastu::signals

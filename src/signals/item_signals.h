@@ -1,50 +1,62 @@
 // A retrieval model's score with its counted signals:
 //
 //   cosine + a prior from the item's popularity + the combiner's term, if the item is related
+//                                               + the trends' term, if it is trending
 //
 // The first two are HSTU's product and a bias, which a search takes over the whole catalogue. The
-// third is there for few items, which are scored one by one. So the top k of the sum is exact.
+// others are there for few items, which are scored one by one. So the top k of the sum is exact.
 #pragma once
 
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "signals/combiner.h"
+#include "signals/choice.h"
 #include "signals/related.h"
+#include "signals/trend_signals.h"
 
 namespace hastu::signals {
 
 struct ItemSignals {
   ItemCounts counts;
   Combiner combiner;
+  std::optional<TrendSignals> of_trends;  // if the log has times
+
+  bool is_live() const { return of_trends && of_trends->is_live; }
 
   std::vector<float> priors() const;
-  // To the scores of those of `items` that are related. Each comes in as the item's cosine plus its
-  // prior, or as minus infinity for one that is removed.
+  // To the scores of those of `items` that `relations` has. Each comes in as the item's cosine plus
+  // its prior, or as minus infinity for one that is removed.
   void add_terms(const Relations& relations, std::span<const int32_t> items,
                  std::span<float> scores) const;
 
   bool operator==(const ItemSignals&) const = default;
 };
 
+// What a history makes of a model's signals. Each thread needs its own.
+class SignalReader {
+ public:
+  // `history` may lack times if the model was trained without.
+  Relations operator()(const ItemSignals& signals, TimedEvents history, bool baskets);
+
+ private:
+  Relater relater_;
+  TrendReader trend_reader_;
+};
+
 // A score as answers show it: in the same order, and between -1 and 1 as a cosine is.
 float squashed(float score);
 
-// One of the items that compete in an example for the combiner. An example's are consecutive.
-struct Candidate {
-  Inputs inputs;
-  int32_t example;
-  bool is_related;
-  bool is_target;
+// Some items and their cosines, which are minus infinity for those that are removed.
+struct Cosines {
+  std::span<const int32_t> items;
+  std::span<const float> values;
 };
 
-// `related` is null for an item that is not.
-Candidate candidate_of(const ItemCounts& counts, const Relations& relations, int32_t item,
-                       const Related* related, float cosine);
-
-// By a softmax over each example's candidates, of which at least one is a target. Nothing if the
-// examples are too few to learn from.
-std::optional<Combiner> fit_to_candidates(std::span<const Candidate> candidates);
+// An example for the combiner. `related` are those of relations.related, and `others` HSTU's best
+// of the rest. `targets` are sorted, and one that `counts` has not seen is no target.
+Choice choice_among(const ItemCounts& counts, const Relations& relations,
+                    std::span<const float> related, Cosines others,
+                    std::span<const int32_t> targets);
 
 }  // namespace hastu::signals

@@ -1,13 +1,14 @@
 #include "signals/related.h"
 
 #include <algorithm>
-#include <bit>
+#include <cstddef>
+#include <cstring>
 
 namespace hastu::signals {
 namespace {
 
 constexpr int64_t kLinkedEvents = 32;  // the latest ones, whose links are followed
-constexpr int64_t kSecondSteps = 16;   // the linked items whose own links are followed too
+constexpr int32_t kSecondSteps = 16;   // the linked items whose own links are followed too
 
 // What an event counts, for each later basket.
 constexpr float kSlowDecay = 0.9F;
@@ -15,41 +16,60 @@ constexpr float kMiddleDecay = 0.7F;
 constexpr float kFastDecay = 0.3F;
 constexpr float kLeastWeight = 1e-9F;  // keeps sums clear of denormal numbers, which are slow
 
+// Four sums of a Related, or the weights of a Link, in one register.
+using Four = float __attribute__((vector_size(16)));
+
+Four four_at(const void* first) {
+  Four four;
+  std::memcpy(&four, first, sizeof four);
+  return four;
+}
+
+Four link_weights(const Link& link) {
+  return four_at(reinterpret_cast<const std::byte*>(&link) + offsetof(Link, follows));
+}
+
+std::array<Four, 2> link_sums(const Related& related) {
+  const std::byte* first =
+      reinterpret_cast<const std::byte*>(&related) + offsetof(Related, follows_latest);
+  return {four_at(first), four_at(first + sizeof(Four))};
+}
+
+void set_link_sums(Related& related, std::array<Four, 2> sums) {
+  std::memcpy(reinterpret_cast<std::byte*>(&related) + offsetof(Related, follows_latest), &sums,
+              sizeof sums);
+}
+
+// The processor reads ahead by itself, once a list has been begun.
+void prefetch(std::span<const Link> links) {
+  constexpr size_t kLinksOfALine = 3;
+  for (size_t link = 0; link < std::min(links.size(), 4 * kLinksOfALine); link += kLinksOfALine)
+    __builtin_prefetch(&links[link]);
+}
+
 Related largest_of(std::span<const Related> all) {
   constexpr float kTiny = 1e-20F;  // they are divisors
-  Related most{0, 0, 0, 0, kTiny, kTiny, kTiny, kTiny, kTiny, kTiny, 0, 0, kTiny};
+  Four first{kTiny, kTiny, kTiny, kTiny}, second = first;
+  Related most{.two_links = kTiny};
   for (const Related& each : all) {
-    most.follows_latest = std::max(most.follows_latest, each.follows_latest);
-    most.precedes_latest = std::max(most.precedes_latest, each.precedes_latest);
-    most.adjacent = std::max(most.adjacent, each.adjacent);
-    most.follows = std::max(most.follows, each.follows);
-    most.precedes = std::max(most.precedes, each.precedes);
-    most.together = std::max(most.together, each.together);
+    const auto [one, other] = link_sums(each);
+    first = one > first ? one : first;
+    second = other > second ? other : second;
     most.two_links = std::max(most.two_links, each.two_links);
   }
+  set_link_sums(most, {first, second});
   return most;
 }
 
-// A key sorts by `order`, and its lower half is a place among the touched items.
-uint64_t key_of(uint32_t order, size_t place) {
-  return uint64_t{order} << 32 | place;
-}
-
-// The keys of the `count` strongest that are not the user's own, in no order. No strength is
-// negative.
+// The user's own items are not wanted.
 template <class Strength>
-void find_strongest(std::span<const Related> all, int64_t count, Strength strength_of,
-                    std::vector<uint64_t>& keys) {
-  keys.resize(all.size());
-  size_t linked = 0;
-  for (size_t place = 0; place < all.size(); ++place) {
-    keys[linked] = key_of(std::bit_cast<uint32_t>(strength_of(all[place])), place);
-    linked += all[place].own == 0 ? 1 : 0;
-  }
-  keys.resize(linked);
-  if (std::ssize(keys) <= count) return;
-  std::ranges::nth_element(keys, keys.begin() + count, std::greater());
-  keys.resize(count);
+void set_strengths(std::span<const Related> all, Strength strength_of,
+                   std::vector<float>& strengths) {
+  strengths.resize(all.size());
+  std::ranges::transform(all, strengths.begin(), [&](const Related& each) {
+    const float strength = strength_of(each);
+    return each.own == 0 ? strength : kNotWanted;
+  });
 }
 
 }  // namespace
@@ -68,23 +88,24 @@ float Relater::add_events(const ItemCounts& counts, PastEvents past) {
   float baskets = 0;
   float slow = 1, middle = 1, fast = 1;
   const int64_t last = std::ssize(past.items) - 1;
+  for (const int32_t item : past.items.last(std::min(last + 1, kLinkedEvents)))
+    prefetch(counts.links_of(item));
   for (int64_t event = last; event >= 0 && event > last - kOwnEvents; --event) {
     Related& own = sums_[past.items[event]];
     own.own += 1;
     own.own_recent += slow;
     own.own_latest += fast;
     if (event > last - kLinkedEvents) {
-      for (const Link link : counts.links_of(past.items[event])) {
-        Related& linked = sums_[link.item];
-        linked.follows_latest += fast * link.follows;
-        linked.precedes_latest += fast * link.precedes;
-        linked.adjacent += fast * link.adjacent;
-        linked.follows += middle * link.follows;
-        linked.precedes += middle * link.precedes;
-        linked.together += slow * link.together;
-        linked.together_squares += slow * link.together * slow * link.together;
-        linked.links += 1;
-      }
+      const Four first{fast, fast, slow, fast}, second{middle, middle, slow * slow, 1};
+      sums_.add_each(counts.links_of(past.items[event]), [=](Related& linked, const Link& link) {
+        const Four weights = link_weights(link);
+        const Four squared =
+            weights * __builtin_shufflevector(weights, Four{1, 1, 1, 1}, 4, 5, 2, 7);
+        const auto [one, other] = link_sums(linked);
+        set_link_sums(linked, {one + first * weights,
+                               other + second * __builtin_shufflevector(squared, Four{1, 1, 1, 1},
+                                                                        0, 1, 2, 7)});
+      });
     }
     if (event > 0 && !past.times.empty() && past.times[event - 1] == past.times[event]) continue;
     baskets += 1;
@@ -97,14 +118,15 @@ float Relater::add_events(const ItemCounts& counts, PastEvents past) {
 
 void Relater::add_second_links(const ItemCounts& counts) {
   const std::span<const Related> all = sums_.touched();
-  find_strongest(
-      all, kSecondSteps, [](const Related& each) { return each.by_rules(); }, keys_);
-  for (const uint64_t key : keys_) {
-    const Related& between = all[static_cast<uint32_t>(key)];
-    const float weight = between.by_rules();
-    for (const Link& link : counts.links_of(between.item)) {
-      sums_[link.item].two_links += weight * (link.follows + link.precedes / 2);
-    }
+  set_strengths(
+      all, [](const Related& each) { return each.by_rules(); }, strengths_);
+  find_strongest(strengths_, kSecondSteps, places_);
+  for (const int32_t place : places_) prefetch(counts.links_of(all[place].item));
+  for (const int32_t place : places_) {
+    const float weight = strengths_[place];
+    sums_.add_each(counts.links_of(all[place].item), [weight](Related& linked, const Link& link) {
+      linked.two_links += weight * (link.follows + link.precedes / 2);
+    });
   }
 }
 
@@ -118,21 +140,30 @@ Relations Relater::operator()(const ItemCounts& counts, PastEvents past) {
   const Related& most = relations.largest = largest_of(all);
   const float of_together = most.by_rules() / most.together / 2;
   const float of_two_links = most.by_rules() / most.two_links / 4;
-  find_strongest(
-      all, kMostLinkedItems,
+  set_strengths(
+      all,
       [=](const Related& each) {
         return each.by_rules() + of_together * each.together + of_two_links * each.two_links;
       },
-      keys_);
-  for (uint64_t& key : keys_)
-    key = key_of(all[static_cast<uint32_t>(key)].item, static_cast<uint32_t>(key));
-  for (size_t place = 0; place < all.size(); ++place) {
-    if (all[place].own > 0) keys_.push_back(key_of(all[place].item, place));
+      strengths_);
+  find_strongest(strengths_, kMostLinkedItems, places_);
+  chosen_.resize(all.size() + 1);
+  size_t count = 0;
+  for (int32_t place = 0; place < std::ssize(all); ++place) {
+    chosen_[count].place = place;
+    count += strengths_[place] == kNotWanted ? 1 : 0;
   }
-  std::ranges::sort(keys_);
-  relations.related.reserve(keys_.size());
-  for (const uint64_t key : keys_) relations.related.push_back(all[static_cast<uint32_t>(key)]);
-  for (const Related& each : relations.related) relations.items.push_back(each.item);
+  for (const int32_t place : places_) chosen_[count++].place = place;
+  chosen_.resize(count);
+  for (PlacedItem& each : chosen_) each.item = all[each.place].item;
+  sort_by_item(chosen_, counts.events.size(), scratch_);
+
+  relations.items.reserve(count);
+  relations.related.reserve(count);
+  for (const auto [item, place] : chosen_) {
+    relations.items.push_back(item);
+    relations.related.push_back(all[place]);
+  }
   return relations;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "signals/item_counts.h"
-#include "signals/sparse_sums.h"
+#include "signals/trending.h"
 
 namespace hastu::signals {
 
@@ -28,9 +28,10 @@ struct Related {
   int32_t item;
   // Of the item's own events: not decayed, decayed slowly, and decayed fast.
   float own = 0, own_recent = 0, own_latest = 0;
-  // Of the links that lead to it; those of the first line decayed fast.
-  float follows_latest = 0, precedes_latest = 0, adjacent = 0;
-  float follows = 0, precedes = 0, together = 0, together_squares = 0;
+  // Of the links that lead to it. The first four are in a Link's order, and but for `together`
+  // decayed fast.
+  float follows_latest = 0, precedes_latest = 0, together = 0, adjacent = 0;
+  float follows = 0, precedes = 0, together_squares = 0;
   float links = 0;      // their number
   float two_links = 0;  // of paths through one of the most strongly related items
 
@@ -39,7 +40,8 @@ struct Related {
 
 struct Relations {
   std::vector<int32_t> items;    // those that get a term, in rising order
-  std::vector<Related> related;  // of each
+  std::vector<Related> related;  // in the order of their items
+  Trending trending;             // with the inputs of the blend; none unless the model is live
   Related largest{0};            // of each sum of links
   float baskets = 0;             // that were read
 
@@ -56,7 +58,9 @@ class Relater {
   void add_second_links(const ItemCounts& counts);
 
   SparseSums<Related> sums_;
-  std::vector<uint64_t> keys_;  // which sort faster than what they stand for
+  std::vector<float> strengths_;
+  std::vector<int32_t> places_;
+  std::vector<PlacedItem> chosen_, scratch_;
 };
 
 }  // namespace hastu::signals

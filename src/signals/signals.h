@@ -16,6 +16,9 @@ struct Signals {
   std::optional<LabelSignals> of_labels;
 
   bool empty() const { return !of_items && !of_labels; }
+  TrendSignals* of_trends() {
+    return of_items && of_items->of_trends ? &*of_items->of_trends : nullptr;
+  }
   void make_room(int32_t items);  // for so many in all; the further ones have no events
   bool operator==(const Signals&) const = default;
 };

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <stop_token>
@@ -52,6 +53,14 @@ class FileWriter {
     add(name, Tensor(const_cast<T*>(values.data()), kTypeOf<T>, {std::ssize(values)}));
   }
 
+  // Takes over values that would not last, and returns them to be added.
+  template <class T>
+  const std::vector<T>& keep(std::vector<T> values) {
+    const auto kept = std::make_shared<const std::vector<T>>(std::move(values));
+    kept_.push_back(kept);
+    return *kept;
+  }
+
   // Strings are too many for the header, and need not be valid UTF-8. `strings` is an IdMap or a
   // vector, and is copied.
   template <class Strings>
@@ -84,6 +93,7 @@ class FileWriter {
 
   std::map<std::string, Entry> entries_;
   std::deque<Packed> packed_;  // which moves no element as it grows
+  std::vector<std::shared_ptr<const void>> kept_;
 };
 
 // A mapped file. Only what is read is checked, and nothing is passed on unchecked. Any thread may

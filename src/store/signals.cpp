@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <utility>
 
 namespace hastu::store {
 namespace {
@@ -15,6 +15,11 @@ constexpr const char* kItemRecent = "signals.item_recent";
 constexpr const char* kItemRepeats = "signals.item_repeats";
 constexpr const char* kLinkOffsets = "signals.link_offsets";
 constexpr const char* kLinks = "signals.links";
+constexpr const char* kTrendClock = "signals.trend_clock";  // the span, the time, and 1 if live
+constexpr const char* kTrends = "signals.trends";
+constexpr const char* kFollowerOffsets = "signals.follower_offsets";
+constexpr const char* kFollowers = "signals.followers";
+constexpr const char* kTransitions = "signals.transitions";
 constexpr const char* kLabelsOverall = "signals.labels_overall";
 constexpr const char* kLabelsOfItems = "signals.labels_of_items";
 constexpr const char* kLabelsOfActions = "signals.labels_of_actions";
@@ -71,6 +76,62 @@ signals::ItemCounts read_item_counts(const StoredFile& file, int32_t items) {
   return counts;
 }
 
+void add_trends(FileWriter& file, const signals::TrendSignals& signals) {
+  const signals::Trends trends = signals.trends.rescaled();
+  std::vector<signals::ItemTrend> items;
+  std::vector<int64_t> offsets{0};
+  std::vector<int32_t> followers;
+  std::vector<signals::Transitions> transitions;
+  for (const signals::Trends::Entry& entry : trends.entries()) {
+    items.push_back(entry.trend);
+    followers.insert(followers.end(), entry.followers.begin(), entry.followers.end());
+    transitions.insert(transitions.end(), entry.transitions.begin(), entry.transitions.end());
+    offsets.push_back(std::ssize(followers));
+  }
+  file.add_list(kTrendClock,
+                file.keep<int64_t>({trends.span(), trends.now(), signals.is_live ? 1 : 0}));
+  add_structs<int32_t, signals::ItemTrend>(file, kTrends, file.keep(std::move(items)));
+  file.add_list(kFollowerOffsets, file.keep(std::move(offsets)));
+  file.add_list(kFollowers, file.keep(std::move(followers)));
+  add_structs<float, signals::Transitions>(file, kTransitions, file.keep(std::move(transitions)));
+}
+
+signals::TrendSignals read_trends(const StoredFile& file, int32_t items, const Combiner& combiner,
+                                  const Combiner& blend) {
+  const std::vector<int64_t> clock = file.read<int64_t>(kTrendClock);
+  const auto trends = read_structs<int32_t, signals::ItemTrend>(file, kTrends);
+  const std::vector<int32_t> followers = file.read<int32_t>(kFollowers);
+  const auto transitions = read_structs<float, signals::Transitions>(file, kTransitions);
+  const std::vector<int64_t> offsets = file.read_offsets(kFollowerOffsets, std::ssize(followers));
+  const auto is_item = [items](int32_t item) { return item >= 0 && item < items; };
+  const auto are_counts = [](const signals::Transitions& each) {
+    return is_count(each.next_lately) && is_count(each.next) && is_count(each.later) &&
+           is_count(each.earlier);
+  };
+  const auto is_valid = [&](const signals::ItemTrend& trend) {
+    return is_item(trend.item) && std::ranges::all_of(trend.events, is_count) &&
+           is_count(trend.openings) && std::isfinite(trend.age) && are_counts(trend.to_all);
+  };
+  const auto has_too_many = [](int64_t first, int64_t end) {
+    return std::cmp_greater(end - first, signals::Trends::kMostTransitions);
+  };
+  if (clock.size() != 3 || clock[0] < 1 || offsets.size() != trends.size() + 1 ||
+      transitions.size() != followers.size() ||
+      std::ranges::adjacent_find(offsets, has_too_many) != offsets.end() ||
+      !std::ranges::all_of(trends, is_valid) || !std::ranges::all_of(followers, is_item) ||
+      !std::ranges::all_of(transitions, are_counts)) {
+    file.damaged("its trends do not fit its items");
+  }
+  std::vector<signals::Trends::Entry> entries;
+  for (size_t index = 0; index < trends.size(); ++index) {
+    const int64_t first = offsets[index], end = offsets[index + 1];
+    entries.push_back({trends[index],
+                       {followers.begin() + first, followers.begin() + end},
+                       {transitions.begin() + first, transitions.begin() + end}});
+  }
+  return {{clock[0], clock[1], std::move(entries)}, combiner, blend, clock[2] != 0};
+}
+
 signals::LabelCounts read_label_counts(const StoredFile& file, const model::ModelConfig& config) {
   const int outputs = config.ranking->widths.back();
   int64_t actions = 0;
@@ -87,7 +148,12 @@ signals::LabelCounts read_label_counts(const StoredFile& file, const model::Mode
 
 void add_signals(FileWriter& file, const signals::Signals& signals) {
   if (const auto& of_items = signals.of_items) {
-    add_structs<float, Combiner>(file, kCombiners, {&of_items->combiner, 1});
+    std::vector combiners{of_items->combiner};
+    if (const auto& of_trends = of_items->of_trends) {
+      combiners.insert(combiners.end(), {of_trends->combiner, of_trends->blend});
+      add_trends(file, *of_trends);
+    }
+    add_structs<float, Combiner>(file, kCombiners, file.keep(std::move(combiners)));
     file.add_list(kItemEvents, of_items->counts.events);
     file.add_list(kItemRecent, of_items->counts.recent);
     file.add_list(kItemRepeats, of_items->counts.repeats);
@@ -110,12 +176,17 @@ std::vector<Combiner> read_combiners(const StoredFile& file) {
 signals::Signals read_signals(const StoredFile& file, const model::ModelConfig& config) {
   if (!file.has(kCombiners)) return {};
   std::vector<Combiner> combiners = read_combiners(file);
-  if (std::ssize(combiners) != (config.ranking ? config.ranking->widths.back() : 1)) {
+  if (std::ssize(combiners) != (config.ranking      ? config.ranking->widths.back()
+                                : file.has(kTrends) ? 3
+                                                    : 1)) {
     file.damaged("its combiners do not fit its model");
   }
   if (config.ranking)
     return {.of_labels = {{read_label_counts(file, config), std::move(combiners)}}};
-  return {.of_items = {{read_item_counts(file, config.schema.item().values), combiners.front()}}};
+  const int32_t items = config.schema.item().values;
+  signals::ItemSignals of_items{read_item_counts(file, items), combiners[0]};
+  if (file.has(kTrends)) of_items.of_trends = read_trends(file, items, combiners[1], combiners[2]);
+  return {.of_items = std::move(of_items)};
 }
 
 }  // namespace hastu::store

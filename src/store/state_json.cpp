@@ -150,6 +150,7 @@ std::string to_json(const TrainerState& state) {
             {"past", stored_form(state.past)},
             {"chosen_epochs", state.chosen_epochs},
             {"choices", state.choices},
+            {"updates", state.updates},
             {"inherits_catalogue", state.inherits_catalogue},
             {"carried_keys", state.carried_keys}};
   if (!state.absorbed.state.empty()) {
@@ -180,6 +181,7 @@ TrainerState parse_trainer_state(const std::string& json, int64_t steps,
     state.absorbed = {fields["absorbed"]["state"].text(),
                       fields["absorbed"]["sequence"].integer(0)};
   }
+  state.updates = parse_count(fields.get("updates", 0));
   if (fields.has("current_interval")) {
     state.current_interval = parse_record(fields["current_interval"]);
   }

@@ -80,6 +80,7 @@ struct TrainerState {
   bool inherits_catalogue = false;
   config::CarriedKeys carried_keys;
   state::Position absorbed;  // the run's log has a state's posts and erasures up to here
+  int64_t updates = 0;       // that have been published since it was trained
 
   int epochs() const { return static_cast<int>(finished.size()); }
   int epochs_begun() const { return epochs() + (current.windows > 0 ? 1 : 0); }

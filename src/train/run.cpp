@@ -112,7 +112,26 @@ Run continued_run(const store::StoredModel& earlier, const Config& config, data:
   return run;
 }
 
+Run extended_run(const store::StoredModel& earlier, data::Interactions log) {
+  Run run{.vocabulary = model::vocabulary_of(log, earlier.vocabulary.has_baskets),
+          .log = std::move(log),
+          .state = earlier.state,
+          .inheritance = inheritance_from(earlier, model::Growth::kAllowed)};
+  for (const auto& [name, table] : run.inheritance->tables)
+    run.state.carried_keys[name] = std::ssize(table.keys);
+  attach_tables({}, &earlier.vocabulary, run.vocabulary);
+  run.config = config::fit(earlier.config, run.vocabulary, run.state.carried_keys);
+  if (run.config.model.baskets) data::order_baskets(run.log);
+  return run;
+}
+
 Run resumed_run(store::StoredModel stored) {
+  if (stored.state.updates > 0) {
+    throw InputError(
+        "the run has been updated since it was trained, and so cannot be resumed; go on from it in "
+        "a new run: {} {}",
+        option("from", "RUN"), option("out", "ANOTHER"));
+  }
   Run run{.config = stored.config,
           .log = stored.read_log(),
           .state = stored.state,

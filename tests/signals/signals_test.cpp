@@ -9,6 +9,7 @@
 
 #include "data/datasets/synthetic.h"
 #include "data/small_logs.h"
+#include "signals/simd_log.h"
 
 namespace hastu::signals {
 namespace {
@@ -113,14 +114,66 @@ TEST(Combiner, HasTheGradientOfFiniteDifferences) {
   }
 }
 
-// The target is the candidate with the largest third input, and the cosines are noise.
-std::vector<Candidate> candidates_for(int examples) {
-  std::vector<Candidate> all;
-  for (int32_t example = 0; example < examples; ++example) {
-    const RandomKey key = RandomKey(5).child(example);
-    for (int index = 0; index < 6; ++index) {
-      all.push_back({{key.uniform(index), 0, index == 0 ? 1.0F : 0.0F}, example, true, index == 0});
+TEST(Combiner, TreatsABlockAsItDoesEachOfItsItems) {
+  const RandomKey key(4);
+  FlatCombiner weights{};
+  for (size_t index = 0; index < weights.size(); ++index)
+    weights[index] = key.uniform(index) - 0.5F;
+  const auto combiner = std::bit_cast<Combiner>(weights);
+  InputBlock block{};
+  Lanes derivatives{}, results{};
+  Combiner of_each, of_block;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    Inputs inputs{};
+    for (int input = 0; input < kInputs; ++input)
+      block[input][lane] = inputs[input] = key.child(lane).uniform(input);
+    derivatives[lane] = key.child(lane).uniform(kInputs) - 0.5F;
+    results[lane] = combiner(inputs);
+    combiner.backward(inputs, derivatives[lane], of_each);
+  }
+  combiner.backward(block, derivatives, of_block);
+  EXPECT_THAT(combiner(block), ::testing::Pointwise(::testing::FloatNear(1e-5F), results));
+  EXPECT_THAT(
+      std::bit_cast<FlatCombiner>(of_block),
+      ::testing::Pointwise(::testing::FloatNear(1e-5F), std::bit_cast<FlatCombiner>(of_each)));
+}
+
+TEST(SimdLog, IsTheLogarithm) {
+  for (int step = -3000; step <= 3000; ++step) {
+    const auto x = static_cast<float>(std::exp(step / 37.0));
+    EXPECT_NEAR(simd_log(x), std::log(double{x}), 3e-7 * std::abs(std::log(x)) + 1e-9) << x;
+  }
+}
+
+TEST(Strongest, AreThoseThatSortingFinds) {
+  for (int seed = 0; seed < 200; ++seed) {
+    const RandomKey key(seed);
+    std::vector<float> strengths(key.bits(0) % 70);
+    std::vector<std::pair<float, int32_t>> sorted;
+    for (int32_t place = 0; place < std::ssize(strengths); ++place) {
+      strengths[place] =
+          static_cast<float>(key.bits(place + 2) % 20) - 1;  // with ties and kNotWanted
+      if (strengths[place] != kNotWanted) sorted.emplace_back(strengths[place], place);
     }
+    const size_t count = 1 + key.bits(1) % 40;
+    std::ranges::sort(sorted, std::greater());
+    sorted.resize(std::min(sorted.size(), count));
+    std::vector<int32_t> wanted, places;
+    for (const auto& [strength, place] : sorted) wanted.push_back(place);
+    std::ranges::sort(wanted);
+    find_strongest(strengths, static_cast<int32_t>(count), places);
+    EXPECT_EQ(places, wanted) << seed;
+  }
+}
+
+// The target is the candidate with the largest third input, and the cosines are noise.
+std::vector<Choice> choices_for(int examples) {
+  std::vector<Choice> all;
+  for (int32_t example = 0; example < examples; ++example) {
+    InputBlock block{};
+    for (int lane = 0; lane < 6; ++lane) block[0][lane] = RandomKey(5).child(example).uniform(lane);
+    block[2][0] = 1;
+    all.push_back({.blocks = {block}, .combined = 6, .targets = {0}});
   }
   return all;
 }
@@ -128,12 +181,12 @@ std::vector<Candidate> candidates_for(int examples) {
 TEST(Combiner, LearnsWhichSignalCountsAlikeOnAnyNumberOfThreads) {
   const int threads = omp_get_max_threads();
   omp_set_num_threads(1);
-  const Combiner combiner = fit_to_candidates(candidates_for(200)).value();
+  const Combiner combiner = fit_to_choices(choices_for(200)).value();
   omp_set_num_threads(3);
-  EXPECT_TRUE(fit_to_candidates(candidates_for(200)) == combiner);
+  EXPECT_TRUE(fit_to_choices(choices_for(200)) == combiner);
   omp_set_num_threads(threads);
-  EXPECT_GT(combiner({0.5F, 0, 1}), combiner({0.5F, 0, 0}) + 3);
-  EXPECT_FALSE(fit_to_candidates(candidates_for(5)));
+  EXPECT_GT(combiner(Inputs{0.5F, 0, 1}), combiner(Inputs{0.5F, 0, 0}) + 3);
+  EXPECT_FALSE(fit_to_choices(choices_for(5)));
 }
 
 }  // namespace

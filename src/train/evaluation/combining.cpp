@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "train/evaluation/ranking_metrics.h"
+#include "train/evaluation/rehearsal.h"
+#include "train/evaluation/timeline.h"
 
 namespace hastu::train {
 namespace {
@@ -12,6 +14,7 @@ using Combiners = std::vector<signals::Combiner>;
 // Of each held-out part. They bound the memory, at about 100 bytes each.
 constexpr int64_t kMostCandidates = 5'000'000;
 constexpr int64_t kMostRankingExamples = 100'000;
+constexpr size_t kWindowsAtOnce = 4096;
 
 bool counts_signals(const Config& config) {
   return config.counted_signals &&
@@ -56,16 +59,13 @@ class Fitter {
     const int64_t of_an_example =
         own_items + signals::kMostLinkedItems + infer::WindowScorer::kMostTop;
     const HeldOut sample = sample_of(held_out, kMostCandidates / of_an_example, log_, config_);
-    const int32_t earlier = candidates_.empty() ? 0 : candidates_.back().example + 1;
-    std::vector<signals::Candidate> more =
-        scorer_.candidates(events_,
-                           infer::predictions_of(log_, sample.windows, config_.model.baskets,
-                                                 config_.model.event_types),
-                           config_.removed, counts);
-    for (signals::Candidate& candidate : more) candidate.example += earlier;
-    more.insert(more.begin(), candidates_.begin(), candidates_.end());
-    candidates_ = std::move(more);
-    const std::optional<signals::Combiner> combiner = signals::fit_to_candidates(candidates_);
+    for (size_t first = 0; first < sample.windows.size(); first += kWindowsAtOnce) {
+      const size_t count = std::min(kWindowsAtOnce, sample.windows.size() - first);
+      add_choices(infer::predictions_of(log_, std::span(sample.windows).subspan(first, count),
+                                        config_.model.baskets, config_.model.event_types),
+                  counts);
+    }
+    const std::optional<signals::Combiner> combiner = signals::fit_to_choices(choices_);
     return combiner ? Combiners{*combiner} : Combiners();
   }
 
@@ -82,14 +82,55 @@ class Fitter {
   }
 
  private:
+  // Among a prediction's related items and HSTU's best others.
+  void add_choices(const infer::Predictions& predictions, const signals::ItemCounts& counts) {
+    const size_t count = predictions.all.size();
+    std::vector<signals::Relations> relations(count);
+    std::vector<std::vector<int32_t>> lists(count);
+#pragma omp parallel
+    {
+      signals::Relater relater;
+#pragma omp for schedule(dynamic, 16)
+      for (size_t index = 0; index < count; ++index) {
+        relations[index] = relater(counts, predictions.past_of(predictions.all[index]));
+        lists[index] = relations[index].items;
+      }
+    }
+    const auto scores = scorer_.score_lists(events_, predictions, config_.removed, {}, lists);
+    const size_t earlier = choices_.size();
+    choices_.resize(earlier + count);
+#pragma omp parallel for schedule(dynamic, 16)
+    for (size_t index = 0; index < count; ++index) {
+      const infer::Scores& others = scores[index].others;
+      choices_[earlier + index] = signals::choice_among(
+          counts, relations[index], scores[index].listed, {others.items, others.values},
+          predictions.targets_of(predictions.all[index]));
+    }
+  }
+
   infer::WindowScorer& scorer_;
   const Config& config_;
   const data::Interactions& log_;
   const model::Events& events_;
-  std::vector<signals::Candidate> candidates_;
+  std::vector<signals::Choice> choices_;
   std::vector<signals::Inputs> inputs_;
   std::vector<int32_t> labels_;
 };
+
+signals::ItemSignals item_signals_of(signals::ItemCounts counts, const data::Interactions& log,
+                                     const Parts& parts, const Combiners& combiners) {
+  signals::ItemSignals signals{std::move(counts), combiners[0]};
+  if (combiners.size() > 1 && log.has_times())
+    signals.of_trends = {count_trends(log, parts, span_of(log)), combiners[1], combiners[2]};
+  return signals;
+}
+
+// Inherited ones stay, if none were fitted.
+void set_trend_combiners(const Combiners& fitted, Combiners& all) {
+  if (fitted.empty() || all.empty()) return;
+  all.resize(1);
+  all.insert(all.end(), fitted.begin(), fitted.end());
+}
 
 }  // namespace
 
@@ -112,9 +153,16 @@ Verdict test_with_signals(Evaluator& evaluator, const Config& config, const data
     verdict.evaluation = evaluator.evaluate(split, verdict.signals);
   } else {
     const signals::ItemCounts counts = signals::count_items(log, split.parts, config.model.baskets);
-    const Combiners combiners = fit_both(counts);
-    if (!combiners.empty()) verdict.signals.of_items = {counts, combiners.front()};
+    Combiners combiners = fit_both(counts);
+    Rehearsal rehearsal;
+    if (!combiners.empty() && log.has_times())
+      rehearsal = rehearse(evaluator.scorer(), config, log, split, combiners.front());
+    set_trend_combiners(rehearsal.tested, combiners);
+    set_trend_combiners(rehearsal.final, verdict.combiners);
+    if (!combiners.empty())
+      verdict.signals.of_items = item_signals_of(counts, log, split.parts, combiners);
     verdict.evaluation = evaluator.evaluate(split, verdict.signals, &counts);
+    verdict.evaluation.live = rehearsal.figures;
   }
   return verdict;
 }
@@ -124,8 +172,8 @@ signals::Signals count_signals(const Config& config, const data::Interactions& l
   if (combiners.empty() || !counts_signals(config)) return {};
   if (config.model.ranking)
     return {.of_labels = {{signals::count_labels(config.model, log, parts), combiners}}};
-  return {
-      .of_items = {{signals::count_items(log, parts, config.model.baskets), combiners.front()}}};
+  return {.of_items = item_signals_of(signals::count_items(log, parts, config.model.baskets), log,
+                                      parts, combiners)};
 }
 
 void add_signals(const signals::LabelSignals& signals, const Config& config,

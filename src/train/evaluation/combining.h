@@ -9,6 +9,8 @@
 
 namespace hastu::train {
 
+// A retrieval model's combiners are that of the related items, and then any two of the trends.
+
 // What the testing stage gives.
 struct Verdict {
   signals::Signals signals;  // of the tested model: fitted on the validation events alone

@@ -57,6 +57,12 @@ struct Example {
   std::vector<std::string> latest, wanted, recommended;
 };
 
+// NDCG@10 on the test events of the log's last stretch, as a server would have answered.
+struct LiveFigures {
+  int64_t predictions = 0;
+  double with_trends = 0, without_trends = 0;
+};
+
 // Without test events there is only the protocol.
 struct Evaluation {
   Protocol protocol;
@@ -67,6 +73,7 @@ struct Evaluation {
   std::optional<Rival> hstu_alone;  // if the model has counted signals
   std::optional<Details> details;
   std::vector<Example> examples;
+  std::optional<LiveFigures> live;    // if the model has trends
   std::optional<NewItems> new_items;  // if the model has features of items
 };
 

@@ -16,21 +16,6 @@ std::span<const int32_t> ranks_of(const infer::Prediction& prediction,
   return all.subspan(prediction.first_target, prediction.targets);
 }
 
-// Of one prediction. NDCG is 1 if the wanted items fill the first places.
-store::AtCutoff figures_of(const infer::Prediction& prediction, std::span<const int32_t> ranks,
-                           int cutoff) {
-  store::AtCutoff figures;
-  for (const int32_t rank : ranks) {
-    if (rank > cutoff || rank == ops::kMissed) continue;
-    figures = {1, figures.ndcg + gain_at(rank), figures.recall + 1};
-  }
-  if (figures.hit_rate == 0 || prediction.wanted == 1) return figures;
-  double ideal = 0;
-  for (int32_t rank = 1; rank <= std::min(cutoff, prediction.wanted); ++rank)
-    ideal += gain_at(rank);
-  return {1, figures.ndcg / ideal, figures.recall / prediction.wanted};
-}
-
 void add_to_slice(std::vector<Slice>& slices, int64_t number, double figure) {
   Slice& slice = *std::prev(std::ranges::upper_bound(slices, number, {}, &Slice::least));
   slice.mean += (figure - slice.mean) / static_cast<double>(++slice.cases);
@@ -54,6 +39,20 @@ double standard_error(const infer::Predictions& predictions, std::span<const dou
 }
 
 }  // namespace
+
+store::AtCutoff figures_of(const infer::Prediction& prediction, std::span<const int32_t> ranks,
+                           int cutoff) {
+  store::AtCutoff figures;
+  for (const int32_t rank : ranks) {
+    if (rank > cutoff || rank == ops::kMissed) continue;
+    figures = {1, figures.ndcg + gain_at(rank), figures.recall + 1};
+  }
+  if (figures.hit_rate == 0 || prediction.wanted == 1) return figures;
+  double ideal = 0;
+  for (int32_t rank = 1; rank <= std::min(cutoff, prediction.wanted); ++rank)
+    ideal += gain_at(rank);
+  return {1, figures.ndcg / ideal, figures.recall / prediction.wanted};
+}
 
 std::set<int> cutoffs_of(const config::Config& config) {
   std::set<int> cutoffs{10, 50, 200, config.stopping_metric.cutoff};

@@ -16,6 +16,10 @@ inline constexpr int kListLength = 10;  // the cut-off of the details
 // 10, 50, 200, and those that the config asks for.
 std::set<int> cutoffs_of(const config::Config& config);
 
+// Of one prediction, from its targets' ranks. NDCG is 1 if the wanted items fill the first places.
+store::AtCutoff figures_of(const infer::Prediction& prediction, std::span<const int32_t> ranks,
+                           int cutoff);
+
 // Means over `count` predictions, of which those that `predictions` lacks count as misses. `ranks`
 // are those of its targets.
 store::Metrics metrics_of(const infer::Predictions& predictions, std::span<const int32_t> ranks,

@@ -1,0 +1,219 @@
+#include "train/evaluation/contests.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "model/vocabulary.h"
+#include "train/evaluation/retrieval_metrics.h"
+
+namespace hastu::train {
+namespace {
+
+constexpr size_t kContestsAtOnce = 4096;  // which bounds the memory of their relations
+constexpr float kSunkenPrior = -100;      // keeps a new item out of a search's results
+
+// A log with a user for each prediction: the latest events that the model can read, and a target.
+class KnownHistories {
+ public:
+  KnownHistories(const data::Interactions& from, const model::ModelConfig& config,
+                 std::span<const float> events)
+      : from_(from), config_(config), events_(events), log_{.item_ids = from.item_ids} {
+    if (from.actions) log_.actions = {from.actions->name, from.actions->ids};
+    for (const data::Feature& each : from.details) log_.details.push_back({each.name, each.ids});
+    for (const data::Feature& each : from.contexts) log_.contexts.push_back({each.name, each.ids});
+    predictions_.log = &log_;
+  }
+
+  void add(const infer::Prediction& prediction) {
+    std::vector<int64_t> read;
+    for (int64_t event = prediction.end - 1;
+         event >= from_.offsets[prediction.user] && std::ssize(read) < config_.max_history;
+         --event) {
+      if (events_[from_.items[event]] > 0) read.push_back(event);
+    }
+    const int64_t first = log_.event_count();
+    for (auto event = read.rbegin(); event != read.rend(); ++event) add_event(*event);
+    if (read.empty()) {
+      add_event(prediction.end - 1);
+      log_.items.back() = model::kUnknown;
+    }
+    const auto length = static_cast<int32_t>(std::ssize(log_.items) - first);
+    add_event(prediction.end);
+    for (size_t index = 0; index < log_.contexts.size(); ++index)
+      log_.contexts[index].values.push_back(from_.contexts[index].values[prediction.user]);
+    const int32_t user = log_.user_ids.add(std::to_string(log_.user_count()));
+    log_.offsets.push_back(std::ssize(log_.items));
+    predictions_.windows.push_back({first, length, user, length - 1});
+    predictions_.all.push_back({.window = user, .user = user, .end = first + length});
+  }
+
+  const infer::Predictions& predictions() const { return predictions_; }
+
+ private:
+  void add_event(int64_t event) {
+    log_.items.push_back(from_.items[event]);
+    if (from_.has_times()) log_.times.push_back(from_.times[event]);
+    if (from_.actions) log_.actions->values.push_back(from_.actions->values[event]);
+    for (size_t index = 0; index < log_.details.size(); ++index)
+      log_.details[index].values.push_back(from_.details[index].values[event]);
+  }
+
+  const data::Interactions& from_;
+  const model::ModelConfig& config_;
+  std::span<const float> events_;
+  data::Interactions log_;
+  infer::Predictions predictions_;
+};
+
+std::vector<float> priors_of(const Knowledge& knowledge) {
+  std::vector<float> priors = knowledge.signals != nullptr
+                                  ? knowledge.signals->priors()
+                                  : std::vector<float>(knowledge.events.size());
+  for (size_t item = 0; item < priors.size(); ++item) {
+    if (knowledge.events[item] == 0) priors[item] = kSunkenPrior;
+  }
+  return priors;
+}
+
+std::vector<int32_t> sorted_items(std::span<const int32_t> items) {
+  std::vector<int32_t> sorted(items.begin(), items.end());
+  std::ranges::sort(sorted);
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  return sorted;
+}
+
+// What is scored one by one for a prediction.
+struct Shortlist {
+  signals::Relations relations;
+  std::vector<int32_t> removed;
+};
+
+// Gives the contest its items and their scores. `listed` are those of `scored`.
+void fill_in(const Knowledge& knowledge, const Shortlist& shortlist,
+             std::span<const int32_t> listed, infer::ListedScores scored, Contest& contest) {
+  for (size_t place = 0; place < listed.size(); ++place) {
+    if (knowledge.events[listed[place]] == 0) scored.listed[place] = 0;
+    if (std::ranges::binary_search(shortlist.removed, listed[place]))
+      scored.listed[place] = ops::kRemovedScore;
+  }
+  if (knowledge.signals != nullptr)
+    knowledge.signals->add_terms(shortlist.relations, listed, scored.listed);
+
+  contest.items = contest.trending.items;
+  for (size_t place = 0; place < listed.size(); ++place) {
+    if (std::ranges::binary_search(contest.trending.items, listed[place]))
+      contest.scores.push_back(std::exchange(scored.listed[place], ops::kRemovedScore));
+  }
+  std::vector<ops::ScoredItem> rest;
+  for (size_t place = 0; place < scored.others.items.size(); ++place) {
+    if (knowledge.events[scored.others.items[place]] > 0)
+      rest.push_back(ops::ScoredItem::of(scored.others.values[place], scored.others.items[place]));
+  }
+  infer::merge_candidates(listed, scored.listed, infer::WindowScorer::kMostTop, rest);
+  const infer::Scores best = infer::scores_of(rest);
+  contest.items.insert(contest.items.end(), best.items.begin(), best.items.end());
+  contest.scores.insert(contest.scores.end(), best.values.begin(), best.values.end());
+}
+
+void hold_contests(infer::WindowScorer& scorer, const Config& config,
+                   const infer::Predictions& predictions, std::span<const infer::Prediction> some,
+                   const Knowledge& knowledge, std::span<Contest> contests) {
+  std::vector<Shortlist> shortlists(some.size());
+  std::vector<std::vector<int32_t>> lists(some.size());
+#pragma omp parallel
+  {
+    signals::Relater relater;
+#pragma omp for schedule(dynamic, 16)
+    for (size_t index = 0; index < some.size(); ++index) {
+      const signals::PastEvents past = predictions.past_of(some[index]);
+      auto& [relations, removed] = shortlists[index];
+      signals::Trending& trending = contests[index].trending;
+      if (knowledge.signals != nullptr) relations = relater(knowledge.signals->counts, past);
+      if (knowledge.signals != nullptr && knowledge.of_trends != nullptr)
+        signals::prepare_blend(*knowledge.of_trends, knowledge.signals->counts, past.items.back(),
+                               trending);
+      if (!config.model.offers_seen) removed = sorted_items(past.items);
+      std::vector<int32_t> all = trending.items;
+      all.insert(all.end(), relations.items.begin(), relations.items.end());
+      all.insert(all.end(), removed.begin(), removed.end());
+      lists[index] = sorted_items(all);
+    }
+  }
+  KnownHistories known(*predictions.log, config.model, knowledge.events);
+  for (const infer::Prediction& prediction : some) known.add(prediction);
+  const model::Events events(scorer.device(), config.model, *known.predictions().log);
+  std::vector<infer::ListedScores> scored = scorer.score_lists(
+      events, known.predictions(), model::Removed::kNothing, priors_of(knowledge), lists);
+#pragma omp parallel for schedule(dynamic, 16)
+  for (size_t index = 0; index < some.size(); ++index) {
+    Contest& contest = contests[index];
+    fill_in(knowledge, shortlists[index], lists[index], std::move(scored[index]), contest);
+    contest.wanted = some[index].wanted;
+    for (int32_t place = 0; place < std::ssize(contest.items); ++place) {
+      if (contest.scores[place] != ops::kRemovedScore &&
+          std::ranges::binary_search(predictions.targets_of(some[index]), contest.items[place]))
+        contest.targets.push_back(place);
+    }
+  }
+}
+
+signals::Choice choice_of(const Contest& contest) {
+  using signals::kLanes;
+  signals::Choice choice;
+  for (int32_t place = 0; place < std::ssize(contest.items); ++place) {
+    if (contest.scores[place] == ops::kRemovedScore) continue;
+    if (std::ranges::binary_search(contest.targets, place)) choice.targets.push_back(choice.size());
+    const float score = signals::kScoreScale * contest.scores[place];
+    if (place >= std::ssize(contest.trending.items)) {
+      choice.others.push_back({score, 0});
+      continue;
+    }
+    const int lane = choice.combined++ % kLanes;
+    if (lane == 0) choice.blocks.emplace_back();
+    for (int input = 0; input < signals::kInputs; ++input)
+      choice.blocks.back()[input][lane] =
+          contest.trending.blocks[place / kLanes][input][place % kLanes];
+    choice.blocks.back()[0][lane] = score;
+  }
+  return choice;
+}
+
+}  // namespace
+
+std::vector<Contest> contests_of(infer::WindowScorer& scorer, const Config& config,
+                                 const infer::Predictions& predictions,
+                                 std::vector<signals::Trending> trending,
+                                 const Knowledge& knowledge) {
+  std::vector<Contest> contests(predictions.all.size());
+  for (size_t index = 0; index < trending.size(); ++index)
+    contests[index].trending = std::move(trending[index]);
+  for (size_t first = 0; first < contests.size(); first += kContestsAtOnce) {
+    const size_t count = std::min(kContestsAtOnce, contests.size() - first);
+    hold_contests(scorer, config, predictions, std::span(predictions.all).subspan(first, count),
+                  knowledge, std::span(contests).subspan(first, count));
+  }
+  return contests;
+}
+
+double ndcg_of(const Contest& contest, const signals::Combiner* blend) {
+  std::vector<float> scores = contest.scores;
+  if (blend != nullptr)
+    signals::add_trend_terms(*blend, contest.trending, contest.trending.items, scores);
+  std::vector<int32_t> ranks;
+  for (const int32_t target : contest.targets) {
+    const auto is_not_beaten = [&](float score) { return !(scores[target] > score); };
+    ranks.push_back(static_cast<int32_t>(std::ranges::count_if(scores, is_not_beaten)));
+  }
+  return figures_of({.wanted = contest.wanted}, ranks, kListLength).ndcg;
+}
+
+std::vector<signals::Choice> choices_of(std::span<const Contest> contests) {
+  std::vector<signals::Choice> choices;
+  for (const Contest& contest : contests) {
+    if (!contest.targets.empty()) choices.push_back(choice_of(contest));
+  }
+  return choices;
+}
+
+}  // namespace hastu::train
