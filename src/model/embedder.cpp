@@ -34,6 +34,9 @@ std::vector<ops::FeatureRows> feature_rows(const Model& model, const BatchTable&
   for (const Feature& feature : model.config().schema.features) {
     if (feature.is_dynamic()) {
       rows.push_back(table.rows_of(feature));
+    } else if (feature.scope == Scope::kItem && model.rounded_items() != nullptr) {
+      const ops::UnitVectors::View& view = model.rounded_items()->vectors().view();
+      rows.push_back({.rounded = static_cast<const int16_t*>(view.fine), .steps = view.steps});
     } else if (feature.scope == Scope::kItem && items != nullptr) {
       rows.push_back(items->feature_rows());
     } else {

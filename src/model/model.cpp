@@ -60,9 +60,11 @@ Model::Model(const Device& device, const ModelConfig& config, Use use, const par
     : config_(checked(config)),
       mesh_(mesh),
       arena_(device),
-      parameters_(arena_, parameter_specs(), use,
+      parameters_(arena_, parameter_specs(start), use,
                   config.precision == Precision::kFloat16 ? DType::kF16 : DType::kBF16),
       gemm_(arena_) {
+  if (start == Start::kRoundedZeros)
+    rounded_.emplace(arena_, config_.schema.item().values, config_.width);
   if (start == Start::kInitialValues) {
     parameters_.initialize(random_key(config, Draws::kInitialValues));
   }
@@ -99,11 +101,17 @@ void Model::add_attributes(int32_t first_item, const data::AttributeTable& table
     EncodedRows rows =
         encode(item.attributes->lexicon, table, first_row + done, some, Vectors::kInBlocks);
     rows.scale(sign);
-    const Tensor vectors = own_item_rows().master.slice(0, first_item + done, some);
-    Arena scratch(device());
-    ItemTower(scratch, gemm_, parameters_.at(kItemTerms), rows, Use::kInference)
-        .forward(nullptr, {}, vectors, vectors);
-    device().synchronize();
+    const auto add_to = [&](const Tensor& vectors) {
+      Arena scratch(device());
+      ItemTower(scratch, gemm_, parameters_.at(kItemTerms), rows, Use::kInference)
+          .forward(nullptr, {}, vectors, vectors);
+      device().synchronize();
+    };
+    if (rounded_) {
+      rounded_->edit(first_item + done, some, add_to);
+    } else {
+      add_to(own_item_rows().master.slice(0, first_item + done, some));
+    }
   }
 }
 
@@ -130,7 +138,7 @@ ops::IdDropout Model::id_dropout(const int64_t* step) const {
           is_new_.data<uint8_t>(), first_item()};
 }
 
-std::vector<ParameterSpec> Model::parameter_specs() const {
+std::vector<ParameterSpec> Model::parameter_specs(Start start) const {
   using Kind = Initializer::Kind;
   std::vector<ParameterSpec> specs = layer_parameters(layer_config());
   const auto add_mlp = [&](const MlpConfig& mlp) {
@@ -164,7 +172,8 @@ std::vector<ParameterSpec> Model::parameter_specs() const {
       table_spec(kPositionTable, config_.positions, width,
                  config_.variant == Variant::kPaper ? papers : uniform_by(config_.positions)));
   if (config_.ranking) add_mlp(head());
-  if (!schema.item().is_dynamic()) specs.push_back(item_table_spec());
+  if (!schema.item().is_dynamic() && start != Start::kRoundedZeros)
+    specs.push_back(item_table_spec());
   return specs;
 }
 
@@ -214,8 +223,16 @@ Arrays Model::export_arrays(const Device& reader, const Tensor& buffer) const {
 }
 
 void Model::import_weights(const Arrays& weights, Growth growth) {
-  parameters_.import_arrays(weights, parameters_.flat().master, growth);
   const Feature& item = config_.schema.item();
+  if (rounded_) {
+    Arrays others = weights;
+    const auto table = others.extract(dense_table_name(item));
+    if (table.empty()) throw InputError("got no values for parameter {}", dense_table_name(item));
+    parameters_.import_arrays(others, parameters_.flat().master, growth);
+    rounded_->import(table.mapped(), growth);
+  } else {
+    parameters_.import_arrays(weights, parameters_.flat().master, growth);
+  }
   if (tower_) {
     compose_items();
   } else if (item.attributes) {

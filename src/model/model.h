@@ -16,6 +16,7 @@
 #include "model/layer_stack.h"
 #include "model/mlp.h"
 #include "model/parameters.h"
+#include "model/rounded_items.h"
 #include "ops/batch.h"
 #include "ops/loss/softmax_loss.h"
 
@@ -34,7 +35,9 @@ inline RandomKey random_key(const ModelConfig& config, Draws draws) {
 using Snapshots = std::map<std::string, embedding::Snapshot>;  // of dynamic tables, by name
 
 // Drawing a large table takes seconds, so a model whose weights will be imported starts at zeros.
-enum class Start { kInitialValues, kZeros };
+// With kRoundedZeros, which is for inference on one GPU, a dense item table is also no parameter
+// but rounded_items(); such a model cannot export it.
+enum class Start { kInitialValues, kZeros, kRoundedZeros };
 
 class Model {
  public:
@@ -91,6 +94,7 @@ class Model {
   // On a mesh, those two may have only this replica's range of the items. A dense table of items is
   // the last of the parameters.
   ops::Shard item_shard() const;
+  const RoundedItems* rounded_items() const { return rounded_ ? &*rounded_ : nullptr; }
   ops::Bags user_bags() const { return user_bags_; }
   embedding::Table& table(const std::string& name) const { return *tables_.at(name); }
 
@@ -100,7 +104,7 @@ class Model {
   MlpConfig head() const;  // of a ranking model
 
  private:
-  std::vector<ParameterSpec> parameter_specs() const;
+  std::vector<ParameterSpec> parameter_specs(Start start) const;
   void add_table(const Feature& feature, Use use);
   void encode_attributes(Use use);
   ParameterSpec item_table_spec() const;
@@ -114,6 +118,7 @@ class Model {
   ops::Gemm gemm_;
   std::map<std::string, std::unique_ptr<embedding::Table>> tables_;
 
+  std::optional<RoundedItems> rounded_;
   std::optional<ItemTower> tower_;
   Tensor composed_items_, is_new_;
   ops::Bags user_bags_;

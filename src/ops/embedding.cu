@@ -2,6 +2,7 @@
 #include "gpu/each.cuh"
 #include "ops/embedding.h"
 #include "ops/lane_math.cuh"
+#include "ops/topk/fine_rows.cuh"
 
 namespace hastu::ops::gpu {
 namespace {
@@ -49,6 +50,9 @@ struct Forward : Operands {
         if (term.row == kNoItem) return LaneValues{};
         const FeatureRows feature = term.feature == 0 ? items : embedding.features[term.feature];
         if (feature.bags.offsets != nullptr) return sum_of_bag(feature, term.row, column);
+        if (feature.rounded != nullptr) {
+          return load_steps(feature.rounded + term.row * width + column, feature.steps[term.row]);
+        }
         return load_values(feature.values + feature.row_of(term) * width + column);
       };
       x = values_of(own);

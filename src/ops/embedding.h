@@ -15,6 +15,9 @@ struct FeatureRows {
   float* gradients;        // null for inference
   const int32_t* numbers;  // the row of each slot, or null if terms are rows already
   Bags bags;               // if there are any, a term is not a row but a bag of them
+  // On a GPU, in place of `values`: whole steps, whose size each row has in `steps`.
+  const int16_t* rounded;
+  const float* steps;
 
   HASTU_HOST_DEVICE int64_t row_of(Term term) const {
     return numbers != nullptr ? numbers[term.row] : term.row;

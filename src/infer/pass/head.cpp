@@ -51,12 +51,13 @@ class RankingHead : public Head {
 class RetrievalHead : public Head {
  public:
   RetrievalHead(Arena& arena, const model::Model& model, const signals::Signals& signals,
-                const data::IdMap& items, int most_users, int most_top)
+                const data::IdMap& items, int most_users, Limits limits)
       : signals_(signals.of_items),
-        index_(arena, model, items, {.users = most_users, .top = most_top}),
+        index_(arena, model, items, {.users = most_users, .top = limits.top}),
         most_sets_(index_.sets().capacity()) {
     index_.refresh();
     if (signals_) index_.set_priors(signals_->priors());
+    if (limits.breadth) index_.use_graph().set_breadth(*limits.breadth);
   }
 
   ItemIndex* index() override { return &index_; }
@@ -139,10 +140,14 @@ class RetrievalHead : public Head {
 
 std::unique_ptr<Head> make_head(Arena& arena, const model::Model& model,
                                 const signals::Signals& signals, const data::IdMap& items,
-                                const Buckets& buckets, int most_top) {
+                                const Buckets& buckets, Limits limits) {
+  if (model.config().ranking && limits.breadth) {
+    throw InputError("{} would have no effect: a ranking model does not search",
+                     option("index", "hnsw"));
+  }
   if (model.config().ranking) return std::make_unique<RankingHead>(arena, model, signals, buckets);
   return std::make_unique<RetrievalHead>(arena, model, signals, items, buckets.largest().sequences,
-                                         most_top);
+                                         limits);
 }
 
 }  // namespace hastu::infer

@@ -34,6 +34,6 @@ class Head {
 // For the model's kind. `model`, `signals` and `buckets` must outlive it.
 std::unique_ptr<Head> make_head(Arena& arena, const model::Model& model,
                                 const signals::Signals& signals, const data::IdMap& items,
-                                const Buckets& buckets, int most_top);
+                                const Buckets& buckets, Limits limits);
 
 }  // namespace hastu::infer

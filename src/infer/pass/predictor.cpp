@@ -70,7 +70,7 @@ Predictor::Predictor(const model::Model& model, const signals::Signals& signals,
       pages_(pages_for(std::move(memory), model, buckets_, limits.page_size)),
       cache_(layout_, limits.page_size, pages_.device_pages(), pages_.host_pages(),
              [this](Move move, PageIds from, PageIds to) { pages_.move(move, from, to); }),
-      head_(make_head(arena_, model, signals, vocabulary.items(), buckets_, limits.top)),
+      head_(make_head(arena_, model, signals, vocabulary.items(), buckets_, limits)),
       encoder_(arena_, model, vocabulary, buckets_, pages_, head_->staging_bytes()) {}
 
 std::vector<Scores> Predictor::run(std::span<const Query> queries) {

@@ -45,6 +45,7 @@ struct Limits {
   int batch = 1;  // queries in a pass
   int top = 1;
   int page_size = 32;
+  std::optional<int> breadth;  // of an approximate search, in place of the exact one
 };
 
 }  // namespace hastu::infer

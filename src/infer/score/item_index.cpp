@@ -21,6 +21,7 @@ ops::UnitVectors vectors_for(Arena& arena, const model::Model& model, const data
   if (item.is_dynamic() ? items.size() != item.values : items.size() > item.values) {
     throw InputError("the model has {} items, but got the IDs of {}", item.values, items.size());
   }
+  if (model.rounded_items() != nullptr) return model.rounded_items()->vectors();
   return {arena, model.item_shard().size_of(item.values), model::padded(model.config().width),
           item.is_dynamic() ? Tensor() : model.dense_table(item).master};
 }
@@ -70,7 +71,7 @@ ItemIndex::ItemIndex(Arena& arena, const model::Model& model, const data::IdMap&
 void ItemIndex::refresh(int32_t first, int32_t count) {
   if (table_) {
     refresh_from_table(first, first + count);
-  } else {
+  } else if (model_.rounded_items() == nullptr) {
     const Tensor rows = model_.dense_table(model_.config().schema.item()).master;
     items_.write(first, count, rows.slice(0, first, count));
   }

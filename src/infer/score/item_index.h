@@ -65,6 +65,7 @@ class ItemIndex {
   }
   std::vector<float> user_vector(int32_t user) const { return unpadded(users_.read(user, 1)); }
 
+  ops::GraphSearch* graph() { return graph_ ? &*graph_ : nullptr; }
   ops::Search& search() { return graph_ ? *graph_ : *search_; }  // of the items, for those users
   // Makes search() the approximate one from now on. The priors must be set first.
   ops::GraphSearch& use_graph() { return graph_.emplace(items_, users_, *search_); }

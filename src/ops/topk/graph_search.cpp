@@ -138,7 +138,7 @@ std::vector<int32_t> GraphSearch::walk(int32_t user, const Ask& ask, bool with_p
   std::vector<int32_t> excluded(ask.excluded.begin(), ask.excluded.end());
   std::ranges::sort(excluded);
   const int64_t longest = std::max(items_.rows / kItemsScannedInAStep, kLongestFreeWalk);
-  for (int64_t kept = ask.top + breadth_; kept <= longest; kept *= 2) {
+  for (int64_t kept = int64_t{ask.top} + breadth_; kept <= longest; kept *= 2) {
     std::vector<int32_t> items = graph_->nearest(point, kept);
     std::erase_if(items, [&](int32_t item) {
       return !has_item(ask.allowed, item) || std::ranges::binary_search(excluded, item);

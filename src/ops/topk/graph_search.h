@@ -11,6 +11,8 @@ namespace hastu::ops {
 // threads' timing. Throws InputError on a GPU, and in a build without hnswlib.
 class GraphSearch : public Search {
  public:
+  static constexpr int kExhaustive = 1 << 30;  // a breadth that leaves every ask to the scan
+
   static bool is_available();
 
   // The arguments must outlive it. `exact` is a search of the same vectors. It does the counting,
@@ -21,11 +23,13 @@ class GraphSearch : public Search {
   void link(int32_t first, int32_t count);  // items whose vectors have changed
 
   // How many items a walk keeps beyond those that are wanted. More find more, and take longer.
+  int breadth() const { return breadth_; }
   void set_breadth(int breadth) { breadth_ = breadth; }
 
   std::vector<Found> find(std::span<const Ask> asks, bool with_priors) override;
   std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
                                       int depth) override {
+    exact_.find(asks);
     return exact_.count_reaching(asks, bars, depth);
   }
 

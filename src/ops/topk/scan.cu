@@ -39,7 +39,7 @@ __device__ __forceinline__ void multiply_add(int (&upper)[2], int (&lower)[2], u
 }
 
 // Zeros if not `wanted`. It asks L2 for the rest of the line, which the next load will want.
-__device__ __forceinline__ uint4 load_once(const int8_t* from, bool wanted) {
+__device__ __forceinline__ uint4 load_once(const void* from, bool wanted) {
   uint4 values{};
   if (wanted) {
     asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
@@ -77,8 +77,9 @@ struct alignas(16) BlockProbes {
   }
 };
 
-// A lane's part of a tile. A product may take its columns in any order, so a lane has 16 bytes of
-// each chunk of a row, and both operands treat them as that lane's columns of two mma.sync.
+// A lane's part of a tile. Two neighbouring rows are stored with their quads in turn, so 16 bytes
+// are an mma.sync's A operand as they come. A product may take its columns in any order, as long as
+// the users' are in the same.
 // kChunks is 0 for rows too wide for the registers, which are then read again at each step.
 template <int kChunks>
 struct Tile {
@@ -87,36 +88,41 @@ struct Tile {
 
   uint32_t first;  // this lane's first slot
   uint32_t live;   // a bit for each of its rows that is in the catalogue, and allowed
-  uint4 values[kRows][std::max(kChunks, 1)];
-  const int8_t* rows[kChunks == 0 ? kRows : 1];
+  const int8_t* pairs[kRows / 2];
+  uint4 operands[kRows / 2][std::max(2 * kChunks, 1)];
   float scales[kRows], offsets[kRows], biases[kRows];
   float largest_error;
+
+  // Of one mma.sync, which takes half a chunk of both rows.
+  __device__ __forceinline__ uint4 load_operand(int pair, int half, bool inside = true) const {
+    return load_once(pairs[pair] + half * kChunkBytes, inside && (live >> 2 * pair & 3) != 0);
+  }
 
   template <class Epilogue>
   __device__ __forceinline__ void load(const Scan& scan, const Epilogue& epilogue) {
     RowTerms terms[kRows];
 #pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      const bool is_live = (live >> row & 1) != 0;
-      const int64_t item = epilogue.item_at(first + row);
-      const int8_t* const from =
-          scan.items.coarse + item * scan.items.coarse_bytes + 16 * quarter();
-      if constexpr (kChunks == 0) rows[row] = from;
+    for (int pair = 0; pair < kRows / 2; ++pair) {
+      const int64_t item = epilogue.item_at(first + 2 * pair);
+      pairs[pair] = scan.items.coarse + item * scan.items.coarse_bytes + 16 * quarter();
 #pragma unroll
-      for (int chunk = 0; chunk < kChunks; ++chunk) {
-        const bool inside = kChunks <= 2 || chunk * kChunkBytes < scan.items.coarse_bytes;
-        values[row][chunk] = load_once(from + chunk * kChunkBytes, is_live && inside);
+      for (int half = 0; half < 2 * kChunks; ++half) {
+        const bool inside = kChunks <= 2 || half / 2 * kChunkBytes < scan.items.coarse_bytes;
+        operands[pair][half] = load_operand(pair, half, inside);
       }
-      terms[row] = is_live ? scan.items.terms[item] : RowTerms{};
+      const uint4 both = load_once(scan.items.terms + item, (live >> 2 * pair & 3) != 0);
+      terms[2 * pair] = RowTerms::of_words(both.x, both.y);
+      terms[2 * pair + 1] = RowTerms::of_words(both.z, both.w);
     }
     largest_error = 0;
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
       const float bias =
           (scan.with_priors ? terms[row].prior : 0) + Epilogue::kErrorSign * terms[row].error();
-      scales[row] = terms[row].scale();
+      const bool is_live = (live >> row & 1) != 0;
+      scales[row] = is_live ? terms[row].scale() : 0;
       offsets[row] = -kFloatOffset * scales[row];
-      biases[row] = (live >> row & 1) != 0 ? bias : kRemovedScore;
+      biases[row] = is_live ? bias : kRemovedScore;
       largest_error = fmaxf(largest_error, terms[row].error());
     }
   }
@@ -130,19 +136,13 @@ struct Tile {
 #pragma unroll(kChunks == 0 ? 2 : kChunks)
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const uint4 user = users[chunk * kWarpSize];
-      const auto row_at = [&](int row) {
-        if constexpr (kChunks != 0)
-          return values[row][chunk];
-        else
-          return load_once(rows[row] + chunk * kChunkBytes, (live >> row & 1) != 0);
-      };
 #pragma unroll
-      for (int row = 0; row < kRows; row += 2) {
-        const uint4 upper = row_at(row), lower = row_at(row + 1);
-        multiply_add(sums[row], sums[row + 1], {upper.x, lower.x, upper.y, lower.y},
-                     {user.x, user.y});
-        multiply_add(sums[row], sums[row + 1], {upper.z, lower.z, upper.w, lower.w},
-                     {user.z, user.w});
+      for (int pair = 0; pair < kRows / 2; ++pair) {
+        const auto operand = [&](int half) {
+          return kChunks != 0 ? operands[pair][half] : load_operand(pair, half);
+        };
+        multiply_add(sums[2 * pair], sums[2 * pair + 1], operand(2 * chunk), {user.x, user.y});
+        multiply_add(sums[2 * pair], sums[2 * pair + 1], operand(2 * chunk + 1), {user.z, user.w});
       }
     }
 #pragma unroll
@@ -381,13 +381,17 @@ __global__ void __launch_bounds__(kThreads, 1)
         probe != nullptr ? probe->bar.score() - Epilogue::kErrorSign * terms.error() : INFINITY;
     epilogue.start(scan, index, probe, shared);
   }
+#pragma unroll 4
   for (int part = threadIdx.x / kWarpSize; part < steps * chunks; part += kWarps) {
     const int index = part / chunks * kStepProbes + lane_index() / 4;
-    const int byte = part % chunks * kChunkBytes + 16 * quarter();
-    const bool inside = index < count && byte < scan.users.coarse_bytes;
+    const int chunk = part % chunks;
+    const bool inside = index < count && chunk * kChunkBytes < scan.users.coarse_bytes;
     const int64_t user = inside ? scan.probes[first + index].user : 0;
+    const int8_t* const from = scan.users.coarse + (user - user % 2) * scan.users.coarse_bytes +
+                               2 * chunk * kChunkBytes + 16 * quarter();
+    const uint4 a = load_once(from, inside), b = load_once(from + kChunkBytes, inside);
     users[part * kWarpSize + lane_index()] =
-        load_once(scan.users.coarse + user * scan.users.coarse_bytes + byte, inside);
+        user % 2 == 0 ? uint4{a.x, a.z, b.x, b.z} : uint4{a.y, a.w, b.y, b.w};
   }
   __syncthreads();
 

@@ -52,14 +52,20 @@ struct Scan {
   int probe_count;
 };
 
-// One item from each run of `stride`, at a place that looks random.
+// One pair of items from each run of `stride` pairs, at a place that looks random.
 struct Sample {
   int32_t stride;
   int32_t slots;  // a multiple of UnitVectors::kTileRows, so the last ones are past the catalogue
   float* scores;  // [probes, slots]
 
   HASTU_HOST_DEVICE uint32_t item_at(uint32_t slot) const {
-    return slot * stride + static_cast<uint32_t>(uint64_t{slot * 0x9e3779b9U} * stride >> 32);
+    const uint32_t run = slot / 2;
+    return 2 * (run * stride + static_cast<uint32_t>(uint64_t{run * 0x9e3779b9U} * stride >> 32)) +
+           slot % 2;
+  }
+  // The one slot that may hold it.
+  HASTU_HOST_DEVICE uint32_t slot_for(uint32_t item) const {
+    return item / 2 / stride * 2 + item % 2;
   }
 };
 

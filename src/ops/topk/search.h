@@ -46,7 +46,7 @@ class Search {
 
   // For each bar, the items that are allowed, not excluded and not below it. A count is exact up to
   // `depth`. A larger one is above `depth` too, but is of the coarse scores, whose errors mostly
-  // cancel. All the asks allow the same items.
+  // cancel. The asks are those of the last find(), and all allow the same items.
   virtual std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
                                               int depth) = 0;
 };

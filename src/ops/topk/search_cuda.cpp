@@ -73,11 +73,12 @@ class GpuSearch : public Search {
       : device_(arena.device()),
         scan_{.items = items.view(), .users = users.view()},
         inputs_(device_, /*mirrored=*/true),
+        counters_(device_, /*mirrored=*/true),
         outputs_(device_, /*mirrored=*/false) {
     const int64_t size = std::max(items.size(), 1);
     sample_.stride = static_cast<int32_t>(ceil_div(size, kSampleItems));
-    sample_.slots =
-        static_cast<int32_t>(round_up(ceil_div(size, sample_.stride), UnitVectors::kTileRows));
+    sample_.slots = static_cast<int32_t>(
+        round_up(2 * ceil_div(size, 2 * sample_.stride), UnitVectors::kTileRows));
     sampled_at_once_ = std::min<int64_t>(users.size(), kMostSampleScores / sample_.slots);
     sample_.scores = arena.zeros(DType::kF32, {sampled_at_once_, sample_.slots}).data<float>();
     const int64_t room = room_for(most_top);
@@ -98,7 +99,7 @@ class GpuSearch : public Search {
     const size_t at_once =
         std::min({std::ssize(probes), sampled_at_once_, list_entries_ / lists.room});
     scan_.with_priors = with_priors;
-    const std::span<const Pair> pairs = stage(asks, at_once, /*with_candidates=*/true);
+    const std::span<const Pair> pairs = stage(asks, at_once);
     outputs_.reserve(at_once * (sizeof(Probe) + top * sizeof(ScoredItem)) +
                      pairs.size() * sizeof(float));
     auto* const finished = outputs_.at<Probe>(0);
@@ -145,7 +146,7 @@ class GpuSearch : public Search {
   std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
                                       int depth) override {
     scan_.with_priors = true;
-    stage(asks, std::min(std::ssize(bars), kMostCountedProbes), /*with_candidates=*/false);
+    scan_.allowed = asks.empty() ? nullptr : asks[0].allowed;
     std::vector<int32_t> counts;
     while (counts.size() < bars.size()) {
       const size_t first = counts.size();
@@ -154,13 +155,14 @@ class GpuSearch : public Search {
            bars.subspan(first, std::min<size_t>(bars.size() - first, kMostCountedProbes))) {
         probes.push_back({ScoredItem::worst_with(bar.score), bar.user});
       }
-      upload(asks, probes);
-      count_coarsely(device_, scan_);
-      uncount_excluded(device_, scan_);
+      const std::span<const Probe> coarse = counted(probes, [&] {
+        count_coarsely(device_, scan_);
+        uncount_excluded(device_, scan_);
+      });
 
       std::vector<size_t> near;
       probes.clear();
-      for (const Probe& probe : download()) {
+      for (const Probe& probe : coarse) {
         if (probe.above <= depth) {
           near.push_back(counts.size());
           probes.push_back({probe.bar, probe.user});
@@ -168,10 +170,9 @@ class GpuSearch : public Search {
         counts.push_back(std::max(probe.reaching, depth + 1));
       }
       if (probes.empty()) continue;
-      upload(asks, probes);
-      collect(device_, scan_, {});
       auto next = near.begin();
-      for (const Probe& probe : download()) counts[*next++] = probe.reaching;
+      for (const Probe& probe : counted(probes, [&] { collect(device_, scan_, {}); }))
+        counts[*next++] = probe.reaching;
     }
     return counts;
   }
@@ -191,10 +192,10 @@ class GpuSearch : public Search {
 
   // Lays out the probes, the restrictions, the pairs and the exclusions, so that they are one
   // upload. Returns the device's pairs.
-  std::span<const Pair> stage(std::span<const Ask> asks, size_t most_probes, bool with_candidates) {
+  std::span<const Pair> stage(std::span<const Ask> asks, size_t most_probes) {
     size_t pair_count = 0, excluded_count = 0;
     for (const Ask& ask : asks) {
-      pair_count += with_candidates ? ask.candidates.size() : 0;
+      pair_count += ask.candidates.size();
       excluded_count += ask.excluded.size();
     }
     staged_bytes_ = most_probes * sizeof(Probe) + asks.size() * sizeof(Restrictions) +
@@ -213,7 +214,6 @@ class GpuSearch : public Search {
                             kSlotsOfAnExclusion * count};
       table += restrictions[user].table_size;
       excluded = std::ranges::copy(ask.excluded, excluded).out;
-      if (!with_candidates) continue;
       for (const int32_t item : ask.candidates) *next_pair++ = {user, item};
     }
     scan_.probes = inputs_.mirror_of(inputs_.at<Probe>(0));
@@ -233,11 +233,18 @@ class GpuSearch : public Search {
     }
   }
 
-  std::span<const Probe> download() const {
-    const std::span probes(inputs_.at<const Probe>(0), scan_.probe_count);
-    inputs_.download(probes.size_bytes());
+  // Runs `count` on the probes, and returns them as it leaves them.
+  template <class Count>
+  std::span<const Probe> counted(std::span<const Probe> probes, const Count& count) {
+    counters_.reserve(probes.size_bytes());
+    std::ranges::copy(probes, counters_.at<Probe>(0));
+    counters_.upload(probes.size_bytes());
+    scan_.probes = counters_.mirror_of(counters_.at<Probe>(0));
+    scan_.probe_count = static_cast<int>(probes.size());
+    count();
+    counters_.download(probes.size_bytes());
     device_.synchronize();
-    return probes;
+    return {counters_.at<const Probe>(0), probes.size()};
   }
 
   Device device_;
@@ -245,7 +252,8 @@ class GpuSearch : public Search {
   Sample sample_{};
   int64_t sampled_at_once_, list_entries_;
   ScoredItem* entries_;
-  Pinned inputs_, outputs_;  // kernels write the outputs in place, which saves a download
+  Pinned inputs_, counters_;
+  Pinned outputs_;           // kernels write the outputs in place, which saves a download
   size_t staged_bytes_ = 0;  // these two are what the next upload has to do
   int hashed_users_ = 0;
 };

@@ -84,7 +84,8 @@ __global__ void __launch_bounds__(kThreads) bar_kernel(const Scan scan, const Sa
   const Restrictions restrictions = scan.restrictions[probe.user];
   for (int index = threadIdx.x; index < restrictions.excluded_count; index += kThreads) {
     const int32_t item = restrictions.excluded[index];
-    if (sample.item_at(item / sample.stride) == item) scores[item / sample.stride] = kRemovedScore;
+    if (sample.item_at(sample.slot_for(item)) == item)
+      scores[sample.slot_for(item)] = kRemovedScore;
   }
   if (restrictions.allowed != scan.allowed) {
 #pragma unroll 8

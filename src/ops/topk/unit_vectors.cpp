@@ -72,6 +72,7 @@ UnitVectors::UnitVectors(Arena& arena, int32_t rows, int width, const Tensor& ta
   view_.terms = allocate_structs<RowTerms>(arena, stored).data<RowTerms>();
   if (on_gpu) {
     view_.fine = allocate_structs<int16_t>(arena, stored * width).data();
+    view_.steps = arena.zeros(DType::kF32, {rows}).data<float>();
   } else {
     view_.fine = (table.present() ? table : arena.zeros(DType::kF32, {rows, width})).data();
     view_.inverse_lengths = arena.zeros(DType::kF32, {rows}).data<float>();
@@ -94,6 +95,15 @@ void UnitVectors::write(int32_t first, int32_t count, const UnitVectors& from,
       return gpu::write_unit_vectors(device_, view_, first, count, from.view_, sources);
   }
   write_rows(view_, first, count, static_cast<const float*>(from.view_.fine), sources);
+}
+
+void UnitVectors::restore(int32_t first, const Tensor& rows) const {
+  check_dense(device_, "the restored rows", rows, DType::kF32, {rows.size(0), view_.width});
+  if constexpr (kWithCuda) {
+    if (device_.is_cuda()) return gpu::restore_rows(device_, view_, first, rows);
+  }
+  std::copy_n(static_cast<const float*>(view_.fine) + int64_t{first} * view_.width, rows.elements(),
+              rows.data<float>());
 }
 
 void UnitVectors::set_priors(int32_t first, std::span<const float> priors) {

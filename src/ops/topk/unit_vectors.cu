@@ -5,6 +5,7 @@
 #include "gpu/warp.cuh"
 #include "ops/lane_math.cuh"
 #include "ops/norm/l2_norm.h"
+#include "ops/topk/fine_rows.cuh"
 #include "ops/topk/unit_vectors.h"
 
 namespace hastu::ops::gpu {
@@ -16,14 +17,7 @@ struct FineRows {
   const int16_t* values;
 
   __device__ __forceinline__ LaneValues load(int64_t first) const {
-    const PackedLane packed = load_lane(values + first);
-    const uint32_t pairs[] = {packed.x, packed.y, packed.z, packed.w};
-    LaneValues result;
-#pragma unroll
-    for (int index = 0; index < kLaneColumns; ++index) {
-      result[index] = static_cast<int16_t>(pairs[index / 2] >> index % 2 * 16);
-    }
-    return result;
+    return load_steps(values + first, 1);
   }
 };
 
@@ -70,14 +64,17 @@ __global__ void __launch_bounds__(kRowsOfABlock* kWarpSize)
       coarse_words[each / 4] |= (coarse & 0xffU) << each % 4 * 8;
       fine_words[each / 2] |= (fine & 0xffffU) << each % 2 * 16;
     }
-    *reinterpret_cast<uint2*>(to.coarse + row * to.coarse_bytes + column) = {coarse_words[0],
-                                                                             coarse_words[1]};
+    auto* const quads =
+        reinterpret_cast<uint32_t*>(to.coarse + (row - row % 2) * to.coarse_bytes + 2 * column);
+    quads[row % 2] = coarse_words[0];
+    quads[row % 2 + 2] = coarse_words[1];
     *reinterpret_cast<uint4*>(static_cast<int16_t*>(to.fine) + row * to.width + column) = {
         fine_words[0], fine_words[1], fine_words[2], fine_words[3]};
   }
   const float fine_step = terms.scale() / UnitVectors::kFineSteps;
   terms.set_error(sum_warp(squares) * fine_step * fine_step);
   if (lane_index() != 0) return;
+  to.steps[row] = fine_step / inverse_length;
   to.terms[row].scale_bits = terms.scale_bits;
   to.terms[row].error_bits = terms.error_bits;
 }
@@ -89,6 +86,17 @@ void launch_write(const Device& device, const UnitVectors::View& to, int32_t fir
          {dim3(ceil_div(count, kRowsOfABlock)), dim3(kRowsOfABlock * kWarpSize)}, to, first, count,
          from, sources);
 }
+
+struct RestoreRows {
+  const int16_t* fine;
+  const float* steps;
+  int width;
+  float* values;
+
+  __device__ void operator()(int64_t index) const {
+    values[index] = fine[index] * steps[index / width];
+  }
+};
 
 struct WritePriors {
   RowTerms* terms;
@@ -107,6 +115,13 @@ void write_unit_vectors(const Device& device, const UnitVectors::View& to, int32
 void write_unit_vectors(const Device& device, const UnitVectors::View& to, int32_t first,
                         int32_t count, const UnitVectors::View& from, const int32_t* sources) {
   launch_write(device, to, first, count, FineRows{static_cast<const int16_t*>(from.fine)}, sources);
+}
+
+void restore_rows(const Device& device, const UnitVectors::View& from, int32_t first,
+                  const Tensor& rows) {
+  const int16_t* const fine = static_cast<const int16_t*>(from.fine) + int64_t{first} * from.width;
+  launch_each(device, "the restoring of rows", rows.elements(),
+              RestoreRows{fine, from.steps + first, from.width, rows.data<float>()});
 }
 
 // Through a small buffer, since the priors lie among the other terms.

@@ -27,6 +27,11 @@ struct alignas(8) RowTerms {
   HASTU_HOST_DEVICE float scale() const { return std::bit_cast<float>(uint32_t{scale_bits} << 16); }
   HASTU_HOST_DEVICE float error() const { return std::bit_cast<float>(uint32_t{error_bits} << 16); }
 
+  HASTU_HOST_DEVICE static RowTerms of_words(uint32_t first, uint32_t second) {
+    return {static_cast<uint16_t>(first), static_cast<uint16_t>(first >> 16),
+            std::bit_cast<float>(second)};
+  }
+
   // No coarse vector is then longer than 2^11, so that a product fits a float's mantissa.
   HASTU_HOST_DEVICE void set_scale(float largest_value) {
     scale_bits = rounded_up(largest_value < 127.0F / 2000 ? 1.0F / 2000 : largest_value / 127);
@@ -46,8 +51,9 @@ class UnitVectors {
  public:
   static constexpr int kFineSteps = 256;  // in a coarse step, on a GPU
 
-  // On a GPU a coarse row is whole chunks. The CPU interleaves the rows of a panel, four values at
-  // a time, so that one vector register has a quad of each; and it scans whole tiles.
+  // Coarse rows are interleaved, a quad of values at a time: on the CPU those of a panel, so that
+  // one vector register has a quad of each, and on a GPU those of a pair. There a row is whole
+  // chunks. Rows are stored in whole tiles.
   static constexpr int kChunkBytes = 64;
   static constexpr int kQuad = 4;
   static constexpr int kPanelRows = 16;
@@ -61,8 +67,9 @@ class UnitVectors {
     RowTerms* terms;
     void* fine;              // [rows, width]
     float* inverse_lengths;  // on the CPU, whose fine rows have any length
+    float* steps;            // on a GPU: times these, fine rows are those that were written
 
-    int8_t* first_quad(int64_t row) const {
+    int8_t* first_quad(int64_t row) const {  // on the CPU
       return coarse + (row - row % kPanelRows) * coarse_bytes + row % kPanelRows * kQuad;
     }
   };
@@ -80,6 +87,9 @@ class UnitVectors {
   void write(int32_t first, int32_t count, const Tensor& from, const int32_t* sources = nullptr);
   void write(int32_t first, int32_t count, const UnitVectors& from, const int32_t* sources);
 
+  // Rows from `first` on, with the lengths that they were written with, into F32 [count, width].
+  void restore(int32_t first, const Tensor& rows) const;
+
   void set_priors(int32_t first, std::span<const float> priors);
   std::vector<float> read(int32_t first, int32_t count) const;  // [count, width]; it waits
 
@@ -93,6 +103,8 @@ void write_unit_vectors(const Device& device, const UnitVectors::View& to, int32
                         int32_t count, const Tensor& from, const int32_t* sources);
 void write_unit_vectors(const Device& device, const UnitVectors::View& to, int32_t first,
                         int32_t count, const UnitVectors::View& from, const int32_t* sources);
+void restore_rows(const Device& device, const UnitVectors::View& from, int32_t first,
+                  const Tensor& rows);
 void write_priors(const Device& device, RowTerms* terms, std::span<const float> priors);
 }  // namespace gpu
 

@@ -258,6 +258,32 @@ TEST_P(ItemRanks, ScoresAreProductsOfTheVectorsThatCanBeRead) {
   }
 }
 
+TEST_P(ItemRanks, RoundedItemsAnswerAsTheirParameterDoes) {
+  if (!device().is_cuda()) GTEST_SKIP() << "the CPU searches the parameter itself";
+  const ModelConfig config = smooth_config();
+  const TinyLog log = random_log(45, {70, 1, 9});
+  NamedArrays weights = lively_weights(config);
+  Model rounded(device(), config, Use::kInference, nullptr, Start::kRoundedZeros);
+  rounded.import_weights(streamed(weights));
+  auto copy =
+      std::make_unique<Model>(device(), config, Use::kInference, nullptr, Start::kRoundedZeros);
+  copy->parameters().import_arrays(rounded.export_weights(), copy->parameters().flat().master);
+  copy->rounded_items()->import(*rounded.rounded_items());
+  EXPECT_EQ(copy->parameter_count(),
+            model_with(config, weights)->parameter_count() - int64_t{45} * config.width);
+
+  Responder responder({std::move(copy), vocabulary_of(log.interactions(45))}, {.top = 45});
+  Asked plain(model_with(config, weights), log.interactions(45));
+  for (const Window& window : log.windows) {
+    const Request request = plain.request(window);
+    EXPECT_LE(max_difference(plain.by_item(responder.answer(Action::kRecommend, {&request, 1})[0]),
+                             plain.by_item(plain.recommend(request))),
+              score_error());
+  }
+  weights["item_embedding.weight"].values[3] = NAN;
+  EXPECT_THROW(rounded.import_weights(streamed(weights)), InputError);
+}
+
 TEST(Recommending, HonoursExclusionsAndRefusesBadRequests) {
   Asked asked(std::make_unique<Model>(Device::cpu(), ModelConfig{.schema = dense_items(4)},
                                       Use::kInference),
