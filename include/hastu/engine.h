@@ -65,7 +65,7 @@ struct Answer {
 
 struct EngineOptions {
   std::string device = "cuda";  // or "cpu"
-  std::string state_folder{};   // where added events outlive the engine; empty for nowhere
+  std::string state_folder{};   // or a redis:// URL; if empty, `state` in the run's folder
 
   // Unset, they follow from the run and the free memory.
   std::optional<size_t> cache_bytes{}, host_cache_bytes{};

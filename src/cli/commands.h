@@ -13,6 +13,7 @@ void add_rank(CLI::App& app);
 void add_similar(CLI::App& app);
 void add_export(CLI::App& app);
 void add_serve(CLI::App& app);
+void add_events(CLI::App& app);
 void add_attend(CLI::App& app);
 void add_bench(CLI::App& app);
 void add_bench_train(CLI::App& bench);
@@ -34,6 +35,7 @@ inline void add_commands(CLI::App& app) {
   add_similar(app);
   add_export(app);
   add_serve(app);
+  add_events(app);
   add_attend(app);
   add_bench(app);
   add_data(app);

@@ -31,7 +31,7 @@ void export_model(const ExportArguments& arguments, const store::StoredModel& st
 }
 
 void export_vectors(const ExportArguments& arguments, OpenModel model, Json& result) {
-  if (arguments.user_vectors) model.log = model.stored.read_histories();
+  if (arguments.user_vectors) model.log = read_unerased_histories(model.stored);
   const Readers readers = model.stored.readers();
   infer::Responder responder = std::move(model).load({.batch = kVectorsPerPass});
   tell_id_kinds(responder);

@@ -20,13 +20,21 @@ namespace {
         "is not in the run's log, which leaves out users with too few events "
         "(--min-user-events, --min-item-events)";
   } else if (!stored.is_exported()) {
-    reason = "is not in the run's log, whose first user is " + cite(stored.read_user_ids()[0]);
+    const data::IdMap users = stored.read_user_ids();
+    reason = "is not in the run's log";
+    if (!stored.erasures().until(users[0])) reason += ", whose first user is " + cite(users[0]);
   }
   throw InputError("user {} {}; give a new user's items with {}", cite(user), reason,
                    option("history"));
 }
 
 }  // namespace
+
+data::Interactions read_unerased_histories(const store::StoredModel& stored) {
+  data::Interactions log = stored.read_histories();
+  stored.erasures().remove_from(log);
+  return log;
+}
 
 void tell_id_kinds(infer::Responder& responder) {
   if (!has_caller()) return;
@@ -155,6 +163,8 @@ data::Interactions HistoryOptions::read_log(const store::StoredModel& stored) co
   if (!user_) return {};
   data::Interactions log = stored.read_history(*user_);
   if (log.user_count() == 0) refuse_user(stored, *user_);
+  stored.erasures().remove_from(log);
+  if (log.user_count() == 0) throw InputError("user {} has been erased", cite(*user_));
   return log;
 }
 

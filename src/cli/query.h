@@ -85,4 +85,6 @@ void add_seen_flags(CLI::App& command, std::optional<bool>& include_seen);
 void note_unknown(infer::Action action, const model::ModelConfig& config, const Request& request,
                   const Answer& answer);
 
+data::Interactions read_unerased_histories(const store::StoredModel& stored);
+
 }  // namespace hastu::cli

@@ -95,7 +95,7 @@ void run_recommend(const RecommendArguments& arguments) {
   OpenModel model = arguments.model.open([&](const store::StoredModel& stored) {
     if (!arguments.data.empty()) return data::Interactions();
     const bool needs_all = arguments.is_for_many() || arguments.or_popular;
-    return needs_all ? stored.read_histories() : arguments.query.read_log(stored);
+    return needs_all ? read_unerased_histories(stored) : arguments.query.read_log(stored);
   });
   arguments.model.require_retrieval(model);
   const std::vector<std::string> users =

@@ -1,5 +1,8 @@
 // hastu serve: a run behind HTTP.
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <thread>
@@ -16,6 +19,7 @@ namespace hastu::cli {
 namespace {
 
 constexpr size_t kMostTokenBytes = 4096;
+constexpr rlim_t kWantedDescriptors = 16384;
 constexpr size_t kMebibyte = 1 << 20;
 
 struct ServeArguments {
@@ -24,6 +28,7 @@ struct ServeArguments {
   int port = 8080;
   std::optional<std::string> token_file;
   std::optional<int> threads;
+  int max_delay_ms = 250;
   std::optional<double> cache_mib, host_cache_mib;
   size_t events_mib = EngineOptions().event_bytes / kMebibyte;
   EngineOptions options;
@@ -50,7 +55,17 @@ EngineOptions options_of(const ServeArguments& arguments) {
   return options;
 }
 
+// Each connection takes a descriptor. A limit on files' sizes then fails a post, not the server.
+void set_process_limits() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, kWantedDescriptors));
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
 void run_serve(const ServeArguments& arguments) {
+  set_process_limits();
   const serve::Address address(arguments.host, arguments.port);
   const std::string token = token_of(arguments);
   serve::check_token(address, token);
@@ -58,14 +73,14 @@ void run_serve(const ServeArguments& arguments) {
   serve::Engine engine(device, serve::run_source(arguments.run, arguments.items.resolve()),
                        options_of(arguments),
                        [](const std::string& notice) { std::cerr << notice + '\n'; });
-  serve::Api api(engine, token);
+  serve::Api api(engine, token, std::chrono::milliseconds(arguments.max_delay_ms));
 
   catch_stop_signals();
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
   const serve::HttpServer server(address, arguments.threads.value_or(std::clamp(cores / 3, 1, 8)),
                                  api.handler());
   std::cerr << "serving " + engine.status().origin + " on " + device.description() + '\n';
-  if (!engine.durable()) std::cerr << "posted events are lost when it stops; --state keeps them\n";
+  std::cerr << "posts and erasures are kept in " + engine.status().state + '\n';
   std::cout << "listening on " << server.address().url() << '\n' << std::flush;
   while (!stop_requested()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
   std::cerr << "stopping, once the requests under way are answered\n";
@@ -95,8 +110,11 @@ void add_serve(CLI::App& app) {
       .add_option("--token-file", arguments->token_file,
                   "Holds the bearer token that requests must have (default: $HASTU_TOKEN)")
       ->type_name("FILE");
-  command.add_option("--state", options.state_folder, "Where posted events outlive the server")
-      ->type_name("FOLDER");
+  command
+      .add_option(
+          "--state", options.state_folder,
+          "Where posts and erasures are kept: a folder or a redis:// URL (default: RUN/state)")
+      ->type_name("STATE");
   add("--events-mib", arguments->events_mib, "Memory for posted events")->check(size);
   command
       .add_option("--cache-mib", arguments->cache_mib,
@@ -111,6 +129,9 @@ void add_serve(CLI::App& app) {
   add("--max-wait-us", options.max_wait_microseconds,
       "How long a request may be held back to fill its batch");
   add("--max-queue", options.max_queue, "Requests that may wait; more get status 503");
+  add("--max-delay-ms", arguments->max_delay_ms,
+      "A request that would wait longer gets 503 at once")
+      ->check(CLI::Range(1, 3'600'000).description(""));
   add("--reload-ms", options.reload_milliseconds,
       "The time between looks for a new checkpoint, or 0 for never");
   command.add_option("--threads", arguments->threads, "For connections (default: by the cores)")

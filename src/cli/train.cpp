@@ -15,6 +15,7 @@
 #include "data/datasets/named_sets.h"
 #include "report/json.h"
 #include "report/text.h"
+#include "state/run_state.h"
 #include "train/other_log.h"
 #include "train/ranks.h"
 #include "train/trainer.h"
@@ -147,6 +148,17 @@ data::Interactions read_log(const TrainArguments& arguments, const config::Confi
   return read_and_describe(log_paths(arguments, config.dataset), options).interactions;
 }
 
+// Those who were erased from the run that this one replaces, or goes on from.
+data::Interactions without_erased_users(const TrainArguments& arguments, data::Interactions log) {
+  state::Erasures erasures = state::erasures_for(arguments.out);
+  erasures.add(state::erasures_for(arguments.from));
+  if (const int64_t events = erasures.remove_from(log); events > 0) {
+    if (log.user_count() == 0) throw InputError("every user of the log has been erased");
+    std::cerr << events << " events of erased users are left out\n";
+  }
+  return log;
+}
+
 Readers readers_of_log(const TrainArguments& arguments, const config::Config& config) {
   if (config.dataset.benchmark) return {};
   LogPaths paths = log_paths(arguments, config.dataset);
@@ -186,7 +198,7 @@ void check_same_task(const std::string& folder, const config::Config& stored,
 
 train::Run start(const TrainArguments& arguments, const config::Config& config) {
   data::ReadOptions options = config::read_options_of(config);
-  data::Interactions log = read_log(arguments, config, options);
+  data::Interactions log = without_erased_users(arguments, read_log(arguments, config, options));
   const train::Tables tables = arguments.tables.read(log, options, nullptr);
   train::Run run = train::new_run(config, std::move(log), options, tables);
   run.readers = readers_of_log(arguments, config);
@@ -210,7 +222,7 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
   if (config.dataset.columns != earlier.config.dataset.columns) {
     options.columns = config.dataset.columns;
   }
-  data::Interactions log = read_log(arguments, config, options);
+  data::Interactions log = without_erased_users(arguments, read_log(arguments, config, options));
 
   std::cerr << "going on from " << arguments.from << ": " << earlier.origin() << '\n';
 
@@ -242,6 +254,7 @@ train::Run resume(const TrainArguments& arguments, const Bindings& bindings,
     }
     data::ReadOptions options = run.state.read_options;
     data::Interactions log = read_log(arguments, run.config, options);
+    state::erasures_for(arguments.out).missing_from(run.log).remove_from(log);
     train::check_same_log(run, std::move(log),
                           data::name_of_log(log_paths(arguments, run.config.dataset)));
   }
@@ -285,6 +298,7 @@ bool run_train(TrainArguments arguments, const parallel::MpiJob* job) {
   if (is_first && job != nullptr) job->world().barrier();
   train::Run run = prepare(arguments, bindings, folder, ranks);
   run.config.ranks = ranks;
+  if (is_first) state::inherit_erasures(arguments.out, run.config.load_folder);
   std::optional<parallel::Mesh> mesh;
   if (job != nullptr) {
     mesh.emplace(train::mesh_for(run, job->world(), device, arguments.ranks.collectives()));

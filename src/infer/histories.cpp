@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <numeric>
 
 #include "core/text.h"
 #include "data/log/action_spelling.h"
@@ -13,11 +14,18 @@ namespace {
 using model::kUnknown;
 using model::Scope;
 
-bool has_event(const IndexedHistory::View& history, int32_t item, int64_t time) {
-  const auto same_time = std::ranges::equal_range(history.times, time);
-  const auto items =
-      history.items().subspan(same_time.begin() - history.times.begin(), same_time.size());
-  return std::ranges::find(items, item) != items.end();
+// Puts each of `fresh`, in `order`, before the old value at its place. The places do not fall.
+template <class T>
+void insert_all(std::vector<T>& values, const std::vector<T>& fresh, std::span<const int32_t> order,
+                std::span<const int64_t> places) {
+  int64_t unmoved = std::ssize(values);
+  values.resize(values.size() + fresh.size());
+  for (int64_t index = std::ssize(order) - 1; index >= 0; --index) {
+    const auto place = values.begin() + places[index];
+    std::move_backward(place, values.begin() + unmoved, values.begin() + unmoved + index + 1);
+    place[index] = fresh[order[index]];
+    unmoved = places[index];
+  }
 }
 
 }  // namespace
@@ -47,7 +55,7 @@ IndexedHistory Histories::of_request(const History& history) const {
   for (int64_t event = 0; event < std::ssize(history.items); ++event) {
     const int32_t item = catalogue_.find(history.items[event]).value_or(kUnknown);
     if (item == kUnknown && !config_.ranking) continue;
-    insert_event(history, event, item, indexed.length(), indexed);
+    append_event(history, event, item, indexed);
     indexed.times.push_back(history.times.empty() ? event * vocabulary_.usual_gap
                                                   : history.times[event]);
   }
@@ -61,17 +69,17 @@ IndexedHistory::View Histories::of_user(const std::string& user, const UserChang
         "user", {"user '{}' is unknown: post their events, or send a {}", user, option("history")},
         Refusal::Kind::kUnknownUser);
   }
-  IndexedHistory::View logged = in_log(index);
+  IndexedHistory::View logged = in_log(index, changes != nullptr ? changes->erased_events : 0);
   if (changes == nullptr) return logged;
   const auto [entry, is_new] = merged_.try_emplace(user);
   if (is_new || entry->second.known_items.value_or(INT32_MAX) < catalogue_.known()) {
     entry->second = {.history = IndexedHistory::copy_of(logged)};
   }
-  if (!index && !changes->hides_log && vocabulary_.user_attributes() != nullptr) {
+  if (!index && !changes->is_erased && vocabulary_.user_attributes() != nullptr) {
     read_contexts({.contexts = {{model::kUserContext, user}}}, entry->second.history);
   }
   read_contexts(changes->added, entry->second.history);
-  merge(changes->added, logged, entry->second);
+  merge(changes->added, entry->second);
   return entry->second.history.view();
 }
 
@@ -110,23 +118,25 @@ std::vector<std::string> Histories::unknown_features(const History& events) cons
 
 std::optional<int32_t> Histories::index_in_log(const std::string& user,
                                                const UserChanges* changes) const {
-  if (changes != nullptr && changes->hides_log) return {};
-  return log_.user_ids.find(user);
+  const std::optional<int32_t> index = log_.user_ids.find(user);
+  if (index && changes != nullptr && changes->erased_events == log_.length(*index)) return {};
+  return index;
 }
 
 // Without a user: no events, and unknown contexts.
-IndexedHistory::View Histories::in_log(std::optional<int32_t> user) const {
+IndexedHistory::View Histories::in_log(std::optional<int32_t> user, int64_t erased) const {
   IndexedHistory::View view;
   view.values.reserve(sources_.size());
   for (const Source& source : sources_) {
     if (source.feature.scope == Scope::kUser) {
       view.values.push_back(user ? source.logged.subspan(*user, 1) : std::span(&kUnknown, 1));
     } else {
-      view.values.push_back(user ? source.logged.subspan(log_.offsets[*user], log_.length(*user))
-                                 : std::span<const int32_t>());
+      view.values.push_back(
+          user ? source.logged.subspan(log_.offsets[*user] + erased, log_.length(*user) - erased)
+               : std::span<const int32_t>());
     }
   }
-  if (user) view.times = log_.times_of(*user);
+  if (user && log_.has_times()) view.times = log_.times_of(*user).subspan(erased);
   return view;
 }
 
@@ -165,7 +175,7 @@ std::string_view Histories::part_for(size_t feature, std::string_view action) co
   return config_.schema.has(Scope::kDetail) ? data::part_of_action(action, feature - 1) : action;
 }
 
-void Histories::insert_event(const History& from, size_t event, int32_t item, int64_t place,
+void Histories::append_event(const History& from, size_t event, int32_t item,
                              IndexedHistory& to) const {
   for (size_t index = 0; index < sources_.size(); ++index) {
     const Source& source = sources_[index];
@@ -175,25 +185,37 @@ void Histories::insert_event(const History& from, size_t event, int32_t item, in
       value =
           data::find_action(source.ids, part_for(index, from.actions[event])).value_or(kUnknown);
     }
-    to.values[index].insert(to.values[index].begin() + place, value);
+    to.values[index].push_back(value);
   }
 }
 
-// An event that the log has too counts once, since a later run may have been trained on it.
-void Histories::merge(const History& added, const IndexedHistory::View& logged,
-                      Merged& merged) const {
-  IndexedHistory& history = merged.history;
+// Each event goes after those of its time. However many are late, the history is moved once.
+void Histories::merge(const History& added, Merged& merged) const {
+  if (merged.added == added.items.size()) return;
+  IndexedHistory fresh;
+  fresh.values.resize(sources_.size());
   for (size_t& event = merged.added; event < added.items.size(); ++event) {
     const int32_t item = catalogue_.find(added.items[event]).value_or(kUnknown);
-    const int64_t time = added.times[event];
     if (item == kUnknown) merged.known_items = catalogue_.known();
-    if ((item == kUnknown && !config_.ranking) || has_event(logged, item, time)) continue;
-    int64_t place = history.length();
-    if (vocabulary_.has_times) {
-      place = std::ranges::upper_bound(history.times, time) - history.times.begin();
-      history.times.insert(history.times.begin() + place, time);
-    }
-    insert_event(added, event, item, place, history);
+    if (item == kUnknown && !config_.ranking) continue;
+    append_event(added, event, item, fresh);
+    fresh.times.push_back(added.times[event]);
+  }
+
+  IndexedHistory& history = merged.history;
+  std::vector<int32_t> order(fresh.times.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<int64_t> places(order.size(), history.length());
+  if (vocabulary_.has_times) {
+    std::ranges::stable_sort(order, {}, [&](int32_t event) { return fresh.times[event]; });
+    std::ranges::transform(order, places.begin(), [&](int32_t event) {
+      return std::ranges::upper_bound(history.times, fresh.times[event]) - history.times.begin();
+    });
+    insert_all(history.times, fresh.times, order, places);
+  }
+  for (size_t index = 0; index < sources_.size(); ++index) {
+    if (sources_[index].feature.scope == Scope::kUser) continue;
+    insert_all(history.values[index], fresh.values[index], order, places);
   }
 }
 

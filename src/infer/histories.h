@@ -15,7 +15,8 @@ namespace hastu::infer {
 
 // What has happened to a user since the log. It is kept as IDs, which mean the same to every model.
 struct UserChanges {
-  bool hides_log = false;  // the user was erased, so what a log has of them no longer counts
+  bool is_erased = false;     // so what a table of users has of them no longer counts
+  int64_t erased_events = 0;  // the first ones of the log
   // In the order of their arrival, and each with a time. An action that is empty or missing is
   // none.
   History added;
@@ -32,7 +33,6 @@ class Histories {
   // The view lasts until the user's next change.
   IndexedHistory::View of_user(const std::string& user, const UserChanges* changes);
 
-  bool is_in_log(const std::string& user) const { return log_.user_ids.find(user).has_value(); }
   bool is_known(const std::string& user, const UserChanges* changes) const;
 
   // Checks events that are about to be added, and gives them times if they have none.
@@ -57,13 +57,12 @@ class Histories {
   };
 
   std::optional<int32_t> index_in_log(const std::string& user, const UserChanges* changes) const;
-  IndexedHistory::View in_log(std::optional<int32_t> user) const;
+  IndexedHistory::View in_log(std::optional<int32_t> user, int64_t erased = 0) const;
   void check_features(const History& history) const;
   void read_contexts(const History& from, IndexedHistory& to) const;
   std::string_view part_for(size_t feature, std::string_view action) const;
-  void insert_event(const History& from, size_t event, int32_t item, int64_t place,
-                    IndexedHistory& to) const;
-  void merge(const History& added, const IndexedHistory::View& logged, Merged& merged) const;
+  void append_event(const History& from, size_t event, int32_t item, IndexedHistory& to) const;
+  void merge(const History& added, Merged& merged) const;
 
   const model::ModelConfig& config_;
   const model::Vocabulary& vocabulary_;

@@ -40,7 +40,8 @@ Trained load_trained(store::StoredModel&& stored, const Device& device, data::In
   Trained loaded{.model = std::move(model),
                  .log = std::move(log),
                  .origin = stored.origin(),
-                 .signals = stored.signals()};
+                 .signals = stored.signals(),
+                 .absorbed = stored.state.absorbed};
   loaded.vocabulary = std::move(stored.vocabulary);
   return loaded;
 }

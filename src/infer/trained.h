@@ -11,6 +11,7 @@
 #include "model/model.h"
 #include "model/vocabulary.h"
 #include "signals/signals.h"
+#include "state/position.h"
 
 namespace hastu::store {
 class StoredModel;
@@ -24,6 +25,7 @@ struct Trained {
   data::Interactions log;  // of the users who may be asked about. Its values index `vocabulary`
   std::string origin;      // "the model from the end of epoch 3"
   signals::Signals signals;
+  state::Position absorbed;  // as in store::TrainerState
 
   int32_t item_rows() const { return model->config().schema.item().values; }
 };

@@ -1,4 +1,5 @@
-// A bounded queue that many threads fill, and one empties a batch at a time.
+// A bounded queue that many threads fill, and one empties a batch at a time. From the time between
+// takes it learns what a job costs, and so can turn one away at once rather than serve it too late.
 #pragma once
 
 #include <algorithm>
@@ -6,9 +7,13 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace hastu::serve {
+
+using Clock = std::chrono::steady_clock;
+using Patience = std::optional<Clock::duration>;  // the longest wait that is of use, if any
 
 struct Batching {
   size_t max_batch;
@@ -16,34 +21,46 @@ struct Batching {
   size_t max_queue;
 };
 
+enum class Admission { kAdmitted, kFull, kTooLate };
+
 template <class Job>
 class BatchQueue {
  public:
   explicit BatchQueue(const Batching& batching) : batching_(batching) {}
 
-  // False if the queue is full. A `vital` job gets in even so.
-  bool push(Job job, bool vital = false) {
+  // It moves from `job` only if it admits it. A job with none waiting before it is never too late.
+  Admission offer(Job& job, Patience patience) {
+    const Clock::time_point now = Clock::now();
     std::unique_lock lock(mutex_);
-    if (waiting_.size() >= batching_.max_queue && !vital) return false;
-    waiting_.push_back({std::move(job), Clock::now()});
-    const bool wakes = waiting_.size() == 1 || is_ready();
-    lock.unlock();
-    if (wakes) changed_.notify_one();
-    return true;
+    if (waiting_.size() >= batching_.max_queue) return Admission::kFull;
+    if (patience && !waiting_.empty() && expected_wait(now) > *patience) return Admission::kTooLate;
+    add(std::move(job), now, lock);
+    return Admission::kAdmitted;
   }
 
-  // In the order of their arrival. None only once the queue is closed and empty.
-  std::vector<Job> take() {
+  // However full it is, and even once it is closed.
+  void push(Job job) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return !waiting_.empty() || closed_; });
+    add(std::move(job), Clock::now(), lock);
+  }
+
+  // In the order of their arrival. None only once the queue is closed and empty, or after
+  // `timeout`.
+  std::vector<Job> take(Patience timeout = std::nullopt) {
+    std::unique_lock lock(mutex_);
+    learn_cost();
+    const auto has_news = [&] { return !waiting_.empty() || closed_; };
+    timeout ? void(changed_.wait_for(lock, *timeout, has_news)) : changed_.wait(lock, has_news);
     if (!waiting_.empty() && batching_.max_wait.count() > 0) {
       changed_.wait_until(lock, waiting_.front().arrival + batching_.max_wait,
                           [&] { return is_ready(); });
     }
-    std::vector<Job> batch(std::min(waiting_.size(), batching_.max_batch));
-    for (Job& job : batch) {
-      job = std::move(waiting_.front().job);
-      waiting_.pop_front();
+    taken_ = std::min(waiting_.size(), batching_.max_batch);
+    taken_at_ = Clock::now();
+    std::vector<Job> batch;
+    batch.reserve(taken_);
+    for (; batch.size() < taken_; waiting_.pop_front()) {
+      batch.push_back(std::move(waiting_.front().job));
     }
     return batch;
   }
@@ -54,25 +71,59 @@ class BatchQueue {
     changed_.notify_one();
   }
 
+  bool is_done() const {
+    const std::scoped_lock lock(mutex_);
+    return closed_ && waiting_.empty();
+  }
+
   size_t size() const {
     const std::scoped_lock lock(mutex_);
     return waiting_.size();
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
+  static constexpr double kDecay = 0.8;  // of a batch's share in the cost, at each later one
+
   struct Waiting {
     Job job;
     Clock::time_point arrival;
   };
 
+  void add(Job job, Clock::time_point now, std::unique_lock<std::mutex>& lock) {
+    waiting_.push_back({std::move(job), now});
+    const bool wakes = waiting_.size() == 1 || (batching_.max_wait.count() > 0 && is_ready());
+    lock.unlock();
+    if (wakes) changed_.notify_one();
+  }
+
   bool is_ready() const { return closed_ || waiting_.size() >= batching_.max_batch; }
+
+  void learn_cost() {
+    if (taken_ == 0) return;
+    recent_time_ = kDecay * recent_time_ + (Clock::now() - taken_at_);
+    recent_jobs_ = kDecay * recent_jobs_ + static_cast<double>(taken_);
+    taken_ = 0;
+  }
+
+  // Until the jobs that are here are done. If the taker is stuck, the oldest one's age shows it.
+  Seconds expected_wait(Clock::time_point now) const {
+    const Seconds cost = recent_time_ / std::max(recent_jobs_, 1.0);
+    const Seconds left = std::max<Seconds>(Seconds(0), cost * taken_ - (now - taken_at_));
+    const Seconds oldest = now - waiting_.front().arrival - batching_.max_wait;
+    return std::max(left + cost * waiting_.size(), oldest);
+  }
 
   Batching batching_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Waiting> waiting_;
   bool closed_ = false;
+
+  size_t taken_ = 0;  // jobs that the taker is working on
+  Clock::time_point taken_at_;
+  Seconds recent_time_{0};
+  double recent_jobs_ = 0;
 };
 
 }  // namespace hastu::serve

@@ -1,12 +1,15 @@
-// The engine: a queue in front of one thread, which owns the users, the model and its cache.
+// The engine: a queue in front of one thread, which owns the model, its users and its cache.
 //
-//   any thread --submit--> queue --batch--> worker: users, translator, predictor --done-->
-//   the watcher ---- loads a new checkpoint beside it, and queues the swap ----^
+//   any thread --> queue --batch--> worker: scores queries, checks and applies changes --done-->
+//                  ^   ^                                      |
+//                  |   +--- the keeper: stores, reads back <--+
+//                  +------- the watcher: loads a new model, and what the state adds to it
 //
-// So requests take effect in the order of their arrival, and only the queue, the status and a
-// reload need locks.
+// So a change is in force from when it is durable, and only the queues, the status and a reload
+// need locks.
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -17,27 +20,31 @@
 #include "core/device.h"
 #include "serve/batch_queue.h"
 #include "serve/engine_status.h"
+#include "serve/keeper.h"
 #include "serve/limits.h"
 #include "serve/periodic.h"
-
-namespace hastu::infer {
-class Responder;
-}
 
 namespace hastu::serve {
 
 struct Source;
-class Users;
+class LiveModel;
 
 struct Outcome {
   Answer answer;
   std::exception_ptr error;  // a Refusal, or a failure; null for neither
 };
 
+struct Caller {
+  Patience patience;               // a request that would wait longer is refused at once
+  std::function<bool()> has_left;  // if so, a query is not scored. It may be empty
+};
+
 class Engine {
  public:
   using Done = std::function<void(Outcome)>;
   using Notify = std::function<void(const std::string&)>;  // from any thread, for the operator
+  // On the worker's thread, it checks a request and says what is to be stored, or throws a Refusal.
+  using Propose = std::function<std::vector<state::Change>(LiveModel&, Answer&)>;
 
   // Of `device` it takes only the kind. Throws InputError and OutOfMemory.
   Engine(const Device& device, const Source& source, const EngineOptions& options,
@@ -45,51 +52,82 @@ class Engine {
   ~Engine();  // answers what is queued
 
   // `done` is called once: at once for a request that is refused, or else on the worker's thread,
-  // which it must not hold up.
-  void submit(Action action, Request request, Done done);
-  Answer call(Action action, Request request);  // waits, and throws the outcome's error
+  // which it must not hold up. A change is durable and in force by then.
+  void submit(Action action, Request request, Done done, Caller caller = {});
+  void change(Propose propose, Done done, Caller caller = {});
+
+  // These wait, and throw the outcome's error.
+  Answer call(Action action, Request request);
+  Answer call(Propose propose);
 
   // If it throws, the old model goes on serving.
   void reload();
 
-  bool durable() const { return !options_.state_folder.empty(); }
   EngineStatus status() const;
 
  private:
-  struct Job {
-    Action action;
+  class Batch;
+  struct Loaded;
+  struct Job {  // a query, unless it has one of the last two
+    Action action{};
     Request request;
     Done done;
-    std::function<void()> task;  // instead of a request
+    Caller caller;
+    Clock::time_point arrival;
+    Propose propose;
+    std::function<void(Batch&)> task;
   };
-  class Batch;
 
+  void offer(Job job);
+  void push(std::function<void(Batch&)> task);
   void work();
-  void change_user(Job& job, Answer& answer);
-  void swap_in(std::unique_ptr<infer::Responder>& model);
-  void publish_status();
+
+  // In changes.cpp.
+  Propose proposal_for(Action action, Request request) const;
+  void start_change(Job& job);
+  void check_room(size_t bytes) const;
+  void receive(Keeper::News news);
+  void apply(Keeper::News& news, Batch& batch);
+  void note_erasures();
+
+  // In reloading.cpp.
+  Loaded load(state::Store& store);
+  void swap_in(std::unique_ptr<LiveModel>& model);
+  void retire(state::Store& store, const std::vector<int64_t>& learnt) const;
   void watch();
-  void sync_users();
+
+  void publish_status();
 
   const EngineOptions options_;
   const std::optional<Kernel> kernel_;  // none on the CPU
   const std::unique_ptr<const Source> source_;
+  const std::string state_;  // its location
   const Notify notify_;
   BatchQueue<Job> queue_;
+  std::atomic<bool> has_noted_erasures_ = false;
 
   // The worker's.
-  std::unique_ptr<Users> users_;
-  std::unique_ptr<infer::Responder> model_;
+  std::unique_ptr<LiveModel> model_;
   bool failing_ = false;
+  size_t unstored_bytes_ = 0;  // of the changes that the keeper has
+  // While a model loads: the records that it may have missed.
+  std::optional<std::vector<state::Record>> recent_;
 
   std::mutex reloading_;
   std::string version_;  // the last that was tried
+  struct Retry {         // of a version that failed
+    Clock::time_point when;
+    Clock::duration pause;
+    std::string reason;
+  };
+  std::optional<Retry> retry_;
 
   mutable std::mutex status_mutex_;
   EngineStatus status_;
 
+  std::optional<Keeper> keeper_;
   std::jthread worker_;
-  std::optional<Periodic> watcher_, syncer_;
+  std::optional<Periodic> watcher_;
 };
 
 }  // namespace hastu::serve

@@ -62,7 +62,6 @@ std::vector<T> list_of(const std::string& field, const Json& value,
 }
 
 std::vector<std::string_view> fields_of(Action action) {
-  if (action == Action::kEraseUser) return {"user"};
   if (action == Action::kAddEvents) return {"user", "items", "times", "actions", "contexts"};
   if (action == Action::kRank) {
     return {"user", "history", "times", "actions", "contexts", "query_time", "candidates", "show"};
@@ -142,31 +141,21 @@ Request parse_request(Action action, std::string_view json) {
   return request;
 }
 
-std::string change_json(const std::string& user, const History& events) {
-  Json json{{"user", user}};
-  if (!events.items.empty()) json["items"] = events.items;
-  if (!events.times.empty()) json["times"] = events.times;
-  if (!events.actions.empty()) json["actions"] = events.actions;
-  if (!events.contexts.empty()) json["contexts"] = events.contexts;
-  std::optional<std::string> line = std::move(json).with_sorted_keys().dump_exactly();
-  if (!line) throw Refusal("", "an ID is not valid UTF-8, and so cannot be stored");
-  return *std::move(line);
+std::string added_json(const std::string& user, size_t events, const Answer& answer) {
+  return fmt::format("{{\"user\":{},\"added\":{},\"durable\":true{}}}\n", Json(user).dump(), events,
+                     infer::unknown_json(answer));
 }
 
-std::string added_json(const std::string& user, size_t events, bool durable, const Answer& answer) {
-  return fmt::format("{{\"user\":{},\"added\":{},\"durable\":{}{}}}\n", Json(user).dump(), events,
-                     durable, infer::unknown_json(answer));
+std::string erased_json(const std::string& user) {
+  return fmt::format("{{\"user\":{},\"erased\":true,\"durable\":true}}\n", Json(user).dump());
 }
 
-std::string erased_json(const std::string& user, bool durable) {
-  return fmt::format("{{\"user\":{},\"erased\":true,\"durable\":{}}}\n", Json(user).dump(),
-                     durable);
-}
-
+// Anyone may ask for this, so it does not say where the state is.
 std::string health_json(const EngineStatus& status) {
-  return fmt::format("{{\"status\":\"{}\",\"kind\":\"{}\",\"model\":{}}}\n",
-                     status.failing ? "failing" : "ok", status.ranks ? "ranking" : "retrieval",
-                     Json(status.origin).dump());
+  return fmt::format("{{\"status\":\"{}\",\"kind\":\"{}\",\"model\":{}{}}}\n",
+                     status.is_healthy() ? "ok" : "failing", status.ranks ? "ranking" : "retrieval",
+                     Json(status.origin).dump(),
+                     status.state_fault.empty() ? "" : ",\"state\":\"unreadable\"");
 }
 
 std::string error_json(std::string_view message, std::string_view field) {

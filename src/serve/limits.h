@@ -1,6 +1,7 @@
 // The most that one request may ask of an engine, which others share.
 #pragma once
 
+#include "data/log/log.h"
 #include "infer/pass/query.h"
 #include "infer/request.h"
 
@@ -14,7 +15,7 @@ inline constexpr size_t kMaxOnlyLength = 1 << 20;
 inline constexpr size_t kMaxColumns = 64;  // that an answer shows
 inline constexpr size_t kMaxCandidates = infer::kMostCandidates;
 inline constexpr int kMaxTop = 16384;
-inline constexpr size_t kMaxIdBytes = 1024;
+inline constexpr size_t kMaxIdBytes = data::kLongestId;
 
 void check_limits(Action action, const Request& request);  // throws a Refusal
 

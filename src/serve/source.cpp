@@ -53,9 +53,11 @@ Source run_source(const std::filesystem::path& folder, const infer::NewerItems& 
     infer::take_newer_items(stored, items);
     return infer::load_trained(std::move(stored), device, std::move(log), infer::Spares::kSome);
   };
-  return {load, [folder, table = items.path] {
+  return {load,
+          [folder, table = items.path] {
             return store::version_of_model(folder) + version_of_table(table);
-          }};
+          },
+          folder};
 }
 
 std::unique_ptr<infer::Responder> make_responder(infer::Trained trained,

@@ -13,6 +13,7 @@ namespace hastu::serve {
 struct Source {
   std::function<infer::Trained(const Device&)> load;
   std::function<std::string()> version;  // changes whenever what load() gives may have
+  std::filesystem::path folder;          // of the run, if there is one
 };
 
 // The model that a run has published, with its users' events; or an exported one. It is loaded

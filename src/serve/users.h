@@ -1,47 +1,41 @@
-// What has happened to users since the run's log: events added, and users erased.
+// What has happened to users since a run's log: events added, and users erased.
 #pragma once
 
-#include <filesystem>
-#include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
-#include "hastu/engine.h"
 #include "infer/histories.h"
-#include "serve/journal.h"
+#include "state/erasures.h"
 
 namespace hastu::serve {
 
 using infer::UserChanges;
 
-// For one thread, but for sync().
+// The memory that a change counts for: near enough, with the containers' share and the model's.
+size_t bytes_of(const state::Change& change);
+
 class Users {
  public:
-  // With a `state_folder`, each change is written there before it is made, and read back here.
-  Users(const std::filesystem::path& state_folder, size_t max_bytes);
+  // `log` must outlive it.
+  Users(const data::Interactions& log, state::Erasures erasures);
 
-  // `events` have times. If these throw, nothing has changed.
-  void add(const std::string& user, const History& events);
-  void erase(const std::string& user, bool is_in_log);
+  const UserChanges& add(const std::string& user, const History& events);
+  // Returns the user's ID, which an erasure lacks, if they had changes.
+  std::optional<std::string> erase(const state::Erasure& erasure);
 
-  const UserChanges* find(const std::string& user) const;  // null if there are none
-  size_t bytes() const { return bytes_; }
-
-  // Rewrites the journal if erased events make up much of it.
-  void compact_if_wasteful();
-  void sync() const;
+  const UserChanges* find(const std::string& user);  // null if there are none
+  const state::Erasures& erasures() const { return erasures_; }
+  size_t bytes() const;
 
  private:
-  void replay(std::string_view line);
-  void apply_add(const std::string& user, const History& events);
-  void apply_erase(const std::string& user, bool hides_log);
-  void compact();
+  UserChanges& start(const std::string& user);
 
-  size_t max_bytes_;
+  const data::Interactions& log_;
+  state::Erasures erasures_;
   std::unordered_map<std::string, UserChanges> changes_;
+  std::unordered_map<std::string, std::string> ids_;  // of the same users, by their keys
   size_t bytes_ = 0;
-  size_t dead_bytes_ = 0;  // of what is in the journal and no longer here
-  std::unique_ptr<Journal> journal_;
 };
 
 }  // namespace hastu::serve

@@ -9,6 +9,10 @@ void Erasures::add(const Erasure& erasure) {
   until = std::max(until, erasure.until);
 }
 
+void Erasures::add(const Erasures& others) {
+  for (const auto& [user_key, until] : others.until_) add(Erasure{user_key, until});
+}
+
 std::optional<int64_t> Erasures::until(std::string_view user) const {
   if (until_.empty()) return std::nullopt;
   const auto found = until_.find(key_of_user(user));
@@ -23,7 +27,15 @@ int64_t Erasures::hidden_events(const data::Interactions& log, int32_t user) con
   return std::ranges::upper_bound(times, *last) - times.begin();
 }
 
-int64_t Erasures::remove_from(data::Interactions& log) const {
+Erasures Erasures::missing_from(const data::Interactions& log) const {
+  Erasures missing = *this;
+  for (int32_t user = 0; user < log.user_count(); ++user) {
+    if (hidden_events(log, user) > 0) missing.until_.erase(key_of_user(log.user_ids[user]));
+  }
+  return missing;
+}
+
+int64_t Erasures::remove_from(data::Interactions& log, std::vector<int64_t>* counts) const {
   if (empty()) return 0;
   std::vector<bool> keeps_event(log.event_count(), true);
   std::vector<bool> keeps_user(log.user_count());
@@ -32,6 +44,7 @@ int64_t Erasures::remove_from(data::Interactions& log) const {
   for (int32_t user = 0; user < log.user_count(); ++user) {
     const int64_t hidden = hidden_events(log, user);
     std::fill_n(keeps_event.begin() + log.offsets[user], hidden, false);
+    if (counts != nullptr) (*counts)[user] = std::max<int64_t>((*counts)[user] - hidden, 0);
     keeps_user[user] = hidden < log.length(user);
     if (!keeps_user[user]) continue;
     user_ids.add(log.user_ids[user]);
@@ -49,7 +62,9 @@ int64_t Erasures::remove_from(data::Interactions& log) const {
   filter(log.times, keeps_event);
   filter(log.labels, keeps_event);
   if (log.actions) filter(log.actions->values, keeps_event);
+  for (data::Feature& detail : log.details) filter(detail.values, keeps_event);
   for (data::Feature& context : log.contexts) filter(context.values, keeps_user);
+  if (counts != nullptr) filter(*counts, keeps_user);
   log.user_ids = std::move(user_ids);
   log.offsets = std::move(offsets);
   return removed;

@@ -45,6 +45,14 @@ void note_erasures(const std::filesystem::path& run, const Store& store) {
   }
 }
 
+void inherit_erasures(const std::filesystem::path& run, const std::filesystem::path& earlier) {
+  if (!std::filesystem::is_directory(earlier)) return;
+  for (const std::string& location : states_of(earlier)) {
+    if (!is_redis(location) && !std::filesystem::exists(location)) continue;
+    note_erasures(run, *open_store(location));
+  }
+}
+
 Erasures erasures_for(const std::filesystem::path& run, const Position& absorbed) {
   Erasures erasures;
   if (!std::filesystem::is_directory(run)) return erasures;

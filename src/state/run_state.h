@@ -15,6 +15,9 @@ std::string location_for(const std::filesystem::path& run, const std::string& gi
 // Notes in the run's folder that `store`, which is elsewhere, has erasures for it. Throws an Error.
 void note_erasures(const std::filesystem::path& run, const Store& store);
 
+// Notes the states of an earlier run, which may be none, for one that goes on from it.
+void inherit_erasures(const std::filesystem::path& run, const std::filesystem::path& earlier);
+
 // Those of the run's own state and of the noted ones, but for those that the run has absorbed.
 // Throws if one of them is damaged or out of reach.
 Erasures erasures_for(const std::filesystem::path& run, const Position& absorbed = {});

@@ -47,6 +47,9 @@ class Store {
   // Removes these records, if they are still there.
   void retire(std::span<const int64_t> sequences);
 
+  // Makes it as if it had seen this position itself.
+  void expect(const Position& seen) { seen_ = seen; }
+
   // Looks for the damage that read() cannot see, such as a missing record. It reads everything.
   virtual void verify() {}
 

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "state/run_state.h"
 #include "store/events.h"
 #include "store/signals.h"
 #include "store/state_json.h"
@@ -27,7 +28,7 @@ config::Config read_config(const StoredFile& file, const model::Vocabulary& voca
 
 }  // namespace
 
-StoredModel::StoredModel(const fs::path& folder, Which which) {
+StoredModel::StoredModel(const fs::path& folder, Which which) : folder_(folder) {
   // If a new run is published between the opening of the two files, they are opened again.
   for (bool settled = false; !settled;) {
     const std::string version = version_of_model(folder);
@@ -181,6 +182,10 @@ const StoredFile& StoredModel::events() const {
   if (events_file_) return *events_file_;
   throw InputError("{} is an exported model, which has no events; give a log with {}",
                    model_file_->path().parent_path().string(), option("data"));
+}
+
+state::Erasures StoredModel::erasures() const {
+  return state::erasures_for(folder_, state.absorbed);
 }
 
 Readers StoredModel::readers() const {

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "config/config.h"
+#include "state/erasures.h"
 #include "store/checkpoint.h"
 #include "store/run_files.h"
 #include "store/trainer_state.h"
@@ -52,6 +53,9 @@ class StoredModel {
   data::Interactions read_history(const std::string& user) const;
   data::IdMap read_user_ids() const;
 
+  // Of users whom the run's log may have. What answers or trains from that log removes them first.
+  hastu::state::Erasures erasures() const;
+
   Readers readers() const;  // of the model's file
 
   // Writes the model alone into `folder`, in place of any earlier export there.
@@ -65,6 +69,7 @@ class StoredModel {
   const StoredFile& events() const;
   data::Interactions read_users(data::IdMap ids, int32_t first, int32_t users) const;
 
+  std::filesystem::path folder_;
   SharedFile model_file_, events_file_;
   std::exception_ptr events_fault_;  // why there is no events_file_
   bool is_best_ = false;

@@ -210,8 +210,10 @@ MergedLog carry_over(const store::StoredModel& earlier, data::Interactions newer
     for (int32_t user = 0; user < newer.user_count(); ++user) all[user] = newer.length(user);
     return {std::move(newer), std::move(all)};
   }
-  const data::Interactions older = earlier.read_log();
-  return merge(older, trained_events_of(earlier, older), newer);
+  data::Interactions older = earlier.read_log();
+  std::vector<int64_t> trained = trained_events_of(earlier, older);
+  earlier.erasures().remove_from(older, &trained);
+  return merge(older, trained, newer);
 }
 
 std::vector<int64_t> learnt_events_in(const store::StoredModel& stored,

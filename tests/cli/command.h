@@ -33,6 +33,7 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  pid_t id() const { return id_; }
   void send(int signal) const;
   std::string output() const;  // so far
   std::string errors() const;

@@ -7,63 +7,13 @@
 #include <optional>
 #include <thread>
 
-#include "cli/command.h"
+#include "cli/served_run.h"
 #include "hastu/engine.h"
-#include "support/http_client.h"
 
 namespace hastu::test {
 namespace {
 
-using nlohmann::json;
 using ::testing::HasSubstr;
-
-bool same_scores(const json& a, const json& b) {
-  if (a["user"] != b["user"] || a["items"] != b["items"]) return false;
-  const auto values_of = [](const json& answer) {
-    std::vector<float> values;
-    for (const json& entry : answer["scores"]) {
-      for (const json& value : entry) values.push_back(value);  // a number is its own one entry
-    }
-    return values;
-  };
-  return max_difference(values_of(a), values_of(b)) < 1e-4;
-}
-
-class Serve : public Command {
- protected:
-  void train(const std::string& options = "--epochs 1") {
-    output_of("train --data log.csv --out run --device cpu " + options + kSmall);
-  }
-  void start(const std::string& options = "", const std::string& served = "run") {
-    server_.emplace(folder_ / "",
-                    "serve " + served + " --device cpu --port 0 --cache-mib 4 " + options);
-    const std::string prefix = "listening on http://127.0.0.1:";
-    eventually([&] { return server_->output().ends_with('\n'); });
-    if (!server_->output().starts_with(prefix)) {
-      server_->send(SIGKILL);
-      throw std::runtime_error("the server did not start: " + server_->wait().err);
-    }
-    port_ = std::stoi(server_->output().substr(prefix.size()));
-  }
-  json post(const std::string& path, const json& body) const {
-    const Reply reply = Connection(port_).post(path, body.dump());
-    EXPECT_EQ(reply.status, 200) << reply.body;
-    return json::parse(reply.body);
-  }
-  json recommend(const json& body) const { return post("/v1/recommend", body); }
-  json command(const std::string& options) const {
-    return json_of("recommend run --device cpu " + options);
-  }
-  // Those whose result was "served" or "refused".
-  int reloads(const std::string& result) const {
-    const std::string metrics = Connection(port_).ask("GET", "/metrics").body;
-    const std::string label = "{result=\"" + result + "\"} ";
-    return std::stoi(metrics.substr(metrics.find(label) + label.size()));
-  }
-
-  std::optional<Process> server_;
-  int port_ = 0;
-};
 
 TEST_F(Serve, AnswersAsTheCommandDoesAndStopsOnSigterm) {
   train();
@@ -111,7 +61,7 @@ TEST_F(Serve, RanksAsTheCommandDoes) {
 // The kill comes in the middle of a stream of events, so one may be stored and not yet answered.
 TEST_F(Serve, KeepsEveryAnsweredEventThroughAKill) {
   train();
-  start("--state state");
+  start();
   const json items = recommend({{"user", "1"}, {"top", 7}})["items"];
   EXPECT_EQ(Connection(port_).ask("DELETE", "/v1/users/2").status, 200);
   json history = json::array();
@@ -134,7 +84,7 @@ TEST_F(Serve, KeepsEveryAnsweredEventThroughAKill) {
   }
   EXPECT_EQ(server_->wait().status, 128 + SIGKILL);
 
-  start("--state state");
+  start();
   EXPECT_EQ(Connection(port_).post("/v1/recommend", R"({"user": "2"})").status, 404);
   json stored = recommend({{"user", "new"}});
   stored["user"] = nullptr;
@@ -235,16 +185,14 @@ TEST_F(Serve, IsInTheLibraryToo) {
   EXPECT_THROW(Engine(folder_ / "run", {.device = "tpu"}), std::invalid_argument);
 }
 
-TEST_F(Serve, RefusesCallsInAForkedChildWhichLeavesTheJournalAlone) {
+TEST_F(Serve, RefusesCallsInAForkedChildWhichLeavesTheStateAlone) {
   train();
   const EngineOptions options{
       .device = "cpu", .state_folder = folder_ / "state", .cache_bytes = 1 << 20};
   std::optional<Engine> engine(std::in_place, folder_ / "run", options);
   const History events{.items = engine->recommend({.user = "7", .top = 3}).items};
   engine->add_events("new", events);
-  engine->add_events("gone", events);
-  engine->erase_user("gone");  // which a rewrite would leave out
-  const std::string journal = read("state/journal");
+  const std::string commits = read("state/state.sqlite-wal");
 
   const pid_t child = fork();
   ASSERT_GE(child, 0);
@@ -262,9 +210,7 @@ TEST_F(Serve, RefusesCallsInAForkedChildWhichLeavesTheJournalAlone) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
-  EXPECT_EQ(read("state/journal"), journal);
-  EXPECT_THAT([&] { Engine(folder_ / "run", options); },
-              ::testing::ThrowsMessage<std::invalid_argument>(HasSubstr("another hastu is using")));
+  EXPECT_EQ(read("state/state.sqlite-wal"), commits);
   EXPECT_EQ(engine->recommend({.user = "new"}).items.size(), 10U);
 }
 

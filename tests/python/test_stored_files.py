@@ -33,9 +33,14 @@ def test_id_types_1():
     assert _frames.load_id_types(STORED / "id_types_1") == {"user": "uint16", "item": "str"}
 
 
-def test_journal_1_has_its_events_and_erasures(tmp_path):
-    state = shutil.copytree(STORED / "journal_1", tmp_path / "state")
-    with hastu.Engine(STORED / "ranking_run_2", device="cpu", state_folder=state) as engine:
+@pytest.mark.parametrize("name", ["journal_1", "state_2"])
+def test_a_state_has_its_events_and_erasures_and_takes_more(tmp_path, name):
+    run = shutil.copytree(STORED / "ranking_run_2", tmp_path / "run")
+    shutil.copytree(STORED / name, run / "state")
+    with hastu.Engine(run, device="cpu") as engine:
+        engine.add_events("newer", ["i1"])
+    with hastu.Engine(run, device="cpu") as engine:
+        engine.rank(user="newer", candidates=["i2"])
         posted = engine.rank(user="new", candidates=["i2"])
         given = engine.rank(history=["i0", "i1"], candidates=["i2"])
         assert posted.scores[0] == pytest.approx(given.scores[0], abs=1e-6)

@@ -1,15 +1,14 @@
-// Users, what is unknown, the journal, the queue and reloads.
+// Users, what is unknown, the state, the queue and reloads.
 #include <gmock/gmock.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
 #include <cmath>
-#include <csignal>
-#include <fstream>
+#include <numeric>
 
-#include "core/files.h"
 #include "serve/rig.h"
 #include "support/fixtures.h"
+#include "support/full_disk.h"
+#include "support/message_of.h"
+#include "support/redis_server.h"
 
 namespace hastu::test {
 namespace {
@@ -18,7 +17,6 @@ using serve::Action;
 using serve::Refusal;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::Not;
 using ::testing::ThrowsMessage;
 
 History joined(History first, const History& second) {
@@ -39,10 +37,12 @@ class Serving : public ::testing::Test {
     engine_.reset();
     engine_.emplace(Device::cpu(), rig_->source(), options_);
   }
-  void use_state() {
-    use("own_event");
-    options_.state_folder = folder_ / "state";
-    restart();
+  template <class Condition>
+  static void wait_until(Condition holds) {
+    for (int tries = 0; !holds(); ++tries) {
+      ASSERT_LT(tries, 60'000);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
   }
 
   Answer add(const std::string& user, const History& events) {
@@ -67,9 +67,7 @@ class Serving : public ::testing::Test {
     EXPECT_THAT(refusal(Action::kRecommend, {.user = user}, Refusal::Kind::kUnknownUser),
                 HasSubstr("user: user '" + user + "' is unknown"));
   }
-  std::filesystem::path journal() const { return folder_ / "state/journal"; }
 
-  ScratchFolder folder_;
   std::optional<Rig> rig_;
   EngineOptions options_;
   std::optional<serve::Engine> engine_;
@@ -85,8 +83,6 @@ TEST_F(Serving, AddsToTheLogsUsersAndErasesThem) {
   erase("user1");
   EXPECT_EQ(engine_->status().pages.device_pages_used, 0);
   expect_unknown("user1");
-  EXPECT_THAT(refusal(Action::kEraseUser, {.user = "user1"}, Refusal::Kind::kUnknownUser),
-              HasSubstr("unknown: there is nothing to erase"));
   add("user1", events);
   EXPECT_TRUE(has("user1", events));
 }
@@ -176,8 +172,8 @@ TEST_F(Serving, ReadsTheQueryTimeOfANextEventModel) {
   EXPECT_THAT(refusal(Action::kRecommend, request), HasSubstr("query_time: "));
 }
 
-TEST_F(Serving, KeepsChangesThroughARestartOnlyWithAStateFolder) {
-  use_state();
+TEST_F(Serving, KeepsChangesThroughARestart) {
+  use("own_event");
   const History events = rig_->history(1, 9);
   add("user0", part_of(events, 0, 4));
   add("user0", part_of(events, 4, 9));
@@ -187,93 +183,141 @@ TEST_F(Serving, KeepsChangesThroughARestartOnlyWithAStateFolder) {
   add("user2", events);
   erase("user2");
   add("user2", events);
-  EXPECT_THAT([&] { serve::Engine(Device::cpu(), rig_->source(), options_); },
-              ThrowsMessage<InputError>(HasSubstr("another hastu is using")));
   for (int restarts = 0; restarts < 2; ++restarts) {
     restart();
     EXPECT_TRUE(has("user0", joined(rig_->logged(0), events)));
     EXPECT_TRUE(has("user2", events));
     expect_unknown("secret");
     expect_unknown("user1");
-    EXPECT_THAT(read_text(journal(), 1 << 20), Not(HasSubstr("secret")));
   }
+}
+
+TEST_F(Serving, SharesAFolderOrARedisWithAnotherServer) {
   use("own_event");
-  EXPECT_TRUE(has("user1", rig_->logged(1)));
-}
-
-TEST_F(Serving, KeepsANewJournalToItsOwnerAndAChosenModeThroughARewrite) {
-  using std::filesystem::perms;
-  const perms owners = perms::owner_read | perms::owner_write;
-  const mode_t usual = umask(0);
-  use_state();
-  umask(usual);
-  EXPECT_EQ(std::filesystem::status(journal()).permissions(), owners);
-  for (const perms mode : {owners, owners | perms::group_read | perms::group_write}) {
-    std::filesystem::permissions(journal(), mode);
-    add("secret", rig_->history(1, 3));
-    erase("secret");
+  RedisServer redis;
+  const History events = rig_->history(1, 4);
+  for (const std::string& state : {std::string(options_.state_folder), redis.url()}) {
+    options_.state_folder = state;
     restart();
-    EXPECT_THAT(read_text(journal(), 1 << 20), Not(HasSubstr("secret")));  // so it was rewritten
-    EXPECT_EQ(std::filesystem::status(journal()).permissions(), mode);
+    serve::Engine other(Device::cpu(), rig_->source(), options_);
+    other.call(Action::kAddEvents, {.user = "new", .history = part_of(events, 0, 2)});
+    add("new", part_of(events, 2, 4));
+    EXPECT_TRUE(has("new", events));
+    other.call(Action::kEraseUser, {.user = "user1"});
+    wait_until([&] { return engine_->status().event_bytes == other.status().event_bytes; });
+    add("new", {{"item1"}});
+    expect_unknown("user1");
   }
+
+  redis.kill();
+  EXPECT_THROW(add("lost", events), Error);
+  EXPECT_THAT(engine_->status().state_fault, HasSubstr("cannot use the state in redis://"));
+  EXPECT_TRUE(has("user0", rig_->logged(0)));
+  redis.start();
+  add("later", events);
+  EXPECT_EQ(engine_->status().state_fault, "");
+  expect_unknown("lost");
+  engine_.reset();
 }
 
-TEST_F(Serving, DropsATornLineAndRefusesADamagedOne) {
-  use_state();
-  const History events = rig_->history(1, 2);
-  add("new", part_of(events, 0, 1));
+TEST_F(Serving, StartsAndChangesNothingWhenTheDiskIsFull) {
+  use("own_event");
+  const History events = rig_->history(1, 6);
+  erase("user1");
   engine_.reset();
-  std::ofstream(journal(), std::ios::app)
-      << R"(add {"items":["item1","item2","item3","item4","item5","item6","it)";
-  restart();
-  add("new", part_of(events, 1, 2));
-  restart();
-  EXPECT_TRUE(has("new", events));
-
-  engine_.reset();
-  std::ofstream(journal(), std::ios::app) << "add {\"items\":\n";
-  EXPECT_THAT([&] { restart(); }, ThrowsMessage<InputError>(HasSubstr("journal:4: ")));
-  std::ofstream(journal()) << "hastu-journal 2\n";
-  EXPECT_THAT([&] { restart(); },
-              ThrowsMessage<InputError>(HasSubstr("another format or version")));
-}
-
-TEST_F(Serving, ChangesNothingWhenTheDiskIsFull) {
-  use_state();
-  const History events = rig_->history(1, 60);
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit tight{.rlim_cur = 500, .rlim_max = usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &tight);
-  const std::vector<serve::Outcome> outcomes =
-      together(*engine_, {{Action::kAddEvents, {.user = "new", .history = events}},
-                          {Action::kAddEvents, {.user = "new", .history = part_of(events, 0, 2)}}});
-  setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
-  EXPECT_TRUE(outcomes[0].error);
-  EXPECT_TRUE(has("new", part_of(events, 0, 2)));
+  std::string failure;
+  {
+    const FullDisk full;
+    restart();
+    failure = message_of<Error>([&] { add("new", events); });
+  }
+  EXPECT_THAT(failure, HasSubstr("cannot use the state"));
+  expect_unknown("user1");
+  expect_unknown("new");
+  add("new", part_of(events, 0, 2));
   restart();
   EXPECT_TRUE(has("new", part_of(events, 0, 2)));
 }
 
-TEST_F(Serving, BoundsTheEventsAndTheJournal) {
-  use_state();
+TEST_F(Serving, BoundsThePostedEventsAndStillErases) {
+  use("own_event");
   options_.event_bytes = 200'000;
   restart();
   const History events = rig_->history(1, 1000);
-  for (int round = 0; round < 40; ++round) {
-    add("new", events);
-    EXPECT_THAT(
-        refusal(Action::kAddEvents, {.user = "other", .history = events}, Refusal::Kind::kFull),
-        HasSubstr("limit"));
-    erase("new");
-  }
-  EXPECT_EQ(engine_->status().event_bytes, 0);
-  add("new", events);
-  EXPECT_LT(std::filesystem::file_size(journal()), 300'000U);
+  const std::vector<serve::Outcome> outcomes =
+      together(*engine_, {{Action::kAddEvents, {.user = "new", .history = events}},
+                          {Action::kAddEvents, {.user = "other", .history = events}}});
+  EXPECT_FALSE(outcomes[0].error);
+  EXPECT_TRUE(outcomes[1].error);
+  options_.event_bytes = 1000;
   restart();
-  EXPECT_TRUE(has("new", events));
+  EXPECT_THAT(refusal(Action::kAddEvents, {.user = "a", .history = events}, Refusal::Kind::kFull),
+              HasSubstr("hastu update"));
+  EXPECT_THAT(refusal(Action::kEraseUser, {.user = "a"}, Refusal::Kind::kFull), HasSubstr("limit"));
+  erase("new");
+  EXPECT_LT(engine_->status().event_bytes, 200);
+}
+
+TEST_F(Serving, OrdersALongHistoryThatIsPostedNewestFirst) {
+  use("own_event");
+  History history = rig_->history(1, 9000);
+  std::iota(history.times.begin(), history.times.end(), 1'800'000'000);
+  for (int end = 9000; end > 0; end -= 3000) {
+    History events = part_of(history, end - 3000, end);
+    std::ranges::reverse(events.items);
+    std::ranges::reverse(events.times);
+    add("new", events);
+  }
+  EXPECT_TRUE(has("new", history));
+}
+
+TEST_F(Serving, TriesAgainAModelThatCouldNotBeLoaded) {
+  use("own_event");
+  std::atomic<int> loads = 0;
+  options_.reload_milliseconds = 1;
+  const auto load = [&](const Device& device) {
+    if (++loads == 2) throw InputError("Too many open files");
+    return rig_->source().load(device);
+  };
+  std::atomic<int> version = 0;
+  serve::Engine engine(Device::cpu(), {load, [&] { return std::to_string(version); }}, options_);
+  ++version;
+  wait_until([&] { return engine.status().reloads == 1; });
+  EXPECT_EQ(engine.status().failed_reloads, 1);
+}
+
+TEST_F(Serving, RefusesAtOnceWhatWouldWaitTooLong) {
+  use("own_event");
+  std::atomic<int> answered = 0, refused = 0;
+  const auto ask = [&](serve::Patience patience) {
+    engine_->submit(Action::kRecommend, {.user = "user1"},
+                    [&](const serve::Outcome& outcome) { ++(outcome.error ? refused : answered); },
+                    {patience});
+  };
+  {
+    const Gate gate(*engine_);
+    ask(std::chrono::milliseconds(1));  // which has none before it
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    ask(std::chrono::milliseconds(1));
+    EXPECT_EQ(refused, 1);
+    ask(std::chrono::hours(1));
+    ask(std::nullopt);
+  }
+  engine_.reset();
+  EXPECT_EQ(answered, 3);
+}
+
+TEST(BatchQueue, AdmitsAsMuchWorkAsFitsThePatience) {
+  serve::BatchQueue<int> queue({.max_batch = 4, .max_wait = {}, .max_queue = 1000});
+  queue.push(0);
+  queue.take();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));  // the job
+  EXPECT_TRUE(queue.take(std::chrono::seconds(0)).empty());
+  for (int job = 0; queue.offer(job, std::chrono::seconds(10)) == serve::Admission::kAdmitted;) {
+    ++job;
+  }
+  EXPECT_GT(queue.size(), 1U);
+  EXPECT_LE(queue.size(), 101U);
 }
 
 TEST_F(Serving, HoldsARequestBackOnlyUntilItsBatchIsFullOrItsTimeIsUp) {

@@ -1,4 +1,8 @@
 #include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <list>
 
 #include "serve/http/api.h"
 #include "serve/json.h"
@@ -21,6 +25,7 @@ class Http : public ::testing::Test {
     EngineOptions options = rig_.options();
     options.max_queue = max_queue;
     engine_.emplace(Device::cpu(), source_, options);
+    state_ = options.state_folder;
     api_.emplace(*engine_, token);
     server_.emplace(serve::Address("127.0.0.1", 0), 2, api_->handler());
     port_ = server_->address().port();
@@ -35,6 +40,7 @@ class Http : public ::testing::Test {
   std::optional<serve::Engine> engine_;
   std::optional<serve::Api> api_;
   std::optional<serve::HttpServer> server_;
+  std::filesystem::path state_;
   int port_ = 0;
   std::optional<Connection> client_;
 };
@@ -44,7 +50,7 @@ TEST_F(Http, ServesEachRouteOnOneConnection) {
   EXPECT_EQ(
       client_->post("/v1/events", R"({"user": "a/b ü", "items": ["item1", 7], "times": [5, 6]})")
           .body,
-      R"({"user":"a/b ü","added":2,"durable":false,"unknown_items":["7"]})"
+      R"({"user":"a/b ü","added":2,"durable":true,"unknown_items":["7"]})"
       "\n");
   const Answer best = engine_->call(serve::Action::kRecommend, {.user = "a/b ü", .top = 2});
   EXPECT_THAT(client_->post(kRecommend, R"({"user": "a/b ü", "top": 2, "exclude": null})").body,
@@ -144,6 +150,103 @@ TEST_F(Http, AnswersPipelinedRequestsInOrderAndOutlivesClientsThatLeave) {
     client_->send(http_request("POST", kRecommend, kUser) + http_request("GET", "/healthz"));
   }
   for (const int status : {200, 404, 200}) EXPECT_EQ(client_->receive().status, status);
+}
+
+TEST_F(Http, DropsTheQueriesOfClientsThatHaveLeftAndKeepsTheirPosts) {
+  start();
+  {
+    const Gate gate(*engine_);
+    Connection(port_).send(http_request("POST", kRecommend, kUser));
+    Connection(port_).send(
+        http_request("POST", "/v1/events", R"({"user": "new", "items": ["item1"]})"));
+    wait_for_queue(2);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  EXPECT_EQ(client_->ask("DELETE", "/v1/users/nobody").status, 200);
+  EXPECT_EQ(client_->post(kRecommend, R"({"user": "new"})").status, 200);
+  EXPECT_EQ(engine_->status().totals.queries, 1);
+}
+
+TEST_F(Http, StopsReadingFromAClientThatNeverReads) {
+  start("s3cret");
+  std::string requests;
+  while (requests.size() < 1 << 20) requests += http_request("GET", "/openapi.json");
+  int mebibytes = 0;
+  while (mebibytes < 100 && client_->send_within(requests, std::chrono::milliseconds(500))) {
+    ++mebibytes;
+  }
+  EXPECT_LT(mebibytes, 100);
+  EXPECT_EQ(Connection(port_).ask("GET", "/healthz").status, 200);
+}
+
+TEST_F(Http, CutsOffLongRequestsPastItsMemoryAndServesShortOnes) {
+  start();
+  const std::string begun =
+      "POST /v1/rank HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n" + std::string(7'999'999, ' ');
+  std::list<Connection> hoarders;
+  const size_t fitting = serve::HttpServer::kMostBytesHeld / begun.size();
+  while (hoarders.size() < fitting + 3) hoarders.emplace_back(port_).send(begun);
+  EXPECT_EQ(client_->post(kRecommend, kUser).status, 200);
+  // Those that are cut off do not wait for their last byte.
+  const auto is_cut_off = [](const Connection& hoarder) { return hoarder.is_closed(); };
+  while (std::ranges::none_of(hoarders, is_cut_off)) std::this_thread::yield();
+  EXPECT_FALSE(hoarders.front().is_closed());
+}
+
+TEST_F(Http, KeepsDescriptorsForTheStateHoweverManyConnect) {
+  start();
+  EXPECT_EQ(client_->ask("GET", "/healthz").status, 200);
+  // The clients share the process, so they take their descriptors first.
+  const int lowest = FileDescriptor(::dup(0)).get();
+  std::list<Connection> idle(100);
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit tight{.rlim_cur = rlim_t{180} + lowest, .rlim_max = usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &tight);
+  for (Connection& connection : idle) connection.connect(port_);
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  EXPECT_EQ(client_->ask("DELETE", "/v1/users/user1").status, 200);
+  EXPECT_NO_THROW(engine_->reload());
+  setrlimit(RLIMIT_NOFILE, &usual);
+  EXPECT_EQ(idle.back().ask("GET", "/healthz").status, 200);
+}
+
+TEST_F(Http, IsUnhealthyAndTakesNoPostsOnceItsStateIsDeleted) {
+  start();
+  EXPECT_EQ(client_->ask("DELETE", "/v1/users/user1").status, 200);
+  std::filesystem::remove_all(state_);
+  EXPECT_EQ(client_->post("/v1/events", R"({"user": "new", "items": ["item1"]})").status, 500);
+  const Reply health = client_->ask("GET", "/healthz");
+  EXPECT_EQ(health.status, 503);
+  EXPECT_THAT(health.body, HasSubstr("state"));
+  EXPECT_THROW(engine_->reload(), Error);
+  EXPECT_EQ(client_->post(kRecommend, kUser).status, 404);
+}
+
+TEST_F(Http, TakesTheLongestIdInABodyAndInAPath) {
+  start();
+  const std::string id(serve::kMaxIdBytes, '/');
+  const std::string body = R"({"items": ["item1"], "user": ")" + id;
+  EXPECT_EQ(client_->post("/v1/events", body + "\"}").status, 200);
+  EXPECT_EQ(client_->post("/v1/events", body + "/\"}").status, 400);
+  std::string path = "/v1/users/";
+  for (size_t byte = 0; byte < id.size(); ++byte) path += "%2F";
+  EXPECT_EQ(client_->ask("DELETE", path).status, 200);
+  EXPECT_EQ(client_->post(kRecommend, R"({"user": ")" + id + "\"}").status, 404);
+}
+
+TEST_F(Http, AnswersOnlyToALoopbackNameWithoutAToken) {
+  start();
+  const auto status_for = [&](const std::string& host) {
+    client_->send("GET /metrics HTTP/1.1\r\nHost: " + host + "\r\n\r\n");
+    return client_->receive().status;
+  };
+  for (const char* host : {"LocalHost:80", "127.0.0.1:8080", "[::1]:1", "[::1]"}) {
+    EXPECT_EQ(status_for(host), 200) << host;
+  }
+  for (const char* host : {"shop.example", "localhost.example:80", "127.0.0.1.example", "["}) {
+    EXPECT_EQ(status_for(host), 403) << host;
+  }
 }
 
 TEST_F(Http, AnswersWhatHasBegunBeforeItStops) {

@@ -248,7 +248,8 @@ serve::Source Rig::source() const {
 
 EngineOptions Rig::options(CacheSize size) const {
   const size_t page = infer::page_bytes(model_, size.page_size);
-  return {.cache_bytes = page * size.pages,
+  return {.state_folder = states_ / std::to_string(++states_made_),
+          .cache_bytes = page * size.pages,
           .host_cache_bytes = page * size.host_pages,
           .page_size = size.page_size,
           .max_batch = 16,
@@ -342,7 +343,7 @@ History part_of(const History& history, size_t begin, size_t end) {
 Gate::Gate(serve::Engine& engine) {
   const auto reached = std::make_shared<std::promise<void>>();
   std::future<void> held = reached->get_future();
-  engine.submit(serve::Action::kEraseUser, {.user = "nobody"},
+  engine.submit(serve::Action::kRank, {.user = "nobody", .candidates = {"none"}},
                 [reached, opened = opened_.get_future().share()](const serve::Outcome&) {
                   reached->set_value();
                   opened.wait();

@@ -11,6 +11,7 @@
 
 #include "serve/engine.h"
 #include "serve/source.h"
+#include "support/fixtures.h"
 
 namespace hastu::test {
 
@@ -33,7 +34,7 @@ class Rig {
 
   const model::ModelConfig& config() const { return config_; }
   serve::Source source() const;                      // the rig must outlive it
-  EngineOptions options(CacheSize size = {}) const;  // with no watch on the source
+  EngineOptions options(CacheSize size = {}) const;  // with a new state, and no reloads
 
   // Random events, with what the model reads of them. More events only add to the end.
   History history(uint64_t seed, int events) const;
@@ -59,6 +60,8 @@ class Rig {
   model::Model model_;
   model::Arrays weights_;
   model::Snapshots tables_;
+  ScratchFolder states_;
+  mutable int states_made_ = 0;
   mutable std::unique_ptr<Uncached> uncached_;  // made at the first need
 };
 

@@ -7,8 +7,8 @@
 #include <iterator>
 #include <sstream>
 
+#include "core/json.h"
 #include "serve/http/api.h"
-#include "serve/json.h"
 #include "serve/rig.h"
 #include "support/fixtures.h"
 #include "support/http_client.h"
@@ -55,11 +55,9 @@ TEST_P(Threads, AgreeOnOneUserThroughAppendsAndReloads) {
       expected[events][rig] = rigs[rig].expected(part_of(history, 0, events));
   }
 
-  const ScratchFolder folder;
   std::atomic<int> checkpoint = 0;
   EngineOptions options = rigs[0].options({.pages = 4, .host_pages = 4});
   options.reload_milliseconds = 1;
-  options.state_folder = folder / "state";
   serve::Engine engine(device(),
                        {[&](const Device& own) { return rigs[checkpoint % 2].source().load(own); },
                         [&] { return std::to_string(checkpoint); }},
@@ -107,10 +105,8 @@ TEST_P(Threads, SoakAtTwiceTheCapacityWithRightAnswersAndFlatMemory) {
     expected[client] = rig.expected(histories[client]);
   }
 
-  const ScratchFolder folder;
   EngineOptions options = rig.options({.pages = 4, .host_pages = 4});
   options.max_batch = options.max_queue = 2;
-  options.state_folder = folder / "state";
   serve::Engine engine(device(), rig.source(), options);
   serve::Api api(engine, "");
   const serve::HttpServer server({"127.0.0.1", 0}, 2, api.handler());
@@ -127,8 +123,10 @@ TEST_P(Threads, SoakAtTwiceTheCapacityWithRightAnswersAndFlatMemory) {
       EXPECT_EQ(reply.status, 200) << reply.body;
       return reply.body;
     };
-    const std::string user = fmt::format("client{}-{}", client, round);
-    insist("POST", "/v1/events", serve::change_json(user, histories[client]));
+    const std::string user = fmt::format("client{}-{}", client, round % 20);
+    const History& events = histories[client];
+    insist("POST", "/v1/events",
+           Json{{"user", user}, {"items", events.items}, {"times", events.times}}.dump());
     const std::string request =
         fmt::format(R"({{"user":"{}","top":45,"include_seen":true}})", user);
     for (int repeat = 0; repeat < 2; ++repeat) {
@@ -149,7 +147,8 @@ TEST_P(Threads, SoakAtTwiceTheCapacityWithRightAnswersAndFlatMemory) {
   EXPECT_LT(heap_after(rounds) - warm, 256 << 10);
   EXPECT_GT(refused, 0);
   EXPECT_GT(engine.status().totals.offloaded, 0);
-  EXPECT_EQ(engine.status().pages.device_pages_used + engine.status().event_bytes, 0);
+  EXPECT_EQ(engine.status().pages.device_pages_used, 0);
+  EXPECT_EQ(engine.status().event_bytes, kClients * 20 * 128);  // of the erasures
 }
 
 }  // namespace

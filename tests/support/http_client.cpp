@@ -1,6 +1,7 @@
 #include "support/http_client.h"
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -15,14 +16,34 @@ std::string http_request(const std::string& method, const std::string& path,
          "Content-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
 }
 
-Connection::Connection(int port) : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+Connection::Connection() : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   const timeval patience{.tv_sec = 60};
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+}
+
+void Connection::connect(int port) const {
   const sockaddr_in address{
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   if (::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
     throw Error("cannot connect to port " + std::to_string(port));
   }
+}
+
+bool Connection::is_closed() const {
+  pollfd state{.fd = socket_.get(), .events = POLLRDHUP};
+  return ::poll(&state, 1, 0) > 0;
+}
+
+bool Connection::send_within(const std::string& bytes, std::chrono::milliseconds patience) const {
+  for (std::string_view left = bytes; !left.empty();) {
+    pollfd state{.fd = socket_.get(), .events = POLLOUT};
+    if (::poll(&state, 1, static_cast<int>(patience.count())) <= 0) return false;
+    const ssize_t sent =
+        ::send(socket_.get(), left.data(), left.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0) return false;
+    left.remove_prefix(sent);
+  }
+  return true;
 }
 
 // If the server has left, receive() tells.

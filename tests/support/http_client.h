@@ -1,6 +1,7 @@
 // A plain blocking connection to a server that the test itself has started on loopback.
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "core/files.h"
@@ -19,8 +20,13 @@ std::string http_request(const std::string& method, const std::string& path,
 
 class Connection {
  public:
-  explicit Connection(int port);
+  Connection();
+  explicit Connection(int port) : Connection() { connect(port); }
 
+  void connect(int port) const;
+  bool is_closed() const;  // by the server
+  // False if the server has stopped reading for so long, or has left.
+  bool send_within(const std::string& bytes, std::chrono::milliseconds patience) const;
   void send(const std::string& bytes) const;
   Reply receive();
 

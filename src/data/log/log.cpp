@@ -183,6 +183,14 @@ void order_by_time(Log& log, Extras& extras, const TimeColumn& times, const Read
   times.to_seconds(log.interactions.times);
 }
 
+void check_lengths(const IdMap& ids, const char* role, const std::string& name) {
+  for (int32_t index = 0; index < ids.size(); ++index) {
+    if (ids[index].size() <= kLongestId) continue;
+    throw InputError("{} has {} with an ID of {} bytes, and the limit is {}: {}", name, role,
+                     ids[index].size(), kLongestId, cite(ids[index]));
+  }
+}
+
 }  // namespace
 
 Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& options) {
@@ -214,6 +222,10 @@ Log read_logs(std::span<const std::filesystem::path> paths, const ReadOptions& o
     group_as_set(log, extras, std::move(events), found, *set);
   } else {
     log.interactions = std::move(events).group_by_user(extras);
+  }
+  if (!options.first_reading) {
+    check_lengths(log.interactions.user_ids, "a user", name);
+    check_lengths(log.interactions.item_ids, "an item", name);
   }
   check_places(log.interactions, layout, name, questions);
   if (layout.time) {

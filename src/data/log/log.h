@@ -13,6 +13,8 @@
 
 namespace hastu::data {
 
+inline constexpr size_t kLongestId = 8192;  // bytes of a user or an item, here and in a request
+
 struct Log {
   Interactions interactions;
   Statistics statistics;

@@ -62,13 +62,11 @@ struct Asked {
   std::optional<std::string> user;
   std::string item;
   size_t events;
-  bool durable;
 
   HttpResponse response_to(const Outcome& outcome) const {
     if (outcome.error) return failure(outcome.error);
-    if (action == Action::kAddEvents)
-      return {.body = added_json(*user, events, durable, outcome.answer)};
-    if (action == Action::kEraseUser) return {.body = erased_json(*user, durable)};
+    if (action == Action::kAddEvents) return {.body = added_json(*user, events, outcome.answer)};
+    if (action == Action::kEraseUser) return {.body = erased_json(*user)};
     if (action == Action::kSimilar) return {.body = infer::similar_json(item, outcome.answer)};
     return {.body = infer::answer_json(user, outcome.answer)};
   }
@@ -95,7 +93,6 @@ void check_token(const Address& address, const std::string& token) {
 
 Handler Api::handler() {
   return [this](const HttpRequest& request, const Respond& send) {
-    using Clock = std::chrono::steady_clock;
     const Route* route = route_for(request.path);
     const Respond respond = [this, send, route,
                              start = Clock::now()](std::function<HttpResponse()> make) {
@@ -140,6 +137,10 @@ std::optional<HttpResponse> Api::refusal_of(const HttpRequest& request, const Ro
     if (token_.empty() && !request.origin.empty()) {
       return failure(403, "a server without a token takes no requests from web pages");
     }
+    // Or it can give loopback a name of its own, and then read the answers too.
+    if (token_.empty() && !names_loopback(request.host)) {
+      return failure(403, "a server without a token answers only to localhost and its addresses");
+    }
   }
   if (route == nullptr) return failure(404, "there is no such route; /openapi.json lists them");
   if ((request.method == "HEAD" ? "GET" : request.method) != route->method) {
@@ -154,7 +155,7 @@ std::optional<HttpResponse> Api::refusal_of(const HttpRequest& request, const Ro
 
 HttpResponse Api::page(const Route& route) const {
   const EngineStatus status = engine_.status();
-  if (route.path == kHealth) return {status.failing ? 503 : 200, health_json(status)};
+  if (route.path == kHealth) return {status.is_healthy() ? 200 : 503, health_json(status)};
   if (route.path == kMetrics) {
     return {.body = metrics_.text(status),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
@@ -172,11 +173,13 @@ void Api::submit(const Route& route, const HttpRequest& request, const Respond& 
   } catch (const std::exception&) {
     return respond([error = std::current_exception()] { return failure(error); });
   }
-  const Asked asked{action, parsed.user, parsed.item, parsed.history.items.size(),
-                    engine_.durable()};
-  engine_.submit(action, std::move(parsed), [asked, respond](Outcome outcome) {
-    respond([asked, outcome = std::move(outcome)] { return asked.response_to(outcome); });
-  });
+  const Asked asked{action, parsed.user, parsed.item, parsed.history.items.size()};
+  engine_.submit(
+      action, std::move(parsed),
+      [asked, respond](Outcome outcome) {
+        respond([asked, outcome = std::move(outcome)] { return asked.response_to(outcome); });
+      },
+      {patience_, request.has_left});
 }
 
 }  // namespace hastu::serve

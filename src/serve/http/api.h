@@ -17,7 +17,9 @@ void check_token(const Address& address, const std::string& token);
 class Api {
  public:
   // `engine` must outlive it, and it the server that it handles requests for.
-  Api(Engine& engine, std::string token) : engine_(engine), token_(std::move(token)) {}
+  // A request that would wait for longer than `patience` is refused.
+  Api(Engine& engine, std::string token, Patience patience = {})
+      : engine_(engine), token_(std::move(token)), patience_(patience) {}
 
   Handler handler();
 
@@ -31,6 +33,7 @@ class Api {
 
   Engine& engine_;
   std::string token_;
+  Patience patience_;
   Metrics metrics_;
 };
 

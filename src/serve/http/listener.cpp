@@ -12,6 +12,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/text.h"
 
 namespace hastu::serve {
 namespace {
@@ -29,6 +30,18 @@ bool enable(int socket, int level, int option) {
 }
 
 }  // namespace
+
+bool names_loopback(std::string_view host) {
+  const std::string name =
+      lower_case(host.starts_with('[') ? before(host.substr(1), "]") : before(host, ":"));
+  if (host.empty() || name == "localhost") return true;
+  in_addr four{};
+  in6_addr six{};
+  if (::inet_pton(AF_INET, name.c_str(), &four) == 1) {
+    return ntohl(four.s_addr) >> 24 == kLoopbackNetwork;
+  }
+  return ::inet_pton(AF_INET6, name.c_str(), &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six);
+}
 
 Address::Address(const std::string& host, int port) {
   if (port < 0 || port > UINT16_MAX) {

@@ -4,8 +4,12 @@
 #include <sys/socket.h>
 
 #include <string>
+#include <string_view>
 
 namespace hastu::serve {
+
+// Whether a Host header is absent, or has localhost or a loopback address.
+bool names_loopback(std::string_view host);
 
 class Address {
  public:

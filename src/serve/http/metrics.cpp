@@ -51,7 +51,9 @@ void add_engine(const EngineStatus& engine, Exposition& out) {
   out.sample(R"({tier="host"})", engine.pages.host_pages_used);
   out.family("hastu_event_bytes", "gauge", "Memory that the posted events count for.");
   out.sample("", engine.event_bytes);
-  out.family("hastu_reloads_total", "counter", "New checkpoints that were found.");
+  out.family("hastu_state_readable", "gauge", "Whether the state answered when it was last read.");
+  out.sample("", engine.state_fault.empty() ? 1 : 0);
+  out.family("hastu_reloads_total", "counter", "Tries to take up a new model.");
   out.sample(R"({result="served"})", engine.reloads);
   out.sample(R"({result="refused"})", engine.failed_reloads);
   out.family("process_resident_memory_bytes", "gauge", "Resident memory of the process.");

@@ -5,14 +5,18 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "core/error.h"
 #include "core/files.h"
@@ -23,7 +27,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr int kIdleSeconds = 120;
-constexpr int kMaxHeaderBytes = 16 << 10;
+constexpr int kMaxHeaderBytes = 32 << 10;  // the longest ID fits a path, with every byte escaped
+constexpr int64_t kShortBytes = 16 << 10;  // that any connection may hold
+constexpr rlim_t kMostSpareDescriptors = 64;
 constexpr timeval kTick{.tv_sec = 0, .tv_usec = 100'000};
 constexpr auto kLongestDrain = std::chrono::seconds(10);  // for clients that are slow
 
@@ -64,12 +70,40 @@ std::string_view header_of(evhttp_request* request, const char* name) {
   return value != nullptr ? value : "";
 }
 
+int socket_of(evhttp_connection* connection) {
+  return bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
+}
+
+bool is_hung_up(int socket) {
+  pollfd state{.fd = socket, .events = POLLRDHUP};
+  return ::poll(&state, 1, 0) > 0;
+}
+
+// The last descriptors are kept for the state and for new models. A new descriptor is the lowest
+// that is free, so a copy of any tells how many are in use.
+bool has_room_for_a_connection(int descriptor) {
+  const FileDescriptor lowest(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const rlim_t spare = std::min(limit.rlim_cur / 3, kMostSpareDescriptors);
+  return lowest.get() >= 0 && static_cast<rlim_t>(lowest.get()) < limit.rlim_cur - spare;
+}
+
+// libevent turns reading and writing off and on for every request. With a list of changes, those
+// that cancel out make no system call.
+event_base* new_base() {
+  const Owned<event_config> config(made(event_config_new()), event_config_free);
+  event_config_set_flag(config.get(), EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
+  return made(event_base_new_with_config(config.get()));
+}
+
 }  // namespace
 
 // All but post() runs on the loop's own thread, so libevent needs no locks.
 class HttpServer::Loop {
  public:
-  Loop(const Address& address, Handler handler) : handler_(std::move(handler)) {
+  Loop(const Address& address, Handler handler, std::atomic<int64_t>& held_bytes)
+      : handler_(std::move(handler)), held_bytes_(held_bytes) {
     evhttp* http = http_.get();
     evhttp_set_timeout(http, kIdleSeconds);
     evhttp_set_max_headers_size(http, kMaxHeaderBytes);
@@ -104,29 +138,52 @@ class HttpServer::Loop {
   // libevent's callbacks find their loop here.
   static inline thread_local Loop* current = nullptr;
 
-  // A connection is busy from a request's first byte, of which only its stream gets to hear.
+  // A connection is busy from a request's first byte, of which only its stream gets to hear. While
+  // an answer waits to be sent libevent reads on, so the stream has a limit of its own.
   static bufferevent* new_stream(event_base* base, void*) {
-    bufferevent* stream = bufferevent_socket_new(base, -1, 0);
-    if (stream != nullptr) evbuffer_add_cb(bufferevent_get_input(stream), on_input, stream);
+    if (!has_room_for_a_connection(current->doorbell_.get())) {
+      evconnlistener_disable(current->listener());
+    }
+    bufferevent* stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    if (stream == nullptr) return nullptr;
+    bufferevent_setwatermark(stream, EV_READ, 0, kMostBytesRead + kMaxHeaderBytes);
+    evbuffer_add_cb(bufferevent_get_input(stream), on_input, stream);
     return stream;
   }
   static void on_input(evbuffer*, const evbuffer_cb_info* change, void* stream) {
     if (change->n_added == 0) return;
     void* connection = nullptr;
     bufferevent_getcb(static_cast<bufferevent*>(stream), nullptr, nullptr, nullptr, &connection);
-    current->mark_busy(static_cast<evhttp_connection*>(connection));
+    current->hold(static_cast<evhttp_connection*>(connection), change->n_added);
   }
   static void on_close(evhttp_connection* connection, void* loop) {
-    static_cast<Loop*>(loop)->busy_.erase(connection);
+    static_cast<Loop*>(loop)->release(connection);
   }
-  static void on_sent(evhttp_request* request, void* loop) {
-    on_close(evhttp_request_get_connection(request), loop);
+  static void on_sent(evhttp_request* request, void*) {
+    evhttp_connection* connection = evhttp_request_get_connection(request);
+    const size_t unread =
+        evbuffer_get_length(bufferevent_get_input(evhttp_connection_get_bufferevent(connection)));
+    current->release(connection);
+    if (unread > 0) current->hold(connection, unread);
   }
 
-  void mark_busy(evhttp_connection* connection) {
+  // Counts bytes until the connection's next answer is sent. libevent frees one that is shut down.
+  void hold(evhttp_connection* connection, size_t bytes) {
     heard_ = true;
-    if (busy_.insert(connection).second) evhttp_connection_set_closecb(connection, on_close, this);
+    const auto [entry, is_new] = busy_.try_emplace(connection, 0);
+    if (is_new) evhttp_connection_set_closecb(connection, on_close, this);
+    const int64_t before = counted(entry->second);
+    entry->second += static_cast<int64_t>(bytes);
+    const int64_t more = counted(entry->second) - before;
+    if (more > 0 && (held_bytes_ += more) > static_cast<int64_t>(kMostBytesHeld)) {
+      ::shutdown(socket_of(connection), SHUT_RDWR);
+    }
   }
+  void release(evhttp_connection* connection) {
+    const auto entry = busy_.extract(connection);
+    if (entry && counted(entry.mapped()) > 0) held_bytes_ -= counted(entry.mapped());
+  }
+  static int64_t counted(int64_t bytes) { return std::max<int64_t>(bytes - kShortBytes, 0); }
 
   evconnlistener* listener() const { return evhttp_bound_socket_get_listener(socket_); }
 
@@ -149,7 +206,7 @@ class HttpServer::Loop {
 
   void tick() {
     if (socket_ != nullptr) {
-      evconnlistener_enable(listener());
+      if (has_room_for_a_connection(doorbell_.get())) evconnlistener_enable(listener());
       return;
     }
     const bool quiet = !std::exchange(heard_, false) && busy_.empty();
@@ -157,7 +214,8 @@ class HttpServer::Loop {
   }
 
   void handle(evhttp_request* request) {
-    mark_busy(evhttp_request_get_connection(request));
+    // libevent does not read while a request is open, and so neither closes the socket.
+    const int socket = socket_of(evhttp_request_get_connection(request));
     ++unanswered_;
     evbuffer* body = evhttp_request_get_input_buffer(request);
     const std::string path = path_of(request);
@@ -165,8 +223,10 @@ class HttpServer::Loop {
               .path = path,
               .authorization = header_of(request, "Authorization"),
               .origin = header_of(request, "Origin"),
+              .host = header_of(request, "Host"),
               .body = {reinterpret_cast<const char*>(evbuffer_pullup(body, -1)),
-                       evbuffer_get_length(body)}},
+                       evbuffer_get_length(body)},
+              .has_left = [socket] { return is_hung_up(socket); }},
              [this, request](std::function<HttpResponse()> make) {
                post([this, request, make = std::move(make)] { send(request, make()); });
              });
@@ -183,6 +243,9 @@ class HttpServer::Loop {
       evbuffer_add(evhttp_request_get_output_buffer(request), response.body.data(),
                    response.body.size());
     }
+    if (evhttp_connection* connection = evhttp_request_get_connection(request)) {
+      hold(connection, response.body.size());
+    }
     evhttp_request_set_on_complete_cb(request, on_sent, this);
     evhttp_send_reply(request, response.status, nullptr, nullptr);
   }
@@ -194,7 +257,8 @@ class HttpServer::Loop {
   }
 
   Handler handler_;
-  std::unordered_set<evhttp_connection*> busy_;
+  std::atomic<int64_t>& held_bytes_;
+  std::unordered_map<evhttp_connection*, int64_t> busy_;  // with the bytes that each holds
   int64_t unanswered_ = 0;
   bool heard_ = false;  // from a client, since the last tick
   Clock::time_point deadline_;
@@ -203,7 +267,7 @@ class HttpServer::Loop {
   std::vector<std::function<void()>> tasks_;
   FileDescriptor doorbell_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
 
-  Owned<event_base> base_{made(event_base_new()), event_base_free};
+  Owned<event_base> base_{new_base(), event_base_free};
   Owned<event> rung_ = new_event<&Loop::run_tasks>(doorbell_.get(), EV_READ);
   Owned<event> ticked_ = new_event<&Loop::tick>(-1, 0);
   Owned<evhttp> http_{made(evhttp_new(base_.get())), evhttp_free};
@@ -216,7 +280,7 @@ HttpServer::HttpServer(const Address& address, int threads, const Handler& handl
   std::signal(SIGPIPE, SIG_IGN);  // a client may leave before its answer
   loops_.reserve(threads);
   for (int index = 0; index < threads; ++index) {
-    loops_.push_back(std::make_unique<Loop>(address_, handler));
+    loops_.push_back(std::make_unique<Loop>(address_, handler, held_bytes_));
   }
 }
 

@@ -2,6 +2,7 @@
 // its own connections, and never waits for an answer.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,8 +18,9 @@ namespace hastu::serve {
 struct HttpRequest {
   std::string_view method;
   std::string_view path;  // decoded, without the query
-  std::string_view authorization, origin;
+  std::string_view authorization, origin, host;
   std::string_view body;
+  std::function<bool()> has_left;  // the client; for any thread, until the request is answered
 };
 
 struct HttpResponse {
@@ -37,6 +39,9 @@ class HttpServer {
   // A longer body is refused unread, and its connection closed.
   static constexpr size_t kMostBytesRead = 8 << 20;
 
+  // Of requests and answers on their way, over all connections. Past it, long ones are cut off.
+  static constexpr size_t kMostBytesHeld = 128 << 20;
+
   // It is listening once this returns. Neither the handler nor a response's maker may throw.
   HttpServer(const Address& address, int threads, const Handler& handler);
   // Takes no more connections, and waits until every request that has begun is answered.
@@ -48,6 +53,7 @@ class HttpServer {
   class Loop;
 
   Address address_;
+  std::atomic<int64_t> held_bytes_ = 0;
   std::vector<std::unique_ptr<Loop>> loops_;
 };
 

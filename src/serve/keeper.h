@@ -1,0 +1,56 @@
+// The thread that talks to the state, so that no query waits for a disk or a network. It stores all
+// the changes that are waiting in one commit, and then reads what is new. So a server learns of its
+// own changes as it does of other servers', and all apply them in one order.
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "serve/batch_queue.h"
+#include "state/store.h"
+
+namespace hastu::serve {
+
+class Keeper {
+ public:
+  struct Write {
+    std::vector<state::Change> changes;
+    std::function<void(std::exception_ptr)> done;
+    std::exception_ptr error;  // set by the keeper
+  };
+
+  struct News {
+    std::vector<state::Record> records;  // in order
+    std::vector<Write> writes;           // that have failed, or are among the records so far
+    std::string fault;                   // why the state cannot be read, or empty
+  };
+
+  // It reads on from `position`. `deliver` is called on its thread, and must not throw.
+  Keeper(std::unique_ptr<state::Store> store, state::Position position, size_t max_queue,
+         std::function<void(News)> deliver);
+  ~Keeper() { queue_.close(); }  // stores and delivers what is queued
+
+  Admission offer(Write& write, Patience patience) { return queue_.offer(write, patience); }
+
+  state::Position position() const;  // up to which it has read
+
+ private:
+  void work();
+  void store(std::vector<Write>& writes);
+  void read(News& news);
+
+  const std::unique_ptr<state::Store> store_;
+  const std::function<void(News)> deliver_;
+  BatchQueue<Write> queue_;
+
+  mutable std::mutex mutex_;
+  state::Position position_;
+
+  std::jthread thread_;
+};
+
+}  // namespace hastu::serve

@@ -1,0 +1,45 @@
+// A model with the changes that its run lacks. Each new model gets them afresh from the state.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "infer/responder.h"
+#include "serve/users.h"
+#include "state/backlog.h"
+
+namespace hastu::serve {
+
+state::RunLog run_log_of(const infer::Trained& trained);
+
+// For one thread at a time.
+class LiveModel {
+ public:
+  LiveModel(std::unique_ptr<infer::Responder> responder, const state::Backlog& backlog);
+
+  infer::Responder& responder() { return *responder_; }
+  size_t bytes() const { return users_.bytes(); }  // of the changes
+
+  // These note in `answer` what is unknown, and throw a Refusal.
+  infer::Query query_for(infer::Action action, const Request& request, Answer& answer);
+  state::Post post_for(std::string user, History events, Answer& answer);
+  state::Erasure erasure_for(const std::string& user);
+  bool knows(const std::string& user);
+
+  // In the state's order. It ignores a record that it has. No query may be waiting to be scored,
+  // unless the record is a post.
+  void apply(state::Record record);
+
+ private:
+  infer::Histories& histories() { return responder_->translator().histories(); }
+  void add(const state::Post& post);
+  void erase(const state::Erasure& erasure);
+  void change_items(std::span<const state::ItemChange> changes);
+
+  std::unique_ptr<infer::Responder> responder_;
+  Users users_;
+  int64_t applied_;  // the sequence of the last record
+};
+
+}  // namespace hastu::serve
