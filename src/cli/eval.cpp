@@ -61,7 +61,8 @@ void evaluate_other_log(const EvalArguments& arguments, const Device& device) {
       read_table(arguments.items, {.reading = options}, stored.vocabulary.item_attributes());
   for (bool is_tested = false;; is_tested = true) {
     const std::vector<int64_t> learnt = train::learnt_events_in(stored, log);
-    stored.admit_new_items(newer);
+    stored.take_newer_items(newer);
+    stored.admit_new_items();
     config::Config config = stored.config;
     config.model.baskets = options.ties == data::Ties::kBasket && data::has_baskets(log);
     const std::optional<train::Evaluation> evaluation = train::evaluate_on_other_log(

@@ -12,6 +12,7 @@
 #include "cli/table_options.h"
 #include "config/dataset.h"
 #include "core/stop_signals.h"
+#include "core/text.h"
 #include "data/datasets/named_sets.h"
 #include "report/json.h"
 #include "report/text.h"

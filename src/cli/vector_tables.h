@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "core/readers.h"
 #include "infer/responder.h"
 
 namespace hastu::cli {

@@ -71,12 +71,7 @@ Responder::Responder(Trained trained, Limits limits, std::shared_ptr<const PageM
       filters_(catalogue_),
       translator_(config_, trained_.vocabulary, trained_.log, catalogue_, filters_,
                   !trained_.signals.empty(), limits.top) {
-  const int32_t embedded = trained_.item_rows();
   make_room();
-  if (embedded >= catalogue_.known()) return;
-  const int32_t others = catalogue_.known() - embedded;  // that only the table has
-  trained_.model->add_attributes(embedded, catalogue_.columns(), embedded, others);
-  if (ItemIndex* index = predictor_->index()) index->refresh(embedded, others);
 }
 
 std::vector<Answer> Responder::answer(Action action, std::span<const Request> requests) {

@@ -1,5 +1,6 @@
 #include "infer/trained.h"
 
+#include "core/error.h"
 #include "store/stored_model.h"
 
 namespace hastu::infer {
@@ -11,33 +12,17 @@ Catalogue::NewItems new_items_of(const model::ModelConfig& config) {
 }
 
 void take_newer_items(store::StoredModel& stored, const NewerItems& newer) {
-  if (newer.path.empty()) return;
-  const model::Attributes* own = stored.vocabulary.item_attributes();
-  const data::IdMap& items = stored.vocabulary.items();
-  const data::AttributeTable rows = newer.read(stored);
-  auto& attributes = stored.vocabulary.columns.front().attributes;
-  attributes = std::make_shared<const model::Attributes>(
-      own != nullptr ? model::Attributes{data::merged(own->table, rows), own->lexicon}
-                     : model::Attributes{data::merged({.ids = items}, rows)});
-  model::Feature& item = stored.config.model.schema.features.front();
-  if (item.attributes) item.attributes = attributes;
+  if (!newer.path.empty()) stored.take_newer_items(newer.read(stored));
 }
 
 Trained load_trained(store::StoredModel&& stored, const Device& device, data::Interactions log,
                      Spares spares) {
-  model::ModelConfig config = stored.config.model;
-  model::Feature& item = config.schema.features.front();
-  const int32_t trained = item.values;
-  if (item.attributes) item.values = item.attributes->table.ids.size();
+  model::Feature& item = stored.config.model.schema.features.front();
+  if (item.attributes) item.grow_to(item.attributes->table.ids.size());
   if (spares == Spares::kSome && !item.is_dynamic()) {
-    item.values = with_spare_rows(item.values, trained);
+    item.grow_to(with_spare_rows(item.values, item.trained_values()));
   }
-  auto model = std::make_unique<model::Model>(device, config, model::Use::kInference, nullptr,
-                                              model::Start::kZeros);
-  model->import_weights(stored.weights(), model::Growth::kAllowed);
-  model->import_tables(stored.tables(model::Use::kInference));
-
-  Trained loaded{.model = std::move(model),
+  Trained loaded{.model = stored.load(device),
                  .log = std::move(log),
                  .origin = stored.origin(),
                  .signals = stored.signals(),
@@ -49,7 +34,10 @@ Trained load_trained(store::StoredModel&& stored, const Device& device, data::In
 // Importing the weights would add the items' attributes to their rows a second time.
 std::unique_ptr<model::Model> with_item_rows(const model::Model& model, int32_t rows) {
   model::ModelConfig config = model.config();
-  config.schema.features.front().values = rows;
+  if (config.schema.item().attributes && config.schema.item().new_values == 0) {
+    throw Error("a model that was loaded without spare rows cannot take new items");
+  }
+  config.schema.features.front().grow_to(rows);
   const Device& device = model.device();
   auto grown = std::make_unique<model::Model>(device, config, model::Use::kInference, nullptr,
                                               model::Start::kZeros);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "model/borrowed_terms.h"
 #include "ops/loss/softmax_loss.h"
 #include "parallel/mesh.h"
 #include "parallel/shards.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr const char* kPositionTable = "position_embedding.weight";
 constexpr const char* kAgeTable = "time_embedding.weight";
 constexpr const char* kItemTerms = "item_attributes.weight";
+constexpr const char* kNewItemTerms = "new_item_attributes.weight";  // never stored
 constexpr int32_t kItemsEncodedAtOnce = 1 << 16;
 constexpr int kTimeBuckets = 129;
 
@@ -41,6 +43,11 @@ ParameterSpec growing_spec(const std::string& name, int32_t rows, int width) {
 
 Initializer uniform_by(int rows) {
   return {Initializer::Kind::kUniform, 1 / std::sqrt(static_cast<float>(rows))};
+}
+
+const Array& array_in(const Arrays& arrays, const std::string& name) {
+  if (!arrays.contains(name)) throw InputError("got no values for parameter {}", name);
+  return arrays.at(name);
 }
 
 Array summed_by_pieces(const Array& own, const parallel::Axis& ranks) {
@@ -96,14 +103,16 @@ void Model::encode_attributes(Use use) {
 void Model::add_attributes(int32_t first_item, const data::AttributeTable& table, int32_t first_row,
                            int32_t count, float sign) const {
   const Feature& item = config_.schema.item();
-  for (int32_t done = 0; item.attributes && done < count; done += kItemsEncodedAtOnce) {
-    const int32_t some = std::min(kItemsEncodedAtOnce, count - done);
+  for (int32_t done = 0, some = 0; item.attributes && done < count; done += some) {
+    const int32_t trained_left = item.trained_values() - (first_item + done);
+    some = std::min({kItemsEncodedAtOnce, count - done, trained_left > 0 ? trained_left : count});
+    const Parameter terms = parameters_.at(trained_left > 0 ? kItemTerms : kNewItemTerms);
     EncodedRows rows =
         encode(item.attributes->lexicon, table, first_row + done, some, Vectors::kInBlocks);
     rows.scale(sign);
     const auto add_to = [&](const Tensor& vectors) {
       Arena scratch(device());
-      ItemTower(scratch, gemm_, parameters_.at(kItemTerms), rows, Use::kInference)
+      ItemTower(scratch, gemm_, terms, rows, Use::kInference)
           .forward(nullptr, {}, vectors, vectors);
       device().synchronize();
     };
@@ -164,7 +173,9 @@ std::vector<ParameterSpec> Model::parameter_specs(Start start) const {
       specs.push_back(
           growing_spec(dense_table_name(feature), is_bagged ? terms : feature.values, width));
     }
-    if (feature.attributes && !is_bagged) specs.push_back(growing_spec(kItemTerms, terms, width));
+    if (!feature.attributes || is_bagged) continue;
+    specs.push_back(growing_spec(kItemTerms, terms, width));
+    if (feature.new_values > 0) specs.push_back(growing_spec(kNewItemTerms, terms, width));
   }
   const Initializer papers{Kind::kNormal,
                            std::sqrt(2 / static_cast<float>(config_.positions + width))};
@@ -224,15 +235,16 @@ Arrays Model::export_arrays(const Device& reader, const Tensor& buffer) const {
 
 void Model::import_weights(const Arrays& weights, Growth growth) {
   const Feature& item = config_.schema.item();
-  if (rounded_) {
-    Arrays others = weights;
-    const auto table = others.extract(dense_table_name(item));
-    if (table.empty()) throw InputError("got no values for parameter {}", dense_table_name(item));
-    parameters_.import_arrays(others, parameters_.flat().master, growth);
-    rounded_->import(table.mapped(), growth);
-  } else {
-    parameters_.import_arrays(weights, parameters_.flat().master, growth);
+  Arrays arrays = weights;
+  if (item.attributes && item.new_values > 0) {
+    arrays[kNewItemTerms] = with_borrowed_rows(
+        array_in(weights, kItemTerms), array_in(weights, dense_table_name(item)), *item.attributes);
   }
+  if (rounded_) {
+    rounded_->import(array_in(weights, dense_table_name(item)), growth);
+    arrays.erase(dense_table_name(item));
+  }
+  parameters_.import_arrays(arrays, parameters_.flat().master, growth);
   if (tower_) {
     compose_items();
   } else if (item.attributes) {

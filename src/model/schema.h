@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "embedding/config.h"
@@ -43,7 +44,10 @@ struct Feature {
   DynamicTable table;  // under Storage::kDynamic
   // Of a dense feature, or null. An item's are added to its own row, and a user has no other.
   std::shared_ptr<const Attributes> attributes;
+  int32_t new_values = 0;  // the last of `values`, which came after training
 
+  int32_t trained_values() const { return values - new_values; }
+  void grow_to(int32_t all) { new_values += all - std::exchange(values, all); }
   bool is_dynamic() const { return storage == Storage::kDynamic; }
 };
 

@@ -29,7 +29,6 @@ struct Column {
 
 struct Vocabulary {
   std::vector<Column> columns;  // the items, any actions and details, and the contexts
-  int32_t new_items = 0;        // the last ones, which only their table has: see StoredModel
 
   std::vector<std::string> tasks;  // the columns of labels
   int32_t highest_label = -1;      // -1 without labels

@@ -84,29 +84,31 @@ std::string StoredModel::origin() const {
                      state.position());
 }
 
-// Without features a new item would have nothing to go by, and the table serves only as filters.
-void StoredModel::admit_new_items(const data::AttributeTable& newer) {
+void StoredModel::take_newer_items(const data::AttributeTable& rows) {
+  if (rows.empty()) return;
   model::Column& items = vocabulary.columns.front();
-  if (!newer.empty()) {
-    const model::Attributes own =
-        items.attributes ? *items.attributes : model::Attributes{{.ids = items.ids}};
-    items.attributes = std::make_shared<const model::Attributes>(
-        model::Attributes{data::merged(own.table, newer), own.lexicon});
-  }
+  const model::Attributes* own = items.attributes.get();
+  items.attributes = std::make_shared<const model::Attributes>(
+      own != nullptr ? model::Attributes{data::merged(own->table, rows), own->lexicon}
+                     : model::Attributes{data::merged({.ids = items.ids}, rows)});
+  model::Feature& item = config.model.schema.features.front();
+  if (item.attributes) item.attributes = items.attributes;
+}
+
+// Without features a new item would have nothing to go by, and the table serves only as filters.
+void StoredModel::admit_new_items() {
   model::Feature& item = config.model.schema.features.front();
   if (!item.attributes) return;
-  vocabulary.new_items += items.attributes->table.ids.size() - items.ids.size();
-  items.ids = items.attributes->table.ids;
-  item.attributes = items.attributes;
-  item.values = items.ids.size();
+  vocabulary.columns.front().ids = item.attributes->table.ids;
+  item.grow_to(vocabulary.items().size());
 }
 
 std::unique_ptr<model::Model> StoredModel::load(const Device& device,
                                                 const parallel::Mesh* mesh) const {
   auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference, mesh,
                                                model::Start::kZeros);
-  loaded->import_weights(
-      weights(), vocabulary.new_items > 0 ? model::Growth::kAllowed : model::Growth::kRefused);
+  const bool has_grown = config.model.schema.item().new_values > 0;
+  loaded->import_weights(weights(), has_grown ? model::Growth::kAllowed : model::Growth::kRefused);
   loaded->import_tables(tables(model::Use::kInference));
   return loaded;
 }
@@ -118,7 +120,7 @@ model::Snapshots StoredModel::tables(model::Use use) const {
 
 signals::Signals StoredModel::signals() const {
   model::ModelConfig trained = config.model;
-  trained.schema.features.front().values -= vocabulary.new_items;
+  trained.schema.features.front().grow_to(trained.schema.item().trained_values());
   signals::Signals counted = read_signals(*model_file_, trained);
   counted.make_room(vocabulary.items().size());
   return counted;

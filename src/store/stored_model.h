@@ -27,9 +27,9 @@ class StoredModel {
   bool is_exported() const { return is_exported_; }
   std::string origin() const;  // "the best model, from the end of epoch 3"
 
-  // Adds to the vocabulary the items that only the model's table has, with the rows of `newer` over
-  // it. load() then makes their vectors from their features. Not for a model to be trained on.
-  void admit_new_items(const data::AttributeTable& newer = {});
+  // These change it in memory, for answers and evaluation. It can then not be trained on.
+  void take_newer_items(const data::AttributeTable& rows);  // over those of the model's table
+  void admit_new_items();  // to the vocabulary: those that only the table has, given features
 
   std::unique_ptr<model::Model> load(const Device& device,
                                      const parallel::Mesh* mesh = nullptr) const;  // for inference

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "infer/score/label_head.h"
+#include "model/vocabulary.h"
 
 namespace hastu::infer {
 namespace {

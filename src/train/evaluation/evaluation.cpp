@@ -112,7 +112,7 @@ Evaluation retrieve_known_items(const model::Model& model, const signals::Signal
   }
   split.dropped_users = whole.dropped_users;
   Evaluation evaluation = evaluate_split(model, signals, config, known.log, split,
-                                         vocabulary.items().size() - vocabulary.new_items);
+                                         config.model.schema.item().trained_values());
   evaluation.protocol.unknown = unknown;
   return evaluation;
 }

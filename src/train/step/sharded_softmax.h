@@ -6,6 +6,7 @@
 
 #include "model/model.h"
 #include "ops/loss/full_softmax.h"
+#include "parallel/mesh.h"
 
 namespace hastu::train {
 
