@@ -77,7 +77,9 @@ Events::Events(const Device& device, const ModelConfig& config, const data::Inte
   if (config.ranking && !log.labels.empty()) {
     check_count("labels", log.labels.size(), count_);
     columns_.labels = copy_to_device<int32_t>(arena_, log.labels);
-    for (const uint32_t label : log.labels) greatest_label_ = std::max(greatest_label_, label);
+    for (const int32_t label : log.labels) {
+      if (label != kUnknown) greatest_label_ = std::max<uint32_t>(greatest_label_, label);
+    }
   }
 }
 

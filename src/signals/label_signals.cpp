@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/log_sigmoid.h"
+#include "model/vocabulary.h"
 #include "signals/related.h"
 
 namespace hastu::signals {
@@ -19,10 +21,6 @@ enum Input { kOfHstu, kOfItem, kOfItemShrunk, kItemEvents, kUserEvents, kOfUser 
 
 float log_odds(float rate) {
   return std::log(rate / (1 - rate));
-}
-
-float softplus(float value) {
-  return std::max(value, 0.0F) + std::log1p(std::exp(-std::abs(value)));
 }
 
 const float* row_of(const LabelCounts& counts, const std::vector<float>& rows, int32_t index) {
@@ -76,6 +74,7 @@ LabelCounts count_labels(const model::ModelConfig& config, const data::Interacti
   std::vector<double> of_actions(reads_actions ? width * log.actions->ids.size() : 0);
   for (const data::UserParts& user : parts.users) {
     for (int64_t event = user.train.begin; event < user.train.end; ++event) {
+      if (log.labels[event] == model::kUnknown) continue;
       const auto count_in = [&](double* row) {
         row[0] += 1;
         for (int output = 0; output < outputs; ++output) {
@@ -149,7 +148,7 @@ std::vector<float> LabelSignals::logits(const model::RankingHead& head,
   for (size_t index = 0; index < all.size(); ++index) {
     const size_t output = index % combiners.size();
     const float logit = combined(counts, output, combiners[output], inputs[index]);
-    all[index] = head.multi_class() ? -softplus(-logit) : logit;
+    all[index] = head.multi_class() ? log_sigmoid(logit) : logit;
   }
   return all;
 }
@@ -164,7 +163,7 @@ std::vector<Combiner> fit_to_labels(const model::RankingHead& head, const LabelC
         {std::ssize(labels), kLabelsOfABatch, kLabelPenalty},
         [&](const Combiner& combiner, int64_t example, Combiner& gradient) {
           const Inputs& own = inputs[example * combiners.size() + output];
-          const float probability = std::exp(-softplus(-combined(counts, output, combiner, own)));
+          const float probability = std::exp(log_sigmoid(combined(counts, output, combiner, own)));
           const float label = head.is_positive(labels[example], output) ? 1 : 0;
           combiner.backward(own, probability - label, gradient);
         });

@@ -112,14 +112,14 @@ Run continued_run(const store::StoredModel& earlier, const Config& config, data:
   return run;
 }
 
-Run extended_run(const store::StoredModel& earlier, data::Interactions log) {
+Run extended_run(const store::StoredModel& earlier, data::Interactions log, const Tables& tables) {
   Run run{.vocabulary = model::vocabulary_of(log, earlier.vocabulary.has_baskets),
           .log = std::move(log),
           .state = earlier.state,
           .inheritance = inheritance_from(earlier, model::Growth::kAllowed)};
   for (const auto& [name, table] : run.inheritance->tables)
     run.state.carried_keys[name] = std::ssize(table.keys);
-  attach_tables({}, &earlier.vocabulary, run.vocabulary);
+  attach_tables(tables, &earlier.vocabulary, run.vocabulary);
   run.config = config::fit(earlier.config, run.vocabulary, run.state.carried_keys);
   if (run.config.model.baskets) data::order_baskets(run.log);
   return run;

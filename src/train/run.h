@@ -51,8 +51,9 @@ Run continued_run(const store::StoredModel& earlier, const config::Config& confi
                   data::Interactions log, const data::ReadOptions& read_options,
                   const Tables& tables = {});
 
-// `earlier` as it stands, with `log`, whose IDs begin with its own, in place of its log.
-Run extended_run(const store::StoredModel& earlier, data::Interactions log);
+// `earlier` as it stands, with `log`, whose IDs begin with its own, in place of its log, and with
+// the rows of `tables` over its own.
+Run extended_run(const store::StoredModel& earlier, data::Interactions log, const Tables& tables);
 
 // The run of a checkpoint, to be resumed. Throws InputError.
 Run resumed_run(store::StoredModel stored);

@@ -28,7 +28,7 @@ void summarise_features(const Interactions& log, Statistics& statistics) {
   for (size_t task = 0; task < log.tasks.size(); ++task) {
     const int32_t bits = log.tasks.size() == 1 ? ~0 : 1 << task;
     statistics.positives[task] =
-        std::ranges::count_if(log.labels, [&](int32_t label) { return (label & bits) != 0; });
+        std::ranges::count_if(log.labels, [&](int32_t label) { return label > 0 && (label & bits) != 0; });
   }
   if (!log.labels.empty()) statistics.largest_label = std::ranges::max(log.labels);
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/log_sigmoid.h"
 #include "core/host_memory.h"
 #include "ops/norm/l2_norm.h"
 
@@ -39,10 +40,6 @@ void LabelHead::score(const Tensor& rows, const int32_t* predicting_rows, int co
   for (size_t first = before; first < logits.size(); first += outputs_, row += logits_.size(1)) {
     std::copy_n(row, outputs_, &logits[first]);
   }
-}
-
-double log_sigmoid(double logit) {
-  return std::min(logit, 0.0) - std::log1p(std::exp(-std::abs(logit)));
 }
 
 std::vector<double> normalised(const model::RankingHead& head, std::vector<double> logits) {

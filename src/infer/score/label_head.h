@@ -32,8 +32,6 @@ class LabelHead {
   std::shared_ptr<void> host_logits_;
 };
 
-double log_sigmoid(double logit);
-
 // Turns the logits of classes into the logarithms of their softmax, and leaves those of tasks. The
 // result orders predictions as their probabilities do, without the ties of rounding to 0 or 1.
 std::vector<double> normalised(const model::RankingHead& head, std::vector<double> logits);

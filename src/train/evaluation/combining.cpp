@@ -152,7 +152,7 @@ Verdict test_with_signals(Evaluator& evaluator, const Config& config, const data
     if (!combiners.empty()) verdict.signals.of_labels = {std::move(counts), combiners};
     verdict.evaluation = evaluator.evaluate(split, verdict.signals);
   } else {
-    const signals::ItemCounts counts = signals::count_items(log, split.parts, config.model.baskets);
+    signals::ItemCounts counts = signals::count_items(log, split.parts, config.model.baskets);
     Combiners combiners = fit_both(counts);
     Rehearsal rehearsal;
     if (!combiners.empty() && log.has_times())
@@ -160,8 +160,8 @@ Verdict test_with_signals(Evaluator& evaluator, const Config& config, const data
     set_trend_combiners(rehearsal.tested, combiners);
     set_trend_combiners(rehearsal.final, verdict.combiners);
     if (!combiners.empty())
-      verdict.signals.of_items = item_signals_of(counts, log, split.parts, combiners);
-    verdict.evaluation = evaluator.evaluate(split, verdict.signals, &counts);
+      verdict.signals.of_items = item_signals_of(std::move(counts), log, split.parts, combiners);
+    verdict.evaluation = evaluator.evaluate(split, verdict.signals, verdict.signals.of_items ? &verdict.signals.of_items->counts : nullptr);
     verdict.evaluation.live = rehearsal.figures;
   }
   return verdict;

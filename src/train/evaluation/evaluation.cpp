@@ -57,6 +57,20 @@ Protocol protocol_of(const data::Interactions& log, const Split& split, const Co
   return protocol;
 }
 
+// Those that are removed; or if nothing is, those among the input items.
+int64_t count_repeated_targets(const infer::Predictions& predictions, model::Removed removed) {
+  if (removed == model::Removed::kNothing) removed = model::Removed::kInputItems;
+  int64_t count = 0;
+#pragma omp parallel for reduction(+ : count)
+  for (const infer::Prediction& prediction : predictions.all) {
+    const ops::ItemRun run = predictions.removed_by(prediction, removed);
+    const auto items = std::span(predictions.log->items).subspan(run.first, run.count);
+    for (const int32_t target : predictions.targets_of(prediction))
+      count += std::ranges::count(items, target) > 0 ? 1 : 0;
+  }
+  return count;
+}
+
 // Evenly spread, so that they are not chosen by how well they went.
 std::vector<Example> examples_of(const infer::Predictions& predictions, const infer::Ranks& ranks) {
   const auto spelt = [&](std::span<const int32_t> items, size_t most) {
@@ -130,11 +144,8 @@ Evaluation evaluate_baseline(const data::Interactions& log, const Split& split,
   }
   const infer::Predictions predictions = predictions_in(split.test, log, config);
   const signals::ItemCounts counts{.events = signals::count_events(log, split.parts)};
-  const bool removes = config.removed != model::Removed::kNothing;
-  infer::Ranks ranks = baseline_ranks(
-      predictions, removes ? config.removed : model::Removed::kInputItems, counts)[0];
-  evaluation.protocol.repeated_targets = std::ranges::count(ranks.of_targets, ops::kMissed);
-  if (!removes) ranks = baseline_ranks(predictions, config.removed, counts)[0];
+  evaluation.protocol.repeated_targets = count_repeated_targets(predictions, config.removed);
+  const infer::Ranks ranks = baseline_ranks(predictions, config.removed, counts)[0];
   evaluation.baselines = {
       {kBaselineNames[0],
        metrics_of(predictions, ranks.of_targets, split.test.predictions, cutoffs_of(config))}};
@@ -168,11 +179,12 @@ store::Metrics Evaluator::measure_and_keep(const HeldOut& test) {
 
 Evaluation Evaluator::evaluate(const Split& split, const signals::Signals& signals,
                                const signals::ItemCounts* counts) {
-  Evaluation evaluation = evaluate_baseline(log_, split, config_);
   if (config_.model.ranking) {
+    Evaluation evaluation = evaluate_baseline(log_, split, config_);
     measure_ranking(split, signals, evaluation);
     return evaluation;
   }
+  Evaluation evaluation{protocol_of(log_, split, config_)};
   evaluation.model = {.validation = validate(split)};
   if (split.test.windows.empty()) return evaluation;
   if (counts != nullptr) {
@@ -210,7 +222,7 @@ void Evaluator::compare_retrieval(const HeldOut& test, const signals::Signals& s
                  metrics_of(predictions, ranks.of_targets, test.predictions, cutoffs_of(config_)),
                  details_of(predictions, ranks, counts.events)};
   };
-  evaluation.baselines.clear();
+  evaluation.protocol.repeated_targets = count_repeated_targets(predictions, config_.removed);
   for (const infer::Ranks& ranks : baseline_ranks(predictions, config_.removed, counts)) {
     evaluation.baselines.push_back(rival(kBaselineNames[evaluation.baselines.size()], ranks));
   }

@@ -6,12 +6,13 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/log_sigmoid.h"
 #include "infer/score/label_head.h"
 
 namespace hastu::train {
 namespace {
 
-using infer::log_sigmoid, infer::normalised;
+using infer::normalised;
 using model::RankingHead;
 using store::ByTask;
 
@@ -87,6 +88,7 @@ void predict_by_means(const RankingHead& head, const data::Interactions& log, co
   for (int32_t user = 0; user < log.user_count(); ++user) {
     const EventRange train = split.parts.users[user].train;
     for (int64_t event = train.begin; event < train.end; ++event) {
+      if (log.labels[event] == model::kUnknown) continue;
       const bool positive = head.is_positive(log.labels[event], column);
       for (Tally* tally : {&all, &users[user], &items[log.items[event]]}) tally->add(positive);
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "data/baskets.h"
+
 namespace hastu::train {
 namespace {
 
@@ -77,9 +79,12 @@ signals::Trends count_trends(const data::Interactions& log, const Parts& parts, 
 
 infer::Predictions predictions_at(const data::Interactions& log, const Config& config,
                                   std::span<const Stamp> events, int64_t most) {
+  const data::Targets targets(config.model.event_types, log);
   const auto is_predicted = [&](Stamp stamp) {
-    return stamp.event > log.offsets[stamp.user] &&
-           (!config.model.baskets || log.times[stamp.event - 1] < log.times[stamp.event]);
+    if (stamp.event == log.offsets[stamp.user]) return false;
+    if (!config.model.baskets) return targets.has(stamp.event);
+    return log.times[stamp.event - 1] < log.times[stamp.event] &&
+           targets.count(stamp.event, data::basket_at(log, stamp.user, stamp.event).end) > 0;
   };
   const int64_t count = std::ranges::count_if(events, is_predicted);
   std::vector<model::Window> windows;

@@ -32,8 +32,8 @@ int64_t span_of(const data::Interactions& log);
 // As they are after the training events of `parts`.
 signals::Trends count_trends(const data::Interactions& log, const Parts& parts, int64_t span);
 
-// One for each of the events that has something before it and begins a basket, or an even sample
-// of `most` of them.
+// One for each of the events that has something before it and begins a basket with a target, or an
+// even sample of `most` of them.
 infer::Predictions predictions_at(const data::Interactions& log, const Config& config,
                                   std::span<const Stamp> events, int64_t most);
 

@@ -15,27 +15,18 @@ constexpr int64_t kEventsOfAReminder = 2;  // new ones, for each earlier event t
 constexpr int64_t kLeastBatch = 32;
 constexpr int kPassesOfAnUpdate = 1000;  // at most, so that no two updates draw alike
 
-model::StepConfig step_of_lessons(const Run& run, int64_t windows) {
-  model::StepConfig step = run.config.step;
-  step.batch_size = static_cast<int>(
-      std::min(std::max(windows / kStepsOfAPass, kLeastBatch), run.config.whole_batch()));
-  return step;
-}
-
-Config with_all_windows(Config config) {
+HeldOut windows_of(const Run& run, Parts parts) {
+  Config config = run.config;
   config.max_eval_batches.reset();
-  return config;
-}
-
-std::vector<model::Window> windows_of(const Run& run, Parts parts) {
-  return split_of(run.log, with_all_windows(run.config), std::move(parts)).test.windows;
+  return split_of(run.log, config, std::move(parts)).test;
 }
 
 }  // namespace
 
-std::vector<model::Window> windows_over(const Run& run, std::span<const Stamp> events) {
+HeldOut windows_over(const Run& run, std::span<const Stamp> events) {
   Parts parts{.users = std::vector<data::UserParts>(run.log.user_count())};
   for (const Stamp stamp : events) {
+    if (run.config.model.ranking && run.log.labels[stamp.event] == model::kUnknown) continue;
     EventRange& own = parts.users[stamp.user].test;
     own = {own.size() == 0 ? stamp.event : std::min(own.begin, stamp.event),
            std::max(own.end, stamp.event + 1)};
@@ -43,41 +34,59 @@ std::vector<model::Window> windows_over(const Run& run, std::span<const Stamp> e
   return windows_of(run, std::move(parts));
 }
 
-Pupil::Pupil(const Device& device, Run& run, std::span<const model::Window> windows)
+Pupil::Pupil(const Device& device, Run& run, int32_t old_items, std::span<const Stamp> posted)
     : run_(run),
       model_(device, run.config.model, model::Use::kTraining),
       events_(device, run.config.model, run.log),
-      learner_(model_, events_, step_of_lessons(run, std::ssize(windows)), windows),
-      passes_(static_cast<int>(run.state.updates % kPassesOfAnUpdate + 1) * kPassesOfAnUpdate) {
+      passes_(static_cast<int>(run.state.updates % kPassesOfAnUpdate + 1) * kPassesOfAnUpdate),
+      learner_(learner_for(posted)) {
   const Inheritance inheritance = *std::exchange(run.inheritance, {});
   model_.import_weights(inheritance.weights, inheritance.growth);
   model_.import_tables(inheritance.tables);
   if (inheritance.optimizer) learner_.import_state(*inheritance.optimizer, inheritance.growth);
+  // A new item starts from zeros, as a server had it, unless that leaves a cosine no direction.
+  const model::Feature& item = run.config.model.schema.item();
+  if (!item.is_dynamic() && (item.attributes || run.config.model.ranking) && item.values > old_items)
+    device.zero(model_.own_item_rows().master.slice(0, old_items, item.values - old_items));
   model_.compose_items();
 }
 
-// The latest events that the run had learnt, of users who are drawn at random.
-std::vector<model::Window> Pupil::reminders(int64_t predictions) {
+Learner Pupil::learner_for(std::span<const Stamp> posted) {
+  const HeldOut own = windows_over(run_, posted);
+  model::StepConfig step = run_.config.step;
+  step.batch_size = static_cast<int>(std::min(
+      std::max(std::ssize(own.windows) / kStepsOfAPass, kLeastBatch), run_.config.whole_batch()));
+  // Mixed negatives count their targets first, and there may be none.
+  if (own.windows.empty() && step.negatives_from == model::Negatives::kMixed) {
+    step.negatives_from = model::Negatives::kCatalogue;
+    step.negatives = 1;
+  }
+  return {model_, events_, step, with_reminders(own)};
+}
+
+// Those are the latest events that the run had learnt, of users who are drawn at random.
+std::vector<model::Window> Pupil::with_reminders(const HeldOut& own) const {
   const RandomKey key = RandomKey(run_.config.model.seed).child(passes_);
   Parts parts{.users = std::vector<data::UserParts>(run_.log.user_count())};
-  for (int32_t draw = 0; predictions > 0 && draw < run_.log.user_count(); ++draw) {
+  int64_t left = own.events / kEventsOfAReminder;
+  for (int32_t draw = 0; left > 0 && draw < run_.log.user_count(); ++draw) {
     const auto user = static_cast<int32_t>(key.bits(draw) % run_.log.user_count());
     const int64_t end = run_.log.offsets[user] + run_.learnt_events[user];
     const int64_t count =
-        std::min<int64_t>({run_.learnt_events[user], run_.config.model.max_history, predictions});
+        std::min<int64_t>({run_.learnt_events[user], run_.config.model.max_history, left});
     parts.users[user].test = {end - count, end};
-    predictions -= count;
+    left -= count;
   }
-  return windows_of(run_, std::move(parts));
+  std::vector<model::Window> windows = windows_of(run_, std::move(parts)).windows;
+  windows.insert(windows.end(), own.windows.begin(), own.windows.end());
+  return windows;
 }
 
 // The rate falls from pass to pass.
 bool Pupil::learn(std::span<const Stamp> events) {
-  const std::vector<model::Window> own = windows_over(run_, events);
-  for (int pass = 0; pass < kPassesOfALesson && !own.empty(); ++pass, ++passes_) {
-    std::vector<model::Window> windows = reminders(std::ssize(events) / kEventsOfAReminder);
-    windows.insert(windows.end(), own.begin(), own.end());
-    learner_.begin_epoch(passes_, shuffled(std::move(windows), run_.config.model.seed, passes_));
+  const HeldOut own = windows_over(run_, events);
+  for (int pass = 0; pass < kPassesOfALesson && !own.windows.empty(); ++pass, ++passes_) {
+    learner_.begin_epoch(passes_, shuffled(with_reminders(own), run_.config.model.seed, passes_));
     learner_.set_learning_rate(run_.config.step.learning_rate *
                                static_cast<float>(kPassesOfALesson - pass) / kPassesOfALesson);
     while (learner_.steps_left() > 0) learner_.queue_step();

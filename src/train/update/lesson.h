@@ -1,4 +1,4 @@
-// A trained model that learns a little more: from some posted events, and as many earlier ones, so
+// A trained model that learns a little more: from some posted events, and some earlier ones, so
 // that it does not forget.
 #pragma once
 
@@ -11,14 +11,15 @@
 
 namespace hastu::train {
 
-// Those that predict the events from each user's first of `events` to their last.
-std::vector<model::Window> windows_over(const Run& run, std::span<const Stamp> events);
+// Windows that predict the events from each user's first of `events` to their last. For a ranking
+// model only those with labels count.
+HeldOut windows_over(const Run& run, std::span<const Stamp> events);
 
 class Pupil {
  public:
-  // It takes the run's inheritance. `run` must outlive it. Its batches are sized for learning
-  // `windows`.
-  Pupil(const Device& device, Run& run, std::span<const model::Window> windows);
+  // It takes the run's inheritance, which has rows for the first `old_items`. `run` must outlive
+  // it, and its learnt_events end before `posted`, for which the batches are sized.
+  Pupil(const Device& device, Run& run, int32_t old_items, std::span<const Stamp> posted);
 
   // False if the loss or the weights are no longer finite.
   bool learn(std::span<const Stamp> events);
@@ -28,13 +29,14 @@ class Pupil {
   const Learner& learner() const { return learner_; }
 
  private:
-  std::vector<model::Window> reminders(int64_t predictions);
+  Learner learner_for(std::span<const Stamp> posted);
+  std::vector<model::Window> with_reminders(const HeldOut& own) const;
 
   const Run& run_;
   model::Model model_;
   model::Events events_;
+  int passes_;  // which picks the random draws
   Learner learner_;
-  int passes_ = 0;  // which picks the random draws
 };
 
 }  // namespace hastu::train

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "data/log/action_spelling.h"
+#include "infer/items/item_change.h"
 #include "model/vocabulary.h"
 
 namespace hastu::train {
@@ -21,18 +22,20 @@ struct PostedUser {
   std::map<std::string, std::string> contexts;
 };
 
-// By action.
-std::vector<int32_t> usual_labels(const data::Interactions& log) {
+constexpr double kLeastShareOfALabel = 0.99;  // of an action's events
+
+// By action: the label that it stands for, or else model::kUnknown.
+std::vector<int32_t> labels_of_actions(const data::Interactions& log) {
   if (!log.actions || log.labels.empty()) return {};
-  std::map<std::pair<int32_t, int32_t>, int64_t> counts;
-  for (int64_t event = 0; event < log.event_count(); ++event)
+  std::map<std::pair<int32_t, int32_t>, double> counts;
+  std::vector<double> totals(log.actions->ids.size());
+  for (int64_t event = 0; event < log.event_count(); ++event) {
     ++counts[{log.actions->values[event], log.labels[event]}];
-  std::vector<int32_t> labels(log.actions->ids.size());
-  std::vector<int64_t> most(labels.size());
+    ++totals[log.actions->values[event]];
+  }
+  std::vector<int32_t> labels(totals.size(), model::kUnknown);
   for (const auto& [pair, count] : counts) {
-    if (count <= most[pair.first]) continue;
-    most[pair.first] = count;
-    labels[pair.first] = pair.second;
+    if (count >= kLeastShareOfALabel * totals[pair.first]) labels[pair.first] = pair.second;
   }
   return labels;
 }
@@ -41,7 +44,7 @@ std::vector<int32_t> usual_labels(const data::Interactions& log) {
 class LogExtender {
  public:
   explicit LogExtender(data::Interactions& old)
-      : old_(old), old_users_(old.user_count()), labels_(usual_labels(old)) {
+      : old_(old), old_users_(old.user_count()), labels_(labels_of_actions(old)) {
     log_.user_ids = std::move(old.user_ids);
     log_.item_ids = std::move(old.item_ids);
     log_.tasks = old.tasks;
@@ -120,7 +123,7 @@ class LogExtender {
                     log_.details.empty() ? event.action : data::part_of_action(event.action, 0));
     for (size_t index = 0; index < log_.details.size(); ++index)
       add_value(log_.details[index], data::part_of_action(event.action, index + 1));
-    if (!old_.labels.empty()) log_.labels.push_back(action < labels_.size() ? labels_[action] : 0);
+    if (!old_.labels.empty()) log_.labels.push_back(action < labels_.size() ? labels_[action] : model::kUnknown);
   }
 
   void set_contexts(int32_t user, const std::map<std::string, std::string>& given) {
@@ -150,6 +153,17 @@ PostedLog with_posts(data::Interactions log, std::span<const state::Post> posts)
   LogExtender extender(log);
   for (const state::Post& post : posts) extender.take(post);
   return std::move(extender).finish();
+}
+
+data::AttributeTable posted_rows(const model::Vocabulary& vocabulary,
+                                 std::span<const state::ItemChange> changes) {
+  const std::shared_ptr<const model::Attributes>& own = vocabulary.columns.front().attributes;
+  if (!own) return {};
+  const infer::Catalogue catalogue(vocabulary.items(), {own, &own->table},
+                                   infer::Catalogue::NewItems::kNothing, vocabulary.items().size());
+  std::vector<infer::ItemChange> cells;
+  for (const state::ItemChange& change : changes) cells.push_back({change.item, change.cells});
+  return infer::changed_rows(catalogue, cells, data::Missing::kSkip);
 }
 
 }  // namespace hastu::train

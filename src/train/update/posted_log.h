@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "model/vocabulary.h"
 #include "state/change.h"
 #include "train/evaluation/timeline.h"
 
@@ -14,8 +15,12 @@ struct PostedLog {
   std::vector<Stamp> posted;  // in the order of their times
 };
 
-// A post has no labels, so each event gets the one that its action mostly has in `log`, or else 0.
-// An action or a context that is missing is the value "".
+// A post has no labels, so each event gets the one that its action stands for in `log`, or else
+// model::kUnknown. An action or a context that is missing is the value "".
 PostedLog with_posts(data::Interactions log, std::span<const state::Post> posts);
+
+// The rows of the run's table of items that `changes` set, as a server has them.
+data::AttributeTable posted_rows(const model::Vocabulary& vocabulary,
+                                 std::span<const state::ItemChange> changes);
 
 }  // namespace hastu::train

@@ -53,8 +53,7 @@ class Exam {
        const signals::Signals& served)
       : run_(run) {
     if (run.config.model.ranking) {
-      windows_ = windows_over(run, events);
-      windows_.resize(std::min<size_t>(windows_.size(), kMostScored));
+      windows_ = sample_of(windows_over(run, events), kMostScored, run.log, run.config).windows;
       return;
     }
     predictions_ = predictions_at(run.log, run.config, events, kMostScored);
@@ -91,6 +90,7 @@ class Exam {
     const size_t outputs = head.widths.back();
     Marks marks;
     for (size_t index = 0; index < labels.size(); ++index) {
+      if (labels[index] == model::kUnknown) continue;
       const store::Metrics one =
           metrics_of(head, std::span(logits).subspan(index * outputs, outputs),
                      std::span(labels).subspan(index, 1));
@@ -122,6 +122,14 @@ void note_as_learnt(const Parts& parts, Run& run) {
                          [](const data::UserParts& own) { return own.train.size(); });
 }
 
+// It has learnt the events before each user's first of `posted`.
+Run run_with(const store::StoredModel& stored, data::Interactions log, std::span<const Stamp> posted,
+             const Tables& tables) {
+  Run run = extended_run(stored, std::move(log), tables);
+  note_as_learnt(parts_before(run, posted), run);
+  return run;
+}
+
 // The old signals with the counts of `parts`, but for the trends.
 void recount(const Run& run, const Parts& parts, signals::Signals& signals) {
   if (signals.of_labels)
@@ -142,11 +150,11 @@ store::Reports reports_in(const fs::path& folder) {
 // One attempt at a new model.
 class Updater {
  public:
-  Updater(const Device& device, const store::StoredModel& stored, PostedLog posted)
+  Updater(const Device& device, const store::StoredModel& stored, PostedLog posted, const Tables& tables)
       : posted_(std::move(posted.posted)),
-        run_(extended_run(stored, std::move(posted.log))),
+        run_(run_with(stored, std::move(posted.log), posted_, tables)),
         reading_(std::async(std::launch::async, [&stored] { return stored.signals(); })),
-        pupil_(device, run_, windows_over(run_, posted_)),
+        pupil_(device, run_, stored.vocabulary.items().size(), posted_),
         signals_(reading_.get()) {
     signals_.make_room(run_.log.item_count());
   }
@@ -168,7 +176,6 @@ class Updater {
     };
 
     Parts learnt = parts_before(run_, posted_);
-    note_as_learnt(learnt, run_);
     const Marks on_earlier = mark(of_earlier, learnt), before = mark(of_newest, learnt);
     record.scored = std::ssize(on_earlier) + std::ssize(before);
     record.quality = figure_of(on_earlier.empty() ? before : on_earlier);
@@ -232,11 +239,6 @@ void check_updatable(const fs::path& path, const store::StoredModel& stored) {
         "the training in {} was interrupted; finish it first, with `hastu train` and {}",
         path.string(), switch_on("resume"));
   }
-  if (stored.config.model.ranking && !stored.config.model.schema.has(model::Scope::kEvent)) {
-    throw InputError(
-        "the ranking model in {} reads no actions, so posted events have no labels for it to learn",
-        path.string());
-  }
 }
 
 }  // namespace
@@ -262,6 +264,7 @@ store::UpdateRecord update(const Device& device, const fs::path& run, state::Sto
   if (log.user_count() == 0)
     throw InputError("all users of the run's log have been erased; train a new run");
 
+  const Tables tables{.items = posted_rows(stored.vocabulary, backlog.items)};
   const auto attempt = [&](data::Interactions from, std::span<const state::Post> posts,
                            const state::Position& absorbed) {
     const int32_t users = from.user_count(), items = from.item_count();
@@ -269,7 +272,7 @@ store::UpdateRecord update(const Device& device, const fs::path& run, state::Sto
     record.events += std::ssize(posted.posted);
     record.new_users += posted.log.user_count() - users;
     record.new_items += posted.log.item_count() - items;
-    Updater updater(device, stored, std::move(posted));
+    Updater updater(device, stored, std::move(posted), tables);
     if (!updater.learn(record)) return false;
     updater.publish(folder, stored.readers(), absorbed);
     return true;
