@@ -14,7 +14,8 @@ constexpr float kPriorEvents = 5;  // at the overall rate, from which every rate
 constexpr std::array kRateDecays{1.0F, 0.95F, 0.7F};  // of an event, for each later one
 constexpr int kLeastLabels = 100;
 constexpr int kLabelsOfABatch = 512;
-constexpr float kLabelPenalty = 30;
+constexpr float kPenaltyOfAll = 20;
+constexpr float kPenaltyOfDiffering = 200;  // of one output's combiner, from that of all
 
 // The inputs. Log odds are relative to those of the overall rate.
 enum Input { kOfHstu, kOfItem, kOfItemShrunk, kItemEvents, kUserEvents, kOfUser };
@@ -153,19 +154,27 @@ std::vector<float> LabelSignals::logits(const model::RankingHead& head,
   return all;
 }
 
+// One combiner is fitted to all outputs, and each one's own from that, so that a rare label learns
+// from the common ones.
 std::vector<Combiner> fit_to_labels(const model::RankingHead& head, const LabelCounts& counts,
                                     std::span<const Inputs> inputs,
                                     std::span<const int32_t> labels) {
   if (labels.size() < kLeastLabels) return {};
-  std::vector<Combiner> combiners(head.widths.back());
-  for (size_t output = 0; output < combiners.size(); ++output) {
+  const int64_t outputs = counts.outputs;
+  const ExampleGradient of_any_output = [&](const Combiner& combiner, int64_t place, Combiner& gradient) {
+    const auto output = static_cast<size_t>(place % outputs);
+    const float probability = std::exp(log_sigmoid(combined(counts, output, combiner, inputs[place])));
+    const float label = head.is_positive(labels[place / outputs], output) ? 1 : 0;
+    combiner.backward(inputs[place], probability - label, gradient);
+  };
+  const Combiner pooled = fit_combiner({std::ssize(inputs), kLabelsOfABatch, kPenaltyOfAll}, of_any_output);
+  if (outputs == 1) return {pooled};
+  std::vector<Combiner> combiners(outputs);
+  for (int64_t output = 0; output < outputs; ++output) {
     combiners[output] = fit_combiner(
-        {std::ssize(labels), kLabelsOfABatch, kLabelPenalty},
+        {std::ssize(labels), kLabelsOfABatch, kPenaltyOfDiffering, &pooled},
         [&](const Combiner& combiner, int64_t example, Combiner& gradient) {
-          const Inputs& own = inputs[example * combiners.size() + output];
-          const float probability = std::exp(log_sigmoid(combined(counts, output, combiner, own)));
-          const float label = head.is_positive(labels[example], output) ? 1 : 0;
-          combiner.backward(own, probability - label, gradient);
+          of_any_output(combiner, example * outputs + output, gradient);
         });
   }
   return combiners;

@@ -1,17 +1,22 @@
 // Trends and updates, on synthetic logs.
 #include "train/update/update.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
+#include "core/files.h"
+#include "data/items/attribute_reader.h"
 #include "infer/responder.h"
 #include "support/message_of.h"
 #include "train/evaluation/timeline.h"
 #include "train/stages.h"
 #include "train/training_fixture.h"
+#include "train/update/posted_log.h"
 
 namespace hastu::train {
 namespace {
@@ -21,6 +26,8 @@ using Outcome = store::UpdateRecord::Outcome;
 struct Click {
   std::string user, item;
   int64_t time;
+
+  auto operator<=>(const Click&) const = default;
 };
 
 // A click every 10 seconds. The latest stories are read most, and a user mostly stays for a few
@@ -97,10 +104,13 @@ TEST(Timeline, StrayTimesDoNotEndIt) {
 class Updating : public Training {
  protected:
   void train_on(const std::vector<Click>& clicks, const Overrides& more = {}) {
+    train_on(log_from(clicks), more);
+  }
+  void train_on(data::Interactions log, const Overrides& more, const Tables& tables = {}) {
     const Overrides brief{"TrainerArgs.recipe=auto", "NetworkArgs.hidden_size=16",
                           "NetworkArgs.num_layers=1", "TrainerArgs.num_epochs=2",
                           "TrainerArgs.train_batch_size=32"};
-    train_in("run", new_run(config_with(brief + more), log_from(clicks), {}));
+    train_in("run", new_run(config_with(brief + more), std::move(log), {.ties = data::Ties::kBasket}, tables));
   }
 
   void append(const state::Change& change) { state_->append(std::vector{state::entry_of(change)}); }
@@ -214,18 +224,137 @@ TEST_F(Updating, LearnsWhatIsNewAndRefusesAWorseModel) {
   EXPECT_EQ(stored("run").read_log().event_count(), 599 * 6);
 }
 
-TEST_F(Updating, GivesARankingModelTheLabelsOfItsActions) {
+TEST_F(Updating, GivesARankingModelOnlyTheLabelsThatActionsStandFor) {
   train_in("run", ranking_run());
   const data::Interactions old = stored("run").read_log();
   const std::string action(old.actions->ids[old.actions->values[0]]);
-  append(state::Post{"newcomer",
-                     {{"fresh", "fresher"}, {INT32_MAX - 1, INT32_MAX}, {action, action}}});
+  append(state::Post{"newcomer", {{"fresh", "fresher"}, {50'000, 50'001}, {action, action}}});
   const store::UpdateRecord record = run_update();
   EXPECT_EQ(record.outcome, Outcome::kPublished);
   EXPECT_GT(record.quality.value(), 0);
-  const data::Interactions log = stored("run").read_log();
-  EXPECT_EQ(log.item_count(), old.item_count() + 2);
-  EXPECT_EQ(log.labels.back(), old.labels[0]);
+  EXPECT_EQ(stored("run").read_log().item_count(), old.item_count() + 2);
+  EXPECT_EQ(stored("run").read_log().labels.back(), old.labels[0]);
+
+  const std::vector<float> weights = stored("run").weights().begin()->second.collect();
+  post({{"silent", "item1", 60'000}, {"silent", "item2", 60'001}});
+  const store::UpdateRecord of_silent = run_update();
+  EXPECT_EQ(of_silent.outcome, Outcome::kPublished);
+  EXPECT_EQ(of_silent.scored, 0);
+  EXPECT_EQ(stored("run").read_history("silent").labels, std::vector(2, model::kUnknown));
+  EXPECT_EQ(stored("run").weights().begin()->second.collect(), weights);
+}
+
+TEST(PostedLog, HasNoLabelForAnActionThatComesWithSeveral) {
+  data::Interactions log = labelled_log();
+  std::ranges::fill(log.actions->values, 0);
+  const state::Post post{"new", {{"item1"}, {1}, {std::string(log.actions->ids[0])}}};
+  EXPECT_EQ(with_posts(std::move(log), {&post, 1}).log.labels.back(), model::kUnknown);
+}
+
+TEST_F(Updating, LearnsFromTablesAndTakesPostedRowsIntoThem) {
+  std::string items = "item,shelf\n", users = "user,town\n";
+  for (int item = 0; item < 41; ++item) items += fmt::format("{},s{}\n", item, item % 3);
+  for (int user = 0; user < 120; ++user) users += fmt::format("u{},t{}\n", user, user % 2);
+  data::Interactions log = log_from(walks(0, 100, 1));
+  log.contexts = {{model::kUserContext, log.user_ids, std::vector<int32_t>(100)}};
+  std::iota(log.contexts[0].values.begin(), log.contexts[0].values.end(), 0);
+  train_on(std::move(log), {},
+           {data::read_attributes(scratch_.write("items.csv", items)),
+            data::read_attributes(scratch_.write("users.csv", users))});
+
+  append(state::ItemChange{"bought", R"({"shelf": "s1"})"});
+  append(state::ItemChange{"unsold", R"({"shelf": "s2"})"});
+  post({{"u1", "bought", 9000}, {"u110", "3", 9001}, {"u110", "bought", 9002}, {"x", "3", 9003}});
+  ASSERT_EQ(run_update().outcome, Outcome::kPublished);
+
+  const store::StoredModel model = stored("run");
+  const auto cell = [](const model::Attributes* attributes, const char* id) {
+    const data::Attribute& column = attributes->table.columns.at(0);
+    const auto entries = column.of_row(column.entries, attributes->table.ids.find(id).value());
+    return entries.empty() ? std::string_view() : column.values[entries[0]];
+  };
+  EXPECT_EQ(model.vocabulary.items().size(), 42);
+  EXPECT_EQ(model.vocabulary.item_attributes()->table.ids.find("bought"), 41);
+  EXPECT_EQ(cell(model.vocabulary.item_attributes(), "bought"), "s1");
+  EXPECT_EQ(cell(model.vocabulary.item_attributes(), "unsold"), "s2");
+  EXPECT_EQ(cell(model.vocabulary.user_attributes(), "u110"), "t0");
+  EXPECT_EQ(cell(model.vocabulary.user_attributes(), "x"), "");
+}
+
+TEST_F(Updating, KeepsTypesAndDetailsAndScoresOnlyTheTargets) {
+  data::Interactions log = log_from(walks(0, 100, 1));
+  log.actions = data::Feature{.name = "type"};
+  log.details = {{.name = "device"}};
+  for (int64_t event = 0; event < log.event_count(); ++event) {
+    log.actions->values.push_back(log.actions->ids.add(event % 2 == 0 ? "view" : "buy"));
+    log.details[0].values.push_back(log.details[0].ids.add("desk"));
+  }
+  train_on(std::move(log), {"RetrievalArgs.target_actions=['buy']"});
+  append(state::Post{
+      "new", {{"1", "2", "3", "4"}, {7000, 7001, 7002, 7003}, {"view|phone", "view", "buy|desk", ""}}});
+  const store::UpdateRecord record = run_update();
+  ASSERT_EQ(record.outcome, Outcome::kPublished);
+  EXPECT_EQ(record.scored, 1);
+
+  const data::Interactions after = stored("run").read_log();
+  std::vector<std::string> actions;
+  for (int64_t event = after.event_count() - 4; event < after.event_count(); ++event) {
+    actions.push_back(fmt::format("{}|{}", after.actions->ids[after.actions->values[event]],
+                                  after.details[0].ids[after.details[0].values[event]]));
+  }
+  EXPECT_THAT(actions, ::testing::ElementsAre("view|phone", "view|", "buy|desk", "|"));
+}
+
+class UpdatingWith : public Updating, public ::testing::WithParamInterface<const char*> {};
+
+INSTANTIATE_TEST_SUITE_P(, UpdatingWith,
+                         ::testing::Values("RetrievalArgs.negatives_from='mixed'",
+                                           "NetworkArgs.embeddings='dynamic'",
+                                           "TrainerArgs.recipe=fixed"));
+
+// Posts are late, early and in baskets, and some updates have nothing to predict.
+TEST_P(UpdatingWith, TheLogIsWhatWasPostedLessWhatWasErased) {
+  std::vector<Click> all = walks(0, 60, 1);
+  all.push_back({"u0", "40", 0});
+  const bool mixes = std::string_view(GetParam()).ends_with("'mixed'");
+  train_on(all, Overrides{GetParam()} + Overrides(mixes ? 1 : 0, "RetrievalArgs.num_negatives=16"));
+  int32_t fresh = 100;  // no posted event is one that the log has
+  for (const int count : {0, 1, 40, 0, 150}) {
+    const RandomKey key = RandomKey(3).child(fresh++);
+    std::vector<Click> clicks;
+    for (int click = 0; click < count; ++click) {
+      clicks.push_back({fmt::format("u{}", key.below(2 * click, 80)), std::to_string(fresh++),
+                        int64_t{1000} * key.below(2 * click + 1, 6)});
+    }
+    post(clicks);
+    all.insert(all.end(), clicks.begin(), clicks.end());
+    const std::string erased = all[key.below(999, all.size())].user;
+    append(state::Erasure{state::key_of_user(erased), INT32_MAX});
+    std::erase_if(all, [&](const Click& click) { return click.user == erased; });
+    ASSERT_EQ(run_update().outcome, Outcome::kPublished);
+
+    const data::Interactions log = stored("run").read_log();
+    std::vector<Click> logged;
+    for (int32_t user = 0; user < log.user_count(); ++user) {
+      EXPECT_TRUE(std::ranges::is_sorted(log.times_of(user)));
+      for (int64_t event = log.offsets[user]; event < log.offsets[user + 1]; ++event) {
+        logged.push_back({std::string(log.user_ids[user]), std::string(log.item_ids[log.items[event]]), log.times[event]});
+      }
+    }
+    std::ranges::sort(logged);
+    std::ranges::sort(all);
+    EXPECT_TRUE(logged == all) << count;
+    EXPECT_EQ(posts_left(), 0);
+  }
+}
+
+TEST(UpdateRecord, Version1Opens) {
+  const store::UpdateRecord record =
+      store::last_update(HASTU_SOURCE_DIR "/tests/stored/updates_1").value();
+  EXPECT_EQ(record.outcome, Outcome::kPublished);
+  EXPECT_EQ(record.published, 2);
+  EXPECT_THAT(read_text(HASTU_SOURCE_DIR "/tests/stored/updates_1/updates.jsonl", 4096),
+              ::testing::EndsWith(record.to_json() + '\n'));
 }
 
 }  // namespace
