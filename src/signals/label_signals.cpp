@@ -161,21 +161,24 @@ std::vector<Combiner> fit_to_labels(const model::RankingHead& head, const LabelC
                                     std::span<const int32_t> labels) {
   if (labels.size() < kLeastLabels) return {};
   const int64_t outputs = counts.outputs;
-  const ExampleGradient of_any_output = [&](const Combiner& combiner, int64_t place, Combiner& gradient) {
+  const ExampleGradient of_any_output = [&](const Combiner& combiner, int64_t place,
+                                            Combiner& gradient) {
     const auto output = static_cast<size_t>(place % outputs);
-    const float probability = std::exp(log_sigmoid(combined(counts, output, combiner, inputs[place])));
+    const float probability =
+        std::exp(log_sigmoid(combined(counts, output, combiner, inputs[place])));
     const float label = head.is_positive(labels[place / outputs], output) ? 1 : 0;
     combiner.backward(inputs[place], probability - label, gradient);
   };
-  const Combiner pooled = fit_combiner({std::ssize(inputs), kLabelsOfABatch, kPenaltyOfAll}, of_any_output);
+  const Combiner pooled =
+      fit_combiner({std::ssize(inputs), kLabelsOfABatch, kPenaltyOfAll}, of_any_output);
   if (outputs == 1) return {pooled};
   std::vector<Combiner> combiners(outputs);
   for (int64_t output = 0; output < outputs; ++output) {
-    combiners[output] = fit_combiner(
-        {std::ssize(labels), kLabelsOfABatch, kPenaltyOfDiffering, &pooled},
-        [&](const Combiner& combiner, int64_t example, Combiner& gradient) {
-          of_any_output(combiner, example * outputs + output, gradient);
-        });
+    combiners[output] =
+        fit_combiner({std::ssize(labels), kLabelsOfABatch, kPenaltyOfDiffering, &pooled},
+                     [&](const Combiner& combiner, int64_t example, Combiner& gradient) {
+                       of_any_output(combiner, example * outputs + output, gradient);
+                     });
   }
   return combiners;
 }

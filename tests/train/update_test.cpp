@@ -110,7 +110,8 @@ class Updating : public Training {
     const Overrides brief{"TrainerArgs.recipe=auto", "NetworkArgs.hidden_size=16",
                           "NetworkArgs.num_layers=1", "TrainerArgs.num_epochs=2",
                           "TrainerArgs.train_batch_size=32"};
-    train_in("run", new_run(config_with(brief + more), std::move(log), {.ties = data::Ties::kBasket}, tables));
+    train_in("run", new_run(config_with(brief + more), std::move(log),
+                            {.ties = data::Ties::kBasket}, tables));
   }
 
   void append(const state::Change& change) { state_->append(std::vector{state::entry_of(change)}); }
@@ -291,7 +292,8 @@ TEST_F(Updating, KeepsTypesAndDetailsAndScoresOnlyTheTargets) {
   }
   train_on(std::move(log), {"RetrievalArgs.target_actions=['buy']"});
   append(state::Post{
-      "new", {{"1", "2", "3", "4"}, {7000, 7001, 7002, 7003}, {"view|phone", "view", "buy|desk", ""}}});
+      "new",
+      {{"1", "2", "3", "4"}, {7000, 7001, 7002, 7003}, {"view|phone", "view", "buy|desk", ""}}});
   const store::UpdateRecord record = run_update();
   ASSERT_EQ(record.outcome, Outcome::kPublished);
   EXPECT_EQ(record.scored, 1);
@@ -315,7 +317,7 @@ INSTANTIATE_TEST_SUITE_P(, UpdatingWith,
 // Posts are late, early and in baskets, and some updates have nothing to predict.
 TEST_P(UpdatingWith, TheLogIsWhatWasPostedLessWhatWasErased) {
   std::vector<Click> all = walks(0, 60, 1);
-  all.push_back({"u0", "40", 0});
+  all.push_back({"u0", "40", 5});  // a basket
   const bool mixes = std::string_view(GetParam()).ends_with("'mixed'");
   train_on(all, Overrides{GetParam()} + Overrides(mixes ? 1 : 0, "RetrievalArgs.num_negatives=16"));
   int32_t fresh = 100;  // no posted event is one that the log has
@@ -338,7 +340,8 @@ TEST_P(UpdatingWith, TheLogIsWhatWasPostedLessWhatWasErased) {
     for (int32_t user = 0; user < log.user_count(); ++user) {
       EXPECT_TRUE(std::ranges::is_sorted(log.times_of(user)));
       for (int64_t event = log.offsets[user]; event < log.offsets[user + 1]; ++event) {
-        logged.push_back({std::string(log.user_ids[user]), std::string(log.item_ids[log.items[event]]), log.times[event]});
+        logged.push_back({std::string(log.user_ids[user]),
+                          std::string(log.item_ids[log.items[event]]), log.times[event]});
       }
     }
     std::ranges::sort(logged);

@@ -27,8 +27,8 @@ void summarise_features(const Interactions& log, Statistics& statistics) {
   statistics.positives.resize(log.tasks.size());
   for (size_t task = 0; task < log.tasks.size(); ++task) {
     const int32_t bits = log.tasks.size() == 1 ? ~0 : 1 << task;
-    statistics.positives[task] =
-        std::ranges::count_if(log.labels, [&](int32_t label) { return label > 0 && (label & bits) != 0; });
+    statistics.positives[task] = std::ranges::count_if(
+        log.labels, [&](int32_t label) { return label > 0 && (label & bits) != 0; });
   }
   if (!log.labels.empty()) statistics.largest_label = std::ranges::max(log.labels);
 }

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "core/log_sigmoid.h"
 #include "core/host_memory.h"
+#include "core/log_sigmoid.h"
 #include "ops/norm/l2_norm.h"
 
 namespace hastu::infer {

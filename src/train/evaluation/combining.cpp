@@ -161,7 +161,9 @@ Verdict test_with_signals(Evaluator& evaluator, const Config& config, const data
     set_trend_combiners(rehearsal.final, verdict.combiners);
     if (!combiners.empty())
       verdict.signals.of_items = item_signals_of(std::move(counts), log, split.parts, combiners);
-    verdict.evaluation = evaluator.evaluate(split, verdict.signals, verdict.signals.of_items ? &verdict.signals.of_items->counts : nullptr);
+    verdict.evaluation =
+        evaluator.evaluate(split, verdict.signals,
+                           verdict.signals.of_items ? &verdict.signals.of_items->counts : nullptr);
     verdict.evaluation.live = rehearsal.figures;
   }
   return verdict;

@@ -46,7 +46,8 @@ Pupil::Pupil(const Device& device, Run& run, int32_t old_items, std::span<const 
   if (inheritance.optimizer) learner_.import_state(*inheritance.optimizer, inheritance.growth);
   // A new item starts from zeros, as a server had it, unless that leaves a cosine no direction.
   const model::Feature& item = run.config.model.schema.item();
-  if (!item.is_dynamic() && (item.attributes || run.config.model.ranking) && item.values > old_items)
+  if (!item.is_dynamic() && (item.attributes || run.config.model.ranking) &&
+      item.values > old_items)
     device.zero(model_.own_item_rows().master.slice(0, old_items, item.values - old_items));
   model_.compose_items();
 }

@@ -123,7 +123,8 @@ class LogExtender {
                     log_.details.empty() ? event.action : data::part_of_action(event.action, 0));
     for (size_t index = 0; index < log_.details.size(); ++index)
       add_value(log_.details[index], data::part_of_action(event.action, index + 1));
-    if (!old_.labels.empty()) log_.labels.push_back(action < labels_.size() ? labels_[action] : model::kUnknown);
+    if (!old_.labels.empty())
+      log_.labels.push_back(action < labels_.size() ? labels_[action] : model::kUnknown);
   }
 
   void set_contexts(int32_t user, const std::map<std::string, std::string>& given) {

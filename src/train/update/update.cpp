@@ -123,8 +123,8 @@ void note_as_learnt(const Parts& parts, Run& run) {
 }
 
 // It has learnt the events before each user's first of `posted`.
-Run run_with(const store::StoredModel& stored, data::Interactions log, std::span<const Stamp> posted,
-             const Tables& tables) {
+Run run_with(const store::StoredModel& stored, data::Interactions log,
+             std::span<const Stamp> posted, const Tables& tables) {
   Run run = extended_run(stored, std::move(log), tables);
   note_as_learnt(parts_before(run, posted), run);
   return run;
@@ -150,7 +150,8 @@ store::Reports reports_in(const fs::path& folder) {
 // One attempt at a new model.
 class Updater {
  public:
-  Updater(const Device& device, const store::StoredModel& stored, PostedLog posted, const Tables& tables)
+  Updater(const Device& device, const store::StoredModel& stored, PostedLog posted,
+          const Tables& tables)
       : posted_(std::move(posted.posted)),
         run_(run_with(stored, std::move(posted.log), posted_, tables)),
         reading_(std::async(std::launch::async, [&stored] { return stored.signals(); })),
