@@ -13,6 +13,7 @@ void add_rank(CLI::App& app);
 void add_similar(CLI::App& app);
 void add_export(CLI::App& app);
 void add_serve(CLI::App& app);
+void add_update(CLI::App& app);
 void add_events(CLI::App& app);
 void add_attend(CLI::App& app);
 void add_bench(CLI::App& app);
@@ -35,6 +36,7 @@ inline void add_commands(CLI::App& app) {
   add_similar(app);
   add_export(app);
   add_serve(app);
+  add_update(app);
   add_events(app);
   add_attend(app);
   add_bench(app);
