@@ -25,6 +25,12 @@ struct History {
 using Cell =
     std::variant<std::monostate, std::string, double, std::vector<std::string>, std::vector<float>>;
 
+// A row of that table, or the cells of it that change.
+struct Item {
+  std::string id;
+  std::map<std::string, Cell> cells{};  // by column
+};
+
 struct Request {
   std::optional<std::string> user{};  // or else `history` is read
   History history{};
@@ -79,6 +85,9 @@ struct EngineOptions {
 
   // A table of items that is newer than the model's, as `hastu data items --out` writes it.
   std::string items_file{};
+
+  std::string index = "exact";  // or "hnsw", an approximate search on the CPU
+  int breadth = 64;             // items that its walks keep beyond those wanted
 };
 
 // Any thread may call it, and calls that overlap share a batch. A wrong argument throws a
@@ -95,8 +104,11 @@ class Engine {
   Answer rank(Request request);
   Answer similar(Request request);
 
-  // The answer has only what is unknown.
+  // Each change is durable once its call returns. An answer has only what is unknown.
   Answer add_events(std::string user, History events);
+  Answer add_items(const std::vector<Item>& items);
+  Answer withdraw(const std::vector<std::string>& items);  // from recommend() and similar()
+  Answer restore(const std::vector<std::string>& items);
   void erase_user(std::string user);
 
   // Takes up the run's checkpoint now. If this throws, the old model goes on serving.

@@ -66,6 +66,26 @@ def _history(
     )
 
 
+def _cell(value: object) -> Cell:
+    if hasattr(value, "tolist"):  # one of NumPy's arrays or numbers
+        value = value.tolist()
+    if value is None or isinstance(value, str | float):
+        return value
+    if isinstance(value, Iterable):
+        entries = list(value)
+        if any(isinstance(entry, float) for entry in entries):
+            return [float(entry) for entry in entries]
+        return [str(entry) for entry in entries]
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _item(row: Mapping[str, object]) -> "_native.Item":
+    if not isinstance(row, Mapping) or "id" not in row:
+        raise TypeError(f"items takes a dict for each item, with its 'id', got {row!r}")
+    cells = {column: _cell(value) for column, value in row.items() if column != "id"}
+    return _native.Item(_id("id", row["id"]), cells)
+
+
 def spell_columns(show: str | Iterable[str] | None) -> list[str]:
     return [show] if isinstance(show, str) else list(show or ())
 
@@ -139,6 +159,8 @@ class Engine:
         max_wait_microseconds: int = 0,
         max_queue: int = 4096,
         reload_milliseconds: int = 1000,
+        index: str = "exact",
+        breadth: int = 64,
     ) -> None:
         if not hasattr(_native, "Engine"):
             raise RuntimeError(
@@ -156,6 +178,7 @@ class Engine:
             max_queue,
             reload_milliseconds,
         )
+        options.index, options.breadth = index, breadth
         if items is not None:
             self._folder = tempfile.TemporaryDirectory(prefix="hastu-")  # each reload reads it
             options.items_file = os.path.join(self._folder.name, "items.safetensors")
@@ -244,6 +267,17 @@ class Engine:
         """Adds to a user's history. The answer has only what is unknown."""
         events = _history(spell_ids("items", items), times, actions, contexts)
         return _answer(self._open().add_events(_id("user", user), events))
+
+    def add_items(self, items: Iterable[Mapping[str, object]]) -> Answer:
+        """Adds or changes rows of the table of items. Each has its `id`, and the columns to set."""
+        return _answer(self._open().add_items([_item(row) for row in items]))
+
+    def withdraw(self, items: Iterable[Id]) -> Answer:
+        """Keeps items out of recommendations and of similar items, until they are restored."""
+        return _answer(self._open().withdraw(spell_ids("items", items)))
+
+    def restore(self, items: Iterable[Id]) -> Answer:
+        return _answer(self._open().restore(spell_ids("items", items)))
 
     def erase_user(self, user: Id) -> None:
         self._open().erase_user(_id("user", user))

@@ -136,9 +136,18 @@ void add_serve(CLI::App& app) {
       "The time between looks for a new checkpoint, or 0 for never");
   command.add_option("--threads", arguments->threads, "For connections (default: by the cores)")
       ->check(CLI::Range(1, 256).description(""));
+  add("--index", options.index, "The search: exact, or on the CPU the approximate hnsw")
+      ->type_name("exact|hnsw");
+  const CLI::Option* breadth =
+      add("--breadth", options.breadth, "Items that hnsw's walks keep beyond those wanted");
   arguments->items.add_to(command);
   arguments->device.add_to(command);
-  command.callback([arguments] { run_serve(*arguments); });
+  command.callback([arguments, breadth] {
+    if (breadth->count() > 0 && arguments->options.index != "hnsw") {
+      throw InputError("{} requires {}", option("breadth"), option("index", "hnsw"));
+    }
+    run_serve(*arguments);
+  });
 }
 
 }  // namespace hastu::cli

@@ -20,6 +20,7 @@ struct UserChanges {
   // In the order of their arrival, and each with a time. An action that is empty or missing is
   // none.
   History added;
+  int64_t latest_time = INT64_MIN;  // of those
 };
 
 // Functions throw a Refusal that names the request's field. `changes` may be null.

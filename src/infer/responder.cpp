@@ -10,6 +10,9 @@ namespace hastu::infer {
 namespace {
 
 constexpr size_t kMostPassCacheBytes = 256 << 20;
+// To put a late post in its place, which the trends need, moves its user's later events. A post
+// that would move more does not count in the trends.
+constexpr size_t kMostEventsToMove = 4096;
 
 Trained with_finite_weights(Trained trained) {
   if (!trained.model->parameters().all_finite(trained.model->parameters().flat().master)) {
@@ -177,7 +180,7 @@ void Responder::change_items(std::span<const ItemChange> changes) {
     if (new_items_of(config_) == Catalogue::NewItems::kVectors) embed(items, older, rows, known);
   }
   for (const ItemChange& change : changes) {
-    if (change.withdrawn) catalogue_.set_withdrawn(change.id, *change.withdrawn);
+    if (change.withdrawn) catalogue_.set_withdrawn(change.item, *change.withdrawn);
   }
 }
 
@@ -206,18 +209,23 @@ void Responder::embed(std::span<const int32_t> items, const data::AttributeTable
 
 void Responder::follow(const std::string& user, const UserChanges* changes, const History& events) {
   signals::TrendSignals* const signals = trained_.signals.of_trends();
-  if (signals == nullptr || events.items.empty()) return;
-  std::vector<std::optional<int32_t>> items;
-  items.reserve(events.items.size());
-  for (const std::string& id : events.items) items.push_back(catalogue_.meet(id));
-  const IndexedHistory::View history = translator_.histories().of_user(user, changes);
+  if (signals == nullptr) return;
+  std::vector<int64_t> times;  // of the events whose items the model can give a row
+  for (size_t event = 0; event < events.items.size(); ++event) {
+    if (catalogue_.meet(events.items[event])) times.push_back(events.times[event]);
+  }
+  if (times.empty()) return;
   signals->is_live = true;
-  for (size_t event = 0; event < items.size(); ++event) {
-    const auto tied = std::ranges::equal_range(history.times, events.times[event]);
-    const size_t first = tied.begin() - history.times.begin();
-    size_t end = first + tied.size();
-    while (end > first && history.items()[end - 1] != items[event]) --end;
-    if (end == first) continue;  // the model can give its item no row
+  std::ranges::sort(times);
+  if (times.back() < changes->latest_time && changes->added.items.size() > kMostEventsToMove)
+    return;
+
+  // Each has gone after the older events of its time.
+  const IndexedHistory::View history = translator_.histories().of_user(user, changes);
+  for (auto time = times.begin(); time != times.end(); ++time) {
+    const auto later_ties = std::upper_bound(time, times.end(), *time) - time - 1;
+    const size_t end =
+        std::ranges::upper_bound(history.times, *time) - history.times.begin() - later_ties;
     signals->trends.add(std::hash<std::string>()(user),
                         {history.items().first(end), history.times.first(end)});
   }

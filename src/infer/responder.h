@@ -46,6 +46,7 @@ class Responder {
   void follow(const std::string& user, const UserChanges* changes, const History& events);
 
   void capture_graphs();
+  void make_room();  // for the items that have come, which score() would otherwise do
 
   const Trained& trained() const { return trained_; }
   const std::shared_ptr<const PageMemory>& memory() const { return memory_; }
@@ -61,7 +62,6 @@ class Responder {
     std::vector<bool> is_excluded;
   };
 
-  void make_room();
   void embed(std::span<const int32_t> items, const data::AttributeTable& older,
              const data::AttributeTable& rows, int32_t known);
   std::vector<Scores> search(std::span<Query> queries);

@@ -21,6 +21,7 @@ void bind_engine(nb::module_& module) {
 
   nb::class_<History>(module, "History")
       .def(nb::init<Ids, std::vector<int64_t>, Ids, std::map<Text, Text>>());
+  nb::class_<Item>(module, "Item").def(nb::init<Text, std::map<Text, Cell>>());
   nb::class_<Request>(module, "Request")
       .def(nb::init<>())
       .def_rw("user", &Request::user)
@@ -50,13 +51,18 @@ void bind_engine(nb::module_& module) {
            nb::arg("host_cache_bytes").none(), nb::arg("page_size"), nb::arg("event_bytes"),
            nb::arg("max_batch"), nb::arg("max_wait_microseconds"), nb::arg("max_queue"),
            nb::arg("reload_milliseconds"))
-      .def_rw("items_file", &EngineOptions::items_file);
+      .def_rw("items_file", &EngineOptions::items_file)
+      .def_rw("index", &EngineOptions::index)
+      .def_rw("breadth", &EngineOptions::breadth);
   nb::class_<Engine>(module, "Engine")
       .def(nb::init<const Text&, const EngineOptions&>(), Unlocked())
       .def("recommend", &Engine::recommend, Unlocked())
       .def("rank", &Engine::rank, Unlocked())
       .def("similar", &Engine::similar, Unlocked())
       .def("add_events", &Engine::add_events, Unlocked())
+      .def("add_items", &Engine::add_items, Unlocked())
+      .def("withdraw", &Engine::withdraw, Unlocked())
+      .def("restore", &Engine::restore, Unlocked())
       .def("erase_user", &Engine::erase_user, Unlocked())
       .def("reload", &Engine::reload, Unlocked());
 }

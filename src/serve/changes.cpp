@@ -1,5 +1,8 @@
 // A change's way through the engine: the worker checks it, the keeper stores it, and the worker
 // applies it and answers.
+#include <algorithm>
+#include <iterator>
+
 #include "core/text.h"
 #include "serve/engine_parts.h"
 #include "serve/source.h"
@@ -10,6 +13,10 @@ namespace {
 
 bool is_erasure(const state::Change& change) {
   return std::holds_alternative<state::Erasure>(change);
+}
+
+bool is_post(const state::Change& change) {
+  return std::holds_alternative<state::Post>(change);
 }
 
 }  // namespace
@@ -26,6 +33,14 @@ Engine::Propose Engine::proposal_for(Action action, Request request) const {
       if (!model.knows(user)) check_room(0);
     }
     return changes;
+  };
+}
+
+Engine::Propose Engine::proposal_for(std::vector<state::ItemChange> items) {
+  return [items = std::move(items)](LiveModel& model, Answer& answer) mutable {
+    model.check(items, answer);
+    return std::vector<state::Change>(std::move_iterator(items.begin()),
+                                      std::move_iterator(items.end()));
   };
 }
 
@@ -66,10 +81,11 @@ void Engine::receive(Keeper::News news) {
 
 void Engine::apply(Keeper::News& news, Batch& batch) {
   if (recent_) recent_->insert(recent_->end(), news.records.begin(), news.records.end());
-  for (state::Record& record : news.records) {
-    if (!std::holds_alternative<state::Post>(record.change)) batch.finish();
+  if (!std::ranges::all_of(news.records, is_post, &state::Record::change)) batch.finish();
+  for (bool is_applied = false; !is_applied;) {
     try {
-      model_->apply(std::move(record));
+      model_->apply(news.records);  // which then passes over the record that failed
+      is_applied = true;
     } catch (const std::exception& error) {
       notify_(std::string("cannot apply a stored change: ") + error.what());
     }

@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "core/text.h"
 #include "serve/engine_parts.h"
 #include "serve/source.h"
 #include "state/run_state.h"
@@ -24,6 +25,10 @@ const EngineOptions& checked(const EngineOptions& options) {
   require("the longest wait, in microseconds,", options.max_wait_microseconds, 0, 10'000'000);
   require("the length of the queue", options.max_queue, 1, 1 << 20);
   require("the time between reloads, in milliseconds,", options.reload_milliseconds, 0, INT32_MAX);
+  require("the breadth", options.breadth, 0, kMaxTop);
+  if (options.index != "exact" && options.index != "hnsw") {
+    throw InputError("{} must be exact or hnsw, got {}", option("index"), cite(options.index));
+  }
   return options;
 }
 
@@ -124,21 +129,27 @@ void Engine::submit(Action action, Request request, Done done, Caller caller) {
   });
   if (refusal) return done({.error = refusal});
   if (action == Action::kAddEvents || action == Action::kEraseUser) {
-    return change(proposal_for(action, std::move(request)), std::move(done), std::move(caller));
+    return offer(proposal_for(action, std::move(request)), std::move(done), std::move(caller));
   }
   offer({action, std::move(request), std::move(done), std::move(caller), Clock::now()});
 }
 
-void Engine::change(Propose propose, Done done, Caller caller) {
-  offer({.done = std::move(done), .caller = std::move(caller), .propose = std::move(propose)});
+void Engine::submit(std::vector<state::ItemChange> items, Done done, Caller caller) {
+  const std::exception_ptr refusal = error_of([&] { check_limits(items); });
+  if (refusal) return done({.error = refusal});
+  offer(proposal_for(std::move(items)), std::move(done), std::move(caller));
 }
 
 Answer Engine::call(Action action, Request request) {
   return answer_of([&](Done done) { submit(action, std::move(request), std::move(done)); });
 }
 
-Answer Engine::call(Propose propose) {
-  return answer_of([&](Done done) { change(std::move(propose), std::move(done)); });
+Answer Engine::call(std::vector<state::ItemChange> items) {
+  return answer_of([&](Done done) { submit(std::move(items), std::move(done)); });
+}
+
+std::optional<store::UpdateRecord> Engine::last_update() const {
+  return source_->folder.empty() ? std::nullopt : store::last_update(source_->folder);
 }
 
 EngineStatus Engine::status() const {
@@ -151,6 +162,10 @@ EngineStatus Engine::status() const {
 void Engine::offer(Job job) {
   const Admission admission = queue_.offer(job, job.caller.patience);
   if (admission != Admission::kAdmitted) job.done({.error = refusal_for(admission)});
+}
+
+void Engine::offer(Propose propose, Done done, Caller caller) {
+  offer({.done = std::move(done), .caller = std::move(caller), .propose = std::move(propose)});
 }
 
 void Engine::push(std::function<void(Batch&)> task) {

@@ -23,6 +23,7 @@
 #include "serve/keeper.h"
 #include "serve/limits.h"
 #include "serve/periodic.h"
+#include "store/update_record.h"
 
 namespace hastu::serve {
 
@@ -43,8 +44,6 @@ class Engine {
  public:
   using Done = std::function<void(Outcome)>;
   using Notify = std::function<void(const std::string&)>;  // from any thread, for the operator
-  // On the worker's thread, it checks a request and says what is to be stored, or throws a Refusal.
-  using Propose = std::function<std::vector<state::Change>(LiveModel&, Answer&)>;
 
   // Of `device` it takes only the kind. Throws InputError and OutOfMemory.
   Engine(const Device& device, const Source& source, const EngineOptions& options,
@@ -54,18 +53,21 @@ class Engine {
   // `done` is called once: at once for a request that is refused, or else on the worker's thread,
   // which it must not hold up. A change is durable and in force by then.
   void submit(Action action, Request request, Done done, Caller caller = {});
-  void change(Propose propose, Done done, Caller caller = {});
+  void submit(std::vector<state::ItemChange> items, Done done, Caller caller = {});
 
   // These wait, and throw the outcome's error.
   Answer call(Action action, Request request);
-  Answer call(Propose propose);
+  Answer call(std::vector<state::ItemChange> items);
 
   // If it throws, the old model goes on serving.
   void reload();
 
   EngineStatus status() const;
+  std::optional<store::UpdateRecord> last_update() const;  // of the run, as its folder now has it
 
  private:
+  // On the worker's thread, it checks a request and says what is to be stored, or throws a Refusal.
+  using Propose = std::function<std::vector<state::Change>(LiveModel&, Answer&)>;
   class Batch;
   struct Loaded;
   struct Job {  // a query, unless it has one of the last two
@@ -79,11 +81,13 @@ class Engine {
   };
 
   void offer(Job job);
+  void offer(Propose propose, Done done, Caller caller);
   void push(std::function<void(Batch&)> task);
   void work();
 
   // In changes.cpp.
   Propose proposal_for(Action action, Request request) const;
+  static Propose proposal_for(std::vector<state::ItemChange> items);
   void start_change(Job& job);
   void check_room(size_t bytes) const;
   void receive(Keeper::News news);

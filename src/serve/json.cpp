@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <span>
+#include <array>
 
 #include "core/json.h"
 #include "infer/answer_text.h"
@@ -115,21 +115,36 @@ Json parse_body(std::string_view text) try {
                                    field.empty() ? "" : ", in or after '" + field + "'"));
 }
 
+Json object_with(std::string_view json, const std::vector<std::string_view>& fields) {
+  Json body = parse_body(json);
+  const auto* members = body.as<Json::Object>();
+  if (members == nullptr) throw Refusal("", "the body must be a JSON object");
+  for (const auto& [field, value] : *members) {
+    if (std::ranges::find(fields, field) != fields.end()) continue;
+    const std::string name = field.substr(0, kMostQuotedBytes);
+    throw Refusal(name, fmt::format("there is no field '{}'; the fields are {}", name,
+                                    fmt::join(fields, ", ")));
+  }
+  return body;
+}
+
+state::ItemChange row_of(const std::string& field, const Json& value) {
+  state::ItemChange change;
+  Json::Object cells;
+  for (const Json::Member& member : expect<Json::Object>(field, "an object for each item", value)) {
+    member.key == "id" ? void(change.item = id_of(field, member.value)) : cells.push_back(member);
+  }
+  change.cells = Json(std::move(cells)).dump();
+  return change;
+}
+
 }  // namespace
 
 Request parse_request(Action action, std::string_view json) {
-  const Json body = parse_body(json);
-  const auto* members = body.as<Json::Object>();
-  if (members == nullptr) throw Refusal("", "the body must be a JSON object");
-  const std::vector<std::string_view> fields = fields_of(action);
+  const Json body = object_with(json, fields_of(action));
   Request request;
   bool has_history = false;
-  for (const auto& [field, value] : *members) {
-    if (std::ranges::find(fields, field) == fields.end()) {
-      const std::string name = field.substr(0, kMostQuotedBytes);
-      throw Refusal(name, fmt::format("there is no field '{}'; the fields are {}", name,
-                                      fmt::join(fields, ", ")));
-    }
+  for (const auto& [field, value] : *body.as<Json::Object>()) {
     if (value.is_null()) continue;
     read_field(field, value, request);
     has_history |= field == "history";
@@ -139,6 +154,24 @@ Request parse_request(Action action, std::string_view json) {
     throw Refusal("user", "give one of 'user' and 'history'");
   }
   return request;
+}
+
+std::vector<state::ItemChange> parse_items(ItemAction action, std::string_view json) {
+  const Json body = object_with(json, {"items"});
+  const Json* items = body.find("items");
+  if (items == nullptr || items->is_null()) return {};
+  if (action == ItemAction::kAdd) return list_of("items", *items, row_of);
+  std::vector<state::ItemChange> changes;
+  for (std::string& id : list_of("items", *items, id_of)) {
+    changes.push_back({.item = std::move(id), .withdrawn = action == ItemAction::kWithdraw});
+  }
+  return changes;
+}
+
+std::string items_json(ItemAction action, size_t items, const Answer& answer) {
+  constexpr std::array kDone{"added", "withdrawn", "restored"};
+  return fmt::format("{{\"{}\":{},\"durable\":true{}}}\n", kDone[static_cast<size_t>(action)],
+                     items, infer::unknown_json(answer));
 }
 
 std::string added_json(const std::string& user, size_t events, const Answer& answer) {

@@ -61,6 +61,13 @@ infer::NewerItems stored_items(const std::string& path) {
   return {path, [path](const store::StoredModel& /*model*/) { return store::read_items(path); }};
 }
 
+std::vector<state::ItemChange> withdrawals(const std::vector<std::string>& items, bool withdrawn) {
+  std::vector<state::ItemChange> changes;
+  changes.reserve(items.size());
+  for (const std::string& id : items) changes.push_back({.item = id, .withdrawn = withdrawn});
+  return changes;
+}
+
 }  // namespace
 
 struct Engine::Inner : serve::Engine {
@@ -78,6 +85,10 @@ struct Engine::Inner : serve::Engine {
   Answer answer(Action action, Request request) {
     check_process();
     return with_standard_errors([&] { return call(action, std::move(request)); });
+  }
+  Answer change(std::vector<state::ItemChange> items) {
+    check_process();
+    return with_standard_errors([&] { return call(std::move(items)); });
   }
 };
 
@@ -97,7 +108,7 @@ Engine& Engine::operator=(Engine&& other) noexcept {
   return *this;
 }
 
-// A forked copy cannot stop threads that it does not have, and must leave the journal alone.
+// A forked copy cannot stop threads that it does not have, and must leave the state alone.
 Engine::~Engine() {
   if (inner_ && !inner_->is_in_its_process()) std::ignore = inner_.release();
 }
@@ -117,6 +128,25 @@ Answer Engine::similar(Request request) {
 Answer Engine::add_events(std::string user, History events) {
   return inner_->answer(Action::kAddEvents,
                         {.user = std::move(user), .history = std::move(events)});
+}
+
+Answer Engine::add_items(const std::vector<Item>& items) {
+  std::vector<state::ItemChange> changes;
+  changes.reserve(items.size());
+  for (const Item& item : items) {
+    Json cells = Json::object();
+    for (const auto& [column, cell] : item.cells) cells[column] = infer::json_of(cell);
+    changes.push_back({item.id, cells.dump()});
+  }
+  return inner_->change(std::move(changes));
+}
+
+Answer Engine::withdraw(const std::vector<std::string>& items) {
+  return inner_->change(withdrawals(items, /*withdrawn=*/true));
+}
+
+Answer Engine::restore(const std::vector<std::string>& items) {
+  return inner_->change(withdrawals(items, /*withdrawn=*/false));
 }
 
 void Engine::erase_user(std::string user) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 
 #include "infer/responder.h"
 #include "serve/users.h"
@@ -19,27 +20,33 @@ class LiveModel {
   LiveModel(std::unique_ptr<infer::Responder> responder, const state::Backlog& backlog);
 
   infer::Responder& responder() { return *responder_; }
-  size_t bytes() const { return users_.bytes(); }  // of the changes
+  size_t bytes() const;  // of the changes
 
   // These note in `answer` what is unknown, and throw a Refusal.
   infer::Query query_for(infer::Action action, const Request& request, Answer& answer);
   state::Post post_for(std::string user, History events, Answer& answer);
   state::Erasure erasure_for(const std::string& user);
+  void check(std::span<const state::ItemChange> changes, Answer& answer);
   bool knows(const std::string& user);
 
   // In the state's order. It ignores a record that it has. No query may be waiting to be scored,
-  // unless the record is a post.
-  void apply(state::Record record);
+  // unless all are posts.
+  void apply(std::span<state::Record> records);
 
  private:
   infer::Histories& histories() { return responder_->translator().histories(); }
+  // One record, or all the changes of items that come first. Returns the rest.
+  std::span<state::Record> apply_first(std::span<state::Record> records);
   void add(const state::Post& post);
   void erase(const state::Erasure& erasure);
   void change_items(std::span<const state::ItemChange> changes);
 
   std::unique_ptr<infer::Responder> responder_;
   Users users_;
-  int64_t applied_;  // the sequence of the last record
+  int64_t applied_;      // the sequence of the last record
+  int32_t first_known_;  // how many items were, before any change
+  std::unordered_map<std::string, size_t> bytes_by_item_;
+  size_t item_bytes_ = 0;
 };
 
 }  // namespace hastu::serve

@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "infer/index_recall.h"
 #include "serve/engine_parts.h"
 #include "serve/source.h"
 
@@ -56,7 +57,7 @@ void Engine::reload() {
     store->expect(keeper_->position());
     Loaded loaded = load(*store);
     on_worker([&] {
-      for (state::Record& record : *recent_) loaded.model->apply(std::move(record));
+      loaded.model->apply(*recent_);
       swap_in(loaded.model);
     });
     retire(*store, loaded.learnt);
@@ -71,6 +72,10 @@ void Engine::reload() {
 // Leaves in `model` the one that is not serving, for the caller to free off the worker's thread.
 void Engine::swap_in(std::unique_ptr<LiveModel>& model) {
   if (model_) model_->responder().predictor().cache().clear();  // the trial writes over its pages
+  if (const std::optional<double> recall = infer::index_recall(model->responder())) {
+    notify_(fmt::format("the approximate index finds {:.3f} of the exact top {}", *recall,
+                        infer::kTopOfRecall));
+  }
   try_out(model->responder());
   model_.swap(model);
   failing_ = false;

@@ -64,9 +64,10 @@ std::unique_ptr<infer::Responder> make_responder(infer::Trained trained,
                                                  const EngineOptions& options,
                                                  std::shared_ptr<const PageMemory> memory) {
   memory = memory_for(trained, options, std::move(memory));
-  auto responder = std::make_unique<infer::Responder>(
-      std::move(trained), infer::Limits{options.max_batch, kMaxTop, options.page_size},
-      std::move(memory));
+  infer::Limits limits{options.max_batch, kMaxTop, options.page_size};
+  if (options.index == "hnsw") limits.breadth = options.breadth;
+  auto responder =
+      std::make_unique<infer::Responder>(std::move(trained), limits, std::move(memory));
   responder->capture_graphs();
   return responder;
 }

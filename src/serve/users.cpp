@@ -1,5 +1,7 @@
 #include "serve/users.h"
 
+#include <algorithm>
+
 namespace hastu::serve {
 namespace {
 
@@ -47,6 +49,7 @@ const UserChanges& Users::add(const std::string& user, const History& events) {
   append(added.actions, events.actions);
   append(added.items, events.items);
   append(added.times, events.times);
+  for (const int64_t time : events.times) changes.latest_time = std::max(changes.latest_time, time);
 
   bytes_ -= bytes_of_contexts(added);
   for (const auto& [column, value] : events.contexts) added.contexts[column] = value;

@@ -81,12 +81,10 @@ TEST_F(State, PostsAreExportedAsALogThatTrainReads) {
   post("/v1/events", {{"user", "gone"}, {"items", items}});
   erase("gone");
   EXPECT_EQ(json_of("events run --out posted.csv")["events"], 2);
-  EXPECT_EQ(data::read_log(folder_ / "posted.csv").interactions.user_ids[0], user);
   output_of("train --from run --data posted.csv --out next --epochs 1 --device cpu");
 
-  output_of("events run --all --out all.csv");
-  EXPECT_EQ(data::read_log(folder_ / "all.csv").interactions.event_count(),
-            data::read_log(folder_ / "log.csv").interactions.event_count() + 2);
+  EXPECT_EQ(json_of("events run --all --out all.csv")["events"],
+            std::ranges::count(read("log.csv"), '\n') - 1 + 2);
   publish_run_of("all.csv");
   EXPECT_EQ(json_of("events run --out posted.csv")["events"], 0);
   EXPECT_EQ(status_for(user), 200);

@@ -71,9 +71,9 @@ data::AttributeTable changed_rows(const Catalogue& catalogue, std::span<const It
   data::IdMap ids;
   std::vector<std::map<int32_t, Json>> posted(columns.columns.size());
   for (const ItemChange& change : changes) {
-    if (change.cells_json.empty()) continue;
-    const int32_t row = ids.add(change.id);
-    for (const auto& [name, cell] : JsonField::parse(change.cells_json, "a row").members()) {
+    if (change.cells.empty()) continue;
+    const int32_t row = ids.add(change.item);
+    for (const auto& [name, cell] : JsonField::parse(change.cells, "a row").members()) {
       try {
         posted[data::column_named(columns, name, "items")][row] = cell.json();
       } catch (const InputError&) {

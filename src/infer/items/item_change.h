@@ -1,22 +1,15 @@
 // What is posted about an item.
 #pragma once
 
-#include <optional>
 #include <span>
-#include <string>
 
 #include "core/json.h"
 #include "infer/items/catalogue.h"
+#include "state/change.h"
 
 namespace hastu::infer {
 
-struct ItemChange {
-  std::string id;
-  std::string cells_json;  // an object with the columns that change; empty if its row does not
-  std::optional<bool> withdrawn;
-
-  bool operator==(const ItemChange&) const = default;
-};
+using state::ItemChange;
 
 Json json_of(const Cell& cell);
 

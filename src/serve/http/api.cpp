@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <variant>
 
 #include "infer/answer_text.h"
-#include "serve/json.h"
 
 namespace hastu::serve {
 namespace {
@@ -77,7 +77,7 @@ struct Asked {
 struct Api::Route {
   std::string_view path;
   const char* method;
-  std::optional<Action> action;  // none for a page
+  std::variant<std::monostate, Action, ItemAction> action;  // none for a page
 };
 
 void check_token(const Address& address, const std::string& token) {
@@ -105,23 +105,35 @@ Handler Api::handler() {
     };
     if (std::optional<HttpResponse> refusal = refusal_of(request, route)) {
       respond([response = std::move(*refusal)] { return response; });
-    } else if (route->action) {
-      submit(*route, request, respond);
-    } else {
-      respond([this, route] { return page(*route); });
+      return;
+    }
+    try {
+      if (const auto* action = std::get_if<Action>(&route->action)) {
+        submit(*action, request, respond);
+      } else if (const auto* of_items = std::get_if<ItemAction>(&route->action)) {
+        submit(*of_items, request, respond);
+      } else {
+        respond([this, route] { return page(*route); });
+      }
+    } catch (const std::exception&) {
+      respond([error = std::current_exception()] { return failure(error); });
     }
   };
 }
 
 const Api::Route* Api::route_for(std::string_view path) {
-  static constexpr std::array<Route, 8> kRoutes{{{"/v1/recommend", "POST", Action::kRecommend},
-                                                 {"/v1/similar", "POST", Action::kSimilar},
-                                                 {"/v1/rank", "POST", Action::kRank},
-                                                 {"/v1/events", "POST", Action::kAddEvents},
-                                                 {kUsers, "DELETE", Action::kEraseUser},
-                                                 {kHealth, "GET"},
-                                                 {kMetrics, "GET"},
-                                                 {"/openapi.json", "GET"}}};
+  static constexpr std::array<Route, 11> kRoutes{
+      {{"/v1/recommend", "POST", Action::kRecommend},
+       {"/v1/similar", "POST", Action::kSimilar},
+       {"/v1/rank", "POST", Action::kRank},
+       {"/v1/events", "POST", Action::kAddEvents},
+       {"/v1/items", "POST", ItemAction::kAdd},
+       {"/v1/items/withdraw", "POST", ItemAction::kWithdraw},
+       {"/v1/items/restore", "POST", ItemAction::kRestore},
+       {kUsers, "DELETE", Action::kEraseUser},
+       {kHealth, "GET"},
+       {kMetrics, "GET"},
+       {"/openapi.json", "GET"}}};
   const auto found =
       std::ranges::find(kRoutes, path.starts_with(kUsers) ? kUsers : path, &Route::path);
   return found == kRoutes.end() ? nullptr : &*found;
@@ -157,22 +169,16 @@ HttpResponse Api::page(const Route& route) const {
   const EngineStatus status = engine_.status();
   if (route.path == kHealth) return {status.is_healthy() ? 200 : 503, health_json(status)};
   if (route.path == kMetrics) {
-    return {.body = metrics_.text(status),
+    return {.body = metrics_.text(status, engine_.last_update()),
             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   }
   return {.body = std::string(kOpenApi)};
 }
 
-void Api::submit(const Route& route, const HttpRequest& request, const Respond& respond) {
-  const Action action = *route.action;
-  Request parsed;
-  try {
-    parsed = action == Action::kEraseUser
-                 ? Request{.user = std::string(request.path.substr(kUsers.size()))}
-                 : parse_request(action, request.body);
-  } catch (const std::exception&) {
-    return respond([error = std::current_exception()] { return failure(error); });
-  }
+void Api::submit(Action action, const HttpRequest& request, const Respond& respond) {
+  Request parsed = action == Action::kEraseUser
+                       ? Request{.user = std::string(request.path.substr(kUsers.size()))}
+                       : parse_request(action, request.body);
   const Asked asked{action, parsed.user, parsed.item, parsed.history.items.size()};
   engine_.submit(
       action, std::move(parsed),
@@ -180,6 +186,20 @@ void Api::submit(const Route& route, const HttpRequest& request, const Respond& 
         respond([asked, outcome = std::move(outcome)] { return asked.response_to(outcome); });
       },
       {patience_, request.has_left});
+}
+
+void Api::submit(ItemAction action, const HttpRequest& request, const Respond& respond) {
+  std::vector<state::ItemChange> items = parse_items(action, request.body);
+  const size_t count = items.size();
+  engine_.submit(std::move(items),
+                 [action, count, respond](Outcome outcome) {
+                   respond([action, count, outcome = std::move(outcome)] {
+                     return outcome.error
+                                ? failure(outcome.error)
+                                : HttpResponse{.body = items_json(action, count, outcome.answer)};
+                   });
+                 },
+                 {patience_, request.has_left});
 }
 
 }  // namespace hastu::serve

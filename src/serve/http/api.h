@@ -6,6 +6,7 @@
 #include "serve/engine.h"
 #include "serve/http/metrics.h"
 #include "serve/http/server.h"
+#include "serve/json.h"
 
 namespace hastu::serve {
 
@@ -29,7 +30,9 @@ class Api {
   static const Route* route_for(std::string_view path);
   std::optional<HttpResponse> refusal_of(const HttpRequest& request, const Route* route) const;
   HttpResponse page(const Route& route) const;
-  void submit(const Route& route, const HttpRequest& request, const Respond& respond);
+  // These throw a Refusal for a body that they cannot read.
+  void submit(Action action, const HttpRequest& request, const Respond& respond);
+  void submit(ItemAction action, const HttpRequest& request, const Respond& respond);
 
   Engine& engine_;
   std::string token_;

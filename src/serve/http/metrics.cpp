@@ -60,6 +60,17 @@ void add_engine(const EngineStatus& engine, Exposition& out) {
   out.sample("", host_resident_bytes());
 }
 
+void add_update(const store::UpdateRecord& update, Exposition& out) {
+  out.family("hastu_updates_total", "counter", "Updates of the run.");
+  out.sample(R"({result="published"})", update.published);
+  out.sample(R"({result="refused"})", update.refused);
+  out.family("hastu_last_update_timestamp_seconds", "gauge", "When the last of them ran.");
+  out.sample("", update.time);
+  if (!update.quality) return;
+  out.family("hastu_running_quality", "gauge", "The old model on the posts that it then read.");
+  out.sample(fmt::format(R"({{metric="{}"}})", update.metric), *update.quality);
+}
+
 }  // namespace
 
 void Metrics::record(std::string_view route, int status, double seconds) {
@@ -70,9 +81,11 @@ void Metrics::record(std::string_view route, int status, double seconds) {
   counts.seconds += seconds;
 }
 
-std::string Metrics::text(const EngineStatus& engine) const {
+std::string Metrics::text(const EngineStatus& engine,
+                          const std::optional<store::UpdateRecord>& update) const {
   Exposition out;
   add_engine(engine, out);
+  if (update) add_update(*update, out);
   const std::scoped_lock lock(mutex_);
   out.family("hastu_requests_total", "counter", "Requests that were answered.");
   for (const auto& [route, counts] : routes_) {

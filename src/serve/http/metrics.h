@@ -4,10 +4,12 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "serve/engine_status.h"
+#include "store/update_record.h"
 
 namespace hastu::serve {
 
@@ -16,7 +18,8 @@ class Metrics {
  public:
   // `route` must outlive it, and be one of a few.
   void record(std::string_view route, int status, double seconds);
-  std::string text(const EngineStatus& engine) const;
+  std::string text(const EngineStatus& engine,
+                   const std::optional<store::UpdateRecord>& update) const;
 
  private:
   static constexpr std::array kBounds{0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01,
