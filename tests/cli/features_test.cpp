@@ -94,6 +94,22 @@ TEST_F(Features, OfAnEventAreSummed) {
   output_of("train --device cpu --from run --data log.csv --out next --epochs 1");
 }
 
+// After the first event, two users in three view one item, and the third buys another.
+TEST_F(Features, AnEventsTypeWeighsItsPrediction) {
+  std::string log = "user,item,event\n";
+  for (int user = 0; user < 90; ++user) {
+    log +=
+        fmt::format("u{0},start,view\nu{0},{1}\n", user, user % 3 > 0 ? "seen,view" : "sold,buy");
+  }
+  folder_.write("log.csv", log);
+  const std::string train = train_ + "--columns action=event --epochs 6 ";
+  output_of(train + "--out even");
+  output_of(train + "--out weighted --weights view=0.1");
+  const std::string ask = " --device cpu --history start --actions view";
+  EXPECT_EQ(json_of("recommend even" + ask)["items"][0], "seen");
+  EXPECT_EQ(json_of("recommend weighted" + ask)["items"][0], "sold");
+}
+
 // The last six items are only in the table, one on each shelf.
 TEST_F(Features, FindNewItems) {
   write_shop();
