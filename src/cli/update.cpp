@@ -59,7 +59,7 @@ void run_update(const UpdateArguments& arguments) {
     const Stopwatch watch;
     try {
       update_once();
-    } catch (const Error& error) {  // such as a full disk, which may pass
+    } catch (const std::exception& error) {  // such as a full disk, which may pass
       if (is_first) throw;
       std::cerr << "this update failed, and the next will try again: " << error.what() << '\n';
     }

@@ -225,6 +225,24 @@ TEST_F(Updating, LearnsWhatIsNewAndRefusesAWorseModel) {
   EXPECT_EQ(stored("run").read_log().event_count(), 599 * 6);
 }
 
+// Each is too small to be refused, and teaches a step that no user takes again.
+TEST_F(Updating, ManyTinyUpdatesDoNotWearTheModelDown) {
+  train_on(walks(0, 100, 1), {"NetworkArgs.counted_signals=False", "TrainerArgs.num_epochs=12",
+                              "OptimizerArgs.learning_rate=0.02"});
+  const auto quality_on = [&](const std::vector<Click>& clicks) {
+    post(clicks);
+    return run_update().quality.value();
+  };
+  const double before = quality_on(walks(100, 40, 1));
+  for (int user = 140; user < 160; ++user) {
+    const std::vector<Click> stray = walks(user, 1, user - 135);
+    post({stray[0], stray[1]});
+    ASSERT_EQ(run_update().outcome, Outcome::kPublished);
+  }
+  EXPECT_GT(before, 0.9);
+  EXPECT_GT(quality_on(walks(160, 40, 1)), before - 0.03);
+}
+
 TEST_F(Updating, GivesARankingModelOnlyTheLabelsThatActionsStandFor) {
   train_in("run", ranking_run());
   const data::Interactions old = stored("run").read_log();

@@ -83,13 +83,17 @@ std::vector<model::Window> Pupil::with_reminders(const HeldOut& own) const {
   return windows;
 }
 
-// The rate falls from pass to pass.
+// The rate falls from pass to pass. Adam's steps are as long for a few windows as for many, and far
+// noisier, so a lesson that does not fill one of the run's batches has a lower rate.
 bool Pupil::learn(std::span<const Stamp> events) {
   const HeldOut own = windows_over(run_, events);
+  const float share_of_a_batch =
+      static_cast<float>(own.windows.size()) / static_cast<float>(run_.config.whole_batch());
+  const float rate = run_.config.step.learning_rate * std::min(share_of_a_batch, 1.0F);
   for (int pass = 0; pass < kPassesOfALesson && !own.windows.empty(); ++pass, ++passes_) {
     learner_.begin_epoch(passes_, shuffled(with_reminders(own), run_.config.model.seed, passes_));
-    learner_.set_learning_rate(run_.config.step.learning_rate *
-                               static_cast<float>(kPassesOfALesson - pass) / kPassesOfALesson);
+    learner_.set_learning_rate(rate * static_cast<float>(kPassesOfALesson - pass) /
+                               kPassesOfALesson);
     while (learner_.steps_left() > 0) learner_.queue_step();
     if (learner_.progress().diverged_at) return false;
   }
