@@ -153,6 +153,7 @@ class Engine:
         state_folder: str | os.PathLike[str] | None = None,
         cache_bytes: int | None = None,
         host_cache_bytes: int | None = None,
+        recent_users: int = 32768,
         page_size: int = 32,
         event_bytes: int = 4 << 30,
         max_batch: int = 128,
@@ -178,7 +179,7 @@ class Engine:
             max_queue,
             reload_milliseconds,
         )
-        options.index, options.breadth = index, breadth
+        options.index, options.breadth, options.recent_users = index, breadth, recent_users
         if items is not None:
             self._folder = tempfile.TemporaryDirectory(prefix="hastu-")  # each reload reads it
             options.items_file = os.path.join(self._folder.name, "items.safetensors")

@@ -82,6 +82,7 @@ class EngineOptions:
     items_file: str
     index: str
     breadth: int
+    recent_users: int
     def __init__(
         self,
         device: str,

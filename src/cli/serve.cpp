@@ -124,6 +124,8 @@ void add_serve(CLI::App& app) {
       .add_option("--host-cache-mib", arguments->host_cache_mib,
                   "Host memory for those that are evicted (default: likewise)")
       ->check(size);
+  add("--recent-users", options.recent_users,
+      "Users whose vectors are kept, to answer them again with no pass through the model");
   add("--page-size", options.page_size, "Tokens in a page of the cache: a multiple of 32");
   add("--max-batch", options.max_batch, "Requests in a batch");
   add("--max-wait-us", options.max_wait_microseconds,

@@ -1,7 +1,5 @@
 #include "infer/responder.h"
 
-#include <omp.h>
-
 #include <algorithm>
 
 #include "infer/items/capped.h"
@@ -46,22 +44,6 @@ bool differs(const data::AttributeTable& older, const data::AttributeTable& newe
   return false;
 }
 
-// The related items are scored as candidates, and so the search has to leave them out.
-// `is_excluded` is by item, and is left clear.
-void set_related_apart(Query& query, std::vector<bool>& is_excluded) {
-  std::vector<int32_t>& excluded = query.excluded;
-  for (const int32_t item : excluded) is_excluded[item] = true;
-  query.candidates.resize(query.relations.items.size());
-  size_t count = 0;
-  for (const int32_t item : query.relations.items) {
-    query.candidates[count] = item;
-    count += is_excluded[item] ? 0 : 1;
-  }
-  query.candidates.resize(count);
-  for (const int32_t item : excluded) is_excluded[item] = false;
-  excluded.insert(excluded.end(), query.candidates.begin(), query.candidates.end());
-}
-
 }  // namespace
 
 Responder::Responder(Trained trained, Limits limits, std::shared_ptr<const PageMemory> memory)
@@ -90,7 +72,6 @@ std::vector<Answer> Responder::answer(Action action, std::span<const Request> re
   if (std::ranges::all_of(queries, fits)) {
     scores = score(queries);
   } else {
-    read_signals(queries);
     for (Query& query : queries) scores.push_back(score_in_parts(std::move(query)));
   }
   for (size_t index = 0; index < requests.size(); ++index) {
@@ -110,7 +91,6 @@ std::vector<Scores> Responder::score(std::span<Query> queries) {
     query.top = static_cast<int>(std::min<int64_t>(
         {int64_t{kSearchedForACap} * query.top, limits_.top, catalogue_.known()}));
   }
-  read_signals(queries);
   std::vector<Scores> scores = search(queries);
   for (size_t index = 0; index < queries.size(); ++index) {
     if (queries[index].filter.caps.empty()) continue;
@@ -204,7 +184,7 @@ void Responder::embed(std::span<const int32_t> items, const data::AttributeTable
     is_cache_stale = true;
   }
   // No cached history can have an item that was unknown.
-  if (is_cache_stale && catalogue_.known() - known < std::ssize(items)) predictor_->cache().clear();
+  if (is_cache_stale && catalogue_.known() - known < std::ssize(items)) predictor_->forget_all();
 }
 
 void Responder::follow(const std::string& user, const UserChanges* changes, const History& events) {
@@ -249,28 +229,6 @@ void Responder::make_room() {
   if (has_graphs_) predictor->capture_graphs();
   predictor_ = std::move(predictor);
   if (grown) trained_.model = std::move(grown);
-}
-
-void Responder::read_signals(std::span<Query> queries) {
-  if (trained_.signals.empty()) return;
-  const model::ModelConfig& config = trained_.model->config();
-  readers_.resize(omp_get_max_threads());
-#pragma omp parallel for schedule(dynamic) if (queries.size() >= kLeastQueriesForThreads)
-  for (Query& query : queries) {
-    if (query.similar_to || query.wants_vector || query.wants_popular) continue;
-    const IndexedHistory::View latest = query.latest.view();
-    if (config.ranking) {
-      const bool has_actions = config.schema.has(model::Scope::kEvent);
-      query.rates = signals::rates_of(trained_.signals.of_labels->counts, latest.items(),
-                                      has_actions ? latest.values[1] : std::span<const int32_t>());
-    } else {
-      auto& [read, is_excluded] = readers_[omp_get_thread_num()];
-      query.relations =
-          read(*trained_.signals.of_items, {latest.items(), latest.times}, config.baskets);
-      is_excluded.resize(catalogue_.rows());
-      if (query.top > 0) set_related_apart(query, is_excluded);
-    }
-  }
 }
 
 // The parts after the first find the history in the cache.

@@ -1,6 +1,6 @@
 // The one path from a history to scores, for the command, the libraries and the server:
 //
-//   request --translator--> query --filters, signals, predictor--> scores --translator--> answer
+//   request --translator--> query --filters, predictor--> scores --translator--> answer
 //
 // It runs on the caller's thread. A server puts a queue in front of it, and calls the parts.
 #pragma once
@@ -29,7 +29,7 @@ class Responder {
   // a Refusal if any request is wrong.
   std::vector<Answer> answer(Action action, std::span<const Request> requests);
 
-  // Of the translator's queries, which it completes with what the counted signals say.
+  // Of the translator's queries, which it completes with what their filters allow.
   std::vector<Scores> score(std::span<Query> queries);
 
   // Unit vectors, as [count, width]: those that `requests` would be answered with, and items'.
@@ -52,22 +52,14 @@ class Responder {
   const std::shared_ptr<const PageMemory>& memory() const { return memory_; }
   Translator& translator() { return translator_; }
   Catalogue& catalogue() { return catalogue_; }
-  Predictor& predictor() {
-    return *predictor_;
-  }  // which is replaced when the catalogue outgrows it
+  Predictor& predictor() { return *predictor_; }  // replaced when the catalogue outgrows it
 
  private:
-  struct Reader {
-    signals::SignalReader read;
-    std::vector<bool> is_excluded;
-  };
-
   void embed(std::span<const int32_t> items, const data::AttributeTable& older,
              const data::AttributeTable& rows, int32_t known);
   std::vector<Scores> search(std::span<Query> queries);
   Scores fill_capped(Query query, int top, Scores found);
   const PopularItems& popular();
-  void read_signals(std::span<Query> queries);
   Scores score_in_parts(Query query);
 
   Trained trained_;
@@ -80,7 +72,6 @@ class Responder {
   std::unique_ptr<Predictor> predictor_;
   bool has_graphs_ = false;
   std::optional<PopularItems> popular_;
-  std::vector<Reader> readers_;  // a thread's each
 };
 
 }  // namespace hastu::infer

@@ -52,6 +52,7 @@ void bind_engine(nb::module_& module) {
            nb::arg("max_batch"), nb::arg("max_wait_microseconds"), nb::arg("max_queue"),
            nb::arg("reload_milliseconds"))
       .def_rw("items_file", &EngineOptions::items_file)
+      .def_rw("recent_users", &EngineOptions::recent_users)
       .def_rw("index", &EngineOptions::index)
       .def_rw("breadth", &EngineOptions::breadth);
   nb::class_<Engine>(module, "Engine")

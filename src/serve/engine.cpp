@@ -1,7 +1,9 @@
 #include "serve/engine.h"
 
 #include <fmt/format.h>
+#include <omp.h>
 
+#include <algorithm>
 #include <future>
 
 #include "core/text.h"
@@ -25,6 +27,7 @@ const EngineOptions& checked(const EngineOptions& options) {
   require("the longest wait, in microseconds,", options.max_wait_microseconds, 0, 10'000'000);
   require("the length of the queue", options.max_queue, 1, 1 << 20);
   require("the time between reloads, in milliseconds,", options.reload_milliseconds, 0, INT32_MAX);
+  require("the number of recent users", options.recent_users, 0, 1 << 24);
   require("the breadth", options.breadth, 0, kMaxTop);
   if (options.index != "exact" && options.index != "hnsw") {
     throw InputError("{} must be exact or hnsw, got {}", option("index"), cite(options.index));
@@ -175,6 +178,9 @@ void Engine::push(std::function<void(Batch&)> task) {
 }
 
 void Engine::work() {
+  // Beside a GPU the worker's threads read only the counted signals, and wait for each other twice
+  // a batch. So they leave half the cores to the connections, and are seldom preempted.
+  if (kernel_) omp_set_num_threads(std::clamp(omp_get_num_procs() / 2, 1, omp_get_max_threads()));
   Batch batch(*this);
   for (std::vector<Job> jobs; !(jobs = queue_.take()).empty();) {
     for (Job& job : jobs) {
@@ -191,11 +197,11 @@ void Engine::work() {
 }
 
 void Engine::publish_status() {
-  infer::PageCache& cache = model_->responder().predictor().cache();
+  infer::Predictor& predictor = model_->responder().predictor();
   const std::scoped_lock lock(status_mutex_);
-  status_.totals += cache.take_totals();
+  status_.totals += predictor.take_totals();
   status_.failing = failing_;
-  status_.pages = cache.page_use();
+  status_.pages = predictor.cache().page_use();
   status_.event_bytes = static_cast<int64_t>(model_->bytes());
 }
 

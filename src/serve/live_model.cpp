@@ -109,7 +109,7 @@ void LiveModel::erase(const state::Erasure& erasure) {
   const std::optional<std::string> user = users_.erase(erasure);
   if (!user) return;
   histories().forget(*user);
-  responder_->predictor().cache().erase(infer::cache_owner(*user));
+  responder_->predictor().forget(infer::cache_owner(*user));
 }
 
 // A change replaces an earlier one, so an item counts for its largest.

@@ -71,7 +71,7 @@ void Engine::reload() {
 
 // Leaves in `model` the one that is not serving, for the caller to free off the worker's thread.
 void Engine::swap_in(std::unique_ptr<LiveModel>& model) {
-  if (model_) model_->responder().predictor().cache().clear();  // the trial writes over its pages
+  if (model_) model_->responder().predictor().forget_all();  // the trial writes over its pages
   if (const std::optional<double> recall = infer::index_recall(model->responder())) {
     notify_(fmt::format("the approximate index finds {:.3f} of the exact top {}", *recall,
                         infer::kTopOfRecall));

@@ -64,7 +64,7 @@ std::unique_ptr<infer::Responder> make_responder(infer::Trained trained,
                                                  const EngineOptions& options,
                                                  std::shared_ptr<const PageMemory> memory) {
   memory = memory_for(trained, options, std::move(memory));
-  infer::Limits limits{options.max_batch, kMaxTop, options.page_size};
+  infer::Limits limits{options.max_batch, kMaxTop, options.page_size, options.recent_users};
   if (options.index == "hnsw") limits.breadth = options.breadth;
   auto responder =
       std::make_unique<infer::Responder>(std::move(trained), limits, std::move(memory));
@@ -78,8 +78,8 @@ void try_out(infer::Responder& responder) {
   const Request request{.history = {.items = {item}}, .include_seen = true, .candidates = {item}};
   responder.answer(trained.model->config().ranking ? Action::kRank : Action::kRecommend,
                    {&request, 1});
-  responder.predictor().cache().clear();
-  responder.predictor().cache().take_totals();
+  responder.predictor().forget_all();
+  responder.predictor().take_totals();
 }
 
 }  // namespace hastu::serve

@@ -123,21 +123,13 @@ void ItemSignals::add_terms(const Relations& relations, std::span<const int32_t>
     if (block.size() == kLanes) add_block();
   });
   if (block.size() > 0) add_block();
-  if (of_trends) add_trend_terms(of_trends->blend, relations.trending, items, scores);
 }
 
-Relations SignalReader::operator()(const ItemSignals& signals, TimedEvents history, bool baskets) {
-  Relations relations = relater_(
-      signals.counts, {history.items, history.times.first(baskets ? history.times.size() : 0)});
-  if (!signals.is_live() || history.times.empty()) return relations;
-  relations.trending = trend_reader_(signals.of_trends->trends, history);
-  prepare_blend(signals.of_trends->combiner, signals.counts, history.items.back(),
-                relations.trending);
-  std::vector<int32_t> both;
-  both.reserve(relations.items.size() + relations.trending.items.size());
-  std::ranges::set_union(relations.items, relations.trending.items, std::back_inserter(both));
-  relations.items = std::move(both);
-  return relations;
+Trending ItemSignals::trending_for(TimedEvents history, TrendReader& read) const {
+  if (!is_live() || history.times.empty()) return {};
+  Trending trending = read(of_trends->trends, history);
+  prepare_blend(of_trends->combiner, counts, history.items.back(), trending);
+  return trending;
 }
 
 float squashed(float score) {

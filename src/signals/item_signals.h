@@ -29,19 +29,10 @@ struct ItemSignals {
   // its prior, or as minus infinity for one that is removed.
   void add_terms(const Relations& relations, std::span<const int32_t> items,
                  std::span<float> scores) const;
+  // With the inputs of add_trend_terms(); none unless the model is live, and `history` has times.
+  Trending trending_for(TimedEvents history, TrendReader& read) const;
 
   bool operator==(const ItemSignals&) const = default;
-};
-
-// What a history makes of a model's signals. Each thread needs its own.
-class SignalReader {
- public:
-  // `history` may lack times if the model was trained without.
-  Relations operator()(const ItemSignals& signals, TimedEvents history, bool baskets);
-
- private:
-  Relater relater_;
-  TrendReader trend_reader_;
 };
 
 // A score as answers show it: in the same order, and between -1 and 1 as a cosine is.

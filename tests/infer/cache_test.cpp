@@ -111,6 +111,35 @@ TEST_P(Cache, HoldsLengthsAroundAPageBoundary) {
   }
 }
 
+TEST_P(Cache, RecallsARecentUserUntilTheHistoryChanges) {
+  Served served(device(), serving_recipe("own_event"), {.recent_users = 4});
+  History history = served.rig.history(6, 60);
+  served.add("new", part_of(history, 0, 59));
+  for (int repeat = 0; repeat < 3; ++repeat) served.check("new", part_of(history, 0, 59));
+  EXPECT_EQ(served.totals().recalled, 2);
+  served.add("new", part_of(history, 59, 60));
+  EXPECT_EQ(served.check("new", history), 59);
+  served.check(history);
+  ++history.times.back();
+  served.check(history);
+  EXPECT_EQ(served.totals().recalled, 2);
+  EXPECT_EQ(served.totals().passes, 4);
+}
+
+// The ring goes round several times, with old and new users in each batch.
+TEST_P(Cache, NeverRecallsAVectorThatWasWrittenOver) {
+  Served served(device(), serving_recipe("unbiased"), {.recent_users = 1});
+  for (int round = 0; round < 40; ++round) {
+    std::vector<History> histories;
+    for (int index = 0; index < 16; ++index) {
+      histories.push_back(served.rig.history(RandomKey(round).below(index, 120), 4));
+    }
+    served.check_batch(histories);
+  }
+  EXPECT_GT(served.totals().recalled, 100);
+  EXPECT_GT(served.totals().queries, 300);
+}
+
 TEST_P(Cache, ReusesOnlyWhatComesBeforeAnEdit) {
   Served served(device(), serving_recipe("own_event"));
   History history = served.rig.history(6, 60);

@@ -253,7 +253,8 @@ EngineOptions Rig::options(CacheSize size) const {
           .host_cache_bytes = page * size.host_pages,
           .page_size = size.page_size,
           .max_batch = 16,
-          .reload_milliseconds = 0};
+          .reload_milliseconds = 0,
+          .recent_users = size.recent_users};
 }
 
 History Rig::history(uint64_t seed, int events) const {

@@ -23,6 +23,7 @@ struct CacheSize {
   int pages = 64;
   int host_pages = 0;
   int page_size = 32;
+  int recent_users = 0;
 };
 
 class Rig {

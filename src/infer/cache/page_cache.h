@@ -28,6 +28,7 @@ namespace hastu::infer {
 struct Totals {
   int64_t passes = 0;
   int64_t queries = 0;
+  int64_t recalled = 0;       // further queries, of recent users, which needed no pass
   int64_t reused_tokens = 0;  // of histories
   int64_t stored_tokens = 0;
   int64_t offloaded = 0;  // these three are of histories
@@ -37,6 +38,7 @@ struct Totals {
   void operator+=(const Totals& more) {
     passes += more.passes;
     queries += more.queries;
+    recalled += more.recalled;
     reused_tokens += more.reused_tokens;
     stored_tokens += more.stored_tokens;
     offloaded += more.offloaded;

@@ -27,13 +27,13 @@ FeatureKeys keys_of(const model::Schema& schema, const model::Vocabulary& vocabu
 
 CachedEncoder::CachedEncoder(Arena& arena, const model::Model& model,
                              const model::Vocabulary& vocabulary, const Buckets& buckets,
-                             const Pages& pages, size_t spare_bytes)
+                             const Pages& pages)
     : model_(model),
       buckets_(buckets),
       pages_(pages),
       keys_(keys_of(model.config().schema, vocabulary)),
       embedder_(arena, model, key_counts(buckets.largest()), model::Use::kInference),
-      staging_(arena, PassLists::bytes(buckets, pages.page_size(), embedder_) + spare_bytes),
+      staging_(arena, PassLists::bytes(buckets, pages.page_size(), embedder_)),
       layers_(arena, model.gemm(), model.parameters(), model.layer_config(),
               {.rows = buckets.largest().rows,
                .sequences = buckets.largest().sequences,
@@ -60,6 +60,7 @@ void CachedEncoder::capture_graphs() {
 PassLists CachedEncoder::stage(Bucket bucket, std::span<const Admitted> pass) {
   const PassLists lists = lists_for(bucket);
   lists.fill(pass, embedder_.host_layout(), keys_, pages_.page_size());
+  staging_.upload();
   return lists;
 }
 

@@ -13,18 +13,17 @@ namespace hastu::infer {
 
 class CachedEncoder {
  public:
-  // `spare_bytes` of the staging are left for other lists. The other arguments must outlive it.
+  // The arguments must outlive it.
   CachedEncoder(Arena& arena, const model::Model& model, const model::Vocabulary& vocabulary,
-                const Buckets& buckets, const Pages& pages, size_t spare_bytes);
+                const Buckets& buckets, const Pages& pages);
   CachedEncoder(const CachedEncoder&) = delete;
   CachedEncoder& operator=(const CachedEncoder&) = delete;
 
   // Makes each bucket one CUDA graph from now on, and runs none. It pays over many passes.
   void capture_graphs();
 
-  // Restarts the staging with the lists of `pass`. The caller may add its own, and then uploads.
+  // Queues the upload of the lists of `pass`. The device must be done with the last ones.
   PassLists stage(Bucket bucket, std::span<const Admitted> pass);
-  Staging& staging() { return staging_; }
 
   // Queues the work. The result is [rows, padded(width)].
   Tensor forward(Bucket bucket, const PassLists& lists);

@@ -4,9 +4,12 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "infer/cache/recent_users.h"
 
 namespace hastu::infer {
 namespace {
@@ -14,7 +17,7 @@ namespace {
 // Below this a pass takes a few milliseconds. Other threads would then cost more than they bring,
 // since they compete with the connections' for the cores.
 constexpr double kMultipliesWorthThreads = 5e7;
-constexpr double kMultipliesOfARelatedItem = 2e4;  // that take as long as combining its signals
+constexpr double kMultipliesOfAQuery = 2e6;  // that take as long as its counted signals
 
 class ThreadCount {
  public:
@@ -37,11 +40,19 @@ double multiplies_of(const model::ModelConfig& config, const ops::SequenceLayout
     const int rows = layout.totals_after(window).rows - window.before.rows;
     sum += 1.0 * config.layers * config.heads * config.head_dim * rows *
            (5.0 * config.width + layout.history_tokens(window.length));
-    sum +=
-        kMultipliesOfARelatedItem * static_cast<double>(sequence.query->relations.related.size());
-    if (sequence.query->top > 0) sum += 1.0 * config.schema.item().values * config.width;
   }
   return sum;
+}
+
+std::unique_ptr<Head> head_for(Arena& arena, const model::Model& model,
+                               const signals::Signals& signals, const data::IdMap& items,
+                               const Buckets& buckets, Limits limits) {
+  if (!model.config().ranking) return make_retrieval_head(arena, model, signals, items, limits);
+  if (limits.breadth) {
+    throw InputError("{} would have no effect: a ranking model does not search",
+                     option("index", "hnsw"));
+  }
+  return make_ranking_head(arena, model, signals, buckets);
 }
 
 Pages pages_for(std::shared_ptr<const PageMemory> memory, const model::Model& model,
@@ -70,43 +81,67 @@ Predictor::Predictor(const model::Model& model, const signals::Signals& signals,
       pages_(pages_for(std::move(memory), model, buckets_, limits.page_size)),
       cache_(layout_, limits.page_size, pages_.device_pages(), pages_.host_pages(),
              [this](Move move, PageIds from, PageIds to) { pages_.move(move, from, to); }),
-      head_(make_head(arena_, model, signals, vocabulary.items(), buckets_, limits)),
-      encoder_(arena_, model, vocabulary, buckets_, pages_, head_->staging_bytes()) {}
+      head_(head_for(arena_, model, signals, vocabulary.items(), buckets_, limits)),
+      encoder_(arena_, model, vocabulary, buckets_, pages_) {}
 
 std::vector<Scores> Predictor::run(std::span<const Query> queries) {
   std::vector<Scores> results;
   results.reserve(queries.size());
   try {
     while (results.size() < queries.size()) {
-      // A pass has queries of one kind.
-      auto next = queries.subspan(results.size());
-      const bool similar = next[0].similar_to.has_value();
-      next = next.first(std::min<size_t>(next.size(), buckets_.largest().sequences));
-      next = {next.begin(), std::ranges::find(next, !similar, [](const Query& query) {
-                return query.similar_to.has_value();
-              })};
-      if (similar) {
-        run_similar(next, results);
-        continue;
-      }
-      std::vector<Admitted> pass = admit(next);
-      run_pass(pass, results);
-      cache_.release();
+      auto round = queries.subspan(results.size());
+      round = round.first(std::min<size_t>(round.size(), buckets_.largest().sequences));
+      std::ranges::move(run_round(round.first(head_->fitting(round))), std::back_inserter(results));
     }
   } catch (...) {
-    cache_.clear();  // its entries claim tokens that were never computed
+    forget_all();  // the cache's entries claim tokens that were never computed
     throw;
   }
   return results;
 }
 
-std::vector<Admitted> Predictor::admit(std::span<const Query> queries) {
+void Predictor::forget(const std::string& owner) {
+  cache_.erase(owner);
+  if (RecentUsers* recent = head_->recent_users()) recent->erase(owner);
+}
+
+void Predictor::forget_all() {
+  cache_.clear();
+  if (RecentUsers* recent = head_->recent_users()) recent->clear();
+}
+
+Totals Predictor::take_totals() {
+  Totals totals = cache_.take_totals();
+  totals.recalled = std::exchange(recalled_, 0);
+  return totals;
+}
+
+std::vector<Scores> Predictor::run_round(std::span<const Query> queries) {
+  const std::vector<const Query*> unknown = head_->begin(queries);
+  if (!queries[0].similar_to) recalled_ += std::ssize(queries) - std::ssize(unknown);
+  for (size_t encoded = 0; encoded < unknown.size();) {
+    if (encoded > 0) model_.device().synchronize();  // it may still be reading the staged lists
+    std::vector<Admitted> pass = admit(std::span(unknown).subspan(encoded));
+    run_pass(pass);
+    cache_.release();
+    encoded += pass.size();
+  }
+  const model::ModelConfig& config = model_.config();
+  const double of_search = config.ranking ? 0 : 1.0 * config.schema.item().values * config.width;
+  const ThreadCount threads(!model_.device().is_cuda() &&
+                            (kMultipliesOfAQuery + of_search) * static_cast<double>(queries.size()) <
+                                kMultipliesWorthThreads);
+  return head_->finish();
+}
+
+std::vector<Admitted> Predictor::admit(std::span<const Query* const> queries) {
   // Retrieval predicts from the last event's rows, so those are computed even if they are cached.
   const int predicting = layout_.predicts_labels ? 0 : 1;
   std::vector<Admitted> pass;
   ops::Totals totals;
   int keys_left = buckets_.most_keys();
-  for (const Query& query : queries.first(head_->fitting(queries))) {
+  for (const Query* const next : queries) {
+    const Query& query = *next;
     const int length = query.sequence.history.length();
     ops::PlacedWindow window{
         .length = length,
@@ -131,24 +166,13 @@ std::vector<Admitted> Predictor::admit(std::span<const Query> queries) {
   if (pass.empty()) {
     throw InputError(
         "the model cannot take a history of {} events with {} candidates and {} exclusions",
-        queries[0].sequence.history.length(), queries[0].candidates.size(),
-        queries[0].excluded.size());
+        queries[0]->sequence.history.length(), queries[0]->candidates.size(),
+        queries[0]->excluded.size());
   }
   return pass;
 }
 
-void Predictor::run_similar(std::span<const Query> queries, std::vector<Scores>& results) {
-  if (index() == nullptr) throw InputError("a ranking model cannot search the catalogue");
-  std::vector<Admitted> pass;
-  for (const Query& query : queries.first(head_->fitting(queries))) pass.push_back({&query});
-  if (pass.empty()) throw InputError("a query has too many candidates or exclusions");
-  encoder_.staging().restart();
-  head_->stage(encoder_.staging(), pass);
-  encoder_.staging().upload();
-  head_->score({}, nullptr, pass, results);
-}
-
-void Predictor::run_pass(std::span<Admitted> pass, std::vector<Scores>& results) {
+void Predictor::run_pass(std::span<Admitted> pass) {
   const ThreadCount threads(multiplies_of(model_.config(), layout_, pass) <
                             kMultipliesWorthThreads);
   const std::vector<PageIds> pages = cache_.place();
@@ -156,9 +180,7 @@ void Predictor::run_pass(std::span<Admitted> pass, std::vector<Scores>& results)
   const Bucket bucket =
       buckets_.fit(static_cast<int>(pass.size()), layout_.totals_after(pass.back().window).rows);
   const PassLists lists = encoder_.stage(bucket, pass);
-  head_->stage(encoder_.staging(), pass);
-  encoder_.staging().upload();
-  head_->score(encoder_.forward(bucket, lists), lists.device.predicting_rows, pass, results);
+  head_->take(encoder_.forward(bucket, lists), lists.device.predicting_rows, pass);
 }
 
 }  // namespace hastu::infer

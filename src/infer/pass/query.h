@@ -18,13 +18,13 @@ inline constexpr size_t kLeastQueriesForThreads = 8;  // to share out their coun
 struct Query {
   Sequence sequence;  // a retrieval model needs at least one event
 
-  // To be scored. One may be model::kUnknown.
+  // To be scored, unless it has a `top`. One may be model::kUnknown.
   std::vector<int32_t> candidates;
 
-  // If above 0, the result is the best so many of the candidates and the rest of the catalogue.
+  // If above 0, the result is the best so many of the catalogue.
   int top = 0;
-  std::vector<int32_t> excluded;  // from that rest; no more entries than the catalogue has
-  Allowed allowed;                // for the candidates and the rest alike, if `top` is above 0
+  std::vector<int32_t> excluded;  // from those; no more entries than the catalogue has
+  Allowed allowed;
 
   // These two are for a Responder, which makes `allowed` of the first.
   Filter filter;
@@ -35,16 +35,14 @@ struct Query {
   // In place of any score, the result's values are the user's unit vector.
   bool wants_vector = false;
 
-  // For a model with counted signals: the history's latest events, and what those make of them.
-  IndexedHistory latest;
-  signals::Relations relations;
-  signals::UserRates rates;
+  IndexedHistory latest;  // of the history's events, for a model with counted signals
 };
 
 struct Limits {
-  int batch = 1;  // queries in a pass
+  int batch = 1;  // queries in a round
   int top = 1;
   int page_size = 32;
+  int recent_users = 0;        // see RecentUsers
   std::optional<int> breadth;  // of an approximate search, in place of the exact one
 };
 

@@ -50,10 +50,13 @@ class ItemIndex {
   void refresh(int32_t first, int32_t count);
   void set_priors(std::span<const float> priors);  // one an item, or none
 
-  // Users `first` and on become some of the encoder's rows, or some items. Both lists are in the
-  // device's memory.
+  // Users `first` and on become some of the encoder's rows; or the first ones some other vectors,
+  // or some items. The lists are in the device's memory.
   void set_users(int32_t first, int32_t count, const Tensor& rows, const int32_t* predicting_rows) {
     users_.write(first, count, rows, predicting_rows);
+  }
+  void set_users(int32_t count, const ops::UnitVectors& vectors, const int32_t* sources) {
+    users_.write(0, count, vectors, sources);
   }
   void set_users_like(int32_t count, const int32_t* items) {
     users_.write(0, count, items_, items);

@@ -34,6 +34,8 @@ void add_engine(const EngineStatus& engine, Exposition& out) {
   out.sample("", totals.passes);
   out.family("hastu_batched_requests_total", "counter", "Requests in those passes.");
   out.sample("", totals.queries);
+  out.family("hastu_recalled_requests_total", "counter", "Requests that needed no pass.");
+  out.sample("", totals.recalled);
   out.family("hastu_queue_length", "gauge", "Requests that wait for a batch.");
   out.sample("", engine.queued);
   out.family("hastu_history_tokens_total", "counter", "Tokens of the histories that were read.");
