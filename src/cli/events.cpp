@@ -15,6 +15,8 @@
 namespace hastu::cli {
 namespace {
 
+constexpr int kMostTries = 5;
+
 struct EventsArguments {
   std::string run;
   std::string state;
@@ -45,8 +47,7 @@ state::EventColumns columns_for(const store::StoredModel& stored) {
   return columns;
 }
 
-void run_events(const EventsArguments& arguments) {
-  data::check_table_path(arguments.out);
+int64_t write_events_once(const EventsArguments& arguments) {
   const store::StoredModel stored(arguments.run);
   data::Interactions log = stored.is_exported() ? data::Interactions() : stored.read_log();
   const std::unique_ptr<state::Store> store =
@@ -56,8 +57,24 @@ void run_events(const EventsArguments& arguments) {
       state::read_backlog(*store, {log, stored.vocabulary.items(), stored.state.absorbed});
   backlog.erasures.remove_from(log);
   stored.erasures().remove_from(log);
-  const int64_t events =
-      state::write_events(arguments.out, columns_for(stored), log, arguments.all, backlog.posts);
+  return state::write_events(arguments.out, columns_for(stored), log, arguments.all, backlog.posts);
+}
+
+// An update that publishes meanwhile retires posts that the log, as it was read, lacks.
+int64_t write_events(const EventsArguments& arguments) {
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const std::string version = store::version_of_model(arguments.run);
+    const int64_t events = write_events_once(arguments);
+    if (store::version_of_model(arguments.run) == version) return events;
+  }
+  std::filesystem::remove(arguments.out);
+  throw Error("the model in {} changes faster than its events can be written; pause its updates",
+              arguments.run);
+}
+
+void run_events(const EventsArguments& arguments) {
+  data::check_table_path(arguments.out);
+  const int64_t events = write_events(arguments);
   if (arguments.json) {
     std::cout << Json{{"file", arguments.out.string()}, {"events", events}}.dump() << '\n';
   } else {

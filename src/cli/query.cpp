@@ -197,6 +197,10 @@ History HistoryOptions::history_for(const OpenModel& model) const {
     }
     history.contexts[std::string(before(context, "="))] = after(context, "=");
   }
+  const auto user = history.contexts.find(model::kUserContext);
+  if (user != history.contexts.end() && stored.erasures().until(user->second)) {
+    history.contexts.erase(user);
+  }
   return history;
 }
 

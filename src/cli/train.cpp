@@ -17,6 +17,7 @@
 #include "report/json.h"
 #include "report/text.h"
 #include "state/run_state.h"
+#include "train/erased_rows.h"
 #include "train/other_log.h"
 #include "train/ranks.h"
 #include "train/trainer.h"
@@ -150,9 +151,13 @@ data::Interactions read_log(const TrainArguments& arguments, const config::Confi
 }
 
 // Those who were erased from the run that this one replaces, or goes on from.
-data::Interactions without_erased_users(const TrainArguments& arguments, data::Interactions log) {
+state::Erasures erasures_for(const TrainArguments& arguments) {
   state::Erasures erasures = state::erasures_for(arguments.out);
   erasures.add(state::erasures_for(arguments.from));
+  return erasures;
+}
+
+data::Interactions without_erased_users(const state::Erasures& erasures, data::Interactions log) {
   if (const int64_t events = erasures.remove_from(log); events > 0) {
     if (log.user_count() == 0) throw InputError("every user of the log has been erased");
     std::cerr << events << " events of erased users are left out\n";
@@ -199,8 +204,10 @@ void check_same_task(const std::string& folder, const config::Config& stored,
 
 train::Run start(const TrainArguments& arguments, const config::Config& config) {
   data::ReadOptions options = config::read_options_of(config);
-  data::Interactions log = without_erased_users(arguments, read_log(arguments, config, options));
-  const train::Tables tables = arguments.tables.read(log, options, nullptr);
+  const state::Erasures erasures = erasures_for(arguments);
+  data::Interactions log = without_erased_users(erasures, read_log(arguments, config, options));
+  train::Tables tables = arguments.tables.read(log, options, nullptr);
+  train::empty_erased_rows(erasures, log.user_ids, tables.users);
   train::Run run = train::new_run(config, std::move(log), options, tables);
   run.readers = readers_of_log(arguments, config);
   note_unread_columns(run);
@@ -223,12 +230,15 @@ train::Run go_on_from_earlier(const TrainArguments& arguments, const Bindings& b
   if (config.dataset.columns != earlier.config.dataset.columns) {
     options.columns = config.dataset.columns;
   }
-  data::Interactions log = without_erased_users(arguments, read_log(arguments, config, options));
+  const state::Erasures erasures = erasures_for(arguments);
+  data::Interactions log = without_erased_users(erasures, read_log(arguments, config, options));
 
   std::cerr << "going on from " << arguments.from << ": " << earlier.origin() << '\n';
 
   const int32_t old_items = earlier.vocabulary.items().size();
-  const train::Tables tables = arguments.tables.read(log, options, &earlier.vocabulary);
+  train::Tables tables = arguments.tables.read(log, options, &earlier.vocabulary);
+  train::empty_erased_rows(erasures, log.user_ids, tables.users);
+  train::empty_erased_rows(earlier.erasures(), earlier.vocabulary);
   train::Run run = train::continued_run(earlier, config, std::move(log), options, tables);
   // The earlier contexts come along, and they can be users' IDs.
   run.readers = readers_of_log(arguments, config) & earlier.readers();
@@ -259,8 +269,11 @@ train::Run resume(const TrainArguments& arguments, const Bindings& bindings,
     train::check_same_log(run, std::move(log),
                           data::name_of_log(log_paths(arguments, run.config.dataset)));
   }
-  train::check_same_tables(run,
-                           arguments.tables.read(run.log, run.state.read_options, &run.vocabulary));
+  train::Tables tables = arguments.tables.read(run.log, run.state.read_options, &run.vocabulary);
+  if (!tables.users.empty()) {
+    train::empty_erased_rows(state::erasures_for(arguments.out), run.log.user_ids, tables.users);
+  }
+  train::check_same_tables(run, tables);
   std::cerr << "resuming from " << run.state.position()
             << (folder.replaces() ? ", in the unfinished run that --overwrite began\n" : "\n");
   for (const std::string& change : changes) std::cerr << "changing " << change << '\n';

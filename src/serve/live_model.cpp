@@ -35,6 +35,14 @@ size_t LiveModel::bytes() const {
 }
 
 infer::Query LiveModel::query_for(infer::Action action, const Request& request, Answer& answer) {
+  // A history that names an erased user's row of the table of users gets none.
+  const auto named = request.history.contexts.find(model::kUserContext);
+  if (!request.user && named != request.history.contexts.end() &&
+      users_.erasures().until(named->second)) {
+    Request anonymous = request;
+    anonymous.history.contexts.erase(named->first);
+    return responder_->translator().query_for(action, anonymous, nullptr, answer);
+  }
   const UserChanges* changes = request.user ? users_.find(*request.user) : nullptr;
   return responder_->translator().query_for(action, request, changes, answer);
 }

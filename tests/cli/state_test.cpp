@@ -90,6 +90,52 @@ TEST_F(State, PostsAreExportedAsALogThatTrainReads) {
   EXPECT_EQ(status_for(user), 200);
 }
 
+TEST_F(State, AnEventsDetailsAreExportedInTheirColumns) {
+  std::string log = "user,item,event,device\n";
+  for (int user = 0; user < 20; ++user) {
+    log += fmt::format("u{0},start,view,d{1}\nu{0},i{1},buy,d0\n", user, user % 3);
+  }
+  folder_.write("log.csv", log);
+  train("--epochs 1 --columns action=event,detail=device");
+  start();
+  post("/v1/events", {{"user", "new"}, {"items", {"i1", "i2"}}, {"actions", {"view|d2", "buy"}}});
+  output_of("events run --all --out all.csv");
+  EXPECT_THAT(read("all.csv"),
+              ::testing::AllOf(HasSubstr("event,device"), HasSubstr("u1,start,view,d1"),
+                               HasSubstr("new,i1,view,d2"), HasSubstr("new,i2,buy,")));
+}
+
+TEST_F(State, AnErasedUsersAttributesAreNotReadAndLeaveTheRun) {
+  std::string users = "user_id,town,mail\n";
+  for (int user = 1; user <= 300; ++user) {
+    users += fmt::format("{0},t{1},u{0}@example.com\n", user, user % 3);
+  }
+  folder_.write("users.csv", users);
+  const std::string options = "--epochs 1 --users users.csv";
+  train(options);
+  const std::string item = command("--user 7 --top 1")["items"][0];
+  const json nameless{{"history", {item}}};
+  const json named{{"history", {item}}, {"contexts", {{"user", "7"}}}};
+  start("--reload-ms 10");
+  EXPECT_FALSE(same_scores(recommend(named), recommend(nameless)));
+  erase("7");
+  EXPECT_TRUE(same_scores(recommend(named), recommend(nameless)));
+  EXPECT_TRUE(same_scores(command("--contexts user=7 --history " + item), recommend(nameless)));
+
+  const auto expect_gone_from = [&](const std::string& run) {
+    const std::string model = read(run + "/checkpoint.safetensors");
+    EXPECT_TRUE(model.find("u8@example.com") != std::string::npos) << run;
+    EXPECT_TRUE(model.find("u7@example.com") == std::string::npos) << run;
+  };
+  output_of("train --from run --data log.csv --out next --epochs 1 --device cpu");
+  expect_gone_from("next");
+  output_of("update run --device cpu");
+  expect_gone_from("run");
+  train(options + " --overwrite");
+  expect_gone_from("run");
+  train("--epochs 2 --users users.csv --resume");
+}
+
 TEST_F(State, SeveralServersStartOnOneRunAndWriteNothingUntilAPost) {
   train();
   start();

@@ -66,6 +66,34 @@ def test_events_outlive_the_engine_and_errors_are_pythons(folder):
         hastu.Engine(folder / "nowhere", device="cpu")
 
 
+def test_items_are_added_filtered_withdrawn_and_restored(tmp_path):
+    events = (f"u{user},i{(user + step) % 20}\n" for user in range(30) for step in range(8))
+    rows = (f"i{item},s{item % 4},{item}\n" for item in range(20))
+    (tmp_path / "log.csv").write_text("user,item\n" + "".join(events))
+    (tmp_path / "items.csv").write_text("item,shelf,price\n" + "".join(rows))
+    run = tmp_path / "run"
+    hastu.train(tmp_path / "log.csv", run, items=tmp_path / "items.csv", epochs=1, device="cpu")
+
+    def offered(engine):
+        answer = engine.recommend("u0", where="price<2", include_seen=True, show="price")
+        return dict(zip(answer.items, answer.columns["price"], strict=True))
+
+    with hastu.Engine(run, device="cpu") as engine:
+        engine.add_items([{"id": "kite", "shelf": "s1", "price": 0.5}])
+        assert engine.withdraw(["i0", "i1", "later"]).unknown_items == ["later"]
+        assert offered(engine) == {"kite": 0.5}
+        engine.restore(["i1"])
+        with pytest.raises(ValueError, match="colour"):
+            engine.add_items([{"id": "kite", "colour": "red"}])
+
+    with hastu.Engine(run, device="cpu") as engine:
+        assert offered(engine) == {"kite": 0.5, "i1": 1}
+        assert engine.similar("kite", only=["i0", "i2", "i3"], exclude=["i3"]).items == ["i2"]
+        popular = engine.recommend("nobody", or_popular=True, cap={"shelf": 1}, show="shelf")
+        assert popular.popular
+        assert sorted(popular.columns["shelf"]) == ["s0", "s1", "s2", "s3"]
+
+
 def test_raises_in_a_forked_worker_and_goes_on_in_its_own(folder, device):
     with hastu.Engine(folder / "run", device=device.type, cache_bytes=1 << 20) as engine:
         items = engine.recommend(user=1).items

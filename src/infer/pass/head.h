@@ -1,5 +1,5 @@
-// What a predictor does with the encoder's rows: it puts each query to the model's scoring function.
-// A round of queries is
+// What a predictor does with the encoder's rows: it puts each query to the model's scoring
+// function. A round of queries is
 //
 //   begin() -> take(), after each pass through the encoder -> finish()
 //

@@ -129,7 +129,8 @@ std::vector<Scores> Predictor::run_round(std::span<const Query> queries) {
   const model::ModelConfig& config = model_.config();
   const double of_search = config.ranking ? 0 : 1.0 * config.schema.item().values * config.width;
   const ThreadCount threads(!model_.device().is_cuda() &&
-                            (kMultipliesOfAQuery + of_search) * static_cast<double>(queries.size()) <
+                            (kMultipliesOfAQuery + of_search) *
+                                    static_cast<double>(queries.size()) <
                                 kMultipliesWorthThreads);
   return head_->finish();
 }

@@ -33,7 +33,7 @@ class Predictor {
   void forget_all();
 
   PageCache& cache() { return cache_; }
-  Totals take_totals();  // since the last call
+  Totals take_totals();                          // since the last call
   ItemIndex* index() { return head_->index(); }  // null for a ranking model
 
  private:
