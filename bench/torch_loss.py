@@ -1,10 +1,12 @@
 """Times hastu's full softmax beside PyTorch's compiled, chunked cross-entropy, in one run.
 
-Both take synthetic unit vectors in bf16, and give the mean loss and both of its gradients.
+On a GPU, Cut Cross-Entropy is timed too if `pip install cut-cross-entropy` has provided it. All
+take synthetic unit vectors in bf16, and give the mean loss and both of its gradients.
 """
 
 import argparse
 import functools
+import importlib.util
 import json
 import statistics
 import subprocess
@@ -51,6 +53,12 @@ def chunked_loss(problem: Problem, chunks: int) -> None:
         torch.autograd.backward(loss / len(problem.targets))
 
 
+def cut_loss(problem: Problem) -> None:
+    """With its defaults, which leave small probabilities out of the gradients."""
+    problem.users.grad = problem.items.grad = None
+    importlib.import_module("cut_cross_entropy").linear_cross_entropy(*problem).backward()
+
+
 def median_ms(call: Callable[[], object], device: str) -> float:
     wait = torch.get_device_module(device).synchronize
     times = []
@@ -76,13 +84,16 @@ def measure(options: argparse.Namespace, items: int) -> dict[str, float]:
         for chunks in options.chunks
         if rows * items <= chunks * MOST_SCORES or chunks == max(options.chunks)
     )
-    return {
+    result = {
         "items": items,
         "fused_ms": fused_ms,
         "compiled_ms": compiled_ms,
         "chunks": chunks,
         "speedup": compiled_ms / fused_ms,
     }
+    if device == "cuda" and importlib.util.find_spec("cut_cross_entropy"):
+        result["cut_ms"] = median_ms(functools.partial(cut_loss, problem), device)
+    return result
 
 
 def main() -> None:
@@ -106,7 +117,8 @@ def main() -> None:
         "compiled {compiled_ms:8.3f} ms in {chunks:2} chunks   {speedup:.2f}x"
     )
     for result in results:
-        print(line.format(**result))
+        cut = f"   cut {result['cut_ms']:8.3f} ms" if "cut_ms" in result else ""
+        print(line.format(**result) + cut)
 
 
 if __name__ == "__main__":

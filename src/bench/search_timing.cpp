@@ -1,6 +1,8 @@
 #include "bench/search_timing.h"
 
 #include <fmt/format.h>
+#include <omp.h>  // X_
+#include <unistd.h>  // X_
 
 #include <algorithm>
 #include <cmath>
@@ -8,28 +10,21 @@
 #include <optional>
 #include <ostream>
 
-#include "bench/ceilings.h"
-#include "core/error.h"
+#include "bench/synthetic_catalogue.h"
 #include "core/host_memory.h"
 #include "core/json.h"
 #include "core/random.h"
 #include "core/stopwatch.h"
-
 #include "core/table.h"
 #include "core/text.h"
-#include "gpu/normal_fill.h"
 #include "gpu/timing.h"
-#include "infer/score/item_set.h"
-#include "ops/gemm/gemm.h"
 #include "ops/row_math.h"
 #include "ops/topk/graph_search.h"
 
 namespace hastu::bench {
 namespace {
 
-constexpr int32_t kPieceItems = 1 << 18;
 constexpr int kRankDepth = 200;
-constexpr double kSecondsOfACase = 2;  // after which it is not repeated further
 
 // The best items of some users by a plain scan in fp32, which is given the catalogue in pieces.
 class PlainScan {
@@ -83,8 +78,7 @@ class PlainScan {
   std::vector<std::vector<ops::ScoredItem>> best_;
 };
 
-// Each piece of the catalogue mixes the same normal factors by a random matrix of its own, and
-// the users mix others by the first piece's.
+// Synthetic items and users, and the searches of them.
 class SyntheticCatalogue {
  public:
   SyntheticCatalogue(const Device& device, const SearchShape& shape, int users)
@@ -93,24 +87,18 @@ class SyntheticCatalogue {
         items_(arena_, shape.items, shape.width),
         users_(arena_, users, shape.width),
         search_(ops::make_search(arena_, items_, users_, std::ranges::max(shape.tops))) {
+    const SyntheticVectors vectors(device, shape, users);
+    const int32_t piece = std::min(shape.items, SyntheticVectors::kPieceItems);
     Arena scratch(device);
-    const int64_t factors = shape.factors > 0 ? shape.factors : shape.width;
-    const int32_t piece = std::min(shape.items, kPieceItems);
-    const Tensor normal = scratch.zeros(device.activation_type(), {piece + users, factors});
-    const Tensor mixers =
-        scratch.zeros(normal.dtype(), {ceil_div(shape.items, piece) + factors, shape.width});
     const Tensor rows = scratch.zeros(DType::kF32, {piece, shape.width});
-    fill_normal(device, normal);
-    fill_normal(device, mixers);
-    const ops::Gemm gemm(scratch);
-    gemm({.a = normal.slice(0, piece, users), .b = mixers.rows(factors), .out = user_rows_});
+    vectors.write_users(user_rows_);
     plain_.emplace(download<float>(device, user_rows_.rows(shape.checked)), shape.width,
                    std::ranges::max(shape.tops));
 
     const std::shared_ptr<void> on_host = allocate_host(device, rows.bytes());
     for (int64_t first = 0; first < shape.items; first += piece) {
       const auto count = static_cast<int32_t>(std::min<int64_t>(piece, shape.items - first));
-      gemm({.a = normal.rows(piece), .b = mixers.slice(0, first / piece, factors), .out = rows});
+      vectors.write_piece(static_cast<int32_t>(first), rows);
       items_.write(static_cast<int32_t>(first), count, rows);
       if (shape.checked == 0) continue;
       const std::span values(static_cast<float*>(on_host.get()), size_t{1} * count * shape.width);
@@ -150,35 +138,9 @@ class SyntheticCatalogue {
   std::optional<PlainScan> plain_;
 };
 
-// `work` is told the number of its turn.
-double median_host_seconds(const std::function<void(int)>& work) {
-  work(0);
-  std::vector<double> times;
-  for (const Stopwatch all; times.size() < kTimedReplays && all.seconds() < kSecondsOfACase;) {
-    const Stopwatch one;
-    work(static_cast<int>(times.size()) + 1);
-    times.push_back(one.seconds());
-  }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
-}
-
-infer::Allowed random_set(int32_t items, double share) {
-  if (share == 1) return nullptr;
-  infer::ItemSet set(items);
-  const RandomKey key(1);
-  for (int32_t item = 0; item < items; ++item) {
-    if (key.uniform(item) < share) set.insert(item);
-  }
-  return std::make_shared<const infer::ItemSet>(std::move(set));
-}
-
 }  // namespace
 
 void time_search(const Device& device, const SearchShape& shape, bool json, std::ostream& out) {
-  if (shape.width % 8 != 0 || shape.factors % 8 != 0) {
-    throw InputError("{} and {} must be multiples of 8", option("width"), option("factors"));
-  }
   const Ceilings ceilings = measure_ceilings(device);
   const int users =
       std::max({std::ranges::max(shape.batches), shape.checked, shape.ranked, kTimedReplays});
@@ -204,8 +166,7 @@ void time_search(const Device& device, const SearchShape& shape, bool json, std:
   Table table{{"work", "index", "allowed", "batch", "ms", "floor ms", "users a second", "recall"}};
   const auto report = [&](int top, double share, int batch, double seconds,
                           std::optional<double> recall) {
-    const double values = 1.0 * shape.items * shape.width;
-    const double floor = ceilings.floor_seconds({.flops = values * batch, .bytes = values});
+    const double floor = ceilings.floor_seconds(search_work(shape, batch));
     records.push_back({{"device", device.description()},
                        {"items", shape.items},
                        {"width", shape.width},
@@ -251,6 +212,7 @@ void time_search(const Device& device, const SearchShape& shape, bool json, std:
     const Stopwatch linking;
     catalogue.graph().set_breadth(*(breadth = each));
     linking_seconds += linking.seconds();
+    if (std::getenv("X_PIN")) { omp_set_num_threads(2); if (system(fmt::format("taskset -apc {} {} >/dev/null", std::getenv("X_PIN"), getpid()).c_str())) return; }
     time_tops(1, nullptr);
   }
 

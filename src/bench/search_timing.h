@@ -24,8 +24,11 @@ struct SearchShape {
 };
 
 // A time runs on the host's clock, from the users' vectors in the device's memory to sorted results
-// in the host's. The floor is that of reading the int8 vectors once, or of multiplying them at
-// twice the device's rate for its floating type.
+// in the host's.
 void time_search(const Device& device, const SearchShape& shape, bool json, std::ostream& out);
+
+// The same from a cached history on, through a model of two layers that is held as a server holds
+// it. It takes no exclusions, checks, ranks or breadths from the shape.
+void time_requests(const Device& device, const SearchShape& shape, bool json, std::ostream& out);
 
 }  // namespace hastu::bench

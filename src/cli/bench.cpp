@@ -66,6 +66,7 @@ void add_bench_embedding(CLI::App& parent) {
 void add_bench_search(CLI::App& bench) {
   struct Options {
     bench::SearchShape shape;
+    bool served = false;
     bool json = false;
     DeviceOptions device;
   };
@@ -95,10 +96,13 @@ void add_bench_search(CLI::App& bench) {
   add("--hnsw", shape.breadths, "Breadths of the approximate search, to time too", 0, 1 << 14)
       ->type_name("N,...")
       ->delimiter(',');
+  command.add_flag("--served", options->served, "Time whole requests to a model, with its memory")
+      ->excludes("--excluded", "--checked", "--ranked", "--hnsw");
   command.add_flag("--json", options->json, "Print the results as JSON");
   options->device.add_to(command);
   command.callback([options] {
-    bench::time_search(options->device.open(), options->shape, options->json, std::cout);
+    const auto time = options->served ? bench::time_requests : bench::time_search;
+    time(options->device.open(), options->shape, options->json, std::cout);
   });
 }
 

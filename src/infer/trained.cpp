@@ -5,6 +5,14 @@
 
 namespace hastu::infer {
 
+model::Start start_for_answers(const model::ModelConfig& config, const Device& device) {
+  constexpr int32_t kLeastRoundedItems = 1 << 18;  // fewer cost little as a parameter
+  const model::Feature& item = config.schema.item();
+  const bool rounds = device.is_cuda() && !config.ranking && !item.is_dynamic() &&
+                      item.trained_values() >= kLeastRoundedItems;
+  return rounds ? model::Start::kRoundedZeros : model::Start::kZeros;
+}
+
 Catalogue::NewItems new_items_of(const model::ModelConfig& config) {
   const model::Feature& item = config.schema.item();
   if (item.is_dynamic()) return Catalogue::NewItems::kNothing;
@@ -22,7 +30,8 @@ Trained load_trained(store::StoredModel&& stored, const Device& device, data::In
   if (spares == Spares::kSome && !item.is_dynamic()) {
     item.grow_to(with_spare_rows(item.values, item.trained_values()));
   }
-  Trained loaded{.model = stored.load(device),
+  const model::Start start = start_for_answers(stored.config.model, device);
+  Trained loaded{.model = stored.load(device, nullptr, start),
                  .log = std::move(log),
                  .origin = stored.origin(),
                  .signals = stored.signals(),
@@ -39,8 +48,11 @@ std::unique_ptr<model::Model> with_item_rows(const model::Model& model, int32_t 
   }
   config.schema.features.front().grow_to(rows);
   const Device& device = model.device();
-  auto grown = std::make_unique<model::Model>(device, config, model::Use::kInference, nullptr,
-                                              model::Start::kZeros);
+  const model::RoundedItems* const rounded = model.rounded_items();
+  auto grown = std::make_unique<model::Model>(
+      device, config, model::Use::kInference, nullptr,
+      rounded != nullptr ? model::Start::kRoundedZeros : model::Start::kZeros);
+  if (rounded != nullptr) grown->rounded_items()->import(*rounded);
   const model::Parameters& parameters = grown->parameters();
   parameters.import_arrays(model.export_weights(), parameters.flat().master,
                            model::Growth::kAllowed);

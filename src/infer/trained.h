@@ -41,6 +41,9 @@ Catalogue::NewItems new_items_of(const model::ModelConfig& config);
 // Puts its rows over those of the model's table, in memory.
 void take_newer_items(store::StoredModel& stored, const NewerItems& newer);
 
+// A GPU holds a large table of items rounded.
+model::Start start_for_answers(const model::ModelConfig& config, const Device& device);
+
 // A server keeps rows for the items that will be posted.
 enum class Spares { kNone, kSome };
 

@@ -104,9 +104,8 @@ void StoredModel::admit_new_items() {
 }
 
 std::unique_ptr<model::Model> StoredModel::load(const Device& device,
-                                                const parallel::Mesh* mesh) const {
-  auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference, mesh,
-                                               model::Start::kZeros);
+                                                const parallel::Mesh* mesh, model::Start start) const {
+  auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference, mesh, start);
   const bool has_grown = config.model.schema.item().new_values > 0;
   loaded->import_weights(weights(), has_grown ? model::Growth::kAllowed : model::Growth::kRefused);
   loaded->import_tables(tables(model::Use::kInference));

@@ -31,8 +31,9 @@ class StoredModel {
   void take_newer_items(const data::AttributeTable& rows);  // over those of the model's table
   void admit_new_items();  // to the vocabulary: those that only the table has, given features
 
-  std::unique_ptr<model::Model> load(const Device& device,
-                                     const parallel::Mesh* mesh = nullptr) const;  // for inference
+  // For inference.
+  std::unique_ptr<model::Model> load(const Device& device, const parallel::Mesh* mesh = nullptr,
+                                     model::Start start = model::Start::kZeros) const;
 
   model::Arrays weights() const { return read_weights(model_file_); }
   model::Snapshots tables(model::Use use) const;

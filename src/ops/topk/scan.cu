@@ -49,6 +49,10 @@ __device__ __forceinline__ uint4 load_once(const void* from, bool wanted) {
   return values;
 }
 
+__device__ __forceinline__ void prefetch(const void* from) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
+
 __device__ __forceinline__ float max_or_nan(float a, float b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -118,13 +122,39 @@ struct Tile {
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
       const float bias =
-          (scan.with_priors ? terms[row].prior : 0) + Epilogue::kErrorSign * terms[row].error();
+          (scan.with_priors ? terms[row].prior : 0) + epilogue.error_sign() * terms[row].error();
       const bool is_live = (live >> row & 1) != 0;
       scales[row] = is_live ? terms[row].scale() : 0;
       offsets[row] = -kFloatOffset * scales[row];
       biases[row] = is_live ? bias : kRemovedScore;
       largest_error = fmaxf(largest_error, terms[row].error());
     }
+  }
+
+  // Of the tile in which this lane has these rows.
+  __device__ __forceinline__ static void prefetch_rows(const Scan& scan, int64_t first,
+                                                       uint32_t live) {
+    const int bytes = scan.items.coarse_bytes;
+    if (scan.experiment == 2) {
+#if __CUDA_ARCH__ >= 900
+      if (__all_sync(kWholeWarp, live != 0) && lane_index() == 0) {
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.coarse + first * bytes), "r"(kItems * bytes));
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.terms + first), "r"(kItems * 8));
+      }
+#endif
+      return;
+    }
+#pragma unroll
+    for (int pair = 0; pair < kRows / 2; ++pair) {
+      if ((live >> 2 * pair & 3) == 0) continue;
+#pragma unroll
+      for (int half = 0; half < 2 * kChunks; half += 4) {
+        const int byte = (half + quarter()) * kChunkBytes;
+        if (byte < 2 * bytes) prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte);
+        if (byte < 2 * bytes && scan.experiment == 3) prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte + 32);
+      }
+    }
+    if (live != 0 && quarter() < kRows / 2) prefetch(scan.items.terms + first + 2 * quarter());
   }
 
   // `users` are this lane's 16 bytes of a step's first chunk; the next chunk is a warp further.
@@ -164,7 +194,7 @@ struct WholeCatalogue {
     const int left = scan.items.rows - static_cast<int>(first);
     return left > 0 ? allowed_from(scan.allowed, first) & ((1U << min(left, rows)) - 1) : 0;
   }
-  static constexpr bool kSkipsDeadTiles = true;
+  static constexpr bool kIsInOrder = true;  // so tiles can be prefetched, and dead ones skipped
 
   __device__ static void start(const Scan&, int /*index*/, const Probe*, auto& /*shared*/) {}
   __device__ static bool is_full() { return false; }
@@ -172,13 +202,13 @@ struct WholeCatalogue {
   __device__ static void finish(const Scan&, const BlockProbes&, auto& /*shared*/) {}
 };
 
-// Stores the lower bounds of a sample's scores.
+// Stores a sample's coarse scores, or their lower bounds.
 struct Sampling : WholeCatalogue {
-  static constexpr float kErrorSign = -1;
-  static constexpr bool kSkipsDeadTiles = false;
+  static constexpr bool kIsInOrder = false;
 
   Sample sample;
 
+  __device__ float error_sign() const { return sample.has_lower_bounds ? -1 : 0; }
   __device__ uint32_t item_at(uint32_t slot) const { return sample.item_at(slot); }
   __device__ uint32_t live_rows(const Scan& scan, uint32_t first, int rows) const {
     uint32_t live = 0;
@@ -194,7 +224,8 @@ struct Sampling : WholeCatalogue {
   __device__ __forceinline__ void take(const Tile& tile, const float2 (&scores)[Tile::kRows],
                                        const BlockProbes& probes, int step, Shared&) const {
     const int index = probes.index_in(step);
-    const float2 errors = probes.pair_of(probes.errors, step);
+    const float2 errors =
+        sample.has_lower_bounds ? probes.pair_of(probes.errors, step) : float2{0, 0};
     float* const to = sample.scores + int64_t{probes.first + index} * sample.slots + tile.first;
     const auto store = [](float* at, float a, float b) {  // a NaN bounds nothing
       *reinterpret_cast<float2*>(at) = {fmaxf(a, kRemovedScore), fmaxf(b, kRemovedScore)};
@@ -212,7 +243,7 @@ struct Sampling : WholeCatalogue {
 // Queues the hits, whose upper bounds reach their bars. Between tiles, when the registers are free,
 // each lane takes one from the queue and scores it finely.
 struct Collecting : WholeCatalogue {
-  static constexpr float kErrorSign = 1;
+  __device__ static float error_sign() { return 1; }
   static constexpr int kQueueRoom = 3 * kWarpSize;
 
   struct Hits {
@@ -311,7 +342,7 @@ struct Collecting : WholeCatalogue {
 
 // Counts the coarse scores that are not below their bars, and those that are far enough above.
 struct Counting : WholeCatalogue {
-  static constexpr float kErrorSign = 0;
+  __device__ static float error_sign() { return 0; }
 
   struct Shared {
     int counts[kMostProbes][2];
@@ -378,7 +409,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     probes.scales[index] = terms.scale();
     probes.errors[index] = terms.error();
     probes.bars[index] =
-        probe != nullptr ? probe->bar.score() - Epilogue::kErrorSign * terms.error() : INFINITY;
+        probe != nullptr ? probe->bar.score() - epilogue.error_sign() * terms.error() : INFINITY;
     epilogue.start(scan, index, probe, shared);
   }
 #pragma unroll 4
@@ -406,10 +437,12 @@ __global__ void __launch_bounds__(kThreads, 1)
     tile.first = first_slot(index);
     tile.live = next_live;
     next_live = epilogue.live_rows(scan, first_slot(min(index + stride, tiles - 1)), tile.kRows);
-    if (Epilogue::kSkipsDeadTiles && __all_sync(kWholeWarp, tile.live == 0)) continue;
+    if (Epilogue::kIsInOrder && __all_sync(kWholeWarp, tile.live == 0)) continue;
     // An epilogue that is full gets the registers, and the tile is loaded again.
     for (int step = 0; step < steps;) {
       tile.load(scan, epilogue);
+      if (Epilogue::kIsInOrder && step == 0 && index + stride < tiles && scan.experiment != 0)
+        tile.prefetch_rows(scan, first_slot(index + stride), next_live);
       do {
         float2 scores[tile.kRows];
         tile.score(users + step * chunks * kWarpSize + lane_index(), chunks,

@@ -50,6 +50,7 @@ struct Scan {
   const uint32_t* allowed;           // what all the probes allow, if they agree; or null
   Probe* probes;
   int probe_count;
+  int experiment;
 };
 
 // One pair of items from each run of `stride` pairs, at a place that looks random.
@@ -57,6 +58,7 @@ struct Sample {
   int32_t stride;
   int32_t slots;  // a multiple of UnitVectors::kTileRows, so the last ones are past the catalogue
   float* scores;  // [probes, slots]
+  bool has_lower_bounds;  // as a bar needs that must not be too high; or else the coarse scores
 
   HASTU_HOST_DEVICE uint32_t item_at(uint32_t slot) const {
     const uint32_t run = slot / 2;
@@ -80,7 +82,6 @@ inline constexpr int kMostSorted = 4096;
 
 void hash_exclusions(const Device& device, const Restrictions* restrictions, int users);
 
-// Stores the lower bounds of the sample's scores.
 void score_sample(const Device& device, const Scan& scan, const Sample& sample);
 
 // Raises each bar to the `sample_rank`-th best of those that its restrictions leave.

@@ -67,6 +67,11 @@ class Pinned {
   std::byte* mirror_ = nullptr;
 };
 
+// Otherwise `top` items of the sample reach its bar for certain.
+bool is_guessed(const Probe& probe) {
+  return probe.sample_rank < probe.top;
+}
+
 class GpuSearch : public Search {
  public:
   GpuSearch(Arena& arena, const UnitVectors& items, const UnitVectors& users, int most_top)
@@ -87,6 +92,7 @@ class GpuSearch : public Search {
   }
 
   std::vector<Found> find(std::span<const Ask> asks, bool with_priors) override {
+    scan_.experiment = std::getenv("X_PRE") ? atoi(std::getenv("X_PRE")) : 1;
     std::vector<Probe> probes;
     int top = 1;
     for (int32_t user = 0; user < std::ssize(asks); ++user) {
@@ -129,7 +135,7 @@ class GpuSearch : public Search {
         if (probe.reaching > lists.room) {
           probes.push_back({items.back(), probe.user, probe.top, probe.top});
         } else if (probe.reaching < probe.top && probe.bar.order > no_bar.order &&
-                   probe.sample_rank < probe.top) {
+                   is_guessed(probe)) {
           probes.push_back({no_bar, probe.user, probe.top, probe.top});
         }
       }
@@ -227,6 +233,7 @@ class GpuSearch : public Search {
     inputs_.upload(std::max(std::exchange(staged_bytes_, 0), probes.size_bytes()));
     hash_exclusions(device_, scan_.restrictions, std::exchange(hashed_users_, 0));
     scan_.probe_count = static_cast<int>(probes.size());
+    sample_.has_lower_bounds = !std::ranges::all_of(probes, is_guessed) || std::getenv("X_LOWER");
     scan_.allowed = probes.empty() ? nullptr : asks[probes[0].user].allowed;
     for (const Probe& probe : probes) {
       if (asks[probe.user].allowed != scan_.allowed) scan_.allowed = nullptr;

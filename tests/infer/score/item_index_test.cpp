@@ -265,10 +265,7 @@ TEST_P(ItemRanks, RoundedItemsAnswerAsTheirParameterDoes) {
   NamedArrays weights = lively_weights(config);
   Model rounded(device(), config, Use::kInference, nullptr, Start::kRoundedZeros);
   rounded.import_weights(streamed(weights));
-  auto copy =
-      std::make_unique<Model>(device(), config, Use::kInference, nullptr, Start::kRoundedZeros);
-  copy->parameters().import_arrays(rounded.export_weights(), copy->parameters().flat().master);
-  copy->rounded_items()->import(*rounded.rounded_items());
+  std::unique_ptr<Model> copy = with_item_rows(rounded, 300);
   EXPECT_EQ(copy->parameter_count(),
             model_with(config, weights)->parameter_count() - int64_t{45} * config.width);
 
