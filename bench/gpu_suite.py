@@ -32,6 +32,15 @@ LONG_SEQUENCES = (
 )
 MOVIELENS_CONFIGS = ("ml-1m", "ml-1m-large", "ml-1m-best", "ml-1m-ranking")
 WIDE_HEADS = "full_1k_d256,full_4k_d256,skewed_8k_d256"
+STEP = "bench train configs/ml-1m.gin --set NetworkArgs.kv_channels=64"
+FULL_STEP = (
+    f"{STEP} --set NetworkArgs.hidden_size=256 --set NetworkArgs.num_attention_heads=4 "
+    "--set RetrievalArgs.loss=full_softmax"
+)
+SAMPLED_STEP = (
+    f"{STEP} --set NetworkArgs.hidden_size=128 --set NetworkArgs.num_attention_heads=2 "
+    "--set RetrievalArgs.negatives_from=mixed --set RetrievalArgs.num_negatives=4096 --steps 100"
+)
 COMMANDS = {
     "train/fixed": "bench train fixed",
     "train/zipf": "bench train zipf --steps 20",
@@ -41,6 +50,16 @@ COMMANDS = {
     "attention/e4m3": "bench attention --dtype e4m3",
     "attention/sm80": "bench attention --kernel sm80",
     "loss/full": "bench loss --rows 4736 --items 10000,100000,1000000",
+    "catalogue/full-100k": f"{FULL_STEP} --catalogue 100000",
+    "catalogue/full-1m": f"{FULL_STEP} --catalogue 1000000",
+    "catalogue/sampled-10k": f"{SAMPLED_STEP} --catalogue 10000",
+    "catalogue/sampled-1m": f"{SAMPLED_STEP} --catalogue 1000000",
+    "catalogue/sampled-10m": f"{SAMPLED_STEP} --catalogue 10000000",
+    "search/1m": "bench search --items 1000000 --top 100,4096 --allowed 1,0.01 --ranked 4096",
+    "search/10m": "bench search --items 10000000",
+    "search/100m": "bench search --items 100000000 --checked 0",
+    "search/served-1m": "bench search --served --items 1000000 --top 10 --allowed 1,0.01",
+    "search/served-100m": "bench search --served --items 100000000",
     "embedding/sgd": "bench embedding",
     "embedding/adam": "bench embedding --optimizer adam",
     "embedding/evicting": "bench embedding --ids 1000000000",

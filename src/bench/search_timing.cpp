@@ -1,14 +1,12 @@
 #include "bench/search_timing.h"
 
 #include <fmt/format.h>
-#include <omp.h>  // X_
-#include <unistd.h>  // X_
 
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iostream>
 #include <optional>
-#include <ostream>
 
 #include "bench/synthetic_catalogue.h"
 #include "core/host_memory.h"
@@ -210,9 +208,12 @@ void time_search(const Device& device, const SearchShape& shape, bool json, std:
   }
   for (const int each : shape.breadths) {
     const Stopwatch linking;
-    catalogue.graph().set_breadth(*(breadth = each));
-    linking_seconds += linking.seconds();
-    if (std::getenv("X_PIN")) { omp_set_num_threads(2); if (system(fmt::format("taskset -apc {} {} >/dev/null", std::getenv("X_PIN"), getpid()).c_str())) return; }
+    catalogue.graph().set_breadth(each);
+    if (!breadth) {
+      linking_seconds = linking.seconds();
+      std::cerr << fmt::format("linking the graph took {:.1f} s\n", linking_seconds);
+    }
+    breadth = each;
     time_tops(1, nullptr);
   }
 
@@ -223,7 +224,6 @@ void time_search(const Device& device, const SearchShape& shape, bool json, std:
   out << fmt::format("{}: {} synthetic items of width {}, in {}\n\n", device.description(),
                      shape.items, shape.width, byte_size(static_cast<double>(catalogue.bytes())))
       << aligned(table, "", Align::kRight);
-  if (breadth) out << fmt::format("\nLinking the graph took {:.1f} s.\n", linking_seconds);
 }
 
 }  // namespace hastu::bench

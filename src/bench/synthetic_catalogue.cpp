@@ -5,7 +5,6 @@
 
 #include "core/error.h"
 #include "core/portable.h"
-#include "core/random.h"
 #include "core/stopwatch.h"
 #include "gpu/normal_fill.h"
 #include "gpu/timing.h"
@@ -25,20 +24,28 @@ SyntheticVectors::SyntheticVectors(const Device& device, const SearchShape& shap
   const int64_t factors = shape.factors > 0 ? shape.factors : shape.width;
   factors_ = arena_.zeros(device.activation_type(),
                           {users + std::min(shape.items, kPieceItems), factors});
-  mixers_ =
-      arena_.zeros(factors_.dtype(), {ceil_div(shape.items, kPieceItems) + factors, shape.width});
+  mixer_ = arena_.zeros(factors_.dtype(), {factors, shape.width});
   fill_normal(device, factors_);
-  fill_normal(device, mixers_);
 }
 
 void SyntheticVectors::write_users(const Tensor& rows) const {
-  gemm_({.a = factors_.rows(users_), .b = mixers_.rows(factors_.size(1)), .out = rows});
+  write_mixed(factors_.rows(users_), RandomKey(4), rows);
 }
 
 void SyntheticVectors::write_piece(int32_t first_item, const Tensor& rows) const {
-  gemm_({.a = factors_.slice(0, users_, rows.size(0)),
-         .b = mixers_.slice(0, first_item / kPieceItems, factors_.size(1)),
-         .out = rows});
+  write_mixed(factors_.slice(0, users_, rows.size(0)), RandomKey(4).child(first_item), rows);
+}
+
+// A factor's sign goes into its row of the matrix.
+void SyntheticVectors::write_mixed(const Tensor& factors, RandomKey signs,
+                                   const Tensor& rows) const {
+  std::vector<float> mixer(mixer_.elements());
+  for (int64_t index = 0; index < std::ssize(mixer); ++index) {
+    const float value = RandomKey(3).uniform(index) - 0.5F;
+    mixer[index] = signs.bits(index / mixer_.size(1)) % 2 == 0 ? value : -value;
+  }
+  upload_floats(arena_.device(), mixer, mixer_);
+  gemm_({.a = factors, .b = mixer_, .out = rows});
 }
 
 infer::Allowed random_set(int32_t items, double share) {

@@ -6,13 +6,14 @@
 
 #include "bench/ceilings.h"
 #include "bench/search_timing.h"
+#include "core/random.h"
 #include "infer/score/item_set.h"
 #include "ops/gemm/gemm.h"
 
 namespace hastu::bench {
 
-// Each piece of the catalogue mixes the same normal factors by a random matrix of its own, and the
-// users mix others by the first piece's. Rows are F32, and these only queue their work.
+// Users and items all have one distribution: normal factors, mixed by one random matrix. The pieces
+// of the catalogue share their factors, each with signs of its own. Rows are F32.
 class SyntheticVectors {
  public:
   static constexpr int32_t kPieceItems = 1 << 18;
@@ -24,10 +25,12 @@ class SyntheticVectors {
   void write_piece(int32_t first_item, const Tensor& rows) const;
 
  private:
+  void write_mixed(const Tensor& factors, RandomKey signs, const Tensor& rows) const;
+
   Arena arena_;
   ops::Gemm gemm_;
   int users_;
-  Tensor factors_, mixers_;
+  Tensor factors_, mixer_;
 };
 
 // Null for a share of 1.
