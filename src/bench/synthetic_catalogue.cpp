@@ -22,8 +22,8 @@ SyntheticVectors::SyntheticVectors(const Device& device, const SearchShape& shap
     throw InputError("{} and {} must be multiples of 8", option("width"), option("factors"));
   }
   const int64_t factors = shape.factors > 0 ? shape.factors : shape.width;
-  factors_ = arena_.zeros(device.activation_type(),
-                          {users + std::min(shape.items, kPieceItems), factors});
+  factors_ =
+      arena_.zeros(device.activation_type(), {users + std::min(shape.items, kPieceItems), factors});
   mixer_ = arena_.zeros(factors_.dtype(), {factors, shape.width});
   fill_normal(device, factors_);
 }

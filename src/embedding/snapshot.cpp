@@ -99,9 +99,7 @@ void add_tensors(const Snapshot& snapshot, const std::string& prefix, NamedTenso
   const int64_t keys = std::ssize(snapshot.keys);
   const auto add_list = [&](const std::string& name, auto member) {
     const auto& list = snapshot.*member;
-    const int64_t length = std::ssize(list);
-    const bool matrix = length > 0 && (name == "rows" || name.ends_with("moments"));
-    tensors[prefix + name] = view(list.data(), matrix ? Shape{keys, length / keys} : Shape{length});
+    tensors[prefix + name] = view(list.data(), stored_shape(name, keys, std::ssize(list)));
   };
   tensors[prefix + "version"] = view(&kSnapshotVersion, {1});
   for_each_key_list(add_list);

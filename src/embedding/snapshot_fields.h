@@ -1,9 +1,17 @@
 // The one list of a snapshot's fields, with the names that they are stored under.
 #pragma once
 
+#include <string_view>
+
 #include "embedding/snapshot.h"
 
 namespace hastu::embedding {
+
+// Of a list of `length` values, in a snapshot of so many keys.
+inline Shape stored_shape(std::string_view name, int64_t keys, int64_t length) {
+  const bool matrix = length > 0 && (name == "rows" || name.ends_with("moments"));
+  return matrix ? Shape{keys, length / keys} : Shape{length};
+}
 
 // These call visit(name, pointer to member).
 

@@ -255,10 +255,7 @@ void Model::import_weights(const Arrays& weights, Growth growth) {
 
 Snapshots Model::export_tables() const {
   Snapshots snapshots;
-  for (const auto& [name, table] : tables_) {
-    embedding::Snapshot& snapshot = snapshots[name] = table->export_snapshot();
-    if (mesh_ != nullptr) snapshot = parallel::gather_shards(mesh_->world, std::move(snapshot));
-  }
+  for (const auto& [name, table] : tables_) snapshots[name] = table->export_snapshot();
   return snapshots;
 }
 

@@ -68,6 +68,41 @@ Indices ascending(const std::vector<int64_t>& keys) {
   return indices;
 }
 
+// A merge of the ranks' lists by their keys. A round ends at the lowest key that any rank reaches
+// with its share of a piece.
+template <class T>
+void stream_merged(HostCommunicator& world, const std::vector<int64_t>& keys,
+                   const std::vector<T>& list, int64_t width, int64_t piece_values,
+                   const ByteSink& sink) {
+  const int64_t share = std::max<int64_t>(piece_values / width / world.size(), 1);
+  for (auto first = keys.begin();;) {
+    std::vector<int64_t> reached;
+    if (first != keys.end()) reached.push_back(first[std::min(share, keys.end() - first) - 1]);
+    reached = world.all_gather(reached);
+    if (reached.empty()) return;
+    const auto end = std::upper_bound(first, keys.end(), std::ranges::min(reached));
+    const auto values_at = [&](auto key) { return list.begin() + (key - keys.begin()) * width; };
+    const Indices order = ascending(world.gather(std::vector(first, end)));
+    const std::vector<T> piece =
+        pick(world.gather(std::vector(values_at(first), values_at(end))), order.size(), order);
+    sink(std::as_bytes(std::span(piece)));
+    first = end;
+  }
+}
+
+template <class T>
+StreamedTensor merged_list(HostCommunicator& world, const std::string& name,
+                           const std::vector<int64_t>& keys, const std::vector<T>& list,
+                           int64_t piece_values) {
+  const int64_t all_keys = world.all_reduce_sum(std::ssize(keys));
+  const int64_t length = world.all_reduce_sum(std::ssize(list));
+  const DType type = std::is_same_v<T, float> ? DType::kF32 : DType::kI64;
+  return {{name, type, embedding::stored_shape(name, all_keys, length)},
+          [=, &world, &keys, &list](const ByteSink& sink) {
+            if (length > 0) stream_merged(world, keys, list, length / all_keys, piece_values, sink);
+          }};
+}
+
 }  // namespace
 
 embedding::TableConfig shard_config(const embedding::TableConfig& whole, bool holds_every_key,
@@ -117,19 +152,23 @@ Snapshot shard_of(const Snapshot& whole, const embedding::TableConfig& shard, in
   return own;
 }
 
-Snapshot gather_shards(HostCommunicator& world, Snapshot own) {
-  const Indices keys = ascending(world.gather(own.keys));
-  const Indices counters = ascending(world.gather(own.counter_keys));
-  const auto in_order = [&](const Indices& order) {
-    return [&](const char*, auto list) {
-      own.*list = pick(world.gather(own.*list), order.size(), order);
+std::vector<StreamedTensor> gathered_tensors(HostCommunicator& world, const Snapshot& own,
+                                             int64_t piece_values) {
+  std::vector<StreamedTensor> tensors;
+  const auto merged_by = [&](const std::vector<int64_t>& keys) {
+    return [&](const char* name, auto list) {
+      tensors.push_back(merged_list(world, name, keys, own.*list, piece_values));
     };
   };
-  embedding::for_each_key_list(in_order(keys));
-  embedding::for_each_counter_list(in_order(counters));
-  for (int64_t* total : {&own.inserted, &own.evicted, &own.overflowed})
-    *total = world.all_reduce_sum(*total);
-  return own;
+  embedding::for_each_key_list(merged_by(own.keys));
+  embedding::for_each_counter_list(merged_by(own.counter_keys));
+  embedding::for_each_total([&](const char* name, auto total) {
+    if (total == &Snapshot::batches || total == &Snapshot::steps) return;  // the ranks agree
+    const int64_t sum = world.all_reduce_sum(own.*total);
+    tensors.push_back({{name, DType::kI64, {1}},
+                       [sum](const ByteSink& sink) { sink(std::as_bytes(std::span(&sum, 1))); }});
+  });
+  return tensors;
 }
 
 embedding::Counts total_counts(HostCommunicator& world, const embedding::Counts& own) {

@@ -1,10 +1,14 @@
 #include "store/checkpoint.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "core/error.h"
 #include "core/json.h"
+#include "embedding/snapshot_fields.h"
+#include "parallel/mesh.h"
+#include "parallel/routes.h"
 #include "store/attributes.h"
 #include "store/events.h"
 #include "store/signals.h"
@@ -116,25 +120,70 @@ Metadata add_model(FileWriter& file, const ModelContents& model) {
   return metadata;
 }
 
-embedding::Snapshot read_table(const StoredFile& file, const std::string& prefix, model::Use use) {
-  const NamedTensors tensors = file.unchecked(prefix);
-  try {
-    if (use == model::Use::kInference) {
-      if (file.read<int64_t>(prefix + "version") != std::vector{embedding::kSnapshotVersion}) {
-        throw InputError("its tables are stored in a version that this hastu does not read");
-      }
-      embedding::Snapshot table{.keys = file.read<int64_t>(prefix + "keys"),
-                                .rows = file.read<float>(prefix + "rows")};
-      embedding::validate(table);
-      return table;
+std::vector<std::string> read_table_names(const StoredFile& file) {
+  const bool is_early = file.version() == 1 && file.metadata("format") == kCheckpointFormat.name;
+  return is_early ? std::vector<std::string>() : file.read_strings("table_names");
+}
+
+// For each key of a stored list, whether this rank owns it.
+std::vector<bool> owned_keys(const StoredFile& file, const std::string& name,
+                             const parallel::Mesh* mesh) {
+  std::vector<bool> is_owned(file.size_of(name), true);
+  if (mesh == nullptr) return is_owned;
+  auto next = is_owned.begin();
+  file.stream<int64_t>(name, 0, std::ssize(is_owned), [&](std::span<const int64_t> keys) {
+    for (const int64_t key : keys) {
+      *next++ = parallel::owner_of(key, mesh->world.size()) == mesh->world.rank();
     }
-    for (const auto& [name, tensor] : tensors) file.check(tensor);
-    embedding::Snapshot table = embedding::read_snapshot(tensors, "");
-    for (const auto& [name, tensor] : tensors) file.release(tensor);
-    return table;
-  } catch (const InputError& error) {
-    throw InputError("cannot read {}* of {}: {}", prefix, file.path().string(), error.message());
+  });
+  return is_owned;
+}
+
+// Of a list that has as many values for each key, or none.
+template <class T>
+void read_owned(const StoredFile& file, const std::string& name, const std::vector<bool>& is_owned,
+                std::vector<T>& list) {
+  const int64_t size = file.size_of(name), keys = std::ssize(is_owned);
+  if (size == 0) return;
+  if (keys == 0 || size % keys != 0) file.damaged(name + " does not fit its keys");
+  const int64_t width = size / keys;
+  list.reserve(std::count(is_owned.begin(), is_owned.end(), true) * width);
+  int64_t done = 0;
+  file.stream<T>(name, 0, size, [&](std::span<const T> piece) {
+    while (!piece.empty()) {
+      const auto run = piece.first(std::min(std::ssize(piece), width - done % width));
+      if (is_owned[done / width]) list.insert(list.end(), run.begin(), run.end());
+      done += std::ssize(run);
+      piece = piece.subspan(run.size());
+    }
+  });
+}
+
+embedding::Snapshot read_table(const StoredFile& file, const std::string& prefix, model::Use use,
+                               const parallel::Mesh* mesh) try {
+  if (file.read<int64_t>(prefix + "version") != std::vector{embedding::kSnapshotVersion}) {
+    throw InputError("its tables are stored in a version that this hastu does not read");
   }
+  embedding::Snapshot table;
+  std::vector<bool> is_owned = owned_keys(file, prefix + "keys", mesh);
+  const auto read = [&](const char* name, auto list) {
+    read_owned(file, prefix + name, is_owned, table.*list);
+  };
+  if (use == model::Use::kInference) {
+    read("keys", &embedding::Snapshot::keys);
+    read("rows", &embedding::Snapshot::rows);
+  } else {
+    embedding::for_each_key_list(read);
+    is_owned = owned_keys(file, prefix + "counter_keys", mesh);
+    embedding::for_each_counter_list(read);
+    embedding::for_each_total([&](const char* name, auto total) {
+      table.*total = read_amount<int64_t>(file, prefix + name);
+    });
+  }
+  embedding::validate(table);
+  return table;
+} catch (const InputError& error) {
+  throw InputError("cannot read {}* of {}: {}", prefix, file.path().string(), error.message());
 }
 
 }  // namespace
@@ -144,6 +193,12 @@ void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkp
                      const std::stop_token& stop) {
   FileWriter file;
   Metadata metadata = add_model(file, checkpoint.model);
+  for (const auto& [name, tensors] : checkpoint.gathered_tables) {
+    for (StreamedTensor tensor : tensors) {
+      tensor.spec.name = table_prefix(name) + tensor.spec.name;
+      file.add(tensor);
+    }
+  }
   metadata["log_fingerprint"] = log_fingerprint;
   file.add_strings("user_ids", checkpoint.user_ids);
   if (!checkpoint.learnt_events.empty()) file.add_list(kLearntEvents, checkpoint.learnt_events);
@@ -192,12 +247,20 @@ model::Arrays read_weights(const SharedFile& file) {
   return weights;
 }
 
-model::Snapshots read_tables(const StoredFile& file, model::Use use) {
+model::Snapshots read_tables(const StoredFile& file, model::Use use, const parallel::Mesh* mesh) {
   model::Snapshots tables;
-  for (const std::string& name : file.read_strings("table_names")) {
-    tables[name] = read_table(file, table_prefix(name), use);
+  for (const std::string& name : read_table_names(file)) {
+    tables[name] = read_table(file, table_prefix(name), use, mesh);
   }
   return tables;
+}
+
+std::map<std::string, int64_t> count_table_keys(const StoredFile& file) {
+  std::map<std::string, int64_t> counts;
+  for (const std::string& name : read_table_names(file)) {
+    counts[name] = file.size_of(table_prefix(name) + "keys");
+  }
+  return counts;
 }
 
 OptimizerState read_optimizer(const SharedFile& checkpoint) {

@@ -34,6 +34,10 @@ struct Checkpoint {
   OptimizerState optimizer;
   const data::IdMap& user_ids;
   std::span<const int64_t> learnt_events;  // see train::Run
+
+  // On a mesh, `model` has this rank's shards of the dynamic tables, and these take the place of
+  // their tensors. See parallel::gathered_tensors().
+  std::map<std::string, std::vector<StreamedTensor>> gathered_tables;
 };
 
 // `log_fingerprint` is that of the run's events.
@@ -49,8 +53,9 @@ using SharedFile = std::shared_ptr<const StoredFile>;
 std::string read_trainer_state(const StoredFile& file);
 model::Vocabulary read_vocabulary(const StoredFile& file);  // not of checkpoints before version 3
 model::Arrays read_weights(const SharedFile& file);
-// For inference, only keys and rows. Not of version 1.
-model::Snapshots read_tables(const StoredFile& file, model::Use use);
+// For inference, only keys and rows; with a mesh, only the keys that this rank owns.
+model::Snapshots read_tables(const StoredFile& file, model::Use use, const parallel::Mesh* mesh);
+std::map<std::string, int64_t> count_table_keys(const StoredFile& file);
 OptimizerState read_optimizer(const SharedFile& checkpoint);
 std::vector<int64_t> read_learnt_events(const StoredFile& checkpoint,
                                         const data::Interactions& log);

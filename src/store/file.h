@@ -16,6 +16,7 @@
 #include <algorithm>
 #include "core/readers.h"
 #include "core/safetensors.h"
+#include "core/streamed_tensor.h"
 #include "data/log/id_map.h"
 #include "model/parameters.h"
 
@@ -46,6 +47,7 @@ class FileWriter {
  public:
   void add(const std::string& name, const Tensor& dense);
   void add(const std::string& name, const model::Array& array);
+  void add(const StreamedTensor& tensor) { entries_[tensor.spec.name] = tensor; }
 
   template <class Values>
   void add_list(const std::string& name, const Values& values) {
@@ -79,19 +81,12 @@ class FileWriter {
                     const Readers& readers = {}, const std::stop_token& stop = {}) const;
 
  private:
-  using ByteSink = std::function<void(std::span<const std::byte>)>;
-
-  struct Entry {
-    TensorSpec spec;
-    std::function<void(const ByteSink&)> stream;
-  };
-
   struct Packed {
     std::string text;
     std::vector<int64_t> offsets{0};
   };
 
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, StreamedTensor> entries_;
   std::deque<Packed> packed_;  // which moves no element as it grows
   std::vector<std::shared_ptr<const void>> kept_;
 };

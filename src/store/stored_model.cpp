@@ -103,18 +103,14 @@ void StoredModel::admit_new_items() {
   item.grow_to(vocabulary.items().size());
 }
 
-std::unique_ptr<model::Model> StoredModel::load(const Device& device,
-                                                const parallel::Mesh* mesh, model::Start start) const {
-  auto loaded = std::make_unique<model::Model>(device, config.model, model::Use::kInference, mesh, start);
+std::unique_ptr<model::Model> StoredModel::load(const Device& device, const parallel::Mesh* mesh,
+                                                model::Start start) const {
+  auto loaded =
+      std::make_unique<model::Model>(device, config.model, model::Use::kInference, mesh, start);
   const bool has_grown = config.model.schema.item().new_values > 0;
   loaded->import_weights(weights(), has_grown ? model::Growth::kAllowed : model::Growth::kRefused);
-  loaded->import_tables(tables(model::Use::kInference));
+  loaded->import_tables(tables(model::Use::kInference, mesh));
   return loaded;
-}
-
-model::Snapshots StoredModel::tables(model::Use use) const {
-  if (!is_exported_ && model_file_->version() == 1) return {};
-  return read_tables(*model_file_, use);
 }
 
 signals::Signals StoredModel::signals() const {

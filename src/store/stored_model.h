@@ -35,8 +35,11 @@ class StoredModel {
   std::unique_ptr<model::Model> load(const Device& device, const parallel::Mesh* mesh = nullptr,
                                      model::Start start = model::Start::kZeros) const;
 
+  const SharedFile& file() const { return model_file_; }
   model::Arrays weights() const { return read_weights(model_file_); }
-  model::Snapshots tables(model::Use use) const;
+  model::Snapshots tables(model::Use use, const parallel::Mesh* mesh = nullptr) const {
+    return read_tables(*model_file_, use, mesh);
+  }
   signals::Signals signals() const;
   std::vector<signals::Combiner> combiners() const;  // of those
   std::optional<OptimizerState> optimizer() const;   // none in an export

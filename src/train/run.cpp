@@ -80,11 +80,16 @@ Run run_of(const Config& config, data::Interactions log, store::TrainerState sta
   return run;
 }
 
-Inheritance inheritance_from(const store::StoredModel& stored, model::Growth growth) {
-  return {stored.weights(), stored.tables(model::Use::kTraining), stored.optimizer(), growth};
-}
-
 }  // namespace
+
+Inheritance inheritance_from(const store::StoredModel& stored, model::Growth growth,
+                             model::Use use) {
+  const auto tables = [file = stored.file(), use](const parallel::Mesh* mesh) {
+    return store::read_tables(*file, use, mesh);
+  };
+  return {stored.weights(), tables,
+          use == model::Use::kTraining ? stored.optimizer() : std::nullopt, growth};
+}
 
 Run new_run(const Config& config, data::Interactions log, const data::ReadOptions& read_options,
             const Tables& tables) {
@@ -100,8 +105,7 @@ Run continued_run(const store::StoredModel& earlier, const Config& config, data:
   model::reindex(earlier.vocabulary, model::NewIds::kAdded, log);
   Inheritance inheritance = inheritance_from(earlier, model::Growth::kAllowed);
   store::TrainerState state{.read_options = read_options, .inherits_catalogue = true};
-  for (const auto& [name, table] : inheritance.tables)
-    state.carried_keys[name] = std::ssize(table.keys);
+  state.carried_keys = store::count_table_keys(*earlier.file());
   MergedLog merged = carry_over(earlier, std::move(log));
   Run run = run_of(config, std::move(merged.log), std::move(state), tables, &earlier.vocabulary);
   run.earlier = earlier;
@@ -117,8 +121,7 @@ Run extended_run(const store::StoredModel& earlier, data::Interactions log, cons
           .log = std::move(log),
           .state = earlier.state,
           .inheritance = inheritance_from(earlier, model::Growth::kAllowed)};
-  for (const auto& [name, table] : run.inheritance->tables)
-    run.state.carried_keys[name] = std::ssize(table.keys);
+  run.state.carried_keys = store::count_table_keys(*earlier.file());
   attach_tables(tables, &earlier.vocabulary, run.vocabulary);
   run.config = config::fit(earlier.config, run.vocabulary, run.state.carried_keys);
   if (run.config.model.baskets) data::order_baskets(run.log);

@@ -1,6 +1,7 @@
 // A run in memory: its settings, its log, and how far training has come.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,10 +15,14 @@ namespace hastu::train {
 // The weights that training goes on from.
 struct Inheritance {
   model::Arrays weights;
-  model::Snapshots tables;
-  std::optional<store::OptimizerState> optimizer;  // an export has none
+  std::function<model::Snapshots(const parallel::Mesh*)> tables;  // reads this rank's shards
+  std::optional<store::OptimizerState> optimizer;                 // an export has none
   model::Growth growth = model::Growth::kRefused;
 };
+
+// For inference it has the weights alone, and no state of any optimiser.
+Inheritance inheritance_from(const store::StoredModel& stored, model::Growth growth,
+                             model::Use use = model::Use::kTraining);
 
 struct Run {
   config::Config config;  // fitted to the vocabulary

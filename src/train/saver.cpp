@@ -2,31 +2,43 @@
 
 #include <array>
 #include <chrono>
+#include <utility>
+#include <vector>
 
 #include "parallel/mesh.h"
+#include "parallel/shards.h"
 #include "store/state_json.h"
 
 namespace hastu::train {
 namespace {
 
-constexpr int kNoMoreArrays = -1;
-
 // All ranks have to stream a sharded table together, and only the first one writes. So it announces
-// each array as it comes to it.
-void announce_streams(std::span<model::Array* const> arrays, parallel::HostCommunicator& world) {
-  for (int index = 0; index < std::ssize(arrays); ++index) {
-    arrays[index]->stream = [&world, index, stream = arrays[index]->stream](const auto& sink) {
+// each stream as it comes to it, and the others follow.
+class SharedStreams {
+ public:
+  explicit SharedStreams(parallel::HostCommunicator& world) : world_(world) {}
+
+  template <class Stream>
+  void add(Stream& stream) {
+    const auto index = static_cast<int>(silent_.size());
+    silent_.emplace_back([stream] { stream([](auto /*piece*/) {}); });
+    stream = [&world = world_, index, stream](const auto& sink) {
       world.broadcast(index);
       stream(sink);
     };
   }
-}
 
-void follow_streams(std::span<model::Array* const> arrays, parallel::HostCommunicator& world) {
-  for (int index = 0; (index = world.broadcast(index)) != kNoMoreArrays;) {
-    arrays[index]->stream([](std::span<const float>) {});
+  void follow() const {
+    for (int index = 0; (index = world_.broadcast(index)) != kNoMore;) silent_[index]();
   }
-}
+  void end() const { world_.broadcast(kNoMore); }
+
+ private:
+  static constexpr int kNoMore = -1;
+
+  parallel::HostCommunicator& world_;
+  std::vector<std::function<void()>> silent_;
+};
 
 }  // namespace
 
@@ -93,21 +105,32 @@ void Saver::launch(Order order, bool copies) {
                  });
 }
 
+bool Saver::is_sharded() const {
+  return model_.item_shard().count > 1 ||
+         (model_.mesh() != nullptr && model_.config().schema.has(model::Storage::kDynamic));
+}
+
 // On this thread, since it takes collectives.
 void Saver::save_together(store::Checkpoint checkpoint, const store::Reports& reports) {
   parallel::HostCommunicator& world = model_.mesh()->world;
-  const std::string& table = model_.parameters().specs().back().name;
-  const std::array arrays{&checkpoint.model.weights.at(table),
-                          &checkpoint.optimizer.first_moments.at(table),
-                          &checkpoint.optimizer.second_moments.at(table)};
+  SharedStreams streams(world);
+  if (model_.item_shard().count > 1) {
+    const std::string& table = model_.parameters().specs().back().name;
+    streams.add(checkpoint.model.weights.at(table).stream);
+    streams.add(checkpoint.optimizer.first_moments.at(table).stream);
+    streams.add(checkpoint.optimizer.second_moments.at(table).stream);
+  }
+  for (const auto& [name, own] : checkpoint.model.tables) {
+    auto& tensors = checkpoint.gathered_tables[name] = parallel::gathered_tensors(world, own);
+    for (StreamedTensor& tensor : tensors) streams.add(tensor.stream);
+  }
   if (world.rank() > 0) {
-    follow_streams(arrays, world);
+    streams.follow();
   } else {
-    announce_streams(arrays, world);
     folder_.save(checkpoint, run_.log, {});
     if (run_.state.at_best()) folder_.keep_as_best();
     folder_.save_reports(reports);
-    world.broadcast(kNoMoreArrays);
+    streams.end();
   }
   stored_ = here();
 }

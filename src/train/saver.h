@@ -30,7 +30,7 @@ class Saver {
   };
 
   // Stores the run as it is now, and then the reports. If the device has no room for the copy, or
-  // the items are sharded, it returns only when it has.
+  // a table is sharded, it returns only when it has.
   void start(Order order);
   // The same when training is over, which needs no copy.
   void save_last(Order order);
@@ -50,7 +50,7 @@ class Saver {
  private:
   Stored here() const { return {run_.state.steps, run_.state.position()}; }
   void launch(Order order, bool copies);
-  bool is_sharded() const { return model_.item_shard().count > 1; }
+  bool is_sharded() const;
   void save_together(store::Checkpoint checkpoint, const store::Reports& reports);
 
   const Run& run_;

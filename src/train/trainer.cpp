@@ -146,7 +146,7 @@ class Trainer {
     }
     try {
       model_.import_weights(inheritance.weights, inheritance.growth);
-      model_.import_tables(inheritance.tables);
+      model_.import_tables(inheritance.tables(model_.mesh()));
       if (inheritance.optimizer) learner_.import_state(*inheritance.optimizer, inheritance.growth);
     } catch (const InputError& error) {
       throw InputError("cannot go on from the checkpoint with these settings and this log: {}",
@@ -407,8 +407,7 @@ void inherit_start(Course& course) {
                   : store::StoredModel(course.folder.work_path(), store::Which::kStart);
   course.inherited = start.combiners();
   if (run.state.steps > 0) return;
-  run.inheritance = {
-      start.weights(), start.tables(model::Use::kInference), {}, model::Growth::kAllowed};
+  run.inheritance = inheritance_from(start, model::Growth::kAllowed, model::Use::kInference);
 }
 
 // For a run that is resumed after its testing stage, from the model that this left.

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
@@ -161,6 +162,24 @@ TEST_P(Searching, FindsWhatAPlainScanFinds) {
         if (user < 7 || user >= users - 3) searched.expect_best(user, found[user]);
       }
     }
+  }
+}
+
+// Filters that keep from almost nothing to almost all, scattered or in runs, and one for the batch
+// or one a user.
+TEST_P(Searching, KeepsToRandomFilters) {
+  constexpr int kUsers = 3;
+  Searched searched = random(device().is_cuda() ? 300'007 : 5003, 16, kUsers);
+  for (int trial = 0; trial < 12; ++trial) {
+    SCOPED_TRACE(testing::Message() << "trial " << trial);
+    const float share = std::array{1e-4F, 0.01F, 0.9F}[trial % 3];
+    const int run = trial % 2 == 0 ? 1 : 100;
+    for (int first = 0; first < (trial < 6 ? 1 : kUsers); ++first) {
+      const RandomKey key = RandomKey(trial).child(first);
+      searched.allow(first, kUsers, [&](int32_t item) { return key.uniform(item / run) < share; });
+    }
+    const std::vector<Found> found = searched.find({10, 100, 1});
+    for (int user = 0; user < kUsers; ++user) searched.expect_best(user, found[user]);
   }
 }
 

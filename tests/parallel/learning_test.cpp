@@ -63,9 +63,23 @@ std::vector<float> predictions_of(const Session& session, std::span<const Window
   return {ranks.begin(), ranks.end()};
 }
 
+model::Snapshots whole_tables(const model::Model& model) {
+  model::Snapshots tables = model.export_tables();
+  if (model.mesh() == nullptr) return tables;
+  for (auto& [name, table] : tables) table = test::whole_table(model.mesh()->world, table);
+  return tables;
+}
+
+NamedArrays whole_weights(const model::Model& model) {
+  NamedArrays weights = collected(model.export_weights());
+  for (const auto& [name, table] : whole_tables(model))
+    weights["table " + name].values = table.rows;
+  return weights;
+}
+
 // All but the values, which are rounded differently.
-std::map<std::string, embedding::Snapshot> bookkeeping_of(const model::Model& model) {
-  std::map<std::string, embedding::Snapshot> tables = model.export_tables();
+model::Snapshots bookkeeping_of(const model::Model& model) {
+  model::Snapshots tables = whole_tables(model);
   for (auto& [name, table] : tables) {
     table.rows = table.first_moments = table.second_moments = table.square_sums = {};
   }
@@ -87,7 +101,7 @@ Result trained(Session& session, int first_epoch, int epochs) {
                       std::back_inserter(losses));
   }
   const store::OptimizerState state = state_of(session.model, session.learner);
-  return {losses, all_weights(session.model), bookkeeping_of(session.model),
+  return {losses, whole_weights(session.model), bookkeeping_of(session.model),
           collected(state.first_moments), state.steps};
 }
 
@@ -302,10 +316,10 @@ class OnRanksGradients : public OnRanks {
     session.model.import_weights(streamed(lively_weights(session.model.config())));
     const std::vector<Window> windows = windows_for(config);
     session.epoch(0, windows);  // gives every key its row
-    const NamedArrays before = all_weights(session.model);
+    const NamedArrays before = whole_weights(session.model);
     session.learner.set_learning_rate(1);
     session.epoch(1, std::span(windows).last(count));
-    NamedArrays moves = all_weights(session.model);
+    NamedArrays moves = whole_weights(session.model);
     for (auto& [name, move] : moves) {
       std::ranges::transform(move.values, before.at(name).values, move.values.begin(),
                              std::minus());

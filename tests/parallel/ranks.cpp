@@ -1,10 +1,12 @@
 #include "parallel/ranks.h"
 
+#include <deque>
 #include <optional>
 
 #include "model/feature_rig.h"
 #include "model/retrieval_rig.h"
 #include "parallel/mpi_job.h"
+#include "parallel/shards.h"
 
 namespace hastu::test {
 namespace {
@@ -39,6 +41,22 @@ parallel::HostCommunicator& all_ranks() {
 Layout::Layout(const Device& device, int ranks, int parts, parallel::Collectives collectives)
     : world(all_ranks().split(all_ranks().rank() / ranks)),
       mesh(*world, device, parts, collectives) {}
+
+embedding::Snapshot whole_table(parallel::HostCommunicator& world, const embedding::Snapshot& own) {
+  NamedTensors tensors;
+  embedding::add_tensors(own, "", tensors);
+  std::deque<std::vector<std::byte>> lists;
+  for (const auto& [spec, stream] : parallel::gathered_tensors(world, own, /*piece_values=*/50)) {
+    std::vector<std::byte>& list = lists.emplace_back();
+    stream([&](std::span<const std::byte> piece) {
+      list.insert(list.end(), piece.begin(), piece.end());
+    });
+    if (world.rank() > 0) continue;
+    EXPECT_EQ(std::ssize(list), spec.bytes()) << spec.name;
+    tensors[spec.name] = Tensor(list.data(), spec.dtype, spec.shape);
+  }
+  return world.rank() == 0 ? embedding::read_snapshot(tensors, "") : embedding::Snapshot();
+}
 
 Session::Session(const Device& device, const model::ModelConfig& config,
                  const model::StepConfig& steps, const data::Interactions& log,

@@ -28,6 +28,9 @@ struct Layout {
   parallel::Mesh mesh;
 };
 
+// The first rank gets what a checkpoint would hold, and the others nothing.
+embedding::Snapshot whole_table(parallel::HostCommunicator& world, const embedding::Snapshot& own);
+
 // A model in training, on a mesh or in this process alone. It is fitted() to the log.
 struct Session {
   Session(const Device& device, const model::ModelConfig& config, const model::StepConfig& steps,

@@ -69,7 +69,7 @@ TEST_P(OnRanksShards, GatheringUndoesSharding) {
   const Snapshot whole = counting_table(200);
   const int rank = layout.world->rank(), ranks = layout.world->size();
   const TableConfig config = shard_config({.width = 1, .capacity = 200}, true, rank, ranks);
-  const Snapshot gathered = gather_shards(*layout.world, shard_of(whole, config, rank, ranks));
+  const Snapshot gathered = test::whole_table(*layout.world, shard_of(whole, config, rank, ranks));
   EXPECT_EQ(gathered.keys.size(), rank == 0 ? 200U : 0U);
   EXPECT_TRUE(rank > 0 || gathered == whole);
 }

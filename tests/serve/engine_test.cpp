@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/topk/graph_search.h"
 #include "serve/rig.h"
 #include "support/fixtures.h"
 #include "support/full_disk.h"
@@ -94,6 +95,29 @@ TEST_F(Serving, PutsAnEventWithoutATimeLast) {
   add("new", history);
   add("new", {.items = {"item7"}});
   EXPECT_TRUE(has("new", joined(history, {{"item7"}, {history.times.back()}})));
+}
+
+TEST_F(Serving, WalksAGraphIfAskedToAndReportsItsRecall) {
+  if (!ops::GraphSearch::is_available()) GTEST_SKIP() << "this build has no hnswlib";
+  use("unbiased");
+  const Request request{.user = "user1", .top = 3};
+  const Answer exact = engine_->call(Action::kRecommend, request);
+  engine_.reset();
+  options_.index = "hnsw";
+  options_.breadth = 30;
+  std::string notes;
+  serve::Engine engine(Device::cpu(), rig_->source(), options_,
+                       [&](const std::string& note) { notes += note; });
+  EXPECT_THAT(notes, HasSubstr("the approximate index finds 1.000 of the exact top 10"));
+  const Answer walked = engine.call(Action::kRecommend, request);
+  EXPECT_EQ(walked.items, exact.items);
+  EXPECT_THAT(walked.scores, ::testing::Pointwise(::testing::FloatNear(1e-5), exact.scores));
+
+  const Rig ranking(Device::cpu(), serving_recipe("causal"));
+  EngineOptions options = ranking.options();
+  options.index = "hnsw";
+  EXPECT_THAT([&] { serve::Engine(Device::cpu(), ranking.source(), options); },
+              ThrowsMessage<InputError>(HasSubstr("a ranking model does not search")));
 }
 
 TEST_F(Serving, LeavesOutSeenExcludedAndUnknownItems) {

@@ -54,6 +54,7 @@ TEST_F(Training, ADamagedFileWithGoodChecksumsIsRefusedOrUsable) {
     EXPECT_LE(opened.read_history("1").user_count(), 1);
     const train::Run run = resumed_run(opened);
     for (const auto& [name, array] : run.inheritance->optimizer->first_moments) array.collect();
+    run.inheritance->tables(nullptr);
     const Split split = split_of(run.log, run.config);
     EXPECT_EQ(evaluate_baseline(run.log, split, run.config).protocol.events, split.test.events);
   };
@@ -136,7 +137,7 @@ TEST_F(Training, DenseRowsFollowTheirIdsToANewerLog) {
 
 TEST_F(Training, TablesGoOnToANewerLogAndGainItsKeys) {
   train_in("old", ranking_run());
-  const embedding::Snapshot old = load("old").inheritance->tables.at("item");
+  const embedding::Snapshot old = load("old").inheritance->tables(nullptr).at("item");
   const auto continued = [&](const Overrides& overrides, data::Interactions log) {
     const store::StoredModel earlier = stored("old");
     return continued_run(earlier,
@@ -144,7 +145,7 @@ TEST_F(Training, TablesGoOnToANewerLogAndGainItsKeys) {
                          std::move(log), {});
   };
   train_in("frozen", continued({"OptimizerArgs.learning_rate=0"}, labelled_log(60, 1)));
-  const embedding::Snapshot grown = load("frozen").inheritance->tables.at("item");
+  const embedding::Snapshot grown = load("frozen").inheritance->tables(nullptr).at("item");
   EXPECT_EQ(old.keys.size(), 40);
   ASSERT_EQ(grown.keys.size(), 50);
   for (size_t index = 0; index < old.keys.size(); ++index) {

@@ -82,7 +82,7 @@ void Training::expect_same_model(const std::string& name, const std::string& oth
   expect_same_arrays(a.inheritance->weights, b.inheritance->weights);
   expect_same_arrays(a.inheritance->optimizer->second_moments,
                      b.inheritance->optimizer->second_moments);
-  EXPECT_TRUE(a.inheritance->tables == b.inheritance->tables);
+  EXPECT_TRUE(a.inheritance->tables(nullptr) == b.inheritance->tables(nullptr));
   EXPECT_TRUE(stored(name).signals() == stored(other).signals());
   EXPECT_EQ(a.state.steps, b.state.steps);
   EXPECT_EQ(a.state.finished.back().tokens, b.state.finished.back().tokens);

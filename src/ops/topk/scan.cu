@@ -138,8 +138,11 @@ struct Tile {
     if (scan.experiment == 2) {
 #if __CUDA_ARCH__ >= 900
       if (__all_sync(kWholeWarp, live != 0) && lane_index() == 0) {
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.coarse + first * bytes), "r"(kItems * bytes));
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.terms + first), "r"(kItems * 8));
+        asm volatile(
+            "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.coarse + first * bytes),
+            "r"(kItems * bytes));
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.terms + first),
+                     "r"(kItems * 8));
       }
 #endif
       return;
@@ -151,7 +154,8 @@ struct Tile {
       for (int half = 0; half < 2 * kChunks; half += 4) {
         const int byte = (half + quarter()) * kChunkBytes;
         if (byte < 2 * bytes) prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte);
-        if (byte < 2 * bytes && scan.experiment == 3) prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte + 32);
+        if (byte < 2 * bytes && scan.experiment == 3)
+          prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte + 32);
       }
     }
     if (live != 0 && quarter() < kRows / 2) prefetch(scan.items.terms + first + 2 * quarter());

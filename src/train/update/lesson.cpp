@@ -42,7 +42,7 @@ Pupil::Pupil(const Device& device, Run& run, int32_t old_items, std::span<const 
       learner_(learner_for(posted)) {
   const Inheritance inheritance = *std::exchange(run.inheritance, {});
   model_.import_weights(inheritance.weights, inheritance.growth);
-  model_.import_tables(inheritance.tables);
+  model_.import_tables(inheritance.tables(/*mesh=*/nullptr));
   if (inheritance.optimizer) learner_.import_state(*inheritance.optimizer, inheritance.growth);
   // A new item starts from zeros, as a server had it, unless that leaves a cosine no direction.
   const model::Feature& item = run.config.model.schema.item();

@@ -12,6 +12,7 @@
 
 #include "core/error.h"
 #include "infer/responder.h"
+#include "infer/trained.h"
 #include "infer/window_scorer.h"
 #include "model/combination_rig.h"
 #include "model/feature_rig.h"

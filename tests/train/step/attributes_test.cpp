@@ -7,6 +7,7 @@
 #include <string>
 
 #include "data/items/attribute_reader.h"
+#include "infer/score/item_index.h"
 #include "model/combination_rig.h"
 #include "model/feature_rig.h"
 #include "ops/buffers.h"
@@ -56,6 +57,26 @@ TEST_P(AttributesOnGpu, HaveTheCpusGradients) {
     SCOPED_TRACE(name);
     expect_the_cpus_gradients(device(), task.model, task.steps);
   }
+}
+
+// On loading, and when an item's features are taken out again, as a posted change begins.
+TEST_P(AttributesOnGpu, EnterRoundedItemsAsTheyDoAParameter) {
+  const data::Interactions log = featured_log(45, {9});
+  const model::ModelConfig config = fitted(
+      tasks_with_attributes().at("dense with a context and summed actions; full").model, log);
+  const NamedArrays weights = lively_weights(config);
+  const auto vectors_with = [&](model::Start start) {
+    model::Model model(device(), config, model::Use::kInference, nullptr, start);
+    model.import_weights(streamed(weights));
+    model.add_attributes(3, config.schema.item().attributes->table, 3, 2, /*sign=*/-1);
+    Arena arena(device());
+    infer::ItemIndex index(arena, model, log.item_ids, {.users = 1});
+    index.refresh();
+    return index.item_vectors(0, index.size());
+  };
+  EXPECT_LE(
+      max_difference(vectors_with(model::Start::kRoundedZeros), vectors_with(model::Start::kZeros)),
+      2e-4);
 }
 
 using EventTypes = OnDevice;
