@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "signals/item_counts.h"
-#include "signals/trending.h"
+#include "signals/sparse_sums.h"
+#include "signals/strongest.h"
 
 namespace hastu::signals {
 
@@ -39,9 +40,8 @@ struct Related {
 };
 
 struct Relations {
-  std::vector<int32_t> items;    // those that get a term, in rising order
+  std::vector<int32_t> items;    // in rising order
   std::vector<Related> related;  // in the order of their items
-  Trending trending;             // with the inputs of the blend; none unless the model is live
   Related largest{0};            // of each sum of links
   float baskets = 0;             // that were read
 

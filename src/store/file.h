@@ -2,6 +2,7 @@
 // version and checksums, and keeps lists of strings in one way. docs/checkpoints.md has the layout.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <filesystem>
 #include <functional>
@@ -13,7 +14,6 @@
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include "core/readers.h"
 #include "core/safetensors.h"
 #include "core/streamed_tensor.h"
@@ -28,9 +28,9 @@ struct Format {
   int checked_by_blocks;  // from this version on. Before it, one checksum covers the whole file
 };
 
-inline constexpr Format kCheckpointFormat{"hastu-checkpoint", 3, 3};
-inline constexpr Format kEventsFormat{"hastu-events", 3, 3};
-inline constexpr Format kExportFormat{"hastu-model", 1, 1};
+inline constexpr Format kCheckpointFormat{"hastu-checkpoint", 4, 3};
+inline constexpr Format kEventsFormat{"hastu-events", 4, 3};
+inline constexpr Format kExportFormat{"hastu-model", 2, 1};
 
 template <class T>
 inline constexpr DType kTypeOf = std::is_same_v<T, float>     ? DType::kF32
