@@ -79,6 +79,13 @@ bool is_hung_up(int socket) {
   return ::poll(&state, 1, 0) > 0;
 }
 
+// libevent then frees the connection. Only a reset wakes a client that is waiting to send more.
+void cut_off(int socket) {
+  const linger resets{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &resets, sizeof(resets));
+  ::shutdown(socket, SHUT_RDWR);
+}
+
 // The last descriptors are kept for the state and for new models. A new descriptor is the lowest
 // that is free, so a copy of any tells how many are in use.
 bool has_room_for_a_connection(int descriptor) {
@@ -167,7 +174,7 @@ class HttpServer::Loop {
     if (unread > 0) current->hold(connection, unread);
   }
 
-  // Counts bytes until the connection's next answer is sent. libevent frees one that is shut down.
+  // Counts bytes until the connection's next answer is sent.
   void hold(evhttp_connection* connection, size_t bytes) {
     heard_ = true;
     const auto [entry, is_new] = busy_.try_emplace(connection, 0);
@@ -176,7 +183,7 @@ class HttpServer::Loop {
     entry->second += static_cast<int64_t>(bytes);
     const int64_t more = counted(entry->second) - before;
     if (more > 0 && (held_bytes_ += more) > static_cast<int64_t>(kMostBytesHeld)) {
-      ::shutdown(socket_of(connection), SHUT_RDWR);
+      cut_off(socket_of(connection));
     }
   }
   void release(evhttp_connection* connection) {
