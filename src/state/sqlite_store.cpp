@@ -182,6 +182,7 @@ class SqliteStore : public Store {
     connect("");
     database_->run("PRAGMA synchronous = FULL");
     database_->run("PRAGMA secure_delete = ON");
+    database_->run("PRAGMA cache_size = 16");  // pages; a log is rarely read again
     if (inode_of(journal_) != 0) remove_journal();
     witness_.emplace(head_);
     has_stale_copies_ = true;  // if a process was killed just after an erasure

@@ -13,6 +13,13 @@ namespace {
 constexpr int64_t kTablesVersion = 2;  // the journal was the first
 constexpr int64_t kLeastWaste = 1 << 20;
 
+// `live` is 0 or 1, neither of which takes a byte, so overwriting keeps a row's size.
+constexpr const char* kSchema[] = {
+    "CREATE TABLE summary(version INTEGER, state BLOB, sequence INTEGER, live_bytes INTEGER, "
+    "dead_bytes INTEGER, checksum BLOB)",
+    "CREATE TABLE records(sequence INTEGER PRIMARY KEY, subject BLOB, live INTEGER, body BLOB)",
+    "CREATE INDEX subjects ON records(subject)"};
+
 std::string checksum_of_summary(const Summary& summary) {
   return checksum_of(fmt::format("{} {} {} {}", summary.end.state, summary.end.sequence,
                                  summary.live_bytes, summary.dead_bytes));
@@ -24,15 +31,9 @@ bool Summary::is_wasteful() const {
   return dead_bytes > std::max(live_bytes, kLeastWaste);
 }
 
-// `live` is 0 or 1, neither of which takes a byte, so overwriting keeps a row's size.
 void create_tables(Database& database) {
-  database.run(
-      "CREATE TABLE summary(version INTEGER, state BLOB, sequence INTEGER, live_bytes INTEGER, "
-      "dead_bytes INTEGER, checksum BLOB)");
+  for (const char* statement : kSchema) database.run(statement);
   database.run("INSERT INTO summary(version) VALUES (?)", kTablesVersion);
-  database.run(
-      "CREATE TABLE records(sequence INTEGER PRIMARY KEY, subject BLOB, live INTEGER, body BLOB)");
-  database.run("CREATE INDEX subjects ON records(subject)");
 }
 
 Summary read_summary(Database& database, const std::string& name) {
@@ -95,6 +96,11 @@ void verify_tables(Database& database, const std::string& name) {
   Database::Rows verdict = database.query("PRAGMA integrity_check(1)");
   if (!verdict.next() || verdict.text(0) != "ok") {
     throw InputError("the state in {} is damaged: {}", name, verdict.text(0));
+  }
+  // Damage to these statements can leave others, which read the same pages in another way.
+  for (const std::string_view statement : kSchema) {
+    if (database.integer("SELECT 1 FROM sqlite_master WHERE CAST(sql AS BLOB) = ?", statement) == 0)
+      throw InputError("the state in {} is damaged: its tables have changed", name);
   }
   if (database.integer("SELECT sum(length(body)) FROM records WHERE live") != summary.live_bytes) {
     throw InputError("the state in {} is damaged: changes are missing", name);
