@@ -130,7 +130,7 @@ class TextTable : public Table {
                                                         before(fields[column], "\r"));
              });
     };
-    if (lines.size() < 2 || !is_row(lines[1]) || !is_row(lines.back())) return;
+    if (lines.size() < 2 || !is_row(lines[0]) || !is_row(lines[1]) || !is_row(lines.back())) return;
     questions_.doubt(
         "quotes",
         Message("{}: a quote is not closed in its row, and takes in {} more lines that look like "

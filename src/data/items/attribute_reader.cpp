@@ -172,7 +172,8 @@ class AttributeReader {
     if (known == nullptr || options_.reading.ids == Ids::kKeep) return;
     for (int32_t index = 0; index < ids_.ids.size(); ++index) {
       const std::string_view id = ids_.ids[index];
-      if (!id.ends_with(".0") || known->find(id) || !known->find(id.substr(0, id.size() - 2))) continue;
+      if (!id.ends_with(".0") || known->find(id) || !known->find(id.substr(0, id.size() - 2)))
+        continue;
       throw InputError("{} has the ID {}, and the log has {}; save the IDs as whole numbers", name,
                        cite(id), cite(id.substr(0, id.size() - 2)));
     }

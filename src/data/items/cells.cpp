@@ -273,8 +273,8 @@ class Typist {
         text.append(text.empty() ? "" : between) += part;
       };
       for (const int32_t value : texts_.of_row(texts_.entries, row)) {
- add(dates_.empty() || column_.type == Type::kText ? values_[value] : dates_[value]);
-}
+        add(dates_.empty() || column_.type == Type::kText ? values_[value] : dates_[value]);
+      }
       for (const float number : reals_of(row)) add(fmt::to_string(number));
       if (!text.empty() && (hints_.missing == Missing::kKeep || !means_nothing(text))) {
         column_.entries.push_back(column_.values.add(text));

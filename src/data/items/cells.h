@@ -39,7 +39,7 @@ struct ColumnHints {
   bool prefers_decimal_comma = false;  // 1,234 is then less than 2
   char delimiter = 0;                  // of lists, if the header declares one
   TimeFormat time_format = TimeFormat::kAuto;
-  Missing missing = Missing::kStop;    // kSkip: a cell that does not fit the type is empty
+  Missing missing = Missing::kStop;  // kSkip: a cell that does not fit the type is empty
 
   std::string types_option;                   // that overrides a type, for messages; or empty
   std::function<std::string(int32_t)> place;  // of a row, likewise

@@ -174,7 +174,8 @@ class LayoutChooser {
     TableLayout::Column column{.index = index,
                                .hints = {.is_named = header_.has_names,
                                          .prefers_decimal_comma = sample_.separator.text == ";",
-                                         .time_format = options_.reading.time_format, .missing = options_.reading.missing,
+                                         .time_format = options_.reading.time_format,
+                                         .missing = options_.reading.missing,
                                          .types_option = request_.option_name}};
     std::string& name = column.name;
     if (header_.has_names) name = trim(header_.fields[index]);

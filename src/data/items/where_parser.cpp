@@ -141,7 +141,8 @@ class WhereParser {
       const bool starts_with_year = text.size() > 4 && text[4] == '-';
       if (starts_with_year || parse_finite(text) || !parse_date(text)) continue;
       throw InputError("{} can order only dates that are written as 2024-01-31, and {} has {}",
-                       option("where"), text == bound ? "it" : "column " + cite(column.name), cite(text));
+                       option("where"), text == bound ? "it" : "column " + cite(column.name),
+                       cite(text));
     }
   }
 
