@@ -8,6 +8,7 @@
 
 #include "core/stopwatch.h"
 #include "state/backlog.h"
+#include "train/erased_rows.h"
 #include "train/evaluation/combining.h"
 #include "train/evaluation/contests.h"
 #include "train/evaluation/ranking_metrics.h"
@@ -248,7 +249,7 @@ store::UpdateRecord update(const Device& device, const fs::path& run, state::Sto
   const Stopwatch watch;
   store::find_model(run, store::Which::kBest);  // before a folder is made for it
   store::RunFolder folder(run, store::RunFolder::IfOccupied::kOverwrite);
-  const store::StoredModel stored(run);
+  store::StoredModel stored(run);
   check_updatable(run, stored);
   data::Interactions log = stored.read_log();
   const state::Backlog backlog =
@@ -265,6 +266,7 @@ store::UpdateRecord update(const Device& device, const fs::path& run, state::Sto
   if (log.user_count() == 0)
     throw InputError("all users of the run's log have been erased; train a new run");
 
+  empty_erased_rows(backlog.erasures, stored.vocabulary);
   const Tables tables{.items = posted_rows(stored.vocabulary, backlog.items)};
   const auto attempt = [&](data::Interactions from, std::span<const state::Post> posts,
                            const state::Position& absorbed) {
