@@ -61,7 +61,8 @@ Keys network_keys(Config& config) {
              {Combine::kToken, std::nullopt}),
       flag("NetworkArgs.item_features", given.item_features),
       real("NetworkArgs.id_dropout", network.id_dropout, kFraction)
-          .unused_if(!network.schema.features.empty() && !network.schema.item().attributes,
+          .unused_if(network.id_dropout != model::ModelConfig().id_dropout &&
+                         !network.schema.features.empty() && !network.schema.item().attributes,
                      "the items have no features"),
       integer_or_off("NetworkArgs.item_embedding_dim", given.item_width, kMaxWidth, "-1")
           .unused(no_tables),

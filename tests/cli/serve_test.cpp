@@ -22,7 +22,7 @@ TEST_F(Serve, AnswersAsTheCommandDoesAndStopsOnSigterm) {
   EXPECT_EQ(Connection(port_).ask("GET", "/openapi.json").status, 401);
   const Reply document =
       Connection(port_).ask("GET", "/openapi.json", "", "Authorization: Bearer s3cret\r\n");
-  EXPECT_EQ(json::parse(document.body)["paths"].size(), 7U);
+  EXPECT_EQ(json::parse(document.body)["paths"].size(), 11U);
 
   start();
   const json best = recommend({{"user", "7"}, {"top", 5}});

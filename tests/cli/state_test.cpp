@@ -32,7 +32,8 @@ class State : public Serve {
 TEST_F(State, AnErasureHoldsInLaterRunsAndInTheCommands) {
   train();
   const std::string item = command("--user 7 --top 1")["items"][0];
-  folder_.write("later.csv", read("log.csv") + fmt::format("late,{0},1\nlate,{0},2\n", item));
+  folder_.write("later.csv", read("log.csv") + fmt::format("late,{0},{1}\nlate,{0},{2}\n", item,
+                                                           1'700'000'000, 1'700'000'001));
   start("--state elsewhere --reload-ms 10");
   erase("7");
   erase("late");
@@ -93,7 +94,8 @@ TEST_F(State, PostsAreExportedAsALogThatTrainReads) {
 TEST_F(State, AnEventsDetailsAreExportedInTheirColumns) {
   std::string log = "user,item,event,device\n";
   for (int user = 0; user < 20; ++user) {
-    log += fmt::format("u{0},start,view,d{1}\nu{0},i{1},buy,d0\n", user, user % 3);
+    log +=
+        fmt::format("u{0},start,view,d{1}\nu{0},i{1},buy,d0\nu{0},end,view,d0\n", user, user % 3);
   }
   folder_.write("log.csv", log);
   train("--epochs 1 --columns action=event,detail=device");
@@ -111,7 +113,7 @@ TEST_F(State, AnErasedUsersAttributesAreNotReadAndLeaveTheRun) {
     users += fmt::format("{0},t{1},u{0}@example.com\n", user, user % 3);
   }
   folder_.write("users.csv", users);
-  const std::string options = "--epochs 1 --users users.csv";
+  const std::string options = "--epochs 1 --users users.csv --set NetworkArgs.contexts=token";
   train(options);
   const std::string item = command("--user 7 --top 1")["items"][0];
   const json nameless{{"history", {item}}};
@@ -133,7 +135,7 @@ TEST_F(State, AnErasedUsersAttributesAreNotReadAndLeaveTheRun) {
   expect_gone_from("run");
   train(options + " --overwrite");
   expect_gone_from("run");
-  train("--epochs 2 --users users.csv --resume");
+  train("--epochs 2 --users users.csv --set NetworkArgs.contexts=token --resume");
 }
 
 TEST_F(State, SeveralServersStartOnOneRunAndWriteNothingUntilAPost) {

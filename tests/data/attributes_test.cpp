@@ -99,7 +99,8 @@ TEST_F(ItemTable, SpellsDatesInTheirOrder) {
 
 TEST_F(ItemTable, FindsAFieldThatOnlyALateRecordHas) {
   std::string lines;
-  for (int item = 0; item < 30'000; ++item) lines += fmt::format("{{\"id\": {}, \"a\": 1}}\n", item);
+  for (int item = 0; item < 30'000; ++item)
+    lines += fmt::format("{{\"id\": {}, \"a\": 1}}\n", item);
   EXPECT_EQ(describe(read(lines + R"({"id": "last", "b": "x"})")),
             "30,001 rows: a (number), b (category, 1 value)");
 }

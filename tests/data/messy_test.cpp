@@ -211,9 +211,9 @@ TEST_F(Messy, RepeatsAreKeptAndCounted) {
 
 TEST_F(Messy, LinesMayReachTheirLimitsButNotPassThem) {
   const auto with_row_of = [](size_t bytes) {
-    return "1,2\n1," + std::string(bytes - 2, 'x') + "\n";
+    return "user,item,note\n1,2," + std::string(bytes - 4, 'x') + "\n";
   };
-  EXPECT_EQ(read(with_row_of(4 << 20)).interactions.item_ids[1].size(), (4 << 20) - 2);
+  EXPECT_EQ(read(with_row_of(4 << 20)).interactions.event_count(), 1);
   EXPECT_THAT(refusal(with_row_of((4 << 20) + 1)),
               HasSubstr("log:2: the row is longer than 4 MiB"));
   EXPECT_THAT(refusal(std::string(5 << 20, 'x')), HasSubstr("log:1: the row is longer than 4 MiB"));

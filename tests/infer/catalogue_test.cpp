@@ -52,9 +52,11 @@ class Shop : public test::OnDevice {
         .schema = test::dense_items(log_.item_count()), .width = 16, .head_dim = 16};
     config.schema.features[0].attributes = vocabulary.columns[0].attributes =
         std::make_shared<const model::Attributes>(std::move(attributes));
-    auto model = std::make_unique<model::Model>(device(), config, model::Use::kInference);
-    model->import_weights(
-        model::Model(Device::cpu(), config, model::Use::kInference).export_weights());
+    const model::Model trained(Device::cpu(), config, model::Use::kInference);
+    config.schema.features[0].grow_to(static_cast<int32_t>(products_.size()));
+    auto model = std::make_unique<model::Model>(device(), config, model::Use::kInference, nullptr,
+                                                model::Start::kZeros);
+    model->import_weights(trained.export_weights(), model::Growth::kAllowed);
     responder_.emplace(Trained{std::move(model), vocabulary, log_, "", any_signals()},
                        Limits{.batch = 8, .top = 64});
     responder_->capture_graphs();

@@ -268,17 +268,19 @@ TEST_F(Http, AnswersWhatHasBegunBeforeItStops) {
   EXPECT_EQ(slow.receive().status, 200);
 }
 
-// The vocabulary gains an item that the model lacks, so a search for all fails within its pass.
+// For a while the model claims to read no events, so a query fails within its pass.
 TEST_F(Http, IsUnhealthyAfterAFailedPassAndTrustsNothingThatItStored) {
-  std::span<model::Column> columns;
+  model::ModelConfig* config = nullptr;
   source_.load = [&](const Device& device) {
     infer::Trained trained = rig_.source().load(device);
-    columns = trained.vocabulary.columns;
+    config = &const_cast<model::ModelConfig&>(trained.model->config());
     return trained;
   };
   start();
-  columns[0].ids.add("one more");
-  EXPECT_EQ(client_->post(kRecommend, R"({"user": "user1", "top": 46})").status, 500);
+  EXPECT_EQ(client_->post(kRecommend, kUser).status, 200);
+  const int usual = std::exchange(config->max_history, 0);
+  EXPECT_EQ(client_->post(kRecommend, R"({"user": "user2"})").status, 500);
+  config->max_history = usual;
   EXPECT_EQ(client_->ask("GET", "/healthz").status, 503);
   EXPECT_EQ(client_->post(kRecommend, kUser).status, 200);
   EXPECT_EQ(client_->ask("GET", "/healthz").status, 200);

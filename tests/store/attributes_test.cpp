@@ -22,7 +22,8 @@ TEST(StoredAttributes, ComeBackWhole) {
 }
 
 TEST(StoredAttributes, Version1Opens) {
-  const data::AttributeTable table = read_items(HASTU_SOURCE_DIR "/tests/stored/items_1.safetensors");
+  const data::AttributeTable table =
+      read_items(HASTU_SOURCE_DIR "/tests/stored/items_1.safetensors");
   EXPECT_EQ(describe(table),
             "2 rows: shelf (category, 1 value), price (number), tags (tags, 2 values), vector "
             "(vector of 2)");

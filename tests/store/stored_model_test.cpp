@@ -153,9 +153,9 @@ TEST_F(Store, ADamagedNewerOrMismatchedFileIsNamed) {
   refused_with("checksum");
 
   Metadata newer = good.metadata();
-  newer["version"] = "4";
+  newer["version"] = std::to_string(kCheckpointFormat.version + 1);
   write_safetensors(checkpoint_, good.tensors(), newer);
-  refused_with("format version 4");
+  refused_with("format version " + newer["version"]);
 
   write_safetensors(checkpoint_, good.tensors());
   refused_with("not a hastu-checkpoint");

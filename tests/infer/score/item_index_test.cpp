@@ -216,14 +216,16 @@ TEST_P(ItemRanks, ConstantOrNanWeightsAreNeverPerfect) {
 TEST_P(ItemRanks, AFilterLeavesTheOrderOfTheRest) {
   const TinyLog log = random_log(45, {30});
   Asked asked = lively(smooth_config(), log);
-  ItemSet thirds(45);
-  for (int32_t item = 0; item < 45; item += 3) thirds.insert(item);
-  Answer notes;
-  const Request request{
+  const Request all{
       .history = asked.request(log.windows[0]).history, .top = 45, .include_seen = true};
-  std::vector queries(
-      2, asked.responder.translator().query_for(Action::kRecommend, request, nullptr, notes));
-  queries[1].allowed = std::make_shared<const ItemSet>(thirds);
+  Request thirds = all;
+  thirds.only.emplace();
+  for (int32_t item = 0; item < 45; item += 3) thirds.only->emplace_back(asked.log.item_ids[item]);
+  Answer notes;
+  const auto query_for = [&](const Request& request) {
+    return asked.responder.translator().query_for(Action::kRecommend, request, nullptr, notes);
+  };
+  std::vector queries{query_for(all), query_for(thirds)};
   std::vector<Scores> found = asked.responder.score(queries);
   std::erase_if(found[0].items, [](int32_t item) { return item % 3 != 0; });
   EXPECT_EQ(found[1].items, found[0].items);
