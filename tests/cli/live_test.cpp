@@ -18,7 +18,7 @@ class Live : public Serve {
   void SetUp() override {}
 
   // A click every 10 seconds, on one of the three latest stories.
-  void train_on_news() {
+  void train_on_news(const std::string& options = "") {
     std::string log = "user,item,time\n";
     for (int click = 0; click < kClicks; ++click) {
       const uint64_t draw = RandomKey(1).bits(click);
@@ -26,7 +26,7 @@ class Live : public Serve {
                          kStart + 10 * click);
     }
     folder_.write("log.csv", log);
-    output_of("train --data log.csv --out run --device cpu --epochs 2");
+    output_of("train --data log.csv --out run --device cpu --epochs 2 " + options);
   }
 
   // Item i is on shelf i % 4, and costs i.
@@ -73,6 +73,27 @@ TEST_F(Live, AnItemThatIsFirstSeenInPostsTrendsOnEveryServerAndAfterARestart) {
               HasSubstr(R"(hastu_running_quality{metric="ndcg@10"} )"));
   ASSERT_TRUE(eventually([&] { return reloads("served") > 0; }));
   EXPECT_TRUE(same_scores(recommend(ask), command("--user u599 --top 3")));
+}
+
+TEST_F(Live, StoriesThatNobodyHasOpenedDoNotCrowdOutThoseThatTrend) {
+  constexpr int kLatest = kClicks / 50;
+  std::string items = "item,desk\n";
+  for (int story = 0; story < 2 * kLatest; ++story)
+    items += fmt::format("s{},d{}\n", story, story % 3);
+  folder_.write("items.csv", items);
+  train_on_news("--items items.csv");
+  start();
+  const std::string story = fmt::format("s{}", kLatest);
+  for (int click = 0; click < 20; ++click) {
+    post("/v1/events", {{"user", fmt::format("u{}", click)},
+                        {"items", {story}},
+                        {"times", {kStart + 10 * (kClicks + click)}}});
+  }
+  for (int user = 100; user < 110; ++user) {
+    const json ask{{"user", fmt::format("u{}", user)}, {"top", 3}, {"include_seen", true}};
+    for (const std::string& item : recommend(ask)["items"].get<std::vector<std::string>>())
+      EXPECT_LE(std::stoi(item.substr(1)), kLatest + 1) << user;
+  }
 }
 
 TEST_F(Live, ItemsArePostedWithdrawnAndRestoredForGood) {

@@ -66,10 +66,17 @@ class KnownHistories {
   infer::Predictions predictions_;
 };
 
-std::vector<float> priors_of(const Knowledge& knowledge) {
+// A model with features offers items that have no event, so the trending ones have to beat those
+// too. They are only rivals, and never targets, since HSTU may have learnt from their later events.
+bool has_new_rivals(const Config& config) {
+  return config.model.schema.item().attributes != nullptr;
+}
+
+std::vector<float> priors_of(const Knowledge& knowledge, const Config& config) {
   std::vector<float> priors = knowledge.signals != nullptr
                                   ? knowledge.signals->priors()
                                   : std::vector<float>(knowledge.events.size());
+  if (has_new_rivals(config)) return priors;
   for (size_t item = 0; item < priors.size(); ++item) {
     if (knowledge.events[item] == 0) priors[item] = kSunkenPrior;
   }
@@ -90,7 +97,7 @@ struct Shortlist {
 };
 
 // Gives the contest its items and their scores. `listed` are those of `scored`.
-void fill_in(const Knowledge& knowledge, const Shortlist& shortlist,
+void fill_in(const Knowledge& knowledge, const Config& config, const Shortlist& shortlist,
              std::span<const int32_t> listed, infer::ListedScores scored, Contest& contest) {
   for (size_t place = 0; place < listed.size(); ++place) {
     if (knowledge.events[listed[place]] == 0) scored.listed[place] = 0;
@@ -107,7 +114,7 @@ void fill_in(const Knowledge& knowledge, const Shortlist& shortlist,
   }
   std::vector<ops::ScoredItem> rest;
   for (size_t place = 0; place < scored.others.items.size(); ++place) {
-    if (knowledge.events[scored.others.items[place]] > 0)
+    if (has_new_rivals(config) || knowledge.events[scored.others.items[place]] > 0)
       rest.push_back(ops::ScoredItem::of(scored.others.values[place], scored.others.items[place]));
   }
   infer::merge_candidates(listed, scored.listed, infer::WindowScorer::kMostTop, rest);
@@ -144,14 +151,16 @@ void hold_contests(infer::WindowScorer& scorer, const Config& config,
   for (const infer::Prediction& prediction : some) known.add(prediction);
   const model::Events events(scorer.device(), config.model, *known.predictions().log);
   std::vector<infer::ListedScores> scored = scorer.score_lists(
-      events, known.predictions(), model::Removed::kNothing, priors_of(knowledge), lists);
+      events, known.predictions(), model::Removed::kNothing, priors_of(knowledge, config), lists);
 #pragma omp parallel for schedule(dynamic, 16)
   for (size_t index = 0; index < some.size(); ++index) {
     Contest& contest = contests[index];
-    fill_in(knowledge, shortlists[index], lists[index], std::move(scored[index]), contest);
+    fill_in(knowledge, config, shortlists[index], lists[index], std::move(scored[index]), contest);
     contest.wanted = some[index].wanted;
     for (int32_t place = 0; place < std::ssize(contest.items); ++place) {
-      if (contest.scores[place] != ops::kRemovedScore &&
+      const bool is_rival = place >= std::ssize(contest.trending.items) &&
+                            knowledge.events[contest.items[place]] == 0;
+      if (contest.scores[place] != ops::kRemovedScore && !is_rival &&
           std::ranges::binary_search(predictions.targets_of(some[index]), contest.items[place]))
         contest.targets.push_back(place);
     }
