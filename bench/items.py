@@ -37,7 +37,9 @@ def write_shop(folder: Path, items: int) -> None:
     with (folder / "items.csv").open("w") as table:
         table.write("item,shelf,brand,price\n")
         for item in range(items):
-            table.write(f"{item},s{item % SHELVES},b{draw.randrange(500)},{draw.random() * 100:.2f}\n")
+            table.write(
+                f"{item},s{item % SHELVES},b{draw.randrange(500)},{draw.random() * 100:.2f}\n"
+            )
 
 
 def requests(items: int) -> dict[str, tuple[str, Callable[[int], Fields]]]:
@@ -55,7 +57,9 @@ def requests(items: int) -> dict[str, tuple[str, Callable[[int], Fields]]]:
     }
 
 
-def median_ms(ask: Callable[[str, Fields], object], route: str, fields: Callable[[int], Fields]) -> float:
+def median_ms(
+    ask: Callable[[str, Fields], object], route: str, fields: Callable[[int], Fields]
+) -> float:
     seconds: list[float] = []
     while len(seconds) < 30 or (sum(seconds) < 0.3 and len(seconds) < USERS):
         body = fields(len(seconds))
@@ -72,7 +76,9 @@ def time_requests(face: str, ask: Callable[[str, Fields], object], items: int) -
 
 
 def time_server(words: list[str], items: int) -> None:
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
         try:
             assert server.stdout is not None
             connection = http.client.HTTPConnection(server.stdout.readline().split("//")[1].strip())
@@ -118,13 +124,23 @@ def main() -> None:
         command("training", "train", *log, f"--out={run}", "--epochs=1", *shape, device)
         command("one user", "recommend", run, "--user=1", device)
         command("every user to CSV", "recommend", run, "--all", "--out=top.csv", device)
-        command("the same, keeping 1%", "recommend", run, "--all", "--out=top.csv", device, "--where=shelf==s7")
+        command(
+            "the same, keeping 1%",
+            "recommend",
+            run,
+            "--all",
+            "--out=top.csv",
+            device,
+            "--where=shelf==s7",
+        )
 
         if importlib.util.find_spec("hastu"):
             import hastu
 
             with hastu.Engine(run, device=options.device) as engine:
-                time_requests("Python", lambda route, body: getattr(engine, route)(**body), options.items)
+                time_requests(
+                    "Python", lambda route, body: getattr(engine, route)(**body), options.items
+                )
         time_server([program, "serve", run, "--port=0", device], options.items)
 
 

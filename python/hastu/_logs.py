@@ -1,4 +1,4 @@
-"""Logs and tables as paths for the command. A table goes to it through a pipe, and keeps its types."""
+"""Logs and tables as paths for the command. A table goes through a pipe, and keeps its types."""
 
 import contextlib
 import os

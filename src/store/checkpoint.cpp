@@ -35,9 +35,9 @@ std::string table_prefix(const std::string& name) {
 
 // Where a column's attributes are, if it can have any.
 std::optional<std::string> attributes_prefix(const model::Column& column) {
-  if (column.scope == model::Scope::kItem) return "item_table.";
+  if (column.scope == model::Scope::kItem) return "item_table";
   if (column.scope == model::Scope::kUser && column.name == model::kUserContext)
-    return "user_table.";
+    return "user_table";
   return std::nullopt;
 }
 
@@ -46,23 +46,23 @@ void add_attributes_of(FileWriter& file, const model::Column& column) {
   if (!prefix || !column.attributes) return;
   const model::Lexicon& lexicon = column.attributes->lexicon;
   add_attributes(file, *prefix, column.attributes->table);
-  file.add_strings(*prefix + "lexicon.terms", lexicon.terms);
+  file.add_strings(*prefix + ".lexicon.terms", lexicon.terms);
   // Doubles, as their bits.
-  file.add(*prefix + "lexicon.values", Tensor(const_cast<double*>(lexicon.values.data()),
-                                              DType::kI64, {std::ssize(lexicon.values)}));
+  file.add(*prefix + ".lexicon.values", Tensor(const_cast<double*>(lexicon.values.data()),
+                                               DType::kI64, {std::ssize(lexicon.values)}));
 }
 
 void read_attributes_of(const StoredFile& file, model::Column& column) {
   const std::optional<std::string> prefix = attributes_prefix(column);
-  if (!prefix || !file.has(*prefix + "lexicon.values")) return;
+  if (!prefix || !file.has(*prefix + ".lexicon.values")) return;
   model::Attributes attributes{.table = read_attributes(file, *prefix)};
   auto& [table, lexicon] = attributes;
-  lexicon.terms = file.read_ids(*prefix + "lexicon.terms");
-  for (const int64_t bits : file.read<int64_t>(*prefix + "lexicon.values")) {
+  lexicon.terms = file.read_ids(*prefix + ".lexicon.terms");
+  for (const int64_t bits : file.read<int64_t>(*prefix + ".lexicon.values")) {
     lexicon.values.push_back(std::bit_cast<double>(bits));
   }
   if (std::ssize(lexicon.values) != lexicon.terms.size() || table.ids.size() < column.ids.size()) {
-    file.damaged("its " + *prefix + "* do not fit its IDs");
+    file.damaged("its " + *prefix + ".* do not fit its IDs");
   }
   column.attributes = std::make_shared<const model::Attributes>(std::move(attributes));
 }

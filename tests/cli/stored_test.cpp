@@ -84,6 +84,17 @@ TEST_F(Stored, StagedRun3) {
   EXPECT_EQ(test_metrics(), resumed["test"]);
 }
 
+// With a table of items, events' details and trends, after one update.
+TEST_F(Stored, UpdatedRun4) {
+  copy_as_run("updated_run_4");
+  const std::string query = "recommend run --user u3 --top 3 --where shelf==s1";
+  EXPECT_EQ(json_of(query + " --device cpu")["items"], json({"i16", "i19", "i13"}));
+  expect_scores(query, {0.40545136F, 0.38605338F, 0.13126977F});
+  EXPECT_EQ(json_of("events run --all --out all.csv")["events"], 1524);
+  EXPECT_THAT(read("all.csv"), ::testing::HasSubstr("u3,fresh,1700090200,buy,d1"));
+  output_of("train --from run --data all.csv --out next --epochs 1 --device cpu");
+}
+
 TEST_F(Stored, ExportedModel1) {
   copy_as_run("exported_model_1");
   const std::string query =
@@ -91,6 +102,16 @@ TEST_F(Stored, ExportedModel1) {
       "town=t1";
   EXPECT_EQ(json_of(query + " --device cpu run")["items"], json({"i5", "i10", "i7"}));
   expect_scores(query + " run", {0.5980472F, 0.5161427F, 0.50545007F});
+  expect_export_to_agree(query);
+}
+
+TEST_F(Stored, ExportedModel2) {
+  copy_as_run("exported_model_2");
+  const std::string query =
+      "recommend --top 3 --history i14,i15 --times 1700090000,1700090100 --actions "
+      "'view|d0,buy|d1'";
+  EXPECT_EQ(json_of(query + " --device cpu run")["items"], json({"i15", "i16", "i14"}));
+  expect_scores(query + " run", {0.4768414F, 0.46753335F, 0.46265587F});
   expect_export_to_agree(query);
 }
 

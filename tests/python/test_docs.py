@@ -106,7 +106,9 @@ def write_logs(folder):
     files |= dict.fromkeys(["ratings.dat", "tmp_data/ml-1m/ratings.dat"], movielens)
     session = '{"session": %d, "events": [{"aid": 7, "ts": 1659304800025, "type": "clicks"}]}\n'
     files["sessions.jsonl"] = session % 1 + session % 2
-    shelves = "".join(f"{i},Thing no. {i},{'toys' if i % 2 else 'home'},{i % 40}.5\n" for i in ITEMS)
+    shelves = "".join(
+        f"{i},Thing no. {i},{'toys' if i % 2 else 'home'},{i % 40}.5\n" for i in ITEMS
+    )
     files["items.csv"] = "item,title,shelf,price\n" + shelves
     files["new-items.csv"] = "item,shelf\nkite,toys\n"
     files["u.data"] = movielens.replace("::", "\t")
