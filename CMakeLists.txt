@@ -94,6 +94,7 @@ include(cmake/Mpi.cmake)
 
 # These data files are built in, as string literals.
 hastu_embed(hastu_bench bench/shapes.json standard_shapes.inc)
+hastu_embed(hastu_bench bench/variants.json variant_shapes.inc)
 hastu_embed(hastu_bench bench/train.gin train_workload.inc)
 hastu_embed(hastu_serve docs/openapi.json openapi.inc)
 hastu_embed(hastu_lab src/lab/compare/published.json published.inc)

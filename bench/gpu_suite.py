@@ -46,6 +46,7 @@ COMMANDS = {
     "train/zipf": "bench train zipf --steps 20",
     "train/16k": f"bench train --steps 2 {LONG_SEQUENCES}",
     "attention/bf16": "bench attention",
+    "attention/variants": "bench attention --variants",
     "attention/no-scratch": f"bench attention --scratch-mib 0 --only {WIDE_HEADS}",
     "attention/e4m3": "bench attention --dtype e4m3",
     "attention/sm80": "bench attention --kernel sm80",

@@ -19,7 +19,8 @@ namespace hastu {
 // All views are in the queue's memory, and their last dimension is contiguous. Lists are kInt32.
 struct AttentionProblem {
   // [rows, heads, head_dim]; kFloat32 on the CPU, kBFloat16 or kFloat16 on a GPU. There head_dim is
-  // a multiple of 8 up to 256, and every head of every row is aligned to 16 bytes.
+  // a multiple of 8 up to 256, and every head of every row is aligned to 16 bytes. k and v may
+  // have fewer heads than q: each then serves a run of q's heads.
   InputView q{}, k{}, v{};
   // [sequences + 1], from 0. Rows past the last offset get zeros. A sequence with fewer queries
   // than keys has its queries at the last positions.
@@ -36,8 +37,8 @@ struct AttentionProblem {
 
   // Everything below is optional.
 
-  // [sequences], for the causal window. Contexts come first and see the whole history. Targets come
-  // last, and see the history and the earlier targets of their own group.
+  // [sequences], for a causal or semi-local mask. Contexts come first and see the whole history.
+  // Targets come last, and see the history and the earlier targets of their own group.
   InputView contexts{}, targets{};
   int target_group_size = 1;
 
@@ -48,17 +49,17 @@ struct AttentionProblem {
   // [sequences, heads or 1, N, N] in q's type, with N at least max_key_length.
   InputView dense_bias{};
 
-  // For the causal forward pass, without contexts or a bias. A sequence's keys and values are then
+  // For the forward pass, without key_intervals. A sequence's keys and values are then
   // its cached tokens followed by its targets' rows of k and v, which are packed like q.
   struct Cache {
-    InputView pages{};         // dense [pages, 2 (K, V), a multiple of 32, heads, head_dim]
+    InputView pages{};         // dense [pages, 2 (K, V), a multiple of 32, k's heads, head_dim]
     InputView page_offsets{};  // [sequences + 1], into page_ids
     InputView page_ids{};
   } cache{};
 
-  // On Hopper the forward pass also takes kFloat8E4M3 q, k and v, without key_intervals, a bias or
-  // a cache, and gives either 16-bit type. These kFloat32 [sequences or 1, heads or 1] multiply
-  // their numbers. Scale k to fill the type's range.
+  // On Hopper the forward pass also takes kFloat8E4M3 q, k and v with equal heads and no
+  // key_intervals, bias or cache, and gives either 16-bit type. These kFloat32 [sequences or 1,
+  // heads or 1] multiply their numbers. Scale k to fill the type's range.
   struct Scales {
     InputView q{}, k{}, v{};
   } scales{};
@@ -67,6 +68,16 @@ struct AttentionProblem {
   // 128 (64 on sm80) the backward pass uses about 2 * heads * key rows * max_query_length. A paged
   // forward pass with few queries uses up to 32 times its output.
   size_t scratch_limit = 0;
+
+  // [sequences]. A sequence is then only this many of the rows that its offsets give it. The others
+  // are never read, and get zeros.
+  InputView used_queries{}, used_keys{};
+
+  // Either, if it is not negative, makes the window (left, 0) semi-local. Every query also sees the
+  // first `global_keys` keys and the contexts. The last `global_queries` queries of the history see
+  // every earlier key.
+  int global_keys = -1;
+  int global_queries = -1;
 };
 
 struct AttentionGradients {

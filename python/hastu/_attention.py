@@ -35,6 +35,8 @@ def hstu_attn_varlen_func(
     scaling_seqlen: int = -1,
     *,
     quant_mode: int = -1,
+    seqused_q: Tensor | None = None,
+    seqused_k: Tensor | None = None,
 ) -> Tensor:
     """Attention over sequences packed end to end. Over the keys j that query i sees:
 
@@ -46,7 +48,7 @@ def hstu_attn_varlen_func(
         q: [query rows, heads, head_dim], bfloat16 or float16, or on the CPU float32 too. The last
             dimension is contiguous. On a GPU the other strides and head_dim are multiples of 8,
             and head_dim is at most 256.
-        k: [key rows, heads, head_dim].
+        k: [key rows, key heads, head_dim]. With fewer heads than q, each serves a run of q's.
         v: Shaped like k.
         cu_seqlens_q: [sequences + 1], the row at which each sequence starts, and then the end.
             Rows past the end get zeros. A sequence with fewer queries than keys has its queries
@@ -63,9 +65,9 @@ def hstu_attn_varlen_func(
         alpha: The factor of the scores.
         rab: A bias, [sequences, heads or 1, max_seqlen_k, max_seqlen_k], in q's type.
         has_drab: Whether rab gets a gradient.
-        kv_cache: [pages, 2, page size, heads, head_dim], for inference. The keys and values are
-            then each sequence's cached tokens followed by its targets' rows of k and v, which are
-            packed like q. Causal only, and not with rab, func or num_contexts.
+        kv_cache: [pages, 2, page size, key heads, head_dim], for inference. The keys and values
+            are then each sequence's cached tokens followed by its targets' rows of k and v, which
+            are packed like q. Not with func.
         page_offsets: [sequences + 1], where each sequence's pages start in page_ids.
         page_ids: The pages of kv_cache that the sequences own, in order.
         last_page_lens: [sequences], the tokens in each last page. It must agree with cu_seqlens_k.
@@ -76,6 +78,9 @@ def hstu_attn_varlen_func(
         quant_mode: Unless it is -1, the forward pass rounds q, k and v to FP8: by a plain cast (0),
             or with a scale for each sequence and head (3), each sequence (4) or the tensor (5).
             The backward pass uses the 16-bit values. See hstu_attn_fp8_func for the limits.
+        seqused_q: [sequences], how many of its rows of q each sequence uses. The others are never
+            read, and get zeros. Not with a quant_mode.
+        seqused_k: The same for k and v.
 
     Returns:
         A contiguous tensor of q's shape and type.
@@ -94,6 +99,7 @@ def hstu_attn_varlen_func(
         cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, scaling_seqlen,
         num_contexts, num_targets, target_group_size, left, right, alpha, rab, func,
         kv_cache, page_offsets, page_ids, last_page_lens, cu_seqlens_t, quant_mode,
+        seqused_q=seqused_q, seqused_k=seqused_k,
     )  # fmt: skip
     return _ops.attend((q, k, v), problem)
 
@@ -115,6 +121,8 @@ def hstu_attn_qkvpacked_func(
     scaling_seqlen: int = -1,
     *,
     quant_mode: int = -1,
+    seqused_q: Tensor | None = None,
+    seqused_k: Tensor | None = None,
 ) -> Tensor:
     """hstu_attn_varlen_func for q, k and v in one tensor, [rows, 3, heads, head_dim].
 
@@ -131,7 +139,7 @@ def hstu_attn_qkvpacked_func(
     problem = Problem(
         cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, scaling_seqlen,
         num_contexts, num_targets, target_group_size, left, right, alpha, rab, func,
-        quant_mode=quant_mode,
+        quant_mode=quant_mode, seqused_q=seqused_q, seqused_k=seqused_k,
     )  # fmt: skip
     return _ops.attend((qkv,), problem)
 
@@ -159,7 +167,7 @@ def hstu_attn_fp8_func(
     """The forward pass of hstu_attn_varlen_func on float8_e4m3fn q, k and v.
 
     On a GPU it needs the sm90 kernels, and strides that are multiples of 16. There is no bias,
-    func, cache or backward pass. The CPU computes it in float32.
+    func, cache or backward pass, and k has as many heads as q. The CPU computes it in float32.
 
     Args:
         q_descale: What q's numbers are multiplied by, in float32: one number, [heads], or

@@ -80,6 +80,8 @@ def _quantized(
     _fp8.check_quant_mode(problem.quant_mode)
     if q.dtype not in HALF_TYPES:
         raise ValueError(f"with a quant_mode q must be bfloat16 or float16, got {q.dtype}")
+    if problem.seqused_q is not None or problem.seqused_k is not None:
+        raise ValueError("a quant_mode cannot be combined with seqused_q or seqused_k")
     check_like("k", k, q)
     check_like("v", v, q)
     q, q_descale = _fp8.quantize("q", q, problem.cu_seqlens_q, problem.quant_mode)
@@ -109,6 +111,8 @@ def _widened(
     for name in "rab", "func", "kv_cache":  # as on a GPU
         if getattr(problem, name) is not None:
             raise ValueError(f"float8_e4m3fn cannot be combined with {name}")
+    if k.shape[1:2] < q.shape[1:2]:
+        raise ValueError("float8_e4m3fn cannot be combined with fewer heads in k than in q")
     return (
         _fp8.dequantize("q", q, problem.cu_seqlens_q, problem.q_descale),
         _fp8.dequantize("k", k, problem.cu_seqlens_k, problem.k_descale),

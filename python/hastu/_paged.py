@@ -39,7 +39,7 @@ def _check_equal(name: str, what: str, stated: Tensor, derived: Tensor, source: 
 def check_agreement(problem: Problem) -> None:
     """Compares the two descriptions of a problem on the CPU that the extension has accepted."""
     assert problem.kv_cache is not None and problem.page_offsets is not None
-    keys = problem.cu_seqlens_k.diff()
+    keys = problem.cu_seqlens_k.diff() if problem.seqused_k is None else problem.seqused_k
     targets = torch.zeros_like(keys) if problem.num_targets is None else problem.num_targets
     if problem.cu_seqlens_t is not None:
         _check_equal("cu_seqlens_t", "targets", problem.cu_seqlens_t.diff(), targets, "num_targets")

@@ -29,6 +29,9 @@ def varlen_fwd(
     page_ids: Tensor | None = None,
     last_page_lens: Tensor | None = None,
     cu_seqlens_t: Tensor | None = None,
+    *,
+    seqused_q: Tensor | None = None,
+    seqused_k: Tensor | None = None,
 ) -> tuple[Tensor, Tensor | None]:
     """The forward pass of hstu_attn_varlen_func, outside autograd and autocast.
 
@@ -39,6 +42,7 @@ def varlen_fwd(
         cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, scaling_seqlen,
         num_contexts, num_targets, target_group_size, window_size_left, window_size_right,
         alpha, rab, func, kv_cache, page_offsets, page_ids, last_page_lens, cu_seqlens_t,
+        seqused_q=seqused_q, seqused_k=seqused_k,
     )  # fmt: skip
     with torch.no_grad():
         out = _ops.forward(q, k, v, *problem)
@@ -70,6 +74,9 @@ def varlen_bwd(
     has_drab: bool,
     func: Tensor | None,
     deterministic: bool = False,
+    *,
+    seqused_q: Tensor | None = None,
+    seqused_k: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
     """The backward pass of hstu_attn_varlen_func.
 
@@ -94,7 +101,7 @@ def varlen_bwd(
         problem = Problem(
             cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, scaling_seqlen,
             num_contexts, num_targets, target_group_size, window_size_left, window_size_right,
-            alpha, rab, func,
+            alpha, rab, func, seqused_q=seqused_q, seqused_k=seqused_k,
         )  # fmt: skip
         _ops.backward(dout, q, k, v, dq, dk, dv, drab, *problem)
     return dq, dk, dv, drab

@@ -30,6 +30,8 @@ class Problem(NamedTuple):
     k_descale: Tensor | None = None
     v_descale: Tensor | None = None
     out_dtype: torch.dtype | None = None  # by default q's, or bfloat16 for an FP8 q
+    seqused_q: Tensor | None = None
+    seqused_k: Tensor | None = None
 
 
 _SCHEMA_TYPES = {

@@ -21,16 +21,16 @@ struct RelativeBias {
   Tensor position_table;  // F32 [2 * reach + 1]
   Tensor time_table;      // F32 [buckets]
   Tensor query_times;     // I32 [query rows]: seconds, from any origin that a sequence shares
-  Tensor key_times;       // I32 [key rows]
+  Tensor key_times;       // I32 [key rows]; with a cache too, key_offsets index it
 
   bool present() const { return position_table.present() || time_table.present(); }
 };
 
 // Keys and values kept in pages, for the forward pass. A sequence's keys are then its cached
 // history, keys - targets tokens in the order of its pages, and after them its targets, which are
-// the last rows of its queries' span in k and v. The mask is causal, with targets in groups of 1.
+// the last rows of its queries' span in k and v.
 struct PagedCache {
-  Tensor pages;  // dense [pages, 2 (K, V), page size, heads, head_dim]; the size divides by 32
+  Tensor pages;  // dense [pages, 2 (K, V), page size, k's heads, head_dim]; 32 divides the size
   Tensor page_offsets;  // I32 [sequences + 1], into page_ids
   Tensor page_ids;      // I32. A GPU reads a missing or invalid page as zeros
 
@@ -47,13 +47,16 @@ struct Fp8Scales {
 struct Problem {
   // [rows, heads, head_dim]; F32 on the CPU, BF16 or F16 on a GPU. Any row and head strides; on a
   // GPU they and head_dim are multiples of 8, the data is aligned to 16 bytes, and head_dim is at
-  // most 256.
+  // most 256. k and v may have fewer heads than q: each then serves a run of q's heads.
   // They may also be E4M3, with strides that are multiples of 16, for the forward pass on sm90 with
-  // no bias, key_intervals or cache. The output is then BF16 or F16.
+  // equal heads and no bias, key_intervals or cache. The output is then BF16 or F16.
   Tensor q, k, v;
   Fp8Scales scales;
   // I32 [sequences + 1], from 0. Rows past the last offset are never read, and get zeros.
   Tensor query_offsets, key_offsets;
+  // I32 [sequences], or absent. A sequence is then only this many of the rows that its offsets
+  // give it. The others are never read, and get zeros.
+  Tensor used_queries, used_keys;
   int max_query_length = 0;
   int max_key_length = 0;
 
@@ -68,7 +71,7 @@ struct Problem {
   // query's position and the key, and only its last dimension has to be dense.
   Tensor dense_bias;
 
-  PagedCache cache;  // not together with a bias, contexts or key_intervals
+  PagedCache cache;  // not together with key_intervals
 
   float alpha = 1;
   float divisor = 1;  // N
@@ -81,6 +84,12 @@ struct Problem {
   size_t scratch_limit = 0;
 
   bool is_fp8() const { return q.dtype() == DType::kE4M3; }
+  // How far key_offsets may go. Paged keys are not rows of k, and only their times bound them.
+  int64_t key_rows() const {
+    if (!cache.present()) return k.size(0);
+    return bias.time_table.present() ? bias.key_times.size(0) : int64_t{1} << 30;
+  }
+  int heads_per_key_head() const { return static_cast<int>(q.size(1) / k.size(1)); }
 };
 
 // The limit that the benchmark sets, and the most that the trainer does.
@@ -106,9 +115,9 @@ struct Gradients {
 };
 
 // A GPU works through a list of tiles, longest first, which plan() builds on the device in
-// `schedule`: U8 [schedule_bytes()], aligned to 256. A plan depends on the offsets, contexts,
-// targets, shapes, the scratch limit and whether there is a bias, so the layers of a model share
-// one.
+// `schedule`: U8 [schedule_bytes()], aligned to 256. A plan depends on the lengths, the mask
+// with its contexts, targets and key intervals, the shapes, the scratch limit and whether there is
+// a bias, so the layers of a model share one.
 enum class Direction { kForward, kBackward, kBoth };
 size_t schedule_bytes(const Device& device, const Problem& problem);
 void plan(const Device& device, const Problem& problem, Direction direction,
@@ -120,7 +129,7 @@ size_t forward_scratch_bytes(const Device& device, const Problem& problem);
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
              const Tensor& out, const Tensor& scratch = {});
 
-// True on sm90 past head dimension 64, with no bias or key_intervals.
+// True on sm90 past head dimension 64, with equal heads and no bias, unless sequences are tiny.
 bool can_fuse_silu_backward(const Device& device, const Problem& problem);
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients);
 void backward(const Device& device, const Problem& problem, const Tensor& schedule,

@@ -93,12 +93,21 @@ void check_preactivation(const Device& device, const Problem& problem, Argument 
 
 void check_mask(const Problem& problem) {
   const MaskRule& rule = problem.mask;
-  const bool causal = rule.window_left < 0 && rule.window_right == 0;
-  require(causal || !(problem.contexts.present() || problem.targets.present()),
+  require(!rule.semi_local() || rule.window_right == 0,
+          "global keys and global queries need a {} (left, 0), got ({}, {})", kWindow,
+          rule.window_left, rule.window_right);
+  require(rule.causal() || rule.semi_local() ||
+              !(problem.contexts.present() || problem.targets.present()),
           "{} and {} need the causal {} (-1, 0), got ({}, {})", kContexts, Argument("targets"),
           kWindow, rule.window_left, rule.window_right);
   require(rule.target_group_size >= 1, "target_group_size must be at least 1, got {}",
           rule.target_group_size);
+  require(rule.query_step == 1 || rule.query_step == 2, "query_step must be 1 or 2, got {}",
+          rule.query_step);
+  require(rule.query_step == 1 || !(problem.contexts.present() || problem.targets.present() ||
+                                    problem.bias.present() || problem.dense_bias.present() ||
+                                    problem.key_intervals.present() || problem.cache.present()),
+          "a query_step of 2 goes with no contexts, targets, bias, key intervals or cache");
 }
 
 void check_key_intervals(const Problem& problem) {
@@ -127,15 +136,6 @@ void check_dense_bias(const Problem& problem) {
           sequences, heads, problem.max_key_length, to_string(bias.shape()));
 }
 
-// What neither a cache nor FP8 goes with.
-template <class Feature>
-void check_plain_scores(Feature feature, const Problem& problem) {
-  require(!problem.bias.present(), "{} cannot be combined with a bias", feature);
-  require(!problem.dense_bias.present(), "{} cannot be combined with {}", feature, kDenseBias);
-  require(!problem.key_intervals.present(), "{} cannot be combined with {}", feature,
-          kKeyIntervals);
-}
-
 void check_cache(const Device& device, const Problem& problem) {
   const Tensor& pages = problem.cache.pages;
   if (!pages.present()) {
@@ -145,21 +145,13 @@ void check_cache(const Device& device, const Problem& problem) {
   check_type(kPages, pages, problem.q.dtype(), 5);
   require(pages.dense(), "{} must be contiguous", kPages);
   check_alignment(device, kPages, pages);
-  const Shape shape{pages.size(0), 2, pages.size(2), problem.q.size(1), problem.q.size(2)};
+  const Shape shape{pages.size(0), 2, pages.size(2), problem.k.size(1), problem.q.size(2)};
   require(pages.shape() == shape, "{} must have shape {}, got {}", kPages, to_string(shape),
           to_string(pages.shape()));
   require(pages.size(2) > 0 && pages.size(2) % kPageSizeMultiple == 0,
           "the page size of {} must be a positive multiple of {}, got {}", kCache,
           kPageSizeMultiple, pages.size(2));
-
-  const MaskRule& rule = problem.mask;
-  check_plain_scores(kCache, problem);
-  require(!problem.contexts.present(), "{} cannot be combined with {}", kCache, kContexts);
-  require(rule.window_left < 0 && rule.window_right == 0,
-          "{} needs the causal {} (-1, 0), got ({}, {})", kCache, kWindow, rule.window_left,
-          rule.window_right);
-  require(rule.target_group_size == 1, "{} needs a target_group_size of 1, got {}", kCache,
-          rule.target_group_size);
+  require(!problem.key_intervals.present(), "{} cannot be combined with {}", kCache, kKeyIntervals);
 }
 
 void check_bias(const Problem& problem) {
@@ -174,7 +166,7 @@ void check_bias(const Problem& problem) {
     check_list("time_table", bias.time_table, DType::kF32);
     require(bias.time_table.size(0) > 0, "time_table is empty");
     check_list("query_times", bias.query_times, DType::kI32, problem.q.size(0));
-    check_list("key_times", bias.key_times, DType::kI32, problem.k.size(0));
+    check_list("key_times", bias.key_times, DType::kI32, problem.key_rows());
   }
 }
 
@@ -196,8 +188,14 @@ void check_fp8(const Device& device, const Problem& problem) {
   check_scale("scales.k", problem.scales.k, problem);
   check_scale("scales.v", problem.scales.v, problem);
   if (!problem.is_fp8()) return;
-  check_plain_scores(DType::kE4M3, problem);
-  require(!problem.cache.present(), "{} cannot be combined with {}", DType::kE4M3, kCache);
+  const auto refuse = [](bool given, const auto& what) {
+    require(!given, "{} cannot be combined with {}", DType::kE4M3, what);
+  };
+  refuse(problem.bias.present(), "a bias");
+  refuse(problem.dense_bias.present(), kDenseBias);
+  refuse(problem.key_intervals.present(), kKeyIntervals);
+  refuse(problem.cache.present(), kCache);
+  refuse(problem.heads_per_key_head() > 1, "fewer heads in k than in q");
   if (device.is_cuda() && device.kernel() == Kernel::kSm90) return;
   require(false, "q is {}, which needs the sm90 kernels, but the device is {}", DType::kE4M3,
           device.description());
@@ -224,8 +222,13 @@ void check_lists(const Problem& problem) {
   require(sequences >= 0, "{} is empty; it needs one entry more than there are sequences",
           Argument("query_offsets"));
   check_list("key_offsets", problem.key_offsets, DType::kI32, sequences + 1);
-  if (problem.contexts.present()) check_list(kContexts, problem.contexts, DType::kI32, sequences);
-  if (problem.targets.present()) check_list("targets", problem.targets, DType::kI32, sequences);
+  const auto check_counts = [&](Argument name, const Tensor& counts) {
+    if (counts.present()) check_list(name, counts, DType::kI32, sequences);
+  };
+  check_counts("used_queries", problem.used_queries);
+  check_counts("used_keys", problem.used_keys);
+  check_counts(kContexts, problem.contexts);
+  check_counts("targets", problem.targets);
   const PagedCache& cache = problem.cache;
   if (!cache.present()) return;
   check_type(kPages, cache.pages, cache.pages.dtype(), 5);
@@ -249,7 +252,11 @@ void check_problem(const Device& device, const Problem& problem) {
   require(problem.q.size(1) >= 1, "q must have at least one head, got shape {}",
           to_string(problem.q.shape()));
   const int64_t key_rows = (problem.cache.present() ? problem.q : problem.k).size(0);
-  const Shape key_shape{key_rows, problem.q.size(1), problem.q.size(2)};
+  check_type("k", problem.k, dtype, 3);
+  const int64_t key_heads = problem.k.size(1);
+  require(key_heads >= 1 && problem.q.size(1) % key_heads == 0,
+          "the heads of k must divide the {} of q, got {}", problem.q.size(1), key_heads);
+  const Shape key_shape{key_rows, key_heads, problem.q.size(2)};
   check_rows(device, "k", problem.k, dtype, key_shape);
   check_rows(device, "v", problem.v, dtype, key_shape);
 

@@ -21,4 +21,10 @@ void check_workspace(Argument name, const Tensor& workspace, size_t needed_bytes
 // first.
 void check_sequences(const Problem& problem);
 
+// The rows that a sequence uses, from lists in host memory. `used` may be absent.
+inline int length_of(const Tensor& offsets, const Tensor& used, int64_t sequence) {
+  const int32_t* span = offsets.data<int32_t>() + sequence;
+  return used.present() ? used.data<int32_t>()[sequence] : span[1] - span[0];
+}
+
 }  // namespace hastu::attention

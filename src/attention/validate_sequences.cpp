@@ -11,20 +11,25 @@ struct Side {
   const char* name;
   Argument offsets;
   Argument max_length;
+  Argument used;
 };
 
-constexpr Side kQueries{"query", "query_offsets", "max_query_length"};
-constexpr Side kKeys{"key", "key_offsets", "max_key_length"};
-constexpr Side kPageSide{"page", "page_offsets", "the limit"};
+constexpr Side kQueries{"query", "query_offsets", "max_query_length", "used_queries"};
+constexpr Side kKeys{"key", "key_offsets", "max_key_length", "used_keys"};
+constexpr Side kPageSide{"page", "page_offsets", "the limit", ""};
 
-void check_offsets(const Side& side, const Tensor& list, int64_t rows, int max_length) {
+void check_offsets(const Side& side, const Tensor& list, const Tensor& used, int64_t rows,
+                   int max_length) {
   const int32_t* offsets = list.data<int32_t>();
   const int64_t sequences = list.size(0) - 1;
   require(offsets[0] == 0, "{} must start at 0, got {}", side.offsets, offsets[0]);
   for (int64_t index = 0; index < sequences; ++index) {
-    const int64_t length = int64_t{offsets[index + 1]} - offsets[index];
-    require(length >= 0, "{} falls from {} to {} at sequence {}", side.offsets, offsets[index],
+    const int64_t span = int64_t{offsets[index + 1]} - offsets[index];
+    require(span >= 0, "{} falls from {} to {} at sequence {}", side.offsets, offsets[index],
             offsets[index + 1], index);
+    const int length = length_of(list, used, index);
+    require(0 <= length && length <= span, "{} is {} for sequence {}, but it has {} rows",
+            side.used, length, index, span);
     require(length <= max_length, "sequence {} has {} length {}, but {} is {}", index, side.name,
             length, side.max_length, max_length);
   }
@@ -63,18 +68,19 @@ void check_pages(const Problem& problem, int64_t sequence, int queries, int keys
 
 void check_sequences(const Problem& problem) {
   check_lists(problem);
-  check_offsets(kQueries, problem.query_offsets, problem.q.size(0), problem.max_query_length);
+  check_offsets(kQueries, problem.query_offsets, problem.used_queries, problem.q.size(0),
+                problem.max_query_length);
+  check_offsets(kKeys, problem.key_offsets, problem.used_keys, problem.key_rows(),
+                problem.max_key_length);
   const PagedCache& cache = problem.cache;
-  const int64_t key_rows = cache.present() ? INT32_MAX : problem.k.size(0);
-  check_offsets(kKeys, problem.key_offsets, key_rows, problem.max_key_length);
   if (cache.present())
-    check_offsets(kPageSide, cache.page_offsets, cache.page_ids.size(0), INT32_MAX);
-  const int32_t* query_offsets = problem.query_offsets.data<int32_t>();
-  const int32_t* key_offsets = problem.key_offsets.data<int32_t>();
+    check_offsets(kPageSide, cache.page_offsets, {}, cache.page_ids.size(0), INT32_MAX);
   for (int64_t index = 0; index + 1 < problem.key_offsets.size(0); ++index) {
-    const int queries = query_offsets[index + 1] - query_offsets[index];
-    const int keys = key_offsets[index + 1] - key_offsets[index];
+    const int queries = length_of(problem.query_offsets, problem.used_queries, index);
+    const int keys = length_of(problem.key_offsets, problem.used_keys, index);
     require(queries <= keys, "sequence {} has {} queries but only {} keys", index, queries, keys);
+    require(queries <= keys / problem.mask.query_step,
+            "sequence {} has {} queries, at every second of only {} keys", index, queries, keys);
     check_count("contexts", problem.contexts, index, keys);
     check_count("targets", problem.targets, index, keys);
     if (cache.present()) check_pages(problem, index, queries, keys);

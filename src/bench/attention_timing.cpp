@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "attention/validate.h"
+#include "bench/attention_inputs.h"
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/random.h"
@@ -22,18 +23,21 @@ constexpr double kMaxSets = 1024;            // reached only by a shape of a few
 constexpr float kFp8Deviation = 64;          // of the stored numbers, so that they use e4m3's range
 
 // The tensors of one call. `inputs` is q, k, v and dout, and `outputs` is out, dq, dk and dv; both
-// are [4, rows, heads, head_dim].
+// are [4, rows, heads, head_dim], of which keys and values may use only the first heads.
 struct Call {
-  Call(Problem sequences, const Tensor& inputs, const Tensor& outputs)
-      : problem(sequences),
-        out(outputs.select(0, 0)),
-        gradients{.dout = inputs.select(0, 3),
-                  .dq = outputs.select(0, 1),
-                  .dk = outputs.select(0, 2),
-                  .dv = outputs.select(0, 3)} {
+  Call(const AttentionShape& shape, Problem sequences, const Tensor& inputs, const Tensor& outputs,
+       const Gradients& of_bias = {})
+      : problem(sequences), out(outputs.select(0, 0)), gradients(of_bias) {
+    const auto by_key = [&](const Tensor& four, int index) {
+      return four.select(0, index).slice(1, 0, four.size(2) / shape.heads_per_key_head);
+    };
     problem.q = inputs.select(0, 0);
-    problem.k = inputs.select(0, 1);
-    problem.v = inputs.select(0, 2);
+    problem.k = by_key(inputs, 1);
+    problem.v = by_key(inputs, 2);
+    gradients.dout = inputs.select(0, 3);
+    gradients.dq = outputs.select(0, 1);
+    gradients.dk = by_key(outputs, 2);
+    gradients.dv = by_key(outputs, 3);
   }
 
   void run(const Device& device, Direction direction, const Tensor& schedule) const {
@@ -48,42 +52,27 @@ struct Call {
   Gradients gradients;
 };
 
-std::vector<int32_t> offsets_of(const std::vector<int>& lengths) {
-  std::vector<int32_t> offsets{0};
-  for (const int length : lengths) offsets.push_back(offsets.back() + length);
-  return offsets;
+bool has_dense_bias(const AttentionShape& shape) {
+  return shape.bias == BiasKind::kDense || shape.bias == BiasKind::kDenseWithGradient;
 }
 
-// All of a problem but q, k and v, for some of the shape's sequences.
-Problem place_sequences(Arena& arena, const AttentionShape& shape,
-                        const std::vector<int>& lengths) {
-  const auto place = [&](const std::vector<int32_t>& values) {
-    const Tensor list = arena.zeros(DType::kI32, {std::ssize(values)});
-    upload(arena.device(), values, list);
-    return list;
+Gradients place_bias_gradients(Arena& arena, const AttentionShape& shape, const Problem& problem) {
+  const auto like = [&](const Tensor& bias) {
+    return bias.present() ? arena.zeros(bias.dtype(), bias.shape()) : Tensor();
   };
-  const auto counts = [&](int count) {
-    return count == 0 ? Tensor() : place(std::vector(lengths.size(), count));
-  };
-  const Tensor offsets = place(offsets_of(lengths));
-  const int longest = std::ranges::max(shape.lengths);
-  return {.query_offsets = offsets,
-          .key_offsets = offsets,
-          .max_query_length = longest,
-          .max_key_length = longest,
-          .contexts = counts(shape.contexts),
-          .targets = counts(shape.targets),
-          .alpha = 1 / std::sqrt(static_cast<float>(shape.head_dim)),
-          .divisor = static_cast<float>(longest)};
+  return {.position_table = like(problem.bias.position_table),
+          .time_table = like(problem.bias.time_table),
+          .dense_bias =
+              shape.bias == BiasKind::kDenseWithGradient ? like(problem.dense_bias) : Tensor()};
 }
 
 void check_on_host(const AttentionShape& shape, const Tensor& inputs) {
   Arena host(Device::cpu());
   attention::check_sequences(
-      Call(place_sequences(host, shape, shape.lengths), inputs, inputs).problem);
+      Call(shape, place_sequences(host, shape, shape.lengths), inputs, inputs).problem);
 }
 
-// Both are [rows, 1, head_dim].
+// Of the first head. Both are [rows, heads, head_dim].
 double relative_error(const Tensor& found, const Tensor& expected) {
   double error = 0;
   double norm = 0;
@@ -97,16 +86,19 @@ double relative_error(const Tensor& found, const Tensor& expected) {
   return error == 0 ? 0 : std::sqrt(error / norm);
 }
 
-// Takes the sequence of a random token, so that long ones are likelier, and a random head.
+// Takes the sequence of a random token, so that long ones are likelier, and a random head, or the
+// heads that share the first keys.
 AttentionErrors check_sample(const Device& device, const AttentionShape& shape,
-                             const Tensor& inputs, const Tensor& outputs) {
+                             const Tensor& dense_bias, const Tensor& inputs,
+                             const Tensor& outputs) {
   const RandomKey key(shape.tokens());
   const std::vector<int32_t> offsets = offsets_of(shape.lengths);
   const auto end =
       std::ranges::upper_bound(offsets, static_cast<int>(key.below(0, offsets.back())));
   const int first = *(end - 1);
   const int length = *end - first;
-  const int64_t head = key.below(1, shape.heads);
+  const int heads = shape.heads_per_key_head;
+  const int64_t head = heads > 1 ? 0 : key.below(1, shape.heads);
 
   Arena host(Device::cpu());
   const auto fetch = [&](const Tensor& four) {
@@ -118,17 +110,41 @@ AttentionErrors check_sample(const Device& device, const AttentionShape& shape,
       }
       write_floats(values, copy.select(0, index));
     }
-    return copy.slice(2, head, 1);
+    return copy.slice(2, head, heads);
   };
   const Tensor found = fetch(outputs);
   const Tensor expected = host.zeros(DType::kF32, found.shape());
-  Call(place_sequences(host, shape, {length}), fetch(inputs), expected)
+  Problem sequence = place_sequences(host, shape, {length});
+  if (dense_bias.present()) {
+    const Tensor planes = dense_bias.slice(0, end - 1 - offsets.begin(), 1).slice(1, head, heads);
+    sequence.dense_bias = host.zeros(DType::kF32, planes.shape());
+    write_floats(download_floats(device, planes), sequence.dense_bias);
+  }
+  Call(shape, sequence, fetch(inputs), expected, place_bias_gradients(host, shape, sequence))
       .run(host.device(), Direction::kBoth, {});
   const auto error = [&](int index) {
     return relative_error(found.select(0, index), expected.select(0, index));
   };
   if (inputs.dtype() == DType::kE4M3) return {.out = error(0)};
   return {error(0), error(1), error(2), error(3)};
+}
+
+// Empty if it can.
+std::string why_it_cannot_run(const Device& device, DType dtype, const AttentionShape& shape) {
+  if (!device.is_cuda() && dtype != DType::kF32) return "the CPU has only fp32";
+  if (dtype == DType::kE4M3 && device.kernel() != Kernel::kSm90) return "e4m3 needs sm90";
+  try {
+    attention::check_head_dim(device, shape.head_dim);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  if (dtype != DType::kE4M3) return {};
+  if (shape.head_dim % 16 != 0)
+    return "dense e4m3 tensors need a head_dim that is a multiple of 16";
+  if (shape.bias != BiasKind::kNone || shape.as_intervals || shape.heads_per_key_head > 1) {
+    return "e4m3 needs equal heads, and no bias or key intervals";
+  }
+  return {};
 }
 
 }  // namespace
@@ -139,13 +155,8 @@ double AttentionErrors::largest() const {
 
 AttentionTiming time_attention(const Device& device, DType dtype, const AttentionShape& shape,
                                size_t scratch_limit) {
-  try {
-    attention::check_head_dim(device, shape.head_dim);
-    if (dtype == DType::kE4M3 && shape.head_dim % 16 != 0) {
-      throw InputError("dense e4m3 tensors need a head_dim that is a multiple of 16");
-    }
-  } catch (const InputError& error) {
-    return {.name = shape.name, .unsupported = error.what()};
+  if (std::string reason = why_it_cannot_run(device, dtype, shape); !reason.empty()) {
+    return {.name = shape.name, .unsupported = std::move(reason)};
   }
 
   // Enough sets of tensors that q, k and v alone rotate through kRotatedBytes.
@@ -168,15 +179,21 @@ AttentionTiming time_attention(const Device& device, DType dtype, const Attentio
     upload(device, std::vector{1 / kFp8Deviation}, scale);
     sequences.scales = {scale, scale, scale};
   }
+  if (has_dense_bias(shape)) {
+    const int size = sequences.max_key_length;
+    sequences.dense_bias = arena.zeros(dtype, {std::ssize(shape.lengths), shape.heads, size, size});
+    fill_normal(device, sequences.dense_bias);
+  }
+  const Gradients of_bias = place_bias_gradients(arena, shape, sequences);
   std::vector<Call> calls;
   calls.reserve(sets);
   for (int64_t set = 0; set < sets; ++set) {
-    calls.emplace_back(sequences, inputs.select(0, set), outputs.select(0, set));
+    calls.emplace_back(shape, sequences, inputs.select(0, set), outputs.select(0, set), of_bias);
   }
   const Tensor schedule = arena.zeros(
       DType::kU8, {static_cast<int64_t>(attention::schedule_bytes(device, calls[0].problem))});
   const size_t scratch_bytes = fp8 ? attention::forward_scratch_bytes(device, calls[0].problem)
-                                   : attention::scratch_bytes(device, calls[0].problem, {});
+                                   : attention::scratch_bytes(device, calls[0].problem, of_bias);
   const Tensor scratch = arena.zeros(DType::kU8, {static_cast<int64_t>(scratch_bytes)});
   for (Call& call : calls) call.gradients.scratch = scratch;
   const auto time = [&](Direction direction) {
@@ -188,16 +205,23 @@ AttentionTiming time_attention(const Device& device, DType dtype, const Attentio
     return median_seconds(device, graphs);
   };
 
-  // Forward is two GEMMs and moves four tensors; backward is five, and moves seven.
+  // Forward is two GEMMs and moves four tensors; backward is five, and moves seven. Both read a
+  // dense bias where it is unmasked, and all of its gradient is written.
   const auto pairs = static_cast<double>(shape.unmasked_pairs());
   const double product_flops = 2 * pairs * shape.head_dim;
-  const double forward_bytes = (fp8 ? 5 : 4) * tensor_bytes;  // the output is always 16 bits
+  const double key_bytes = tensor_bytes / shape.heads_per_key_head;
+  const double bias_bytes = has_dense_bias(shape) ? pairs * static_cast<double>(size_of(dtype)) : 0;
+  const double output_bytes = fp8 ? 2 * tensor_bytes : tensor_bytes;  // always of 16 bits
+  const double forward_bytes = tensor_bytes + 2 * key_bytes + bias_bytes + output_bytes;
+  const double backward_bytes = 3 * tensor_bytes + 4 * key_bytes + bias_bytes +
+                                static_cast<double>(of_bias.dense_bias.bytes());
   return {.name = shape.name,
           .forward = {{2 * product_flops, forward_bytes, pairs}, time(Direction::kForward)},
           .backward = fp8 ? PassTiming{{NAN, NAN, NAN}, NAN}
-                          : PassTiming{{5 * product_flops, 7 * tensor_bytes, pairs},
+                          : PassTiming{{5 * product_flops, backward_bytes, pairs},
                                        time(Direction::kBackward)},
-          .errors = check_sample(device, shape, inputs.select(0, 0), outputs.select(0, 0)),
+          .errors = check_sample(device, shape, sequences.dense_bias, inputs.select(0, 0),
+                                 outputs.select(0, 0)),
           .scratch_bytes = fp8 ? 0 : scratch_bytes};
 }
 

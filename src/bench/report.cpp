@@ -26,10 +26,10 @@ std::string table_heading(const Device& device, DType dtype, const Ceilings& cei
                           size_t name_width) {
   return fmt::format(
       "{}, {}: GEMM {:.3g} TFLOP/s, copy {:.0f} GB/s\n\n"
-      "{:{}} {:>12} {:>8} {:>10} {:>12} {:>8} {:>10} {:>12} {:>9}\n",
+      "{:{}} {:>12} {:>8} {:>10} {:>7} {:>12} {:>8} {:>10} {:>7} {:>12} {:>9}\n",
       device.description(), name_of(dtype), ceilings.flops * 1e-12, ceilings.bytes * 1e-9, "shape",
-      name_width, "forward us", "TFLOP/s", "floor us", "backward us", "TFLOP/s", "floor us",
-      "scratch MiB", "error");
+      name_width, "forward us", "TFLOP/s", "floor us", "x floor", "backward us", "TFLOP/s",
+      "floor us", "x floor", "scratch MiB", "error");
 }
 
 std::string table_row(const AttentionTiming& timing, const Ceilings& ceilings, size_t name_width) {
@@ -37,8 +37,9 @@ std::string table_row(const AttentionTiming& timing, const Ceilings& ceilings, s
   if (!timing.unsupported.empty()) return row + "   unsupported: " + timing.unsupported + "\n";
   for (const PassTiming& pass : {timing.forward, timing.backward}) {
     const auto [time, rate, floor] = figures_of(pass, ceilings);
-    row += std::isnan(time) ? fmt::format(" {:>12} {:>8} {:>10}", "-", "-", "-")
-                            : fmt::format(" {:12.1f} {:8.3g} {:10.1f}", time, rate, floor);
+    row += std::isnan(time)
+               ? fmt::format(" {:>12} {:>8} {:>10} {:>7}", "-", "-", "-", "-")
+               : fmt::format(" {:12.1f} {:8.3g} {:10.1f} {:7.2f}", time, rate, floor, time / floor);
   }
   return row + fmt::format(" {:12} {:9.2g}\n", timing.scratch_bytes >> 20, timing.errors.largest());
 }
@@ -117,31 +118,38 @@ void report_attention(const Device& device, DType dtype, const std::vector<Atten
                       Format format, std::ostream& out, size_t scratch_limit) {
   size_t name_width = std::string_view("shape").size();
   for (const AttentionShape& shape : shapes) name_width = std::max(name_width, shape.name.size());
-  const bool fp8 = dtype == DType::kE4M3;
-  const double allowed = fp8 ? AttentionErrors::kAllowedInFp8 : AttentionErrors::kAllowed;
-  Ceilings ceilings = measure_ceilings(device);
-  if (fp8) ceilings.flops *= 2;  // the datasheet's ratio to bf16
+  const Ceilings measured = measure_ceilings(device);
+  const auto ceilings_in = [&](DType type) {
+    Ceilings ceilings = measured;
+    if (type == DType::kE4M3) ceilings.flops *= 2;  // the datasheet's ratio to bf16
+    return ceilings;
+  };
   if (format == Format::kTable)
-    out << table_heading(device, dtype, ceilings, name_width) << std::flush;
+    out << table_heading(device, dtype, ceilings_in(dtype), name_width) << std::flush;
 
   std::vector<std::string> json_rows;
   std::vector<std::string> wrong;
   for (const AttentionShape& shape : shapes) {
-    const AttentionTiming timing = time_attention(device, dtype, shape, scratch_limit);
+    const DType type = shape.dtype.value_or(dtype);
+    const Ceilings ceilings = ceilings_in(type);
+    const double allowed =
+        type == DType::kE4M3 ? AttentionErrors::kAllowedInFp8 : AttentionErrors::kAllowed;
+    const AttentionTiming timing = time_attention(device, type, shape, scratch_limit);
     if (format == Format::kTable) {
       out << table_row(timing, ceilings, name_width) << std::flush;
     } else {
-      json_rows.push_back(json_row(timing, device, dtype, ceilings).dump());
+      json_rows.push_back(json_row(timing, device, type, ceilings).dump());
     }
     if (const AttentionErrors& errors = timing.errors; errors.largest() > allowed) {
-      wrong.push_back(fmt::format("{} (out {:.2g}, dq {:.2g}, dk {:.2g}, dv {:.2g})", shape.name,
-                                  errors.out, errors.dq, errors.dk, errors.dv));
+      wrong.push_back(fmt::format("{} (out {:.2g}, dq {:.2g}, dk {:.2g}, dv {:.2g}; {} is allowed)",
+                                  shape.name, errors.out, errors.dq, errors.dk, errors.dv,
+                                  allowed));
     }
   }
   if (format == Format::kJson) out << fmt::format("[\n{}\n]\n", fmt::join(json_rows, ",\n"));
   if (!wrong.empty()) {
-    throw Error(fmt::format("attention gave wrong results, with a relative error above {}, on {}",
-                            allowed, fmt::join(wrong, ", ")));
+    throw Error(fmt::format("attention gave wrong results, by their relative errors, on {}",
+                            fmt::join(wrong, ", ")));
   }
 }
 

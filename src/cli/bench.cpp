@@ -14,6 +14,7 @@ struct AttentionOptions {
   DeviceOptions device;
   TypeOption dtype;
   std::optional<std::string> shapes;
+  bool variants = false;
   std::vector<std::string> only;
   size_t scratch_mib = attention::kUsualScratchLimit >> 20;
   bool json = false;
@@ -22,7 +23,9 @@ struct AttentionOptions {
 void run_attention(const AttentionOptions& options) {
   const Device device = options.device.open();
   const DType dtype = options.dtype.on(device);
-  auto shapes = options.shapes ? bench::read_shapes(*options.shapes) : bench::standard_shapes();
+  auto shapes = options.shapes     ? bench::read_shapes(*options.shapes)
+                : options.variants ? bench::variant_shapes()
+                                   : bench::standard_shapes();
   if (!options.only.empty()) shapes = bench::only(shapes, options.only);
   bench::report_attention(device, dtype, shapes,
                           options.json ? bench::Format::kJson : bench::Format::kTable, std::cout,
@@ -119,8 +122,12 @@ void add_bench(CLI::App& app) {
   CLI::App& command =
       *bench.add_subcommand("attention", "Time and check attention, forward and backward");
   command
-      .add_option("--shapes", options->shapes, "A JSON list of shapes (default: twelve built in)")
+      .add_option("--shapes", options->shapes, "A JSON list of shapes (default: thirteen built in)")
       ->type_name("FILE");
+  command
+      .add_flag("--variants", options->variants,
+                "Time each mask, bias, type and head dimension instead")
+      ->excludes("--shapes");
   command.add_option("--only", options->only, "Time only the shapes with these names")
       ->type_name("NAME,...")
       ->delimiter(',');

@@ -17,6 +17,8 @@ namespace nb = nanobind;
 
 constexpr ArgumentName kArguments[] = {{"query_offsets", "cu_seqlens_q"},
                                        {"key_offsets", "cu_seqlens_k"},
+                                       {"used_queries", "seqused_q"},
+                                       {"used_keys", "seqused_k"},
                                        {"max_query_length", "max_seqlen_q"},
                                        {"max_key_length", "max_seqlen_k"},
                                        {"contexts", "num_contexts"},
@@ -58,6 +60,8 @@ attention::Problem read_problem(const Call& call, nb::handle q, nb::handle k, nb
                                         fields.tensor("v_descale")},
                              .query_offsets = fields.tensor("cu_seqlens_q"),
                              .key_offsets = fields.tensor("cu_seqlens_k"),
+                             .used_queries = fields.tensor("seqused_q"),
+                             .used_keys = fields.tensor("seqused_k"),
                              .max_query_length = fields.integer("max_seqlen_q"),
                              .max_key_length = fields.integer("max_seqlen_k"),
                              .mask = {.window_left = fields.integer("window_size_left"),

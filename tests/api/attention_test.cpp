@@ -118,6 +118,23 @@ TEST_P(PublicAttention, ACapturedCallReadsNewOffsets) {
   }
 }
 
+TEST_P(PublicAttention, TakesUsedRowsFewerKeyHeadsAndASemiLocalMask) {
+  AttentionProblem problem = uniform_problem(integers({0, 30, kRows}));
+  const Tensor out = poisoned(problem.q.shape);
+  problem.k.shape[1] = problem.v.shape[1] = 1;
+  problem.used_queries = problem.used_keys = view_of(integers({20, 70}));
+  problem.window_left = 4;
+  problem.global_keys = 3;
+  problem.global_queries = 2;
+  attention_forward(queue_, problem, view_of<OutputView>(out),
+                    workspace(attention_forward_workspace_bytes(queue_, problem)));
+  expect_pairs(out, [](int row) {
+    if (row >= 20 && row < 30) return 0;
+    const int earlier = row < 30 ? row + 1 : row - 29;
+    return earlier > (row < 30 ? 18 : 68) ? earlier : std::min(earlier, 8);
+  });
+}
+
 // The saved cases' own runner is held to their expected values, so this needs only to equal it.
 TEST_P(PublicAttention, EveryFieldReachesTheKernels) {
   const auto folder = test_data("vectors");

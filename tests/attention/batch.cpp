@@ -53,6 +53,10 @@ std::vector<int32_t> random_intervals(const Batch& batch, RandomKey key) {
       }
       if (!batch.unruly_bounds) std::ranges::sort(bounds);
       if (draw.uniform(count) < 0.1F) std::ranges::fill(bounds, 0);
+      for (int index = 0; batch.interval_width > 0 && index < count; ++index) {
+        const int end = index == 0 ? 0 : (index + 1) / 2 * (position + 1) / (count / 2);
+        bounds[index] = index == 0 ? batch.interval_width : end - index % 2 * batch.interval_width;
+      }
       for (int index = 0; index < count; ++index) {
         intervals[index * batch.interval_columns() + row] = bounds[index];
       }
@@ -112,6 +116,11 @@ std::string describe(const BatchSpec& spec) {
        << spec.position_reach << ", " << spec.time_buckets << " time buckets, alpha " << spec.alpha
        << ", divisor " << spec.divisor << ", " << spec.spare_rows << " spare rows";
   if (spec.fp16) text << ", fp16";
+  if (spec.key_heads > 0) text << ", " << spec.key_heads << " key heads";
+  if (spec.global_keys >= 0) text << ", " << spec.global_keys << " global keys";
+  if (spec.global_queries >= 0) text << ", " << spec.global_queries << " global queries";
+  if (spec.query_step > 1) text << ", queries every " << spec.query_step;
+  if (spec.interval_width > 0) text << ", intervals of " << spec.interval_width;
   if (spec.interval_bounds > 0) {
     text << ", " << spec.interval_bounds << (spec.unruly_bounds ? " unruly" : "")
          << " interval bounds";
@@ -131,20 +140,20 @@ std::string describe(const BatchSpec& spec) {
 
 Batch::Batch(const BatchSpec& spec) : BatchSpec(spec) {
   if (query_lengths.empty()) query_lengths = key_lengths;
+  if (key_heads == 0) key_heads = heads;
   if (alpha == 0) alpha = 1 / std::sqrt(static_cast<float>(head_dim));
   query_offsets = offsets_of(query_lengths);
   key_offsets = offsets_of(key_lengths);
 
   RandomKey key;
   for (const char letter : describe(spec)) key = key.child(letter);
-  const auto rows = [&](size_t count, int draw) {
-    return normal_values(count * row_width(), size_t{1} * spare_rows * row_width(),
-                         key.child(draw));
+  const auto rows = [&](size_t count, size_t width, int draw) {
+    return normal_values(count * width, spare_rows * width, key.child(draw));
   };
-  q = rows(query_offsets.back(), 0);
-  k = rows(key_offsets.back(), 1);
-  v = rows(key_offsets.back(), 2);
-  dout = rows(query_offsets.back(), 3);
+  q = rows(query_offsets.back(), row_width(), 0);
+  k = rows(key_offsets.back(), key_width(), 1);
+  v = rows(key_offsets.back(), key_width(), 2);
+  dout = rows(query_offsets.back(), row_width(), 3);
   if (interval_bounds > 0) key_intervals = random_intervals(*this, key.child(7));
 
   // As large as the scores, so that a wrong entry shows.
@@ -171,10 +180,11 @@ Batch::Batch(const BatchSpec& spec) : BatchSpec(spec) {
   key_times.resize(key_times.size() + spare_rows, INT32_MIN);
 }
 
-PagedKeys::PagedKeys(const Batch& batch) : k(batch.q.size(), NAN), v(k) {
+PagedKeys::PagedKeys(const Batch& batch)
+    : k(size_t{1} * batch.query_rows() * batch.key_width(), NAN), v(k) {
   constexpr int kSparePages = 3;
   const int size = batch.page_size;
-  const int64_t width = batch.row_width();
+  const int64_t width = batch.key_width();
   const auto cached = [&](int sequence) {
     return batch.key_lengths[sequence] - (batch.targets.empty() ? 0 : batch.targets[sequence]);
   };

@@ -19,14 +19,19 @@ struct BatchSpec {
   std::vector<int> key_lengths;
   std::vector<int> query_lengths;  // empty for as many as keys
   int heads = 2;
+  int key_heads = 0;  // 0 for as many as heads
   int head_dim = 64;
 
   int window_left = -1;
   int window_right = 0;
+  int global_keys = -1;
+  int global_queries = -1;
+  int query_step = 1;
   std::vector<int> contexts, targets;
   int target_group_size = 1;
   int interval_bounds = 0;     // n, or 0 for no key intervals
   bool unruly_bounds = false;  // they come in any order, and some lie outside the sequence
+  int interval_width = 0;      // if set, the intervals are this wide and evenly spread
 
   int position_reach = 0;  // 0 for no position bias
   int time_buckets = 0;    // 0 for no time bias
@@ -49,6 +54,11 @@ struct Batch : BatchSpec {
 
   int sequences() const { return static_cast<int>(key_lengths.size()); }
   int row_width() const { return heads * head_dim; }
+  int key_width() const { return key_heads * head_dim; }
+  int key_head(int head) const { return head / (heads / key_heads); }
+  int position_of(int sequence, int query) const {
+    return key_lengths[sequence] - query_step * (query_lengths[sequence] - query);
+  }
   int query_rows() const { return query_offsets.back() + spare_rows; }
   int interval_columns() const { return query_rows() + 3; }
   size_t bias_index(int sequence, int head, int position, int key) const {
@@ -73,7 +83,7 @@ struct PagedKeys {
   int page_count = 0;
   std::vector<float> pages;
   std::vector<int32_t> page_offsets{0}, page_ids;
-  std::vector<float> k, v;  // shaped like q
+  std::vector<float> k, v;  // with q's rows
 };
 
 struct Results {

@@ -8,8 +8,10 @@ namespace {
 
 constexpr int kGap = 8;  // unused rows or columns after each tensor
 
-Shape shape_of(const Batch& batch, const std::vector<float>& values) {
-  return {std::ssize(values) / batch.row_width(), batch.heads, batch.head_dim};
+Shape key_shape_of(const Batch& batch) {
+  const int64_t rows =
+      batch.page_size > 0 ? batch.query_rows() : std::ssize(batch.k) / batch.key_width();
+  return {rows, batch.key_heads, batch.head_dim};
 }
 
 DType type_on(const Device& device, const Batch& batch) {
@@ -50,9 +52,9 @@ void RowBuffer::load(const std::vector<float>& first, const std::vector<float>& 
 
 PlacedBatch::PlacedBatch(const Device& device, const Batch& batch, Layout layout)
     : arena_(device),
-      by_query_(arena_, type_on(device, batch), shape_of(batch, batch.q), layout),
-      by_key_(arena_, type_on(device, batch),
-              shape_of(batch, batch.page_size > 0 ? batch.q : batch.k), layout) {
+      by_query_(arena_, type_on(device, batch), {batch.query_rows(), batch.heads, batch.head_dim},
+                layout),
+      by_key_(arena_, type_on(device, batch), key_shape_of(batch), layout) {
   const auto list = [&](DType dtype, const auto& values) {
     return values.empty() ? Tensor() : arena_.zeros(dtype, {std::ssize(values)});
   };
@@ -63,7 +65,8 @@ PlacedBatch::PlacedBatch(const Device& device, const Batch& batch, Layout layout
              .key_offsets = list(DType::kI32, batch.key_offsets),
              .max_query_length = longest(batch.query_lengths),
              .max_key_length = longest(batch.key_lengths),
-             .mask = {batch.window_left, batch.window_right, batch.target_group_size},
+             .mask = {batch.window_left, batch.window_right, batch.target_group_size,
+                      batch.global_keys, batch.global_queries, batch.query_step},
              .contexts = list(DType::kI32, batch.contexts),
              .targets = list(DType::kI32, batch.targets),
              .bias = {.position_table = list(DType::kF32, batch.position_table),
@@ -99,7 +102,8 @@ void PlacedBatch::place_dense_bias(const Batch& batch) {
   bias_ = {
       arena_, problem.q.dtype(), {batch.sequences(), spec.planes, size, size + spec.row_padding}};
   problem.dense_bias = bias_.tensor().slice(3, 0, size);
-  if (spec.gradient) bias_gradient_ = {arena_, problem.q.dtype(), problem.dense_bias.shape()};
+  if (spec.gradient && batch.page_size == 0)
+    bias_gradient_ = {arena_, problem.q.dtype(), problem.dense_bias.shape()};
   gradients.dense_bias = bias_gradient_.tensor();
 }
 
@@ -107,7 +111,7 @@ void PlacedBatch::place_cache(const Batch& batch) {
   const PagedKeys paged(batch);
   pages_ = {arena_,
             problem.q.dtype(),
-            {paged.page_count, 2, batch.page_size, batch.heads, batch.head_dim}};
+            {paged.page_count, 2, batch.page_size, batch.key_heads, batch.head_dim}};
   problem.cache = {.pages = pages_.tensor(),
                    .page_offsets = arena_.zeros(DType::kI32, {std::ssize(paged.page_offsets)}),
                    .page_ids = arena_.zeros(DType::kI32, {std::ssize(paged.page_ids)})};

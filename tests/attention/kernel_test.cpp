@@ -29,6 +29,19 @@ TEST_P(Attention, OtherHeadDimensions) {
   }
 }
 
+// On sm90 these have kernels of their own, and many work tiles pass through each block's pipelines.
+TEST_P(Attention, HeadDimensionsBetweenPowersOfTwoOnManyTiles) {
+  for (const int head_dim : {96, 160, 192}) {
+    check({.key_lengths = {700, 5}, .heads = 1, .head_dim = head_dim, .fp16 = true});
+    check({.key_lengths = random_lengths(150, 0, 80), .heads = 1, .head_dim = head_dim});
+    check({.key_lengths = {400, 70},
+           .heads = 1,
+           .head_dim = head_dim,
+           .window_right = -1,
+           .interval_bounds = 3});
+  }
+}
+
 TEST_P(Attention, NoMask) {
   check_each_width({.key_lengths = kEdges, .heads = 1, .window_right = -1});
 }
@@ -39,6 +52,54 @@ TEST_P(Attention, Windows) {
     check({.key_lengths = kFewEdges, .heads = 1, .window_left = left, .window_right = right});
   }
   check_each_width({.key_lengths = {900, 130}, .heads = 1, .window_left = 260, .window_right = 3});
+}
+
+TEST_P(Attention, SemiLocalMasks) {
+  const std::vector<int> lengths{900, 130, 0, 1, 64};
+  for (const auto& [keys, queries] : {std::pair{130, -1}, {-1, 200}, {0, 0}, {3, 70}}) {
+    BatchSpec spec{.key_lengths = lengths,
+                   .heads = 1,
+                   .window_left = 100,
+                   .global_keys = keys,
+                   .global_queries = queries};
+    check(spec);
+    spec.contexts = {3, 70, 0, 1, 0};
+    spec.targets = {150, 1, 0, 0, 64};
+    spec.target_group_size = 3;
+    keys == 3 ? check_every_width(spec) : check(spec);
+  }
+  // The global keys end within a tile of keys, and windows hold whole tiles of queries.
+  check_each_width({.key_lengths = {600}, .heads = 1, .window_left = 230, .global_keys = 3});
+  check({.key_lengths = lengths,
+         .query_lengths = {300, 2, 0, 1, 0},
+         .window_left = 40,
+         .global_keys = 9,
+         .targets = {20, 1, 0, 0, 0},
+         .position_reach = 300,
+         .time_buckets = 129});
+}
+
+TEST_P(Attention, QueriesAtEverySecondKey) {
+  BatchSpec spec{.key_lengths = {700, 131, 0, 2, 1, 64},
+                 .query_lengths = {350, 64, 0, 1, 0, 9},
+                 .heads = 1,
+                 .query_step = 2};
+  check_every_width(spec);
+  spec.window_left = 90;
+  spec.global_keys = 20;
+  spec.global_queries = 33;
+  check_every_width(spec);
+}
+
+TEST_P(Attention, FewerKeyHeadsThanHeads) {
+  check_every_width({.key_lengths = {65, 200, 0, 1}, .heads = 4, .key_heads = 2, .spare_rows = 3});
+  check({.key_lengths = {600}, .heads = 3, .key_heads = 1, .head_dim = 24, .fp16 = true});
+  check({.key_lengths = kFewEdges,
+         .heads = 6,
+         .key_heads = 2,
+         .head_dim = 32,
+         .time_buckets = 129,
+         .dense_bias = {.planes = 1}});
 }
 
 TEST_P(Attention, Contexts) {
@@ -222,6 +283,20 @@ TEST_P(Attention, KeyIntervals) {
 
 TEST_P(Attention, KeyIntervalsThatSkipTiles) {
   check({.key_lengths = {900}, .head_dim = 32, .window_right = -1, .interval_bounds = 5});
+}
+
+// Wide enough for full tiles, and with more gaps than a reach has.
+TEST_P(Attention, KeyIntervalsOfEvenWidth) {
+  BatchSpec spec{.key_lengths = {1100, 70}, .heads = 1, .window_right = -1, .interval_bounds = 3};
+  spec.interval_width = 260;
+  check_every_width(spec);
+  check({.key_lengths = {2300, 5},
+         .query_lengths = {2200, 5},
+         .heads = 1,
+         .head_dim = 32,
+         .window_right = -1,
+         .interval_bounds = 9,
+         .interval_width = 20});
 }
 
 TEST_P(Attention, KeyIntervalsWithFewerQueriesAndBias) {

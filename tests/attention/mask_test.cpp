@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "attention/gpu/key_intervals.h"
 #include "attention/oracle.h"
 #include "core/random.h"
 
@@ -30,17 +31,27 @@ struct RandomMask {
     const int keys = up_to(kMaxKeys);
     queries = up_to(1) == 0 ? keys : up_to(keys);
     plain = {.window_left = -1, .window_right = 0, .keys = keys, .target_group_size = 1 + up_to(5)};
-    if (up_to(2) == 0) {
+    if (up_to(3) == 0) {
       plain.window_left = up_to(3) == 0 ? -1 : up_to(keys + 1);
       plain.window_right = up_to(3) == 0 ? -1 : up_to(keys + 1);
     } else {
       plain.contexts = up_to(2) == 0 ? 0 : up_to(keys);
       plain.targets = up_to(2) == 0 ? 0 : up_to(keys);
+      if (up_to(1) == 0) {
+        plain.window_left = up_to(keys / 2);
+        plain.global_keys = up_to(2) == 0 ? -1 : up_to(keys / 2);
+        plain.global_queries = plain.global_keys >= 0 && up_to(1) == 0 ? -1 : up_to(keys + 1);
+      }
+    }
+    if (plain.contexts == 0 && plain.targets == 0 && up_to(3) == 0) {
+      step = 2;
+      queries /= 2;
     }
   }
 
   SequenceMask mask() const {
-    return {{plain.window_left, plain.window_right, plain.target_group_size},
+    return {{plain.window_left, plain.window_right, plain.target_group_size, plain.global_keys,
+             plain.global_queries, step},
             queries,
             plain.keys,
             plain.contexts,
@@ -48,10 +59,12 @@ struct RandomMask {
   }
 
   bool sees(int query, int key) const {
-    return query < queries && key < plain.keys && plain.sees(query + plain.keys - queries, key);
+    return query < queries && key < plain.keys &&
+           plain.sees(plain.keys - step * (queries - query), key);
   }
 
   int queries;
+  int step = 1;
   PlainMask plain;
 };
 
@@ -106,11 +119,11 @@ void expect_exact_steps(int rows, ReachOf reach_of, Sees sees) {
       }
       const Reach reach = reach_of(Interval{top, top + part_height});
       for (int step = 0; step < walk.count(); ++step) {
-        ASSERT_EQ(walk.steps_within(reach.all).contains(step),
+        ASSERT_EQ(walk.steps_of(reach).unmasked.contains(step),
                   reach.classify(walk[step]) == TileKind::kFull)
             << part_height << " rows from " << top << ", step " << step;
       }
-      const Interval steps = walk.steps_touching(reach.some);
+      const Interval steps = walk.steps_of(reach).seen;
       ASSERT_EQ(steps.empty(), touching.empty()) << part_height << " rows from " << top;
       if (touching.empty()) continue;
       ASSERT_EQ(std::pair(steps.begin, steps.end), std::pair(touching.front(), touching.back() + 1))
@@ -172,6 +185,41 @@ TEST(Mask, TilesBelowTheCausalDiagonalAreFull) {
   const SequenceMask mask({}, 256, 256, 0, 0);
   EXPECT_EQ(mask.reach_of_queries({128, 192}).classify({64, 128}), TileKind::kFull);
   EXPECT_EQ(mask.reach_of_keys({64, 128}).classify({128, 192}), TileKind::kFull);
+}
+
+TEST(Mask, TilesWellWithinASemiLocalWindowAreFull) {
+  const SequenceMask mask({.window_left = 256, .global_keys = 64}, 2048, 2048, 0, 0);
+  EXPECT_EQ(mask.reach_of_queries({1024, 1088}).classify({896, 960}), TileKind::kFull);
+  EXPECT_EQ(mask.reach_of_keys({0, 64}).classify({1024, 1088}), TileKind::kFull);
+}
+
+// The cover of a few intervals is their union. That of more holds them all.
+TEST(IntervalCover, ClosesGapsOnlyWhenItHasTo) {
+  constexpr int kColumns = 60;
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    const RandomKey key(seed);
+    attention::gpu::IntervalCover cover;
+    std::vector<bool> seen(2 * kColumns);
+    const int count = seed % 8;
+    for (int index = 0; index < count; ++index) {
+      const auto begin = static_cast<int>(key.below(2 * index, kColumns));
+      const int end = begin + static_cast<int>(key.below(2 * index + 1, 12)) - 1;
+      cover.add({begin, end});
+      for (int column = begin; column < end; ++column) seen[column] = true;
+    }
+    const attention::Intervals found = cover.intervals();
+    for (int column = 0; column < std::ssize(seen); ++column) {
+      ASSERT_TRUE(found.contains(column) == seen[column] || (count > 3 && !seen[column]))
+          << "seed " << seed << ", column " << column;
+    }
+    ASSERT_TRUE(found.second.empty() || found.first.end < found.second.begin) << "seed " << seed;
+    ASSERT_TRUE(found.third.empty() || found.second.end < found.third.begin) << "seed " << seed;
+  }
+
+  attention::gpu::IntervalCover cover;
+  for (const int begin : {90, 0, 42, 30}) cover.add({begin, begin + 10});
+  EXPECT_EQ(std::pair(cover.intervals().second.begin, cover.intervals().second.end),
+            std::pair(30, 52));
 }
 
 }  // namespace

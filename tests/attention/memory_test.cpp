@@ -12,6 +12,8 @@ using attention::Direction;
 
 const std::vector<int> kLengths{65, 30, 200, 1, 1, 129, 0, 64, 17};
 
+const std::vector<int> kTinyLengths{9, 3, 40, 1, 1, 17, 0, 16, 5};
+
 using AttentionMemory = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, AttentionMemory, kEachKernel, path_name);
 
@@ -24,9 +26,8 @@ void copy_alternate(const std::vector<float>& from, std::vector<float>& to,
   }
 }
 
-void expect_nan_stays_in_its_sequence(const Device& device, const BatchSpec& spec, size_t first) {
-  Reference& reference = Reference::of(spec);
-  Batch batch = reference.batch();
+// With NaN in every second sequence, from `first` on.
+Batch spoiled(Batch batch, size_t first) {
   const int width = batch.row_width();
   const std::vector<float> nans(batch.k.size(), NAN);
   for (auto* rows : {&batch.q, &batch.dout}) {
@@ -34,16 +35,49 @@ void expect_nan_stays_in_its_sequence(const Device& device, const BatchSpec& spe
   }
   for (auto* rows : {&batch.k, &batch.v})
     copy_alternate(nans, *rows, batch.key_offsets, width, first);
+  return batch;
+}
 
+Results with_alternate(const Results& from, Results to, const Batch& batch, size_t first) {
+  const int width = batch.row_width();
+  copy_alternate(from.out, to.out, batch.query_offsets, width, first);
+  copy_alternate(from.dq, to.dq, batch.query_offsets, width, first);
+  copy_alternate(from.dk, to.dk, batch.key_offsets, width, first);
+  copy_alternate(from.dv, to.dv, batch.key_offsets, width, first);
+  return to;
+}
+
+void expect_nan_stays_in_its_sequence(const Device& device, const BatchSpec& spec, size_t first) {
+  Reference& reference = Reference::of(spec);
+  const Batch batch = spoiled(reference.batch(), first);
   // Only the other sequences are judged.
-  Results found = PlacedBatch(device, batch).run();
-  const Results& exact = reference.exact();
-  copy_alternate(exact.out, found.out, batch.query_offsets, width, first);
-  copy_alternate(exact.dq, found.dq, batch.query_offsets, width, first);
-  copy_alternate(exact.dk, found.dk, batch.key_offsets, width, first);
-  copy_alternate(exact.dv, found.dv, batch.key_offsets, width, first);
-  found.dposition = exact.dposition;
+  Results found = with_alternate(reference.exact(), PlacedBatch(device, batch).run(), batch, first);
+  found.dposition = reference.exact().dposition;
   reference.expect_matches(device, found);
+}
+
+// Each odd sequence of the batch becomes the unused rows of the one before it.
+void expect_unused_rows_are_zeroed(const Device& device, const BatchSpec& spec) {
+  Reference& reference = Reference::of(spec);
+  const Batch batch = spoiled(reference.batch(), 1);
+  PlacedBatch placed(device, batch);
+  Arena arena(device);
+  const auto even_entries = [&](const std::vector<int32_t>& values) {
+    std::vector<int32_t> kept;
+    for (size_t index = 0; index < values.size(); index += 2) kept.push_back(values[index]);
+    const Tensor list = arena.zeros(DType::kI32, {std::ssize(kept)});
+    upload(device, kept, list);
+    return list;
+  };
+  placed.problem.query_offsets = even_entries(batch.query_offsets);
+  placed.problem.key_offsets = even_entries(batch.key_offsets);
+  placed.problem.used_queries = even_entries(batch.query_lengths);
+  placed.problem.used_keys = even_entries(batch.key_lengths);
+
+  const Results found = placed.run();
+  const std::vector<float> zeros(batch.k.size());
+  EXPECT_TRUE(with_alternate({zeros, zeros, zeros, zeros}, found, batch, 1) == found);
+  reference.expect_matches(device, with_alternate(reference.exact(), found, batch, 1));
 }
 
 TEST_P(AttentionMemory, ViewsIntoOneWideBuffer) {
@@ -58,6 +92,8 @@ TEST_P(AttentionMemory, ANeighboursNanIsHarmless) {
     for (const int head_dim : {32, 64, 128, 256}) {
       expect_nan_stays_in_its_sequence(device(), {.key_lengths = kLengths, .head_dim = head_dim},
                                        first);
+      expect_nan_stays_in_its_sequence(device(),
+                                       {.key_lengths = kTinyLengths, .head_dim = head_dim}, first);
     }
     expect_nan_stays_in_its_sequence(device(),
                                      {.key_lengths = kLengths,
@@ -80,6 +116,17 @@ TEST_P(AttentionMemory, SpareRowsOfNanBecomeZeros) {
                            .spare_rows = 700},
                           Layout::kFused);
   }
+}
+
+TEST_P(AttentionMemory, UnusedRowsOfNanBecomeZeros) {
+  const std::vector<int> lengths{65, 30, 200, 0, 0, 129, 1, 64};
+  for (const int head_dim : {32, 128, 256}) {
+    expect_unused_rows_are_zeroed(device(), {.key_lengths = lengths, .head_dim = head_dim});
+  }
+  expect_unused_rows_are_zeroed(
+      device(),
+      {.key_lengths = lengths, .query_lengths = random_up_to(lengths, 1), .spare_rows = 9});
+  expect_unused_rows_are_zeroed(device(), {.key_lengths = {9, 3, 20, 0, 0, 17, 1, 4}});
 }
 
 TEST_P(AttentionMemory, EmptyBatches) {
@@ -162,6 +209,7 @@ TEST_P(AttentionMemory, EveryRunGivesTheSameBits) {
   const std::vector<int> lengths{300, 65, 0, 191};
   for (const BatchSpec& spec : std::vector<BatchSpec>{
            {.key_lengths = lengths, .heads = 4},
+           {.key_lengths = kTinyLengths, .heads = 4, .key_heads = 2},
            {.key_lengths = lengths, .head_dim = 256, .fp16 = true},
            {.key_lengths = lengths, .window_right = -1, .interval_bounds = 3},
            {.key_lengths = lengths, .heads = 4, .position_reach = 299, .time_buckets = 129},

@@ -67,6 +67,9 @@ class Oracle {
   size_t start_of(size_t row, int head) const {
     return (row * batch_.heads + head) * batch_.head_dim;
   }
+  size_t key_start_of(size_t row, int head) const {
+    return (row * batch_.key_heads + batch_.key_head(head)) * batch_.head_dim;
+  }
   void add_pair(const Task& task, int query, int key, Totals& own);
   void run_task(const Task& task, Totals& own);
 
@@ -79,14 +82,13 @@ class Oracle {
 void Oracle::add_pair(const Task& task, int query, int key, Totals& own) {
   const Batch& batch = batch_;
   const int64_t dim = batch.head_dim;
-  const int position =
-      query + batch.key_lengths[task.sequence] - batch.query_lengths[task.sequence];
+  const int position = batch.position_of(task.sequence, query);
   const size_t query_row = batch.query_offsets[task.sequence] + query;
   const size_t key_row = batch.key_offsets[task.sequence] + key;
   const float* q = &batch.q[start_of(query_row, task.head)];
   const float* dout = &batch.dout[start_of(query_row, task.head)];
-  const float* k = &batch.k[start_of(key_row, task.head)];
-  const float* v = &batch.v[start_of(key_row, task.head)];
+  const float* k = &batch.k[key_start_of(key_row, task.head)];
+  const float* v = &batch.v[key_start_of(key_row, task.head)];
 
   double q_dot_k = 0;
   double dout_dot_v = 0;
@@ -148,20 +150,21 @@ void Oracle::run_task(const Task& task, Totals& own) {
   const BatchMask mask(batch_, task.sequence);
   for (int key = 0; key < keys; ++key) {
     for (int query = task.first_query; query < end; ++query) {
-      if (mask.sees(query + keys - queries, key)) add_pair(task, query, key, own);
+      if (mask.sees(batch_.position_of(task.sequence, query), key)) add_pair(task, query, key, own);
     }
   }
 
-  const auto add_rows = [&](Sums Totals::*part, int first_row) {
-    for (int64_t row = 0; row * dim < std::ssize(own.*part); ++row) {
-      add(&(totals_.*part)[start_of(first_row + row, task.head)], &(own.*part)[row * dim], dim);
-    }
-  };
-  add_rows(&Totals::out, batch_.query_offsets[task.sequence] + task.first_query);
-  add_rows(&Totals::dq, batch_.query_offsets[task.sequence] + task.first_query);
-  const std::scoped_lock lock(locks_[task.sequence * batch_.heads + task.head]);
-  add_rows(&Totals::dk, batch_.key_offsets[task.sequence]);
-  add_rows(&Totals::dv, batch_.key_offsets[task.sequence]);
+  const size_t first_query = batch_.query_offsets[task.sequence] + task.first_query;
+  for (int64_t row = 0; row < end - task.first_query; ++row) {
+    add(&totals_.out[start_of(first_query + row, task.head)], &own.out[row * dim], dim);
+    add(&totals_.dq[start_of(first_query + row, task.head)], &own.dq[row * dim], dim);
+  }
+  const std::scoped_lock lock(locks_[task.sequence * batch_.heads + batch_.key_head(task.head)]);
+  const size_t first_key = batch_.key_offsets[task.sequence];
+  for (int64_t row = 0; row < keys; ++row) {
+    add(&totals_.dk[key_start_of(first_key + row, task.head)], &own.dk[row * dim], dim);
+    add(&totals_.dv[key_start_of(first_key + row, task.head)], &own.dv[row * dim], dim);
+  }
 }
 
 Results Oracle::run() {
@@ -204,7 +207,9 @@ Results Oracle::run() {
 bool PlainMask::sees(int position, int key) const {
   const int history = keys - targets;
   if (position < contexts && key < history) return true;
-  if (window_left >= 0 && position - key > window_left) return false;
+  const bool global = (global_keys >= 0 && key < std::max(global_keys, contexts)) ||
+                      position >= history - std::max(global_queries, 0);
+  if (window_left >= 0 && position - key > window_left && !global) return false;
   if (window_right >= 0 && key - position > window_right) return false;
   return key < history ||
          (key - history) / target_group_size == (position - history) / target_group_size;
@@ -218,10 +223,12 @@ BatchMask::BatchMask(const Batch& batch, int sequence)
              .keys = batch.key_lengths[sequence],
              .contexts = batch.contexts.empty() ? 0 : batch.contexts[sequence],
              .targets = batch.targets.empty() ? 0 : batch.targets[sequence],
-             .target_group_size = batch.target_group_size} {}
+             .target_group_size = batch.target_group_size,
+             .global_keys = batch.global_keys,
+             .global_queries = batch.global_queries} {}
 
 bool BatchMask::sees(int position, int key) const {
-  const int query = position - plain_.keys + batch_.query_lengths[sequence_];
+  const int query = position - batch_.position_of(sequence_, 0);  // where the step is 1
   if (query < 0 || position >= plain_.keys || key >= plain_.keys) return false;
   if (batch_.interval_bounds == 0) return plain_.sees(position, key);
 

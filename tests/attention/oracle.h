@@ -9,6 +9,7 @@ namespace hastu::test {
 struct PlainMask {
   int window_left, window_right;
   int keys, contexts, targets, target_group_size;
+  int global_keys = -1, global_queries = -1;
 
   bool sees(int position, int key) const;
 };

@@ -59,6 +59,35 @@ TEST_P(PagedAttention, InFp16WithOddHeadsInOneWideBuffer) {
   }
 }
 
+TEST_P(PagedAttention, WithTheTablesBiasAndContexts) {
+  BatchSpec spec = paged(kPageEdges, 40, 32);
+  spec.contexts = random_up_to(kPageEdges, 2);
+  spec.position_reach = 200;
+  spec.time_buckets = 129;
+  check_every_width(spec);
+}
+
+TEST_P(PagedAttention, WithADenseBiasOnASplitHistory) {
+  for (const int keys : {900, 901}) {
+    check({.key_lengths = {keys},
+           .query_lengths = {70},
+           .targets = {50},
+           .dense_bias = {.planes = 2, .nan_where_unused = true},
+           .page_size = 64});
+  }
+}
+
+TEST_P(PagedAttention, UnderWindowsAndGroupsWithFewerKeyHeads) {
+  BatchSpec spec = paged({700, 33, 0, 257}, 70, 64);
+  spec.heads = 4;
+  spec.key_heads = 2;
+  spec.window_left = 100;
+  spec.global_keys = 40;
+  spec.target_group_size = 3;
+  check_every_width(spec);
+  check({.key_lengths = kPageEdges, .window_left = 20, .window_right = 3, .page_size = 32});
+}
+
 TEST_P(PagedAttention, ManyPagesAndManyTiles) {
   check({.key_lengths = {3000, 1100},
          .query_lengths = {140, 1},

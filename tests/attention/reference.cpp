@@ -14,9 +14,10 @@ namespace hastu::test {
 namespace {
 
 // Says where a value of an activation lies, or of a table if there are no offsets.
-std::string locate(const Batch& batch, const std::vector<int32_t>& offsets, size_t index) {
+std::string locate(const Batch& batch, const std::vector<int32_t>& offsets, int width,
+                   size_t index) {
   if (offsets.empty()) return "entry " + std::to_string(index);
-  const auto row = static_cast<int>(index / batch.row_width());
+  const auto row = static_cast<int>(index / width);
   const auto sequence = std::ranges::upper_bound(offsets, row) - offsets.begin() - 1;
   std::ostringstream text;
   if (sequence == batch.sequences()) {
@@ -25,7 +26,7 @@ std::string locate(const Batch& batch, const std::vector<int32_t>& offsets, size
     text << "sequence " << sequence << " (" << batch.query_lengths[sequence] << " queries, "
          << batch.key_lengths[sequence] << " keys) row " << row - offsets[sequence];
   }
-  text << " head " << index / batch.head_dim % batch.heads << " column " << index % batch.head_dim;
+  text << " head " << index % width / batch.head_dim << " column " << index % batch.head_dim;
   return text.str();
 }
 
@@ -67,8 +68,8 @@ void Reference::expect_matches(const Device& device, const Results& found) {
     ASSERT_EQ(got.size(), exact.size()) << name;
     const double allowed =
         device.is_cuda() ? factor * max_difference(plain_.*part, exact) : 1e-5 * max_abs(exact);
-    const size_t used =
-        offsets.empty() ? got.size() : size_t{1} * offsets.back() * batch_.row_width();
+    const int width = &offsets == &batch_.key_offsets ? batch_.key_width() : batch_.row_width();
+    const size_t used = offsets.empty() ? got.size() : size_t{1} * offsets.back() * width;
     const bool is_dbias = part == &Results::dbias;
     std::vector<size_t> wrong;
     for (size_t index = 0; index < got.size(); ++index) {
@@ -79,7 +80,7 @@ void Reference::expect_matches(const Device& device, const Results& found) {
     std::ostringstream examples;
     for (const size_t index : std::set{wrong.front(), wrong[wrong.size() / 2], wrong.back()}) {
       examples << "\n  "
-               << (is_dbias ? locate_in_bias(batch_, index) : locate(batch_, offsets, index))
+               << (is_dbias ? locate_in_bias(batch_, index) : locate(batch_, offsets, width, index))
                << ": " << got[index] << ", expected " << exact[index];
     }
     ADD_FAILURE() << name << ": " << wrong.size() << " of " << got.size() << " values err by up to "

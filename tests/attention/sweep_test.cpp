@@ -5,18 +5,16 @@
 namespace hastu::test {
 namespace {
 
-constexpr int kSweepSeeds = 80;
+constexpr int kSweepSeeds = 100;
 
 class RandomSpec {
  public:
   explicit RandomSpec(int seed) : key_(seed) {
     choose_shape();
-    if (one_in(6)) {
-      choose_cache();
-    } else {
-      choose_mask();
-      choose_bias();
-    }
+    const bool paged = one_in(5);
+    if (paged) spec.page_size = 32 * between(1, 2);
+    choose_mask(paged);
+    choose_bias();
     layout = one_in(3) ? Layout::kFused : Layout::kPacked;
   }
 
@@ -32,27 +30,25 @@ class RandomSpec {
     return random_up_to(limits, key_.bits(draws_++));
   }
 
-  // A GPU's tolerance is the largest of many rounding errors, so one sequence is never tiny.
+  // A GPU's tolerance is the largest of many rounding errors, so there are never few pairs.
   void choose_shape() {
-    spec.key_lengths = spec.query_lengths = up_to(std::vector(between(1, 4), 200));
+    const bool tiny = one_in(5);
+    spec.key_lengths = spec.query_lengths =
+        up_to(tiny ? std::vector(between(20, 40), 24) : std::vector(between(1, 4), 200));
     if (one_in(2)) spec.query_lengths = up_to(spec.key_lengths);
     const int large = between(0, static_cast<int>(spec.key_lengths.size()) - 1);
-    spec.key_lengths[large] += 64;
-    spec.query_lengths[large] += 64;
+    spec.key_lengths[large] += tiny ? 40 : 64;
+    spec.query_lengths[large] += tiny ? 40 : 64;
     spec.heads = between(1, 3);
+    if (one_in(5)) spec.key_heads = 1;
     spec.head_dim = one_in(2) ? 32 << between(0, 3) : 8 * between(1, 16 * between(1, 2));
     spec.divisor = static_cast<float>(between(1, 2000));
     spec.spare_rows = one_in(3) ? between(1, 100) : 0;
     spec.fp16 = one_in(2);
   }
 
-  void choose_cache() {
-    spec.page_size = 32 * between(1, 2);
-    if (!one_in(4)) spec.targets = up_to(spec.query_lengths);
-  }
-
-  void choose_mask() {
-    if (one_in(4)) {
+  void choose_mask(bool paged) {
+    if (!paged && one_in(4)) {
       spec.window_right = -1;
       spec.interval_bounds = 2 * between(0, 3) + 1;
     } else if (one_in(3)) {
@@ -60,8 +56,11 @@ class RandomSpec {
       spec.window_right = one_in(3) ? -1 : between(0, 150);
     } else {
       if (one_in(2)) spec.contexts = up_to(spec.key_lengths);
-      if (one_in(2)) spec.targets = up_to(spec.key_lengths);
+      if (one_in(2)) spec.targets = up_to(paged ? spec.query_lengths : spec.key_lengths);
       spec.target_group_size = between(1, 5);
+      if (!one_in(3)) return;
+      spec.window_left = between(8, 80);
+      (one_in(2) ? spec.global_keys : spec.global_queries) = between(0, 70);
     }
   }
 

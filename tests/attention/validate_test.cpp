@@ -53,6 +53,8 @@ TEST_P(AttentionArguments, Tensors) {
          [](auto& call) { call.problem.v = call.problem.q; });
   expect("out must have shape [7, 2, 16], got [6, 2, 16]",
          [](auto& call) { call.out = call.out.rows(6); });
+  expect("the heads of k must divide the 1 of q, got 2",
+         [](auto& call) { call.problem.q = call.problem.q.slice(1, 0, 1); });
   expect("dk is missing", [](auto& call) { call.gradients.dk = {}; });
   expect("key_offsets must have 3 entries, got 2",
          [](auto& call) { call.problem.key_offsets = call.problem.targets; });
@@ -61,6 +63,10 @@ TEST_P(AttentionArguments, Tensors) {
 TEST_P(AttentionArguments, Settings) {
   expect("need the causal window (-1, 0), got (3, 0)",
          [](auto& call) { call.problem.mask.window_left = 3; });
+  expect("global queries need a window (left, 0), got (-1, 2)",
+         [](auto& call) { call.problem.mask = {.window_right = 2, .global_keys = 0}; });
+  expect("query_step must be 1 or 2, got 3", [](auto& call) { call.problem.mask.query_step = 3; });
+  expect("a query_step of 2 goes with no", [](auto& call) { call.problem.mask.query_step = 2; });
   expect("target_group_size must be at least 1, got 0",
          [](auto& call) { call.problem.mask.target_group_size = 0; });
   expect("max_key_length (5), got 6", [](auto& call) { call.problem.max_query_length = 6; });
@@ -114,16 +120,10 @@ TEST_P(AttentionArguments, Cache) {
   expect("page_ids is missing", [](auto& call) { call.problem.cache.page_ids = {}; });
   expect("k must have shape [7, 2, 16]",
          [](auto& call) { call.problem.k = call.problem.k.rows(6); });
-  expect("cache cannot be combined with contexts",
-         [](auto& call) { call.problem.contexts = call.problem.targets; });
-  expect("cache cannot be combined with a bias", [](auto& call) {
-    call.problem.bias.position_table = Tensor(call.out.data(), DType::kF32, {3});
-  });
-  expect("a target_group_size of 1, got 2",
-         [](auto& call) { call.problem.mask.target_group_size = 2; });
-  expect("cache needs the causal window (-1, 0), got (4, 0)", [](auto& call) {
+  expect("cache cannot be combined with key_intervals", [](auto& call) {
     call.problem.targets = {};
-    call.problem.mask.window_left = 4;
+    call.problem.mask.window_right = -1;
+    call.problem.key_intervals = Tensor(call.out.data(), DType::kI32, {1, 7});
   });
   EXPECT_THAT(
       [&] { PlacedBatch(device(), Batch(spec)).backward(); },
@@ -152,6 +152,9 @@ TEST(AttentionSequences, AreCheckedOnTheCpu) {
   expect("sequence 0 has 5 queries but only 4 keys", &Problem::key_offsets, 1, 4);
   expect("targets is 4 for sequence 1, but its length is 3", &Problem::targets, 1, 4);
   expect("contexts is -1 for sequence 0, but its length is 5", &Problem::contexts, 0, -1);
+  expect_refused(
+      Device::cpu(), kPlain, "used_keys is 5 for sequence 1, but it has 3 rows",
+      [](PlacedBatch& call) { call.problem.used_keys = call.problem.key_offsets.rows(2); });
 }
 
 TEST(AttentionPages, AreCheckedOnTheCpu) {

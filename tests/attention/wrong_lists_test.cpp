@@ -54,6 +54,12 @@ TEST_P(WrongLists, UnderContextsAndTargets) {
       {.key_lengths = kTrueLengths, .contexts = {1, 3, 0, 2}, .targets = {5, 70, 0, 1}});
 }
 
+TEST_P(WrongLists, AmongTinySequences) {
+  expect_contained({.key_lengths = {9, 40, 0, 17}, .targets = {5, 7, 0, 1}});
+  expect_contained(
+      {.key_lengths = {9, 40, 0, 17}, .time_buckets = 129, .dense_bias = {.planes = 2}});
+}
+
 TEST_P(WrongLists, WhereGradientsAreStored) {
   expect_contained({.key_lengths = kTrueLengths, .head_dim = 256, .targets = {5, 70, 0, 1}});
 }
@@ -78,6 +84,11 @@ TEST_P(WrongLists, UnderACache) {
   expect_contained({.key_lengths = kTrueLengths,
                     .query_lengths = {65, 100, 0, 1},
                     .targets = {5, 70, 0, 1},
+                    .page_size = 32});
+  expect_contained({.key_lengths = kTrueLengths,
+                    .targets = {5, 70, 0, 1},
+                    .position_reach = 199,
+                    .time_buckets = 129,
                     .page_size = 32});
 }
 

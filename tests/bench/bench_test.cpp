@@ -21,7 +21,7 @@ using ::testing::ThrowsMessage;
 
 TEST(BenchShapes, TheBuiltInOnesAreAmongThoseThatThePeersWereTimedOn) {
   const auto shapes = bench::standard_shapes();
-  EXPECT_EQ(shapes.size(), 12);
+  EXPECT_EQ(shapes.size(), 13);
   const auto path = test_data("bench/shapes.json");
   if (!path) GTEST_SKIP() << "HASTU_TEST_DATA is not set";
   const auto timed = bench::read_shapes(*path);
@@ -55,6 +55,7 @@ TEST(BenchShapes, FaultsAreNamed) {
   expect("{}", "the top level must be a list");
   expect("[{}]", "[0].name is missing");
   expect(start + R"("lengths": [4, -1]}])", "[0].lengths[1] must be a whole number from 0");
+  expect(start + R"("lengths": [4], "bias": "rab"}])", "must be one of none, tables, dense");
   expect(start + R"("lengths": []}])", "must add up to between 1");
   expect(start + R"("lengths": [4], "targets": 5}])", "is 4, which cannot hold");
   expect(start + R"("lengths": [1000000], "repeat": 3000}])", "got 3000000000");
@@ -86,6 +87,19 @@ TEST_P(Bench, InputsAreStandardNormalToTheEnd) {
   }
   EXPECT_NEAR(sum / 900'000, 0, 0.01);
   EXPECT_NEAR(squares / 900'000, 1, 0.01);
+}
+
+// The built-in variants, made small. A wrong result would throw.
+TEST_P(Bench, RunsAndChecksEveryVariant) {
+  for (bench::AttentionShape shape : bench::variant_shapes()) {
+    if (!device().is_cuda() && shape.head_dim != 128) continue;
+    shape.lengths = {300};
+    shape.heads = shape.heads_per_key_head;
+    const DType dtype = shape.dtype.value_or(device().activation_type());
+    const bench::AttentionTiming timing = bench::time_attention(device(), dtype, shape);
+    EXPECT_TRUE(timing.unsupported.empty() || shape.dtype) << shape.name;
+    EXPECT_LT(timing.errors.largest(), bench::AttentionErrors::kAllowedInFp8) << shape.name;
+  }
 }
 
 TEST_P(Bench, ReportsEveryShapeAsJson) {

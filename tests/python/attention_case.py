@@ -44,6 +44,7 @@ def reference(
     q, k, v, cu_seqlens_q, max_seqlen_q, num_targets, alpha, rab=None, **same_in_every_case
 ):
     out = torch.zeros_like(q)
+    k, v = (rows.repeat_interleave(q.size(1) // k.size(1), 1) for rows in (k, v))
     for index, (begin, end) in enumerate(itertools.pairwise(cu_seqlens_q.tolist())):
         length = end - begin
         row, column = torch.arange(length)[:, None], torch.arange(length)

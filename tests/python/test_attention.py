@@ -34,6 +34,27 @@ def test_packed_gives_the_same_bits(path, bias):
     assert_same(results(*case, packed), results(*case))
 
 
+def test_fewer_heads_in_k_and_v(path):
+    arguments, dout = make_case(path)
+    arguments |= {name: arguments[name][:, :1] for name in "kv"}
+    assert_right(results(arguments, dout), arguments, dout)
+
+
+def test_unused_rows_get_zeros_whatever_they_hold(path):
+    arguments, dout = make_case(path, lengths=(70, 33))
+    rows = torch.cat([torch.arange(70), torch.arange(80, 113)]).to(path)
+
+    def spread(tensor):
+        return tensor.new_full((120, 2, 32), torch.nan).index_copy(0, rows, tensor)
+
+    offsets, used = integers([0, 80, 120], path), integers([70, 33], path)
+    with_gaps = {name: spread(arguments[name]) for name in "qkv"}
+    with_gaps |= {"cu_seqlens_q": offsets, "cu_seqlens_k": offsets}
+    got = results(arguments | with_gaps | {"seqused_q": used, "seqused_k": used}, spread(dout))
+    assert_right({name: result[rows] for name, result in got.items()}, arguments, dout)
+    assert not any(result[70:80].any() or result[113:].any() for result in got.values())
+
+
 def test_spare_rows_get_zeros_whatever_they_hold(path):
     arguments, dout = make_case(path, spare_rows=9)
     clean = results(arguments, dout)

@@ -83,8 +83,22 @@ def test_fbgemms_functions(call):
         hstu.cuda_hstu_attn_varlen(*call.qkv, *batch, targets, (-1, 0), 0.5),
         hstu.hstu_attn_varlen_func(*call.qkv, *batch, None, targets, 1, (-1, 0), 0.5),
     )
-    with pytest.raises(NotImplementedError, match="seqused_q"):
-        hstu.hstu_attn_varlen_func(*call.qkv, *call.offsets, targets, *batch[3:], None, None)
+
+
+def test_fbgemms_seqused(call):
+    import hstu
+    import hstu.hstu_ops_gpu
+
+    used = integers([33, 5], call.dout.device)
+    batch = (*call.offsets, used, used, 40, 40, 100)
+    out = hstu.hstu_attn_varlen_func(*call.qkv, *batch, *call.options)
+    packed = hstu.hstu_attn_qkvpacked_func(torch.stack(call.qkv, 1), *batch, *call.options)
+    apart, _ = torch.ops.fbgemm.hstu_varlen_fwd_80(*call.qkv, *batch, *call.raw, call.rab)
+    assert_same([packed, apart], [out] * 2)
+    rest = (*batch, None, None, None, *call.raw, call.rab)
+    dq = torch.ops.fbgemm.hstu_varlen_bwd_80(call.dout, *call.qkv, *rest)[0]
+    for rows in out, dq:
+        assert rows[:33].any() and not rows[33:40].any()
 
 
 def test_fbgemms_operations(call):

@@ -10,13 +10,6 @@ from hastu import _attention, _passes
 from hastu._shims.hopper import check_16_bit
 
 
-def _check_no_seqused(seqused_q: Tensor | None, seqused_k: Tensor | None) -> None:
-    if seqused_q is not None or seqused_k is not None:
-        raise NotImplementedError(
-            "seqused_q and seqused_k are not supported; pack the sequences without gaps"
-        )
-
-
 def hstu_attn_varlen_func(
     q: Tensor,
     k: Tensor,
@@ -43,12 +36,12 @@ def hstu_attn_varlen_func(
     quant_mode: int | None = -1,
 ) -> Tensor:
     """See hastu.hstu_attn_varlen_func."""
-    _check_no_seqused(seqused_q, seqused_k)
     return _attention.hstu_attn_varlen_func(
         q, k, v, cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k,
         num_contexts, num_targets, target_group_size, window_size, alpha, rab, has_drab,
         kv_cache, page_offsets, page_ids, last_page_lens, None, func, scaling_seqlen,
         quant_mode=-1 if quant_mode is None else quant_mode,
+        seqused_q=seqused_q, seqused_k=seqused_k,
     )  # fmt: skip
 
 
@@ -71,11 +64,10 @@ def hstu_attn_qkvpacked_func(
     func: Tensor | None = None,
 ) -> Tensor:
     """See hastu.hstu_attn_qkvpacked_func."""
-    _check_no_seqused(seqused_q, seqused_k)
     return _attention.hstu_attn_qkvpacked_func(
         qkv, cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k,
         num_contexts, num_targets, target_group_size, window_size, alpha, rab, has_drab,
-        func, scaling_seqlen,
+        func, scaling_seqlen, seqused_q=seqused_q, seqused_k=seqused_k,
     )  # fmt: skip
 
 
@@ -148,7 +140,6 @@ def _implementation(name: str, target: Callable[..., Any]) -> Callable[..., Any]
     def run(*values: Any) -> Any:
         arguments = dict(zip(names, [*values, *defaults[len(values) :]], strict=True))
         q = arguments["q"]
-        _check_no_seqused(arguments["seqused_q"], arguments["seqused_k"])
         check_16_bit(q, arguments.get("quant_mode", -1))
         if arguments.get("output_dtype", -1) not in (-1, 0 if q.dtype == torch.bfloat16 else 1):
             raise NotImplementedError(

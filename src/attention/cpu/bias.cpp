@@ -28,7 +28,7 @@ void find_time_buckets(int32_t query_time, std::span<const int32_t> key_times, i
                        int32_t* __restrict found) {
   static const auto table = find_longest_gaps();
   const uint32_t* longest_gaps = table.data();
-  constexpr float kBucketsPerBit = 0.69314718F / 0.301F * 0x1p-23F;
+  constexpr float kBucketsPerBit = kBucketsPerOctave * 0x1p-23F;
   constexpr auto kBitsOfOne = std::bit_cast<int32_t>(1.0F);
   const auto gap_to = [&](size_t key) {
     return static_cast<uint32_t>(std::max(key_times[key], query_time)) -

@@ -17,6 +17,7 @@
 #include "attention/cpu/dense_bias.h"
 #include "attention/cpu/head_rows.h"
 #include "attention/cpu/masking.h"
+#include "attention/validate.h"
 #include "core/silu.h"
 
 namespace hastu::attention::cpu {
@@ -61,8 +62,8 @@ Sequence sequence_at(const Problem& problem, int64_t index) {
   };
   const int32_t* query_offsets = problem.query_offsets.data<int32_t>() + index;
   const int32_t* key_offsets = problem.key_offsets.data<int32_t>() + index;
-  const int queries = query_offsets[1] - query_offsets[0];
-  const int keys = key_offsets[1] - key_offsets[0];
+  const int queries = length_of(problem.query_offsets, problem.used_queries, index);
+  const int keys = length_of(problem.key_offsets, problem.used_keys, index);
   return {index,
           query_offsets[0],
           queries,
@@ -95,10 +96,15 @@ void for_each_head(const Problem& problem, int64_t together, Visitor visit) {
   }
 }
 
-void zero_spare_rows(const Tensor& rows, const Tensor& offsets) {
-  const int used = offsets.data<int32_t>()[offsets.size(0) - 1];
-  for (int head = 0; head < rows.size(1); ++head) {
-    HeadRows(rows, used, head).zero(rows.size(0) - used);
+// The rows past the last offset, and those after each sequence's used ones.
+void zero_spare_rows(const Tensor& rows, const Tensor& offsets, const Tensor& used) {
+  const auto zero = [&](int begin, int64_t end) {
+    for (int head = 0; head < rows.size(1); ++head) HeadRows(rows, begin, head).zero(end - begin);
+  };
+  const int32_t* starts = offsets.data<int32_t>();
+  zero(starts[offsets.size(0) - 1], rows.size(0));
+  for (int64_t sequence = 0; sequence < used.elements(); ++sequence) {
+    zero(starts[sequence] + used.data<int32_t>()[sequence], starts[sequence + 1]);
   }
 }
 
@@ -133,13 +139,14 @@ class TableSums {
 }  // namespace
 
 void forward(const Problem& problem, const Tensor& out) {
-  zero_spare_rows(out, problem.query_offsets);
+  zero_spare_rows(out, problem.query_offsets, problem.used_queries);
   for_each_head(problem, 1, [&](const Sequence& sequence, int head, int64_t /*share*/) {
     std::vector<float> gathered_keys;
     std::vector<float> gathered_values;
     const HeadRows q(problem.q, sequence.first_query, head);
-    const HeadRows k = key_rows(problem, sequence, head, CachePart::kKeys, gathered_keys);
-    const HeadRows v = key_rows(problem, sequence, head, CachePart::kValues, gathered_values);
+    const int key_head = head / problem.heads_per_key_head();
+    const HeadRows k = key_rows(problem, sequence, key_head, CachePart::kKeys, gathered_keys);
+    const HeadRows v = key_rows(problem, sequence, key_head, CachePart::kValues, gathered_values);
     const BiasPlane dense_bias(problem.dense_bias, sequence, head);
     const HeadRows result(out, sequence.first_query, head);
     result.zero(sequence.queries);
@@ -162,28 +169,31 @@ void forward(const Problem& problem, const Tensor& out) {
 }
 
 void backward(const Problem& problem, const Gradients& gradients) {
-  zero_spare_rows(gradients.dq, problem.query_offsets);
-  zero_spare_rows(gradients.dk, problem.key_offsets);
-  zero_spare_rows(gradients.dv, problem.key_offsets);
+  zero_spare_rows(gradients.dq, problem.query_offsets, problem.used_queries);
+  zero_spare_rows(gradients.dk, problem.key_offsets, problem.used_keys);
+  zero_spare_rows(gradients.dv, problem.key_offsets, problem.used_keys);
   TableSums position_sums(gradients.position_table, share_count(problem));
   TableSums time_sums(gradients.time_table, share_count(problem));
   std::fill_n(gradients.dense_bias.data<float>(), gradients.dense_bias.elements(), 0.0F);
-  // Heads that share a plane of the dense bias add to its gradient one after another.
-  const int64_t together = gradients.dense_bias.size(1) == 1 ? problem.q.size(1) : 1;
+  // Heads that share keys, or a plane of the dense bias, add to their gradient one after another.
+  const int group = problem.heads_per_key_head();
+  const int64_t together = gradients.dense_bias.size(1) == 1 ? problem.q.size(1) : group;
 
   for_each_head(problem, together, [&](const Sequence& sequence, int head, int64_t share) {
     const HeadRows q(problem.q, sequence.first_query, head);
-    const HeadRows k(problem.k, sequence.first_key, head);
-    const HeadRows v(problem.v, sequence.first_key, head);
+    const HeadRows k(problem.k, sequence.first_key, head / group);
+    const HeadRows v(problem.v, sequence.first_key, head / group);
     const HeadRows dout(gradients.dout, sequence.first_query, head);
     const HeadRows dq(gradients.dq, sequence.first_query, head);
-    const HeadRows dk(gradients.dk, sequence.first_key, head);
-    const HeadRows dv(gradients.dv, sequence.first_key, head);
+    const HeadRows dk(gradients.dk, sequence.first_key, head / group);
+    const HeadRows dv(gradients.dv, sequence.first_key, head / group);
     const BiasPlane dense_bias(problem.dense_bias, sequence, head);
     const BiasPlane dense_gradient(gradients.dense_bias, sequence, head);
     dq.zero(sequence.queries);
-    dk.zero(sequence.keys);
-    dv.zero(sequence.keys);
+    if (head % group == 0) {
+      dk.zero(sequence.keys);
+      dv.zero(sequence.keys);
+    }
 
     for_each_tile(problem, sequence, [&](const Tile& tile) {
       alignas(64) TileValues<float> scores;   // S, then P

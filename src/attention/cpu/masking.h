@@ -20,8 +20,7 @@ void for_each_tile(const Problem& problem, const Sequence& sequence, Visitor vis
   for (int first = 0; first < sequence.queries; first += kQueriesPerTile) {
     const Interval queries{first, std::min(first + kQueriesPerTile, sequence.queries)};
     const Reach reach = sequence.mask.reach_of_queries(queries);
-    const Interval hull{reach.some.first.begin,
-                        std::max(reach.some.first.end, reach.some.second.end)};
+    const Interval hull = reach.some.hull();
     const TileWalk<kKeysPerTile> walk(reach.some);
     for (int step = 0; step < walk.count(); ++step) {
       const Interval keys = walk[step].clipped_to(hull);

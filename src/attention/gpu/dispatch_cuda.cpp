@@ -1,6 +1,6 @@
 #include "attention/gpu/dispatch.h"
 
-#include <bit>
+#include <climits>
 #include <vector>
 
 #include "attention/gpu/params.h"
@@ -8,7 +8,9 @@
 #include "attention/gpu/schedule.h"
 #include "attention/gpu/split_kv.h"
 #include "attention/gpu/tilings.h"
+#include "attention/gpu/warp_kernel.h"
 #include "core/build_switches.h"
+#include "core/error.h"
 
 namespace hastu::attention::gpu {
 namespace {
@@ -16,41 +18,65 @@ namespace {
 // FP8 has no backward pass, so the transposition of V borrows the dV pass's list of key tiles.
 constexpr Pass kValueTiles = Pass::kValueGradient;
 
-Variant variant_for(const Problem& problem, Pass pass) {
-  const auto head_dim = std::max<uint64_t>(std::bit_ceil<uint64_t>(problem.q.size(2)), 32);
-  Variant variant{pass, static_cast<int>(head_dim), Flavor::kShort};
-  if (problem.is_fp8()) {
-    variant = {pass, std::max(variant.head_dim, 64), Flavor::kFp8};
-  } else if (problem.cache.present()) {
-    variant.flavor = Flavor::kPaged;
-  } else if (problem.bias.present() || problem.dense_bias.present() ||
-             problem.key_intervals.present()) {
-    variant.flavor = Flavor::kBiased;
-  } else if (problem.max_key_length > kShortSequence || head_dim > 64) {
-    variant.flavor = Flavor::kLong;
+constexpr int kHeadDimStep = 32;
+constexpr int kWidestHead = 256;
+
+// With the narrowest head dimension that holds the problem's.
+Variant variant_for(const Device& device, const Problem& problem, Pass pass) {
+  TraitSet traits = trait::kNone;
+  if (problem.is_fp8()) traits |= trait::kFp8;
+  if (problem.cache.present()) traits |= trait::kPages;
+  if (problem.bias.present() || problem.dense_bias.present()) traits |= trait::kBias;
+  int head_dim = round_up(static_cast<int>(problem.q.size(2)), kHeadDimStep);
+  if (traits == trait::kNone && head_dim <= 64 && problem.max_key_length <= kShortSequence) {
+    traits = trait::kShortTiles;
   }
-  return variant;
+  while (head_dim < kWidestHead &&
+         !Variant{Pass::kForward, head_dim, traits}.exists(device.kernel())) {
+    head_dim += kHeadDimStep;
+  }
+  return {pass, head_dim, traits};
+}
+
+// The sequences that the warp kernel takes. The host knows only their mean and greatest lengths.
+enum class TinyShare { kNone, kTinyOnes, kAll };
+
+TinyShare tiny_share(const Device& device, const Problem& problem) {
+  const int64_t sequences = problem.query_offsets.size(0) - 1;
+  if (problem.is_fp8() || problem.cache.present() || problem.q.size(2) > kWidestTinyHead ||
+      sequences == 0 || problem.k.size(0) > sequences * (kTinySequence / 2)) {
+    return TinyShare::kNone;
+  }
+  if (problem.max_key_length <= kTinySequence) return TinyShare::kAll;
+  // One more launch pays only if the tiny sequences would take several waves of blocks.
+  const bool many = sequences * problem.q.size(1) >= 4 * int64_t{device.gpu().multiprocessors};
+  return many ? TinyShare::kTinyOnes : TinyShare::kNone;
 }
 
 bool stores_ds(const Device& device, const Problem& problem) {
-  return variant_for(problem, Pass::kKeyGradient).can_store_ds(device.kernel()) &&
+  return variant_for(device, problem, Pass::kKeyGradient).can_store_ds(device.kernel()) &&
+         !problem.key_intervals.present() && tiny_share(device, problem) == TinyShare::kNone &&
          DsWorkspace(problem, nullptr).bytes() <= problem.scratch_limit;
 }
 
-// The static scheduler does not group tiles for L2, so all of K and V must fit there.
+// The static scheduler reads only the offsets, contexts and targets. It does not group tiles for
+// L2, so all of K and V must fit there.
 bool schedules_statically(const Device& device, const Problem& problem, Variant variant) {
   return variant.can_schedule_statically(device.kernel()) &&
          problem.query_offsets.size(0) - 1 <= kMostStaticSequences &&
-         2 * problem.k.bytes() <= device.gpu().l2_bytes / 2;
+         2 * problem.k.bytes() <= device.gpu().l2_bytes / 2 && !problem.key_intervals.present() &&
+         !problem.used_queries.present() && !problem.used_keys.present() &&
+         tiny_share(device, problem) == TinyShare::kNone;
 }
 
-// The kernels of a direction, in the order of their launches.
+// The tile kernels of a direction, in the order of their launches.
 std::vector<Variant> variants_for(const Device& device, const Problem& problem,
                                   Direction direction) {
+  if (tiny_share(device, problem) == TinyShare::kAll) return {};
   const bool stores = stores_ds(device, problem);
   std::vector<Variant> variants;
   for (int index = 0; index < kPasses; ++index) {
-    const Variant variant = variant_for(problem, Pass{index});
+    const Variant variant = variant_for(device, problem, Pass{index});
     const bool wanted =
         variant.pass == Pass::kForward
             ? direction != Direction::kBackward
@@ -60,12 +86,17 @@ std::vector<Variant> variants_for(const Device& device, const Problem& problem,
   return variants;
 }
 
-template <int kHeadDim>
-void run_with_head_dim(const Device& device, const PassCall& call) {
-  if constexpr (kWithSm90) {
+template <int kHeadDim = kHeadDimStep>
+void run(const Device& device, const PassCall& call) {
+  if constexpr (kHeadDim < kWidestHead) {
+    if (call.variant.head_dim > kHeadDim) return run<kHeadDim + kHeadDimStep>(device, call);
+  }
+  constexpr Variant kPlain{Pass::kForward, kHeadDim, trait::kNone};
+  if constexpr (kWithSm90 && kPlain.exists(Kernel::kSm90)) {
     if (device.kernel() == Kernel::kSm90) return sm90::run<kHeadDim>(device, call);
   }
-  sm80::run<kHeadDim>(device, call);
+  if constexpr (kPlain.exists(Kernel::kSm80)) return sm80::run<kHeadDim>(device, call);
+  throw Error("there is no attention kernel for this head dimension");
 }
 
 BiasTables bias_tables(const RelativeBias& bias, const Gradients& gradients) {
@@ -86,17 +117,18 @@ BiasTables bias_tables(const RelativeBias& bias, const Gradients& gradients) {
 
 BiasPlanes bias_planes(const Tensor& bias, const Tensor& gradient) {
   if (!bias.present()) return {};
+  const auto pairs_aligned = [](const Tensor& planes) {
+    const auto even = [&](int dim) { return planes.size(dim) == 1 || planes.stride(dim) % 2 == 0; };
+    return reinterpret_cast<uintptr_t>(planes.data()) % sizeof(uint32_t) == 0 && even(0) &&
+           even(1) && even(2) && planes.size(3) % 2 == 0;
+  };
   return {.values = bias.data(),
           .sequence_stride = bias.stride(0),
           .head_stride = bias.size(1) == 1 ? 0 : bias.stride(1),
           .row_stride = bias.stride(2),
           .gradient = gradient.data(),
-          .size = static_cast<int>(bias.size(2))};
-}
-
-KeyIntervals key_intervals(const Tensor& bounds) {
-  if (!bounds.present()) return {};
-  return {bounds.data<int32_t>(), bounds.stride(0), static_cast<int>(bounds.size(0))};
+          .size = static_cast<int>(bias.size(2)),
+          .pairs_aligned = pairs_aligned(bias) && (!gradient.present() || pairs_aligned(gradient))};
 }
 
 ScaleTable scale_table(const Tensor& scale) {
@@ -117,7 +149,7 @@ bool first_output_uses_p(Pass pass) {
   return has_forward_shape(pass) && pass != Pass::kStoredKeyGradient;
 }
 
-// `gradients.dense_bias`, if present, has a plane for every head.
+// The outputs, and `gradients.dense_bias` if it is present, have every head of q.
 PassCall describe(const Device& device, const Problem& problem, const Tensor& schedule,
                   Variant variant, const Gradients& gradients,
                   const std::array<Tensor, 2>& outputs) {
@@ -136,6 +168,7 @@ PassCall describe(const Device& device, const Problem& problem, const Tensor& sc
       .variant = variant,
       .params = {.list = tile_list(problem, schedule, variant.pass),
                  .heads = static_cast<int>(problem.q.size(1)),
+                 .key_head = KeyHead(problem.heads_per_key_head()),
                  .mask = problem.mask,
                  .static_schedule = schedules_statically(device, problem, variant),
                  .half_alpha = problem.alpha / 2,
@@ -144,7 +177,7 @@ PassCall describe(const Device& device, const Problem& problem, const Tensor& sc
                  .batch = Batch::of(problem),
                  .tables = bias_tables(problem.bias, gradients),
                  .planes = bias_planes(problem.dense_bias, gradients.dense_bias),
-                 .intervals = key_intervals(problem.key_intervals),
+                 .intervals = KeyIntervals::of(problem.key_intervals),
                  .scales = {scale_table(problem.scales.q), scale_table(problem.scales.k),
                             scale_table(problem.scales.v)},
                  .input_heads = static_cast<int>(problem.q.size(1)),
@@ -156,21 +189,9 @@ PassCall describe(const Device& device, const Problem& problem, const Tensor& sc
       .cache = problem.cache};
 }
 
-void run(const Device& device, const PassCall& call) {
-  switch (call.variant.head_dim) {
-    case 32:
-      return run_with_head_dim<32>(device, call);
-    case 64:
-      return run_with_head_dim<64>(device, call);
-    case 128:
-      return run_with_head_dim<128>(device, call);
-    default:
-      return run_with_head_dim<256>(device, call);
-  }
-}
-
-TransposedValues transposed_values(const Problem& problem, const Tensor& scratch) {
-  return {problem, variant_for(problem, Pass::kForward).head_dim, scratch.data()};
+TransposedValues transposed_values(const Device& device, const Problem& problem,
+                                   const Tensor& scratch) {
+  return {problem, variant_for(device, problem, Pass::kForward).head_dim, scratch.data()};
 }
 
 int rows_per_tile(const Device& device, Variant variant) {
@@ -184,8 +205,9 @@ Tensor split_outputs(const Device& device, const Problem& problem, const Tensor&
   const Tensor& q = problem.q;
   const int64_t sequences = problem.query_offsets.size(0) - 1;
   if (!problem.cache.present() || sequences == 0 || q.elements() == 0) return {};
-  const int64_t tiles = ceil_div(ceil_div(q.size(0), sequences),
-                                 rows_per_tile(device, variant_for(problem, Pass::kForward)));
+  const int64_t tiles =
+      ceil_div(ceil_div(q.size(0), sequences),
+               rows_per_tile(device, variant_for(device, problem, Pass::kForward)));
   const auto splits = static_cast<int64_t>(
       std::min<size_t>(best_splits(sequences * tiles * q.size(1), problem.max_key_length,
                                    device.gpu().multiprocessors),
@@ -194,14 +216,43 @@ Tensor split_outputs(const Device& device, const Problem& problem, const Tensor&
   return {scratch.data(), q.dtype(), {q.size(0), splits * q.size(1), q.size(2)}};
 }
 
-// Where the heads' own gradients of a shared dense bias go before they are summed; else absent.
-Tensor unsummed_planes(const Problem& problem, const Gradients& gradients) {
-  const Tensor& sums = gradients.dense_bias;
-  if (!sums.present() || sums.size(1) == problem.q.size(1)) return {};
-  return {gradients.scratch.data(),
-          sums.dtype(),
-          {sums.size(0), problem.q.size(1), sums.size(2), sums.size(3)}};
+// The warp kernel follows the tile kernels, if there are any, and writes other rows than they do.
+void run_tiny_sequences(const Device& device, const Problem& problem, PassCall call) {
+  const TinyShare share = tiny_share(device, problem);
+  if (share == TinyShare::kNone) return;
+  call.params.overlaps_previous = share == TinyShare::kTinyOnes;
+  run_warp_kernel(device, call, share == TinyShare::kAll ? INT_MAX : kTinySequence);
 }
+
+// The passes write every gradient head by head. Those that heads share go to the scratch, after any
+// DsWorkspace, and are summed afterwards.
+struct BackwardScratch {
+  BackwardScratch(const Device& device, const Problem& problem, const Gradients& gradients)
+      : per_head(gradients),
+        bytes(stores_ds(device, problem) ? DsWorkspace(problem, nullptr).bytes() : 0) {
+    const int64_t heads = problem.q.size(1);
+    const auto take = [&](const Shape& shape) {
+      std::byte* memory = gradients.scratch.data<std::byte>();
+      const size_t offset = round_up(bytes, size_t{256});
+      const Tensor taken(memory == nullptr ? nullptr : memory + offset, problem.q.dtype(), shape);
+      bytes = offset + taken.bytes();
+      return taken;
+    };
+    const Tensor& planes = gradients.dense_bias;
+    shares_planes = planes.present() && planes.size(1) != heads;
+    if (shares_planes) {
+      per_head.dense_bias = take({planes.size(0), heads, planes.size(2), planes.size(3)});
+    }
+    if (problem.heads_per_key_head() > 1) {
+      per_head.dk = take({problem.k.size(0), heads, problem.k.size(2)});
+      per_head.dv = take(per_head.dk.shape());
+    }
+  }
+
+  Gradients per_head;
+  size_t bytes;
+  bool shares_planes;
+};
 
 }  // namespace
 
@@ -214,21 +265,22 @@ void plan(const Device& device, const Problem& problem, Direction direction,
         {variant.pass, rows_per_tile(device, variant), variant.fuses_dq_and_dkv(device.kernel())});
   }
   if (problem.is_fp8()) requests.push_back({kValueTiles, TransposedValues::kTileKeys});
-  build_tile_lists(device, problem, schedule, requests);
+  build_tile_lists(device, problem, schedule, requests,
+                   tiny_share(device, problem) != TinyShare::kNone);
 }
 
 size_t forward_scratch_bytes(const Device& device, const Problem& problem) {
-  return problem.is_fp8() ? transposed_values(problem, {}).bytes()
+  return problem.is_fp8() ? transposed_values(device, problem, {}).bytes()
                           : split_outputs(device, problem, {}).bytes();
 }
 
 void forward(const Device& device, const Problem& problem, const Tensor& schedule,
              const Tensor& out, const Tensor& scratch) {
   PassCall call =
-      describe(device, problem, schedule, variant_for(problem, Pass::kForward), {}, {out});
+      describe(device, problem, schedule, variant_for(device, problem, Pass::kForward), {}, {out});
   if constexpr (kWithSm90) {
     if (problem.is_fp8()) {
-      call.transposed = transposed_values(problem, scratch);
+      call.transposed = transposed_values(device, problem, scratch);
       transpose_values(device, problem.v, tile_list(problem, schedule, kValueTiles),
                        call.transposed);
     }
@@ -239,45 +291,61 @@ void forward(const Device& device, const Problem& problem, const Tensor& schedul
     call.params.heads = static_cast<int>(partials.size(1));
     call.params.splits = call.params.heads / call.params.input_heads;
   }
-  run(device, call);
+  zero_unused_rows(device, call.params.batch, Pass::kForward, call.outputs[0]);
+  if (tiny_share(device, problem) != TinyShare::kAll) run(device, call);
+  run_tiny_sequences(device, problem, call);
   if (partials.present()) combine_splits(device, partials, out);
 }
 
 bool can_fuse_silu_backward(const Device& device, const Problem& problem) {
-  return variant_for(problem, Pass::kQueryGradient).can_fuse_silu_backward(device.kernel());
+  return variant_for(device, problem, Pass::kQueryGradient)
+             .can_fuse_silu_backward(device.kernel()) &&
+         problem.q.size(1) == problem.k.size(1) && tiny_share(device, problem) == TinyShare::kNone;
 }
 
 size_t scratch_bytes(const Device& device, const Problem& problem, const Gradients& gradients) {
-  if (stores_ds(device, problem)) return DsWorkspace(problem, nullptr).bytes();
-  return unsummed_planes(problem, gradients).bytes();
+  return BackwardScratch(device, problem, gradients).bytes;
 }
 
 void backward(const Device& device, const Problem& problem, const Tensor& schedule,
               const Gradients& gradients) {
-  const Tensor unsummed = unsummed_planes(problem, gradients);
-  Gradients per_head = gradients;
-  if (unsummed.present()) per_head.dense_bias = unsummed;
+  const BackwardScratch scratch(device, problem, gradients);
+  const Gradients& per_head = scratch.per_head;
   device.zero(per_head.dense_bias);
+  const Batch batch = Batch::of(problem);
+  zero_unused_rows(device, batch, Pass::kQueryGradient, per_head.dq);
+  zero_unused_rows(device, batch, Pass::kKeyGradient, per_head.dk);
+  zero_unused_rows(device, batch, Pass::kValueGradient, per_head.dv);
 
+  const auto call_for = [&](Pass pass) {
+    const Tensor& first = rows_are_queries(pass)      ? per_head.dq
+                          : first_output_uses_p(pass) ? per_head.dv
+                                                      : per_head.dk;
+    return describe(device, problem, schedule, variant_for(device, problem, pass), per_head,
+                    {first, per_head.dv});
+  };
+  const PassCall dkv = call_for(Pass::kKeyValueGradient);
   bool follows_a_pass = false;
   for (const Variant variant : variants_for(device, problem, Direction::kBackward)) {
-    const Tensor& first = rows_are_queries(variant.pass)      ? gradients.dq
-                          : first_output_uses_p(variant.pass) ? gradients.dv
-                                                              : gradients.dk;
-    PassCall call = describe(device, problem, schedule, variant, per_head, {first, gradients.dv});
+    PassCall call = call_for(variant.pass);
     if (uses_ds_workspace(variant.pass)) call.params.stored = {problem, gradients.scratch.data()};
     call.params.overlaps_previous = follows_a_pass && !uses_ds_workspace(variant.pass);
-    PassCall fused_dkv;
     if (variant.fuses_dq_and_dkv(device.kernel())) {
-      fused_dkv = describe(device, problem, schedule, variant_for(problem, Pass::kKeyValueGradient),
-                           gradients, {gradients.dk, gradients.dv});
-      call.fused_dkv = &fused_dkv;
+      call.fused_dkv = &dkv;
       call.params.list = joint_tile_list(problem, schedule);
     }
     run(device, call);
     follows_a_pass = true;
   }
-  if (unsummed.present()) sum_heads(device, unsummed, gradients.dense_bias);
+  PassCall tiny = call_for(Pass::kQueryGradient);
+  tiny.fused_dkv = &dkv;
+  run_tiny_sequences(device, problem, tiny);
+
+  if (scratch.shares_planes) sum_heads(device, per_head.dense_bias, gradients.dense_bias);
+  if (problem.heads_per_key_head() > 1) {
+    combine_groups(device, per_head.dk, gradients.dk);
+    combine_groups(device, per_head.dv, gradients.dv);
+  }
 }
 
 }  // namespace hastu::attention::gpu

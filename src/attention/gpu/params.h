@@ -9,8 +9,9 @@
 #include "attention/attention.h"
 #include "attention/gpu/batch.h"
 #include "attention/gpu/ds_workspace.h"
-#include "attention/gpu/pass.h"
+#include "attention/gpu/key_intervals.h"
 #include "attention/gpu/transposed_values.h"
+#include "attention/gpu/variant.h"
 
 namespace hastu::attention::gpu {
 
@@ -31,12 +32,21 @@ struct BiasPlanes {
   int64_t sequence_stride, head_stride, row_stride;
   void* gradient;  // dense, with a plane for every head
   int size;
+  bool pairs_aligned;  // every even column of both, to 4 bytes; and the size is even
 };
 
-struct KeyIntervals {
-  const int32_t* bounds;  // [count, query rows]
-  int64_t stride;
-  int count;
+// Gives the head of k and v that serves a head of q, by a multiplication in place of a division.
+class KeyHead {
+ public:
+  explicit KeyHead(int heads_per_key_head = 1)
+      : factor_(ceil_div(1U << 31, static_cast<uint32_t>(heads_per_key_head))) {}
+
+  HASTU_HOST_DEVICE int operator()(int head) const {
+    return static_cast<int>(uint64_t{2U * head} * factor_ >> 32);
+  }
+
+ private:
+  uint32_t factor_;
 };
 
 // One of Fp8Scales. A stride is 0 where the values are shared.
@@ -61,7 +71,8 @@ struct SiluInput {
 // starts as a miss.
 struct PassParams {
   TileList list;
-  int heads;  // of the outputs
+  int heads;  // of the outputs, which have one for each of q's even where k has fewer
+  KeyHead key_head;
   MaskRule mask;
   bool static_schedule;    // `list` is unused: see sm90/static_scheduler.cuh
   bool overlaps_previous;  // see begin_pass()
@@ -80,6 +91,10 @@ struct PassParams {
   int input_heads;       // fewer than `heads` under split-KV: see split_kv.h
   int splits;
   SiluInput preactivations[2];
+
+  HASTU_HOST_DEVICE int resident_head(Pass pass, int head) const {
+    return rows_are_queries(pass) ? head : key_head(head);
+  }
 };
 
 struct PassCall {

@@ -25,7 +25,6 @@
 #include <cstdint>
 
 #include "attention/mask.h"
-#include "core/device.h"
 
 namespace hastu::attention::gpu {
 
@@ -71,58 +70,20 @@ HASTU_HOST_DEVICE constexpr int output_count(Pass pass) {
   return has_two_outputs(pass) ? 2 : 1;
 }
 
-enum class Flavor {
-  kLong,    // large tiles, for arithmetic
-  kShort,   // small tiles and many blocks, for latency
-  kBiased,  // takes the biases and the key intervals
-  kPaged,
-  kFp8,  // e4m3 inputs; see sm90/fp8_activation.cuh
-};
-inline constexpr int kFlavors = 5;
+// The passes that store dS rely on a reach that is exact, which that of key intervals is not.
+HASTU_HOST_DEVICE constexpr bool takes_key_intervals(Pass pass) {
+  return !uses_ds_workspace(pass);
+}
 
-// Identifies a kernel, except for its generation and element type.
-struct Variant {
-  Pass pass;
-  int head_dim;  // 32, 64, 128 or 256; others run in the next one up, padded with zeros
-  Flavor flavor;
+// Work tiles start at multiples of this, so that they meet the diagonal at a corner.
+inline constexpr int kRowAlignment = 64;
 
-  // For narrower heads, writing and reading dS takes as long as the GEMMs that it saves.
-  constexpr bool can_store_ds(Kernel generation) const {
-    return flavor == Flavor::kLong && head_dim >= (generation == Kernel::kSm90 ? 256 : 128);
-  }
-  // Whether the dQ pass and the dK and dV pass are one kernel: see sm90/config.cuh.
-  constexpr bool fuses_dq_and_dkv(Kernel generation) const {
-    return generation == Kernel::kSm90 && head_dim <= 128 &&
-           (flavor == Flavor::kLong || flavor == Flavor::kShort) &&
-           (pass == Pass::kQueryGradient || pass == Pass::kKeyValueGradient);
-  }
-  // Whether dK and dV, where they are one pass, have a warpgroup each: see sm90/config.cuh.
-  constexpr bool pairs_warpgroups(Kernel generation) const {
-    return generation == Kernel::kSm90 && head_dim == 256 && flavor == Flavor::kLong;
-  }
-  // See sm90/static_scheduler.cuh. The backward pass has longer tiles, and gains more from a list.
-  constexpr bool can_schedule_statically(Kernel generation) const {
-    return generation == Kernel::kSm90 && flavor == Flavor::kShort && pass == Pass::kForward;
-  }
-  // See sm90/silu_backward.cuh. Narrower heads have no registers to spare for it.
-  constexpr bool can_fuse_silu_backward(Kernel generation) const {
-    return generation == Kernel::kSm90 && flavor == Flavor::kLong && head_dim >= 128 &&
-           pass != Pass::kForward;
-  }
-  constexpr bool exists(Kernel generation) const {
-    if (fuses_dq_and_dkv(generation) && pass == Pass::kKeyValueGradient) return false;
-    if (uses_ds_workspace(pass)) {
-      return can_store_ds(generation) &&
-             (rows_are_queries(pass) || has_two_outputs(pass) == (generation == Kernel::kSm90));
-    }
-    if (flavor == Flavor::kFp8) {
-      return generation == Kernel::kSm90 && pass == Pass::kForward && head_dim >= 64;
-    }
-    if (flavor == Flavor::kPaged) return pass == Pass::kForward;
-    if (flavor == Flavor::kShort && head_dim > 64) return false;
-    return rows_are_queries(pass) ||
-           has_two_outputs(pass) == (head_dim <= 128 || pairs_warpgroups(generation));
-  }
+// A work tile's reach under key intervals: see key_intervals.h.
+struct alignas(16) TileReach {
+  static constexpr int kMostParts = 3;
+
+  Reach whole;
+  Reach parts[kMostParts];  // of each kRowAlignment rows
 };
 
 // Where one sequence lies in a packed tensor.
@@ -141,6 +102,7 @@ struct alignas(16) WorkTile {
   Span pages;          // of a paged sequence, in the list of page IDs
   int target_gap = 0;  // see SequenceMask
   Pass pass = Pass::kForward;
+  const TileReach* listed_reach = nullptr;  // under key intervals
 
   HASTU_HOST_DEVICE Span row_span(Pass pass) const {
     return rows_are_queries(pass) ? queries : keys;
@@ -161,7 +123,7 @@ struct alignas(16) WorkTile {
     const int shift = keys.length - queries.length;
     const int first_position = (rows_are_queries(pass) ? block.begin : column) + shift;
     const int row_end = block.end + (rows_are_queries(pass) ? shift : 0);
-    return rule.window_left < 0 && rule.window_right == 0 && first_position >= contexts &&
+    return rule.causal() && rule.query_step == 1 && first_position >= contexts &&
            (targets == 0 || row_end <= keys.length - targets);
   }
   HASTU_HOST_DEVICE Interval causal_columns_of(Pass pass, int row) const {
@@ -169,8 +131,13 @@ struct alignas(16) WorkTile {
     if (rows_are_queries(pass)) return {0, row < queries.length ? row + shift + 1 : 0};
     return {row - shift, queries.length};
   }
+  // `block` is all of the rows, or lies within one multiple of kRowAlignment and the next.
   HASTU_HOST_DEVICE Reach reach(Pass pass, MaskRule rule, Interval block) const {
     block = block.clipped_to(rows);
+    if (takes_key_intervals(pass) && listed_reach != nullptr && !block.empty()) {
+      const int part = (block.begin - rows.begin) / kRowAlignment;
+      return *(block.size() > kRowAlignment ? &listed_reach->whole : &listed_reach->parts[part]);
+    }
     return rows_are_queries(pass) ? mask(rule).reach_of_queries(block)
                                   : mask(rule).reach_of_keys(block);
   }

@@ -1,9 +1,11 @@
 #include <cub/block/block_scan.cuh>
+#include <vector>
 
 #include "attention/gpu/batch.h"
 #include "attention/gpu/dispatch.h"
 #include "attention/gpu/schedule.h"
 #include "attention/gpu/tile_order.h"
+#include "attention/gpu/warp_kernel.h"
 #include "gpu/launch.cuh"
 
 namespace hastu::attention::gpu {
@@ -12,6 +14,9 @@ namespace {
 constexpr size_t kCounterBytes = 256;
 constexpr int kTilesPerBlock = 128;
 constexpr int kMostBlocksPerList = 16;
+// Under a semi-local mask or key intervals, most tiles stream only their neighbours' columns, and a
+// few stream them all. Those must start early, and L2 need not hold whole sequences.
+constexpr int kLeastSparseGroup = 8;
 
 struct ListPlan {
   Pass pass;
@@ -22,6 +27,8 @@ struct ListPlan {
 };
 struct ListPlans {
   ListPlan of_row[kPasses];
+  int least_group;
+  bool without_tiny;
 };
 
 // A counting sort of the sequences by length class, with one thread for each class. Each row of the
@@ -34,7 +41,7 @@ __global__ void __launch_bounds__(kLengthClasses)
   __shared__ int class_tiles[kLengthClasses], class_begin[kLengthClasses], placed[kLengthClasses];
   const ListPlan& plan = plans.of_row[blockIdx.y];
   const int share = ceil_div(batch.sequences + 1, gridDim.x);
-  const Interval all{0, batch.sequences + 1};
+  const Interval all{0, batch.sequences + (plans.without_tiny ? 0 : 1)};
   const Interval own =
       Interval{share * int(blockIdx.x), share * int(blockIdx.x + 1)}.clipped_to(all);
   const auto tiles_of = [&](const WorkTile& sequence) {
@@ -43,6 +50,7 @@ __global__ void __launch_bounds__(kLengthClasses)
   const auto for_each_sequence = [&](Interval range, auto visit) {
     for (int index = range.begin + threadIdx.x; index < range.end; index += kLengthClasses) {
       const WorkTile sequence = batch.sequence(plan.pass, index);
+      if (plans.without_tiny && sequence.keys.length <= kTinySequence) continue;
       const WorkTile fused_dkv =
           plan.joint ? batch.sequence(Pass::kKeyValueGradient, index) : WorkTile{};
       const int tiles = tiles_of(sequence) + tiles_of(fused_dkv);
@@ -72,7 +80,7 @@ __global__ void __launch_bounds__(kLengthClasses)
 
   for_each_sequence(own, [&](int, WorkTile sequence, WorkTile fused_dkv, int tiles, int cls) {
     const Placement place = place_in_class(tiles, atomicAdd(&placed[cls], tiles), class_tiles[cls],
-                                           plan.tiles_in_cache);
+                                           plan.tiles_in_cache, plans.least_group);
     WorkTile* first = plan.list.tiles + class_begin[cls] + place.first;
     const auto list = [&](WorkTile tile) {
       const int count = tiles_of(tile);
@@ -97,10 +105,21 @@ size_t list_bytes(const Problem& problem) {
   return kCounterBytes + round_up(list_capacity(problem) * sizeof(WorkTile), kCounterBytes);
 }
 
+// Under key intervals the lists are followed by their tiles' reaches, and by the query blocks'.
+TileReach* reaches_of(const Problem& problem, const Tensor& schedule, int pass) {
+  return reinterpret_cast<TileReach*>(schedule.data<std::byte>() + kPasses * list_bytes(problem)) +
+         int64_t{pass} * list_capacity(problem);
+}
+
+size_t reach_bytes(const Problem& problem) {
+  if (!problem.key_intervals.present()) return 0;
+  return list_capacity(problem) * (kPasses * sizeof(TileReach) + sizeof(Reach));
+}
+
 }  // namespace
 
 size_t schedule_bytes(const Device&, const Problem& problem) {
-  return kPasses * list_bytes(problem);
+  return kPasses * list_bytes(problem) + reach_bytes(problem);
 }
 
 TileList tile_list(const Problem& problem, const Tensor& schedule, Pass pass) {
@@ -119,7 +138,7 @@ TileList joint_tile_list(const Problem& problem, const Tensor& schedule) {
 }
 
 void build_tile_lists(const Device& device, const Problem& problem, const Tensor& schedule,
-                      std::span<const ListRequest> requests) {
+                      std::span<const ListRequest> requests, bool without_tiny) {
   const Batch batch = Batch::of(problem);
   // The two tensors that a group of tiles streams may fill half of L2. Short sequences reuse their
   // columns little, and push about as much other data through L2, so they get an eighth.
@@ -134,7 +153,8 @@ void build_tile_lists(const Device& device, const Problem& problem, const Tensor
   const auto rows_in_cache =
       static_cast<int>(cache_bytes / row_bytes / std::max<size_t>(keys_per_row, 1));
 
-  ListPlans plans{};
+  const bool sparse = problem.mask.semi_local() || problem.key_intervals.present();
+  ListPlans plans{.least_group = sparse ? kLeastSparseGroup : 1, .without_tiny = without_tiny};
   unsigned lists = 0;
   for (const auto [pass, rows_per_tile, joint] : requests) {
     plans.of_row[lists++] = {
@@ -145,6 +165,15 @@ void build_tile_lists(const Device& device, const Problem& problem, const Tensor
       std::clamp(list_capacity(problem) / kTilesPerBlock, 1, kMostBlocksPerList);
   launch(device, "the attention schedule", list_tiles, {{blocks, lists}, kLengthClasses}, batch,
          plans);
+
+  if (!problem.key_intervals.present()) return;
+  std::vector<ListReaches> reaches;
+  for (const ListPlan& plan : std::span(plans.of_row, lists)) {
+    reaches.push_back({plan.pass, plan.joint, plan.list,
+                       reaches_of(problem, schedule, static_cast<int>(plan.pass))});
+  }
+  find_reaches(device, KeyIntervals::of(problem.key_intervals), reaches,
+               reinterpret_cast<Reach*>(reaches_of(problem, schedule, kPasses)));
 }
 
 }  // namespace hastu::attention::gpu

@@ -25,8 +25,9 @@ struct ListRequest {
   bool joint = false;
 };
 
+// With `without_tiny`, the lists leave out what the warp kernel takes.
 void build_tile_lists(const Device& device, const Problem& problem, const Tensor& schedule,
-                      std::span<const ListRequest> requests);
+                      std::span<const ListRequest> requests, bool without_tiny);
 
 #ifdef __CUDACC__
 // Copies a tile with 16-byte stores. A plain assignment may be compiled to single bytes.

@@ -13,8 +13,6 @@
 
 namespace hastu::attention::gpu {
 
-// Tiles start at multiples of this, so that they meet the diagonal at a corner.
-inline constexpr int kRowAlignment = 64;
 inline constexpr int kLengthClasses = 512;
 
 // The rows of a sequence's tile number `rank`, counted from the one with the most work: under a
@@ -43,13 +41,14 @@ struct Placement {
   int step;
 };
 
-// `tiles_before` counts the tiles of the sequences that joined the class earlier.
+// `tiles_before` counts the tiles of the sequences that joined the class earlier. A group may have
+// `least_group` sequences even if they do not fit in the cache.
 HASTU_HOST_DEVICE Placement place_in_class(int tiles, int tiles_before, int tiles_in_class,
-                                           int tiles_in_cache) {
+                                           int tiles_in_cache, int least_group = 1) {
   if (length_class(tiles) == 0) return {tiles_before, 1};
   // Groups are counted from the end, so that the last is whole: it evens out the launch's end.
   const int later_sequences = (tiles_in_class - tiles_before) / tiles - 1;
-  const int group_limit = std::max(tiles_in_cache / tiles, 1);
+  const int group_limit = std::max(tiles_in_cache / tiles, least_group);
   const int in_later_groups = later_sequences / group_limit * group_limit;
   const int group_size = std::min(group_limit, tiles_in_class / tiles - in_later_groups);
   const int group_begin = tiles_in_class - (in_later_groups + group_size) * tiles;

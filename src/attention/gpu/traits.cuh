@@ -4,6 +4,7 @@
 
 #include <cutlass/numeric_types.h>
 
+#include <iterator>
 #include <type_traits>
 
 #include "attention/gpu/params.h"
@@ -11,16 +12,18 @@
 
 namespace hastu::attention::gpu {
 
-template <class Number, Pass kWhichPass, int kDimension, Flavor kFlavor>
+template <class Number, Pass kWhichPass, int kDimension, TraitSet kTraits>
 struct KernelTraits {
-  static constexpr bool kFp8 = kFlavor == Flavor::kFp8;
+  static constexpr bool kFp8 = (kTraits & trait::kFp8) != 0;
+  static constexpr bool kPaged = (kTraits & trait::kPages) != 0;
+  static constexpr bool kBiased = (kTraits & trait::kBias) != 0;
   using Element = std::conditional_t<kFp8, cutlass::float_e4m3_t, Number>;  // of the inputs
   using Output = Number;
   static constexpr Pass kPass = kWhichPass;
   static constexpr int kHeadDim = kDimension;
-  static constexpr Variant kVariant{kPass, kHeadDim, kFlavor};
+  static constexpr Variant kVariant{kPass, kHeadDim, kTraits};
   template <Pass kOther>
-  using ForPass = KernelTraits<Number, kOther, kDimension, kFlavor>;
+  using ForPass = KernelTraits<Number, kOther, kDimension, kTraits>;
 
   static constexpr bool kAccumulatesDs = accumulates_ds(kPass);
   static constexpr bool kAccumulatesP = accumulates_p(kPass);
@@ -30,8 +33,6 @@ struct KernelTraits {
   static constexpr bool kReadsDerivatives = kPass == Pass::kStoredKeyGradient;
   static constexpr bool kStoresDs = kReadsDerivatives || kPass == Pass::kStoringKeyValueGradient;
   static constexpr bool kReadsDs = kPass == Pass::kStoredQueryGradient;
-  static constexpr bool kPaged = kFlavor == Flavor::kPaged;
-  static constexpr bool kBiased = kFlavor == Flavor::kBiased;
   static constexpr bool kBiasGradient = kBiased && kPass == Pass::kQueryGradient;
 };
 
@@ -39,25 +40,24 @@ struct KernelTraits {
 // This is what instantiates the kernels of a head dimension.
 template <Kernel kGeneration, template <class> class Launcher, int kHeadDim, int kIndex = 0>
 void launch_variant(const Device& device, const PassCall& call) {
-  if constexpr (kIndex == kPasses * kFlavors) {
+  if constexpr (kIndex == kPasses * std::size(kKernelFamilies)) {
     throw Error("there is no attention kernel for this pass");
   } else {
     constexpr Pass kPass{kIndex % kPasses};
-    constexpr Flavor kFlavor{kIndex / kPasses};
-    if constexpr (Variant{kPass, kHeadDim, kFlavor}.exists(kGeneration)) {
-      if (call.variant.pass == kPass && call.variant.flavor == kFlavor) {
-        return call.outputs[0].dtype() == DType::kF16
-                   ? Launcher<KernelTraits<cutlass::half_t, kPass, kHeadDim, kFlavor>>::launch(
-                         device, call)
-                   : Launcher<KernelTraits<cutlass::bfloat16_t, kPass, kHeadDim, kFlavor>>::launch(
-                         device, call);
+    constexpr TraitSet kTraits = kKernelFamilies[kIndex / kPasses].traits;
+    if constexpr (Variant{kPass, kHeadDim, kTraits}.exists(kGeneration)) {
+      if (call.variant.pass == kPass && call.variant.traits == kTraits) {
+        using Fp16 = KernelTraits<cutlass::half_t, kPass, kHeadDim, kTraits>;
+        using Bf16 = KernelTraits<cutlass::bfloat16_t, kPass, kHeadDim, kTraits>;
+        return call.outputs[0].dtype() == DType::kF16 ? Launcher<Fp16>::launch(device, call)
+                                                      : Launcher<Bf16>::launch(device, call);
       }
     }
     launch_variant<kGeneration, Launcher, kHeadDim, kIndex + 1>(device, call);
   }
 }
 
-// Programmatic dependent launch. A backward pass that does not read the previous one's output
+// Programmatic dependent launch. A pass that does not read the previous one's output
 // starts as soon as that frees an SM. One of its blocks waits for the previous pass at the end, so
 // that whatever follows in the stream still comes after both.
 __device__ __forceinline__ void begin_pass(const PassParams& params) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attention/gpu/page_table.h"
+#include "attention/gpu/params.h"
 #include "attention/sm80/tile.cuh"
 
 namespace hastu::attention::sm80 {
@@ -10,17 +11,20 @@ template <class T, int kColumns, int kThreads>
 class PackedColumns {
  public:
   PackedColumns() = default;
-  PackedColumns(const gpu::PassCall& call, int operand) : packed_(call.streamed[operand]) {}
+  PackedColumns(const gpu::PassCall& call, int operand)
+      : packed_(call.streamed[operand]), key_head_(call.params.key_head) {}
 
   template <class Tile>
   __device__ __forceinline__ void load(const gpu::WorkTile& work, int column, int head,
                                        Tile& tile) const {
     const gpu::Span span = work.column_span(T::kPass);
+    if (gpu::rows_are_queries(T::kPass)) head = key_head_(head);
     packed_.template load<kThreads>({span, {column, span.length}, head}, tile.view());
   }
 
  private:
   PackedRows<typename T::Element> packed_;
+  gpu::KeyHead key_head_;
 };
 
 template <class T, int kColumns, int kThreads>
@@ -30,7 +34,8 @@ class PagedColumns {
   PagedColumns(const gpu::PassCall& call, int operand)
       : cached_(gpu::PageTable::rows(call.cache)),
         targets_(call.streamed[operand]),
-        table_(call.cache, operand) {}
+        table_(call.cache, operand),
+        key_head_(call.params.key_head) {}
 
   template <class Tile>
   __device__ __forceinline__ void load(const gpu::WorkTile& work, int column, int head,
@@ -40,7 +45,7 @@ class PagedColumns {
     for (int index = 0; index < kColumns / gpu::kChunkRows; ++index) {
       const gpu::Chunk chunk = table_.locate(work, column + index * gpu::kChunkRows);
       (chunk.cached ? cached_ : targets_)
-          .template load<kThreads>({chunk.span, {chunk.row, chunk.span.length}, head},
+          .template load<kThreads>({chunk.span, {chunk.row, chunk.span.length}, key_head_(head)},
                                    tile.template rows<gpu::kChunkRows>(index));
     }
   }
@@ -48,6 +53,7 @@ class PagedColumns {
  private:
   PackedRows<typename T::Element> cached_, targets_;
   gpu::PageTable table_;
+  gpu::KeyHead key_head_;
 };
 
 // For the stored dQ pass: K as a packed tensor, and in place of V the dS of the work tile's kRows

@@ -39,11 +39,10 @@ struct Config : Traits {
   using Mma = WarpMma<Element>;
   using ScoreShape = cute::Shape<cute::Int<kWarpRows>, cute::Int<kColumns>>;
 
-  using BiasSums = gpu::BiasSums<Traits, kTiling.warps, kColumns>;
   struct Shared {
     SharedTile<Element, kRows, kHeadDim> resident[kResidents];  // later the outputs
     SharedTile<Element, kColumns, kHeadDim> streamed[kStages][2];
-    BiasSums bias_sums;
+    gpu::SharedBias<Traits, kTiling.warps, kColumns> bias;
   };
   static_assert(sizeof(Shared) < (kSmall ? 99 : 163) * 1024, "a block must fit its cards");
 
@@ -93,13 +92,16 @@ __device__ __forceinline__ void compute_step(const typename C::Params& params,
     // The activation: S becomes P, and dP becomes dS.
     auto score_rows = scores(_, m, _);
     auto gradient_rows = gradients(_, m, _);
-    const auto mask = gpu::FragmentMask::at<C::kPass>(place(m), params.mask, partial);
+    const auto mask = partial && !C::kReadsDerivatives
+                          ? gpu::FragmentMask::at<C::kPass, C::kColumns>(place(m), params)
+                          : gpu::FragmentMask{};
     if constexpr (C::kStoresDerivatives) {
       gpu::activate_and_store_derivatives(params, mask, score_rows, stored(m));
     } else if constexpr (C::kReadsDerivatives) {
       derivatives[m].multiply(score_rows);
     } else {
-      gpu::activate<C>(params, shared.bias_sums, place(m), mask, score_rows, gradient_rows);
+      gpu::Activation<C, C::kColumns>(params, place(m), mask)
+          .apply(params, shared.bias, score_rows, gradient_rows);
     }
   }
 
@@ -169,7 +171,7 @@ __device__ __forceinline__ void compute_work_tile(const typename C::Params& para
                                                   const gpu::WorkTile& tile, int output_head) {
   constexpr Pass kPass = C::kPass;
   const int head = C::kPaged ? output_head % params.input_heads : output_head;
-  const TileAddress rows{tile.row_span(kPass), tile.rows, head};
+  const TileAddress rows{tile.row_span(kPass), tile.rows, params.resident_head(kPass, head)};
   TileWalk<C::kColumns> walk(tile.reach(kPass, params.mask, tile.rows).some);
   if constexpr (C::kPaged) {  // see gpu/split_kv.h
     walk = walk.cut_to(walk.steps_of_split(output_head / params.input_heads, params.splits));
@@ -193,7 +195,7 @@ __device__ __forceinline__ void compute_work_tile(const typename C::Params& para
   }
 
   const int row = tile.rows.begin + threadIdx.x / kWarpSize * C::kWarpRows;
-  const Reach reach = tile.reach(kPass, params.mask, {row, row + C::kWarpRows});
+  const Steps own = walk.steps_of(tile.reach(kPass, params.mask, {row, row + C::kWarpRows}));
   Intervals seen[C::kFragments];
 #pragma unroll
   for (int m = 0; C::kReadsDs && m < C::kFragments; ++m) {
@@ -209,13 +211,12 @@ __device__ __forceinline__ void compute_work_tile(const typename C::Params& para
     cute::cp_async_wait<0>();
     __syncthreads();
     if (C::kStages == 2 && step + 1 < walk.count()) start_loading(step + 1);
-    const TileKind kind = reach.classify(walk[step]);
-    if (kind != TileKind::kSkipped) {  // for this warp's rows
+    if (own.seen.contains(step)) {
       if constexpr (C::kReadsDs) {
         compute_stored_step<C>(shared, step % C::kStages, walk[step].begin, seen, accumulators[0]);
       } else {
         compute_step<C>(params, shared, step % C::kStages, {tile, head, row, walk[step].begin},
-                        kind == TileKind::kPartial, accumulators);
+                        !own.unmasked.contains(step), accumulators);
       }
     }
     if (C::kStages == 1 && step + 1 < walk.count()) {
@@ -240,10 +241,10 @@ __global__ void __launch_bounds__(C::kThreads, C::kBiased || C::kReadsDerivative
   const uint32_t tile_index = blockIdx.x / params.heads;
   if (tile_index < *params.list.count) {
     if (threadIdx.x == 0) tile = params.list.tiles[tile_index];
-    if constexpr (C::kBiasGradient) shared.bias_sums.clear();
+    if constexpr (C::kBiased) shared.bias.begin(params);
     __syncthreads();
     compute_work_tile<C>(params, shared, tile, blockIdx.x % params.heads);
-    if constexpr (C::kBiasGradient) shared.bias_sums.flush(params);
+    if constexpr (C::kBiased) shared.bias.end(params);
   }
   gpu::end_pass(params);
 }

@@ -13,18 +13,21 @@ template <class T, int kColumns>
 class PackedColumns {
  public:
   PackedColumns() = default;
-  PackedColumns(const gpu::PassCall& call, int operand) : packed_(call.streamed[operand]) {}
+  PackedColumns(const gpu::PassCall& call, int operand)
+      : packed_(call.streamed[operand]), key_head_(call.params.key_head) {}
 
   __device__ void prefetch_map() const { packed_.prefetch_map(); }
   __device__ int bytes(const gpu::WorkTile&) const { return packed_.kTileBytes; }
 
   __device__ void load(const gpu::WorkTile& work, int column, int head, typename T::Element* tile,
                        uint64_t* barrier) const {
+    if (gpu::rows_are_queries(T::kPass)) head = key_head_(head);
     packed_.load({work.column_span(T::kPass), column, head}, tile, barrier);
   }
 
  private:
   PackedRows<typename T::Element, kColumns, T::kHeadDim> packed_;
+  gpu::KeyHead key_head_;
 };
 
 // Locating a chunk of a page takes a division and a load, and one thread cannot do that as fast as
@@ -43,7 +46,8 @@ class PagedColumns {
       : cached_(gpu::PageTable::rows(call.cache)),
         targets_(call.streamed[operand]),
         keys_(call.cache, 0),
-        rows_after_keys_(operand * static_cast<int>(call.cache.pages.size(2))) {}
+        rows_after_keys_(operand * static_cast<int>(call.cache.pages.size(2))),
+        key_head_(call.params.key_head) {}
 
   __device__ void prefetch_map() const { cached_.prefetch_map(); }
   __device__ int bytes(const gpu::WorkTile&) const { return kChunks * cached_.kTileBytes; }
@@ -76,7 +80,7 @@ class PagedColumns {
       const auto [cached, span, row] = chunks[index];
       (cached ? cached_ : targets_)
           .template load<kColumns>(
-              {{span.begin + (cached ? rows_after_keys_ : 0), span.length}, row, head},
+              {{span.begin + (cached ? rows_after_keys_ : 0), span.length}, row, key_head_(head)},
               tile + index * gpu::kChunkRows * kPanelWidth<typename T::Element, T::kHeadDim>,
               barrier);
     }
@@ -86,6 +90,7 @@ class PagedColumns {
   PackedRows<typename T::Element, gpu::kChunkRows, T::kHeadDim> cached_, targets_;
   gpu::PageTable keys_;
   int rows_after_keys_;  // within a page
+  gpu::KeyHead key_head_;
 };
 
 // For the stored dQ pass: K as a packed tensor, and in place of V the dS of the work tile's

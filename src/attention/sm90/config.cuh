@@ -20,19 +20,13 @@ using gpu::Pass;
 inline constexpr int kRegistersPerSm = 64 * 1024;
 inline constexpr int kSharedPerSm = 228 * 1024;  // of which the system takes 1 KiB for each block
 
-// The producer streams every tile that any row of the block sees. A consumer skips the steps at
-// either end that its own rows do not see.
-struct ConsumerSteps {
-  Interval steps;
-  Interval unmasked;  // the steps whose columns all of its rows see
-};
-
-// What the producer tells the other warps about a work tile.
+// What the producer tells the other warps about a work tile. It streams every tile that any row of
+// the block sees, and a consumer skips the steps at either end that its own rows do not see.
 template <int kWarpgroups, int kColumns>
 struct WorkTileInfo {
   gpu::WorkTile tile;
   TileWalk<kColumns> walk;
-  ConsumerSteps consumers[kWarpgroups];
+  Steps consumers[kWarpgroups];
   int head;        // of the output; negative when there is no more work
   int input_head;  // only in a paged kernel, where split-KV makes it differ from `head`
 };
@@ -51,7 +45,7 @@ struct DerivativeTile {
 };
 
 template <class Work, int kSlots, class Rows, class StreamedTile, int kStages,
-          class DerivativeTiles, class BiasSums>
+          class DerivativeTiles, class SharedBias>
 struct SharedStorage {
   StreamedTile streamed[kStages];
   Rows resident;
@@ -62,7 +56,7 @@ struct SharedStorage {
   uint64_t outputs_ready[kSlots];  // mbarriers, from the epilogue to the store warp
   Pipeline<1> resident_pipeline;   // guards `resident`, where the slots share one copy of it
   Pipeline<kStages> stream_pipeline;
-  BiasSums bias_sums;
+  SharedBias bias;
 };
 
 // Divides a block's shared memory between the slots of the work pipeline and the stages of the
@@ -84,12 +78,13 @@ class SharedLayout {
   using Derivatives = DerivativeTile<kTiling.columns>;
 
  public:
-  using BiasSums = gpu::BiasSums<Traits, 4 * kTiling.warpgroups, kTiling.columns>;
+  using SharedBias =
+      gpu::SharedBias<Traits, 4 * kTiling.warpgroups, kTiling.columns, kTiling.own_histograms>;
   using Work = WorkTileInfo<kTiling.warpgroups, kTiling.columns>;
 
   static constexpr int kLimit = kSharedPerSm / kTiling.blocks - 1024;
   static constexpr int kBookkeepingBytes = 960;  // WorkTileInfos and barriers
-  static constexpr int kBudget = kLimit - round_up(kBookkeepingBytes + sizeof(BiasSums), 1024);
+  static constexpr int kBudget = kLimit - round_up(kBookkeepingBytes + sizeof(SharedBias), 1024);
 
   // Resident tiles get about half of the budget, if that leaves four stages.
   static constexpr int kResidentsThatFit =
@@ -109,7 +104,7 @@ class SharedLayout {
 
   using Shared =
       SharedStorage<Work, kSlots, std::array<ResidentTiles, kResidentCopies>, StreamedTile, kStages,
-                    std::array<Derivatives, kDerivativeTiles>, BiasSums>;
+                    std::array<Derivatives, kDerivativeTiles>, SharedBias>;
   static_assert(sizeof(Shared) <= kLimit);
 
   // `row_tile` counts the work tile's rows in 64s.
@@ -155,9 +150,10 @@ struct Config : Traits {
   // The producer warpgroup hands most of its registers to the consumers, in multiples of eight.
   static constexpr int kThreads = (kWarpgroups + 1) * kWarpgroupSize;
   static constexpr int kLaunchRegisters = kRegistersPerSm / kBlocksPerSm / kThreads / 8 * 8;
-  static constexpr int kProducerRegisters = Traits::kPaged && kHeadDim < 256  ? 56
-                                            : kWarpgroups * kBlocksPerSm <= 2 ? 40
-                                                                              : 32;
+  static constexpr int kConsumersPerSm = kWarpgroups * kBlocksPerSm;
+  static constexpr int kProducerRegisters = Traits::kPaged && kColumns > 64          ? 56
+                                            : Traits::kPaged || kConsumersPerSm <= 2 ? 40
+                                                                                     : 32;
   static constexpr int kConsumerRegisters =
       (kLaunchRegisters * (kWarpgroups + 1) - kProducerRegisters) / kWarpgroups / 8 * 8;
 
@@ -178,13 +174,13 @@ struct Config : Traits {
   using Layout = SharedLayout<Traits>;
   using Shared = typename Layout::Shared;
   using Work = typename Layout::Work;
-  using BiasSums = typename Layout::BiasSums;
   static constexpr int kSlots = Layout::kSlots;
   static constexpr int kStages = Layout::kStages;
   static constexpr int kOutputStages = Layout::kOutputStages;
   static constexpr bool kSlotsShareResidents = kOutputStages > 0 && !Traits::kReadsDs;
   static constexpr int kReleasesPerStage =
       Traits::kReadsDs ? kWarpgroups * kWarpgroupSize : kConsumerWarps;
+  static_assert(kTiling.row_tiles() <= gpu::TileReach::kMostParts);
   // Where a consumer's tensors start among the pass's. DvRole and DkRole override these.
   static constexpr int kFirstResident = 0;
   static constexpr int kFirstOutput = 0;
@@ -197,7 +193,7 @@ struct Config : Traits {
                                    PackedRows<Output, kWarpgroupRows, kHeadDim>>;
 };
 
-// At head dimension 256, the accumulators of dK and dV each take half of a thread's registers. So
+// Past head dimension 128, the accumulators of dK and dV do not fit in one thread's registers. So
 // two consumers are paired on the same 64 keys, and each runs a pass of the forward pass's shape:
 //
 //   tensor cores   S'   dP'               dV += P' dO        dK += dS' Q   S'

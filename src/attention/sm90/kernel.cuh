@@ -11,8 +11,8 @@
 //            stream pipeline: a stage holds one tile of K or of V
 //
 // The pipelines run on across work tiles, so the next one's loads and the last one's stores overlap
-// the main loop. At head dimension 256 only one copy of Q fits. There the slots share it, and O
-// leaves through stages of the stream pipeline, so that Q is free after the last QK GEMM.
+// the main loop. Past head dimension 128 the slots share one copy of Q, and O leaves through stages
+// of the stream pipeline, so that Q is free after the last QK GEMM.
 //
 // The file follows the data: producer, consumer, store warp, and then the kernel that starts them.
 #pragma once
@@ -55,7 +55,7 @@ __device__ __forceinline__ void restrict_to_split(const typename C::Params& para
       const Interval kept = steps.clipped_to(own);
       return kept.empty() ? Interval{} : Interval{kept.begin - own.begin, kept.end - own.begin};
     };
-    work.consumers[lane] = {cut(work.consumers[lane].steps), cut(work.consumers[lane].unmasked)};
+    work.consumers[lane] = {cut(work.consumers[lane].seen), cut(work.consumers[lane].unmasked)};
   } else if (lane == C::kWarpgroups) {
     work.walk = work.walk.cut_to(own);
     work.input_head = work.head - split * params.input_heads;
@@ -88,8 +88,8 @@ __device__ __forceinline__ void publish_work(const typename C::Params& params,
     if (lane == 0) {
       work.head = head;
       work.walk = walk;
-      for (ConsumerSteps& consumer : work.consumers) {
-        consumer = {{0, walk.count()}, walk.steps_within(reach.all)};
+      for (Steps& consumer : work.consumers) {
+        consumer = {{0, walk.count()}, walk.steps_of(reach).unmasked};
       }
     }
   } else {
@@ -98,10 +98,7 @@ __device__ __forceinline__ void publish_work(const typename C::Params& params,
       work.walk = TileWalk<C::kColumns>(reach.some);
     }
     __syncwarp();
-    if (lane < C::kWarpgroups) {
-      work.consumers[lane] = {work.walk.steps_touching(reach.some),
-                              work.walk.steps_within(reach.all)};
-    }
+    if (lane < C::kWarpgroups) work.consumers[lane] = work.walk.steps_of(reach);
   }
   if constexpr (C::kPaged) restrict_to_split<C>(params, work);
   shared.work_pipeline.producer_commit(slot);
@@ -124,14 +121,14 @@ __device__ __forceinline__ void load_residents(const typename C::Params& params,
     const int row_tiles = ceil_div(work.tile.rows.end - work.tile.rows.begin, kWarpgroupRows);
     uint64_t* full = shared.work_pipeline.producer_expect(
         slot, row_tiles * C::kResidents * C::RowTensor::kTileBytes);
-    for_each_row_tile<C>(
-        work, C::kPaged ? work.input_head : work.head, [&](int row_tile, TileAddress rows) {
+    const int head = params.resident_head(C::kPass, C::kPaged ? work.input_head : work.head);
+    for_each_row_tile<C>(work, head, [&](int row_tile, TileAddress rows) {
 #pragma unroll
-          for (int operand = 0; operand < C::kResidents; ++operand) {
-            params.resident[operand].load(
-                rows, C::Layout::resident_tile(shared, slot, row_tile, operand).data, full);
-          }
-        });
+      for (int operand = 0; operand < C::kResidents; ++operand) {
+        params.resident[operand].load(
+            rows, C::Layout::resident_tile(shared, slot, row_tile, operand).data, full);
+      }
+    });
   }
 }
 
@@ -274,9 +271,7 @@ struct ConsumerView {
   __device__ __forceinline__ const typename C::Work& work() const {
     return shared.work[slot.index];
   }
-  __device__ __forceinline__ const ConsumerSteps& steps() const {
-    return work().consumers[warpgroup];
-  }
+  __device__ __forceinline__ const Steps& steps() const { return work().consumers[warpgroup]; }
 
   // Which 64 rows of the work tile it has, and the first of them.
   __device__ __forceinline__ int row_tile() const { return C::kPaired ? 0 : warpgroup; }
@@ -287,7 +282,8 @@ struct ConsumerView {
     return row() + warpgroup_thread() / kWarpSize * kFragmentRows;
   }
   __device__ __forceinline__ gpu::FragmentPlace place_at(int step) const {
-    return {work().tile, work().head, warp_row(), work().walk[step].begin};
+    const int head = C::kPaged ? work().input_head : work().head;
+    return {work().tile, head, warp_row(), work().walk[step].begin};
   }
 
   __device__ __forceinline__ auto& resident(int operand) const {
@@ -367,9 +363,9 @@ class Consumer {
   };
 
   __device__ __forceinline__ void mainloop() {
-    const ConsumerSteps& own = view_.steps();
-    const int begin = warp_uniform(own.steps.begin);
-    const int end = warp_uniform(own.steps.end);
+    const Steps& own = view_.steps();
+    const int begin = warp_uniform(own.seen.begin);
+    const int end = warp_uniform(own.seen.end);
     unmasked_ = {warp_uniform(own.unmasked.begin), warp_uniform(own.unmasked.end)};
     last_step_ = end - 1;
     skip_steps(begin);
@@ -428,7 +424,7 @@ class Consumer {
       mask.apply(scores.s, C::kFp8 ? 0 : params_.masked_score);
 #pragma unroll
       for (int slice = 0; slice < kSlices; ++slice) {
-        activate(step, {}, scores, slice);
+        activate_slice(scores, slice);
         convert_to_operands(step, scores, slice);
         issue_pv_gemm(stages, slice);
       }
@@ -514,7 +510,7 @@ class Consumer {
   // wgmmas.
   __device__ __forceinline__ gpu::FragmentMask mask_at(int step) const {
     if (C::kReadsDerivatives || unmasked_.contains(step)) return {};
-    return gpu::FragmentMask::at<kPass>(view_.place_at(step), params_.mask, true);
+    return gpu::FragmentMask::at<kPass, C::kColumns>(view_.place_at(step), params_);
   }
 
   // kPending batches of wgmmas were committed after the QK GEMM's, and may stay in flight.
@@ -530,8 +526,10 @@ class Consumer {
 
   template <int kPending>
   __device__ __forceinline__ void wait_qk_and_activate(Stages stages, int step, Scores& scores) {
-    // The mask and the derivatives are prepared while the GEMM runs.
+    // The mask, the bias and the derivatives are prepared while the GEMM runs.
+    static_assert(!C::kFp8);
     const gpu::FragmentMask mask = mask_at(step);
+    gpu::Activation<C, C::kColumns> activation(params_, view_.place_at(step), mask);
     gpu::SiluDerivatives<C::kColumns> derivatives;
     if constexpr (C::kReadsDerivatives) {
       view_.derivatives(stages.k).wait();
@@ -546,7 +544,9 @@ class Consumer {
     } else if constexpr (C::kReadsDerivatives) {
       derivatives.multiply(scores.s);
     } else {
-      activate(step, mask, scores);
+      auto s = slice_of(scores.s, 0);
+      auto dp = slice_of(scores.dp, 0);
+      activation.apply(params_, view_.shared.bias, s, dp);
     }
     // A pass without dP has not yet waited for V. That wait is a spin loop, which ptxas moves
     // nothing across; without it here, ptxas hoists the wait for the previous step's PV GEMM above
@@ -557,14 +557,14 @@ class Consumer {
     }
   }
 
-  __device__ __forceinline__ void activate(int step, gpu::FragmentMask mask, Scores& scores,
-                                           int slice = 0) {
+  // For scores that are already masked.
+  __device__ __forceinline__ void activate_slice(Scores& scores, int slice) {
     auto s = slice_of(scores.s, slice);
     auto dp = slice_of(scores.dp, slice);
     if constexpr (C::kFp8) {
-      fp8_.activate(mask, s);
+      fp8_.activate({}, s);
     } else {
-      gpu::activate<C>(params_, view_.shared.bias_sums, view_.place_at(step), mask, s, dp);
+      gpu::apply_silu<C>(params_, s, dp);
     }
   }
 
@@ -791,9 +791,6 @@ __global__ void __launch_bounds__(C::kThreads, C::kBlocksPerSm)
   } else if (threadIdx.x == kConsumerThreads) {
     passes.prefetch_maps();
   }
-  if constexpr (C::kBiasGradient) {
-    if (warp < C::kConsumerWarps) shared.bias_sums.clear();
-  }
   __syncthreads();
   gpu::begin_pass(params);
 
@@ -803,10 +800,14 @@ __global__ void __launch_bounds__(C::kThreads, C::kBlocksPerSm)
     if (warp == C::kConsumerWarps + 1 && cute::elect_one_sync()) run_store_warp(passes, shared);
   } else {
     cutlass::arch::warpgroup_reg_alloc<C::kConsumerRegisters>();
+    if constexpr (C::kBiased) {
+      shared.bias.begin(params);
+      cutlass::arch::NamedBarrier::sync(kConsumerThreads, kBiasBarrier);
+    }
     run_consumer(passes, shared, C::kWarpgroups == 1 ? 0 : warp / 4);
     if constexpr (C::kBiasGradient) {
       cutlass::arch::NamedBarrier::sync(kConsumerThreads, kBiasBarrier);
-      shared.bias_sums.flush(params);
+      shared.bias.end(params);
     }
     gpu::end_pass(params);
   }

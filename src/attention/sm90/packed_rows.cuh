@@ -22,9 +22,10 @@
 
 namespace hastu::attention::sm90 {
 
-// A swizzled row is at most 128 bytes, so a wider tile is stored as panels side by side.
+// A swizzled row is 128 or 64 bytes, so a wider tile is stored as panels side by side.
 template <class Element, int kWidth>
-inline constexpr int kPanelWidth = std::min<int>(kWidth, 128 / sizeof(Element));
+inline constexpr int kPanelWidth = (kWidth * sizeof(Element) % 128 == 0 ? 128 : 64) /
+                                   sizeof(Element);
 
 inline constexpr int kEdgeRows = 1 << 30;  // R
 

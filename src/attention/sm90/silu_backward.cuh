@@ -2,8 +2,8 @@
 // dK or dV by its derivative while they are staged in shared memory. That saves a pass over all
 // three.
 //
-// A warp takes its own 16 rows, one or two at a time, with eight columns in each lane. The column
-// sums, which are the gradient of the bias before the SiLU, stay in its registers.
+// A warp takes its own 16 rows, one or two at a time, with eight columns in each lane that has any.
+// The column sums, which are the gradient of the bias before the SiLU, stay in its registers.
 #pragma once
 
 #include "attention/gpu/fragment.cuh"
@@ -19,7 +19,7 @@ __device__ __forceinline__ void silu_backward(const gpu::SiluInput& input, gpu::
   using Element = typename Tile::value_type;
   constexpr int kColumns = 8;
   using Packed = cutlass::Array<Element, kColumns>;
-  constexpr int kRowLanes = kHeadDim / kColumns;
+  constexpr int kRowLanes = kHeadDim <= 128 ? 16 : 32;
   constexpr int kRowsAtOnce = kWarpSize / kRowLanes;
   constexpr int kIterations = kFragmentRows / kRowsAtOnce;
   const int column = lane_index() % kRowLanes * kColumns;
@@ -53,7 +53,8 @@ __device__ __forceinline__ void silu_backward(const gpu::SiluInput& input, gpu::
       sums[index] += gradient[index];
     }
     const Packed rounded = cutlass::NumericArrayConverter<Element, float, kColumns>()(gradient);
-    stored = reinterpret_cast<const uint4&>(rounded);
+    if (kHeadDim == kRowLanes * kColumns || column < kHeadDim)
+      stored = reinterpret_cast<const uint4&>(rounded);
   }
   if (input.bias_gradient == nullptr || real_rows <= 0) return;
   auto* bias = reinterpret_cast<float4*>(input.bias_gradient + head * input.bias_stride + column);

@@ -7,10 +7,11 @@ namespace hastu {
 
 // [rows, columns] in swizzled panels.
 template <class Element, int kRows, int kColumns>
-using TileLayout = decltype(cute::tile_to_shape(
-    std::conditional_t<kColumns * sizeof(Element) >= 128, cute::GMMA::Layout_K_SW128_Atom<Element>,
-                       cute::GMMA::Layout_K_SW64_Atom<Element>>{},
-    cute::Shape<cute::Int<kRows>, cute::Int<kColumns>>{}));
+using TileLayout =
+    decltype(cute::tile_to_shape(std::conditional_t<kColumns * sizeof(Element) % 128 == 0,
+                                                    cute::GMMA::Layout_K_SW128_Atom<Element>,
+                                                    cute::GMMA::Layout_K_SW64_Atom<Element>>{},
+                                 cute::Shape<cute::Int<kRows>, cute::Int<kColumns>>{}));
 
 template <class Element, int kRows, int kColumns>
 struct alignas(1024) SwizzledTile {

@@ -1,0 +1,3 @@
+#include "attention/sm90/kernel.cuh"
+
+template void hastu::attention::sm90::run<96>(const Device&, const gpu::PassCall&);
