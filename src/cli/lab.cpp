@@ -148,6 +148,8 @@ void add_inspect(CLI::App& lab) {
 struct ProfileOptions {
   lab::ProfileRequest request;
   bool has_run_options = false;  // those that make sense only with a command
+  bool source = false;
+  int top = 10;
   bool json = false;
 };
 
@@ -163,28 +165,43 @@ bool is_saved_profile(const Strings& words) {
   return words.size() == 1 && (is_data || extension == ".csv" || extension.starts_with(".ncu-rep"));
 }
 
-std::vector<lab::KernelProfile> profiles_of(const ProfileOptions& options) {
+// From a command by `run`, or from a saved file by `read`.
+template <class Kernel>
+std::vector<Kernel> kernels_of(const ProfileOptions& options, std::string Kernel::*name,
+                               const auto& run, const auto& read) {
   const lab::ProfileRequest& request = options.request;
   if (!is_saved_profile(request.command)) {
     std::cerr << "Profiling up to " << request.count << " launches.\n";
-    return lab::run_profiler(request, std::cerr);
+    return run(request, std::cerr);
   }
   if (options.has_run_options) {
     throw InputError("--skip, --count, --save and --lock-clocks need a command to run");
   }
-  std::vector<lab::KernelProfile> profiles = lab::read_profile(request.command[0]);
-  std::erase_if(profiles,
-                [&](const auto& profile) { return !contains(profile.name, request.kernel); });
-  if (profiles.empty()) {
+  std::vector<Kernel> kernels = read(request.command[0]);
+  std::erase_if(kernels, [&](const Kernel& each) { return !contains(each.*name, request.kernel); });
+  if (kernels.empty()) {
     throw InputError(request.command[0] + " has no kernel with \"" + request.kernel +
                      "\" in its name");
   }
-  return profiles;
+  return kernels;
 }
 
 void run_profile(const ProfileOptions& options) {
-  const std::vector<lab::KernelProfile> profiles = profiles_of(options);
-  std::cout << (options.json ? lab::to_json(profiles) + '\n' : lab::to_text(profiles));
+  const auto print = [&](const auto& kernels) {
+    std::cout << (options.json ? lab::to_json(kernels) + '\n' : lab::to_text(kernels));
+  };
+  if (!options.source) {
+    return print(
+        kernels_of(options, &lab::KernelProfile::name, lab::run_profiler, lab::read_profile));
+  }
+  std::vector<lab::HotSpots> kernels =
+      kernels_of(options, &lab::HotSpots::kernel, lab::sample_hot_spots, lab::read_hot_spots);
+  for (lab::HotSpots& kernel : kernels) {
+    for (auto* spots : {&kernel.instructions, &kernel.lines}) {
+      spots->resize(std::min<size_t>(spots->size(), options.top));
+    }
+  }
+  print(kernels);
 }
 
 void add_profile(CLI::App& lab) {
@@ -194,7 +211,8 @@ void add_profile(CLI::App& lab) {
       *lab.add_subcommand("profile", "Say what bounds each kernel, from Nsight Compute");
   command.footer(
       "Examples:\n  hastu lab profile --save run.csv -- hastu bench attention --only full_1k_d64\n"
-      "  hastu lab profile run.csv");
+      "  hastu lab profile run.csv\n"
+      "  hastu lab profile --source --kernel gemm --count 1 -- ./program");
   command.add_option("INPUT", request.command, "A saved CSV or .ncu-rep or, after --, a command")
       ->required();
   command.add_option("--kernel", request.kernel, "Only kernels with this in their name");
@@ -203,7 +221,15 @@ void add_profile(CLI::App& lab) {
   command.add_option("--count", request.count, "Launches to profile")
       ->check(CLI::Range(1, 1 << 30))
       ->capture_default_str();
-  command.add_option("--save", request.save, "Keep the profiler's CSV")->type_name("FILE");
+  command
+      .add_option("--save", request.save, "Keep the profiler's CSV, or with --source its report")
+      ->type_name("FILE");
+  CLI::Option* source = command.add_flag("--source", options->source,
+                                         "Show the stalls by SASS instruction and source line");
+  command.add_option("--top", options->top, "How many of each")
+      ->check(CLI::Range(1, 1 << 30))
+      ->capture_default_str()
+      ->needs(source);
   command.add_flag("--lock-clocks", request.lock_clocks, "Hold the GPU at its base clocks");
   add_json_flag(command, options->json);
   command.callback([options, &command] {

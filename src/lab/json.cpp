@@ -88,6 +88,20 @@ Json profile_json(const KernelProfile& profile) {
   return json;
 }
 
+Json spots_json(const std::vector<Spot>& spots) {
+  Json list = Json::array();
+  for (const Spot& spot : spots) {
+    Json entry{{"place", spot.place},
+               {"code", spot.code},
+               {"samples", spot.samples},
+               {"reasons", Json::object()}};
+    for (const auto& [reason, samples] : spot.reasons) entry["reasons"][reason] = samples;
+    if (!spot.lines.empty()) entry["lines"] = spot.lines;
+    list.push_back(entry);
+  }
+  return list;
+}
+
 Json finding_json(const Property& property, const Finding& finding) {
   const auto value = [&](std::optional<double> x) {
     return x && std::holds_alternative<Feature>(property) ? Json(*x == 1) : number(x);
@@ -132,6 +146,18 @@ std::string to_json(const Kernel& kernel, const BlockShape& shape) {
 std::string to_json(const std::vector<KernelProfile>& profiles) {
   Json list = Json::array();
   for (const KernelProfile& profile : profiles) list.push_back(profile_json(profile));
+  return dump({{"kernels", list}});
+}
+
+std::string to_json(const std::vector<HotSpots>& kernels) {
+  Json list = Json::array();
+  for (const HotSpots& kernel : kernels) {
+    list.push_back({{"name", kernel.kernel},
+                    {"launches", kernel.launches},
+                    {"samples", kernel.samples},
+                    {"instructions", spots_json(kernel.instructions)},
+                    {"lines", spots_json(kernel.lines)}});
+  }
   return dump({{"kernels", list}});
 }
 

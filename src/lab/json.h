@@ -8,6 +8,7 @@
 #include "lab/compare/comparison.h"
 #include "lab/infer/levels.h"
 #include "lab/inspect/occupancy.h"
+#include "lab/profile/hot_spots.h"
 #include "lab/profile/ncu_csv.h"
 
 namespace hastu::lab {
@@ -15,6 +16,7 @@ namespace hastu::lab {
 std::string to_json(const std::vector<Level>& levels);
 std::string to_json(const Kernel& kernel, const BlockShape& shape);
 std::string to_json(const std::vector<KernelProfile>& profiles);
+std::string to_json(const std::vector<HotSpots>& kernels);
 std::string to_json(const Comparison& comparison);
 
 }  // namespace hastu::lab

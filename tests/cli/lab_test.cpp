@@ -51,6 +51,7 @@ TEST_F(Lab, KeepsControlCharactersFromTheTerminal) {
   EXPECT_EQ(json_of("lab profile run.csv")["kernels"][0]["bound"], "unknown");
   expect_failure("lab profile run.csv --kernel gemm", 2, "no kernel");
   expect_failure("lab profile run.csv --lock-clocks", 2, "need a command to run");
+  expect_failure("lab profile run.csv --source", 2, "no .ncu-rep report");
   expect_failure("lab profile absent.csv", 2, "cannot open absent.csv");
 }
 

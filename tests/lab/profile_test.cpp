@@ -194,6 +194,76 @@ TEST(Roofline, TakesTheArithmeticNearestItsPeak) {
   EXPECT_FALSE(roofline_of(profile_of({{kDramRate, 1e12}})));
 }
 
+// Two launches of a kernel, loaded at two addresses, and one of a kernel with no line information.
+constexpr const char* kSassView = R"csv("Kernel Name","gemm(float *, int)",
+"Address","Source","# Samples","stall_long_sb","stall_wait","stall_gmma","stall_wait (Not Issued)"
+"0x7f00","      MOV R1, c[0x0][0x28]","0","0","0","0","0"
+"0x7f10","      LDG.E R2, [R2.64]","10","0","10","0","9"
+"0x7f20","      STS [R3], R2","1,000","950","50","0","40"
+"Kernel Name","copy()",
+"Address","Source","# Samples","stall_lg"
+"0x100","      STG.E [R2.64], R0","7","7"
+"Kernel Name","gemm(float *, int)",
+"Address","Source","# Samples","stall_long_sb","stall_wait","stall_gmma","stall_wait (Not Issued)"
+"0x9f00","      MOV R1, c[0x0][0x28]","0","0","0","0","0"
+"0x9f10","      LDG.E R2, [R2.64]","-","-","-","-","-"
+"0x9f20","      STS [R3], R2","990","490","0","500","0"
+"Kernel Name","idle()",
+"Address","Source","# Samples"
+"0x200","      EXIT","0"
+)csv";
+
+// The store is inlined, from a line whose quotes the profiler leaves as they are.
+constexpr const char* kCorrelatedView = R"csv("File Path","/src/gemm.cu"
+"Function Name","gemm(float *, int)"
+"Line No","Source","Address","Source","# Samples"
+"7","store(tile, in[i]);","-","-","2000"
+"","","0x7f10","      LDG.E R2, [R2.64]","10"
+"","","...","...","-"
+"","","0x7f20","      STS [R3], R2","1000"
+"","","0x9f20","      STS [R3], R2","990"
+"File Path","/src/tile.cuh"
+"Function Name","gemm(float *, int)"
+"Line No","Source","Address","Source","# Samples"
+"3","asm("st.shared" :: "r"(a),"f"(b), "","");","-","-","1990"
+"","","0x7f20","      STS [R3], R2","1000"
+"","","0x9f20","      STS [R3], R2","990"
+)csv";
+
+TEST(SourcePage, SumsLaunchesByInstructionAndByLine) {
+  const std::vector<HotSpots> kernels = read_source_page(kSassView, kCorrelatedView);
+  ASSERT_EQ(kernels.size(), 2U);
+  EXPECT_EQ(to_text(kernels), R"text(gemm(float *, int)
+  2000 samples of 2 launches
+  by instruction
+    99.5%  0x0020  long_scoreboard 72%, gmma 25%  STS [R3], R2  // gemm.cu:7, tile.cuh:3
+     0.5%  0x0010  wait 100%                      LDG.E R2, [R2.64]  // gemm.cu:7
+  by source line
+   100.0%  gemm.cu:7   long_scoreboard 72%, gmma 25%  store(tile, in[i]);
+    99.5%  tile.cuh:3  long_scoreboard 72%, gmma 25%  asm("st.shared" :: "r"(a),"f"(b), "","");
+
+copy()
+  7 samples of 1 launch
+  by instruction
+   100.0%  0x0000  lg_throttle 100%  STG.E [R2.64], R0
+  by source line
+    not known: compile the kernel with -lineinfo
+)text");
+  const std::map<std::string, int64_t> reasons{
+      {"gmma", 500}, {"long_scoreboard", 1440}, {"wait", 60}};
+  EXPECT_EQ(kernels[0].lines.at(0).reasons, reasons);
+}
+
+TEST(SourcePage, APageThatIsCutShortHasNoMoreSamples) {
+  const std::string_view sass = kSassView;
+  for (size_t size = 0; size < sass.size(); ++size) {
+    const std::string_view correlated = std::string_view(kCorrelatedView).substr(0, size);
+    for (const HotSpots& kernel : read_source_page(sass.substr(0, size), correlated)) {
+      EXPECT_LE(kernel.samples, 2000);
+    }
+  }
+}
+
 class Ncu : public WithMockTools {
  protected:
   // One that prints its arguments, writes `csv` to its log file, and then does `last`.
@@ -224,6 +294,29 @@ TEST_F(Ncu, LocksTheClocksOnlyWhenAsked) {
   request_.lock_clocks = true;
   run_profiler(request_, log_);
   EXPECT_TRUE(has(log_.str(), "[--clock-control][base]"));
+}
+
+TEST_F(Ncu, SamplesIntoAReportAndKeepsIt) {
+  folder_.write("sass.csv", kSassView);
+  folder_.write("cuda,sass.csv", kCorrelatedView);
+  install("ncu", "cd " + (folder_ / "").string() + R"sh(
+    while [ $# -gt 0 ]; do
+      case $1 in
+        --export) echo report >"$2" ;;
+        --print-source) while IFS= read -r row; do printf '%s\n' "$row"; done <"$2.csv" ;;
+      esac
+      shift
+    done)sh");
+  EXPECT_TRUE(has(message_of([&] { sample_hot_spots(request_, log_); }), "NAME.ncu-rep"));
+  request_.save = folder_ / "saved.ncu-rep";
+  EXPECT_EQ(sample_hot_spots(request_, log_).at(0).lines.size(), 2U);
+  EXPECT_EQ(read_text(request_.save, 100), "report\n");
+
+  EXPECT_TRUE(has(message_of([&] { read_hot_spots(folder_ / "sass.csv"); }), "no .ncu-rep"));
+  folder_.write("sass.csv", "");
+  EXPECT_TRUE(has(message_of([&] { read_hot_spots(request_.save); }), "SourceCounters"));
+  install("ncu", "echo '==ERROR== File is too small.'; exit 1");
+  EXPECT_TRUE(has(message_of([&] { read_hot_spots(request_.save); }), "rep: File is too small."));
 }
 
 TEST_F(Ncu, HasItsFailuresExplained) {

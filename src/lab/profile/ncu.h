@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "lab/profile/hot_spots.h"
 #include "lab/profile/ncu_csv.h"
 
 namespace hastu::lab {
@@ -18,12 +19,16 @@ struct ProfileRequest {
   std::string kernel;  // a part of the demangled name; empty for all
   int skip = 0;        // of the launches that match
   int count = 50;
-  std::filesystem::path save;  // where to keep the CSV; empty for nowhere
+  std::filesystem::path save;  // where to keep the CSV, or the report; empty for nowhere
   bool lock_clocks = false;    // which slows every other user of the GPU too
 };
 
 // The command's output goes to `log`. Throws an Error, with the cure if one is known, when the
 // profiler is missing, or it or the command fails.
 std::vector<KernelProfile> run_profiler(const ProfileRequest& request, std::ostream& log);
+
+// Their twins for the samples within kernels, which only a .ncu-rep report has.
+std::vector<HotSpots> read_hot_spots(const std::filesystem::path& report);
+std::vector<HotSpots> sample_hot_spots(const ProfileRequest& request, std::ostream& log);
 
 }  // namespace hastu::lab

@@ -1,6 +1,7 @@
 #include "lab/profile/stalls.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lab/profile/metrics.h"
 
@@ -60,6 +61,19 @@ std::vector<Stall> stalls_of(const KernelProfile& profile) {
   }
   std::ranges::stable_sort(stalls, std::greater(), &Stall::share);
   return stalls;
+}
+
+std::string reason_in_column(std::string_view label) {
+  constexpr std::pair<std::string_view, std::string_view> kShortened[] = {
+      {"long_sb", "long_scoreboard"}, {"short_sb", "short_scoreboard"},
+      {"lg", "lg_throttle"},          {"mio", "mio_throttle"},
+      {"tex", "tex_throttle"},        {"math", "math_pipe_throttle"},
+      {"no_inst", "no_instruction"},  {"imc", "imc_miss"},
+      {"dispatch", "dispatch_stall"}, {"sleep", "sleeping"}};
+  for (const auto& [shortened, reason] : kShortened) {
+    if (label == shortened) return std::string(reason);
+  }
+  return std::string(label);
 }
 
 }  // namespace hastu::lab

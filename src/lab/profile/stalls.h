@@ -18,4 +18,7 @@ struct Stall {
 
 std::vector<Stall> stalls_of(const KernelProfile& profile);  // the largest first
 
+// The source page shortens some reasons: "long_sb" is "long_scoreboard".
+std::string reason_in_column(std::string_view label);
+
 }  // namespace hastu::lab
