@@ -9,7 +9,8 @@ option(HASTU_WERROR "Treat compiler warnings as errors" OFF)
 option(HASTU_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(HASTU_UNITY "Compile the .cpp files of each folder as one, in about half the time" ON)
 option(HASTU_STATIC "Link libgomp and libarchive statically where that is possible" ON)
-set(HASTU_ARCHS "80;90a" CACHE STRING "GPU architectures; 80 alone is the A100-only product")
+set(HASTU_ARCHS auto CACHE STRING
+    "GPU architectures; auto is 80, 90a and this machine's, and 80 alone the A100-only product")
 
 include(cmake/Pip.cmake)
 
@@ -50,6 +51,8 @@ hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON} ${HASTU_XXHASH}
 # These are slow to compile and alike for every device, so ccache shares them when they stand apart.
 set_source_files_properties(src/core/json.cpp src/core/matmul.cpp src/core/micro_kernel.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/core/architectures.cpp
+                            PROPERTIES COMPILE_DEFINITIONS "HASTU_CAPABILITIES=${HASTU_CAPABILITIES}")
 hastu_module(gpu PUBLIC hastu_core)
 hastu_module(attention PUBLIC hastu_gpu PRIVATE ${HASTU_CUTLASS})
 hastu_module(ops PUBLIC hastu_gpu PRIVATE ${HASTU_CUBLAS} ${HASTU_CUTLASS})

@@ -18,7 +18,7 @@ cpu:
 	@scripts/build.sh cpu
 
 cuda:
-	@HASTU_ARCHS="$${HASTU_ARCHS:-80;90a}" scripts/build.sh cuda
+	@HASTU_ARCHS="$${HASTU_ARCHS:-auto}" scripts/build.sh cuda
 
 parquet:
 	@scripts/install_dependencies.sh parquet

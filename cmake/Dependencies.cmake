@@ -113,7 +113,7 @@ if(HASTU_COMMAND)
 endif()
 
 if(HASTU_CUDA)
-  find_package(CUDAToolkit 12.5 REQUIRED)
+  find_package(CUDAToolkit 12.6 REQUIRED)
   set(HASTU_CUDA_RUNTIME CUDA::cudart_static)
   add_library(hastu_cublas INTERFACE)  # loaded at run time: see src/ops/gemm/cublas_library.h
   target_compile_definitions(hastu_cublas INTERFACE

@@ -23,10 +23,11 @@ count_jobs() {
 
 # The architecture of this machine's GPU, which builds in half the time of both.
 own_architecture() {
-  case $(query_gpu compute_cap) in
-    8.0) echo 80 ;;
-    8.*) echo 86 ;; # 80 alone is the A100-only build
+  local capability
+  capability=$(query_gpu compute_cap) || true
+  case $capability in
     9.0) echo 90a ;;
+    8.? | 1?.?) echo "${capability/./}" ;;
   esac
 }
 

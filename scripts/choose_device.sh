@@ -12,8 +12,8 @@ use_cpu() {
 
 name=$(query_gpu name) || use_cpu "no NVIDIA GPU was found"
 capability=$(query_gpu compute_cap) || use_cpu "the driver of the $name is too old"
-if [[ $capability != 8.* && $capability != 9.0 ]]; then
-  use_cpu "the $name has compute capability $capability, and hastu needs 8.0 (A100) to 9.0 (H100)"
+if [[ $capability != [89].* && $capability != 1?.* ]]; then
+  use_cpu "the $name has compute capability $capability, and hastu needs 8.0 (A100) or more"
 fi
 
 problem=$(toolkit_problem)

@@ -29,7 +29,8 @@ sass_path() { echo "$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:$PWD/build/deps/nvid
 
 # Prints why the CUDA build cannot be made here, or nothing if it can.
 toolkit_problem() {
-  local oldest=12.5
+  local oldest=12.6
+  if [[ $(query_gpu compute_cap) == 1?.* ]]; then oldest=12.8; fi # Blackwell
   if ! find_nvcc >/dev/null; then
     echo "the CUDA toolkit ($oldest or newer) is not installed"
   elif ! printf '%s\n' "$oldest" "$(nvcc_version)" | sort --version-sort --check=quiet; then

@@ -1,5 +1,6 @@
 // hastu doctor: checks the build and the machine, and suggests cures.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -14,7 +15,9 @@
 #include <vector>
 
 #include "attention/attention.h"
+#include "bench/cross_check.h"
 #include "cli/commands.h"
+#include "core/architectures.h"
 #include "core/build_switches.h"
 #include "core/device.h"
 #include "core/error.h"
@@ -70,9 +73,10 @@ bool has_nvidia_driver() {
 }
 
 Finding check_build() {
-  std::string_view devices = "CPU only";
-  if (kWithCuda) devices = "CPU and CUDA, with the sm80 kernels";
-  if (kWithSm90) devices = "CPU and CUDA, with the sm80 and sm90 kernels";
+  std::string devices = "CPU only";
+  if (kWithCuda) {
+    devices = fmt::format("CPU and CUDA, for sm_{}", fmt::join(built_capabilities(), " and sm_"));
+  }
   if (kA100Only) devices = "CPU and CUDA, for the A100 only";
   return {"build", fmt::format("hastu {}, {}", HASTU_VERSION, devices)};
 }
@@ -149,6 +153,19 @@ Finding check_computation(std::string name, const Device& device, std::string cu
   }
 }
 
+Finding check_models(const Device& gpu) {
+  try {
+    const bench::CrossCheck check = bench::check_against_cpu(gpu);
+    return {"gpu models",
+            fmt::format(
+                "{} models agree with the CPU: gradients within {:.1f}%, answers within {:.1f}%",
+                check.models, 100 * check.gradients, 100 * check.answers)};
+  } catch (const Error& error) {
+    return {"gpu models", error.what(), Status::kFailed,
+            "do not trust this GPU's results: pass --device cpu, and report this output"};
+  }
+}
+
 std::string cure_for_missing_gpu() {
   if (!has_nvidia_driver()) {
     return "no NVIDIA driver is loaded: install one if there is a GPU (a container needs --gpus "
@@ -205,11 +222,10 @@ Diagnosis diagnose() {
       check_computation("cpu test", cpu, "rebuild on this machine with `make clean cpu`"),
   }};
   if (const std::optional<Device> gpu = open_gpu(diagnosis.findings)) {
-    const Finding& trial = diagnosis.findings.emplace_back(
-        check_computation("gpu test", *gpu,
-                          "rebuild with this GPU in HASTU_ARCHS (`make clean cuda`), and check "
-                          "nvidia-smi for faults"));
-    if (trial.status == Status::kOk) diagnosis.kernel = gpu->kernel();
+    std::vector<Finding>& findings = diagnosis.findings;
+    findings.push_back(check_computation("gpu test", *gpu, "check nvidia-smi for faults"));
+    if (findings.back().status == Status::kOk) findings.push_back(check_models(*gpu));
+    if (findings.back().status == Status::kOk) diagnosis.kernel = gpu->kernel();
   }
   return diagnosis;
 }

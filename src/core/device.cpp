@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "core/architectures.h"
 #include "core/build_switches.h"
 #include "core/error.h"
 #include "core/host_memory.h"
@@ -33,19 +34,20 @@ Kernel choose_kernel(const GpuInfo& gpu, std::optional<Kernel> requested, Kernel
         "this build runs only on an A100 (compute capability 8.0), but " + found,
         Message("rebuild without -DHASTU_ARCHS=80, or use {}", option("device", "cpu")));
   }
-  if (gpu.capability < 80 || gpu.capability > 90) {
-    throw runtime::NoGpu(
-        "hastu needs a GPU of compute capability 8.0 (A100) to 9.0 (H100), but " + found,
-        Message("use {} to run on the CPU", option("device", "cpu")));
+  if (gpu.capability < 80) {
+    throw runtime::NoGpu("hastu needs a GPU of compute capability 8.0 (A100) or more, but " + found,
+                         Message("use {} to run on the CPU", option("device", "cpu")));
   }
   if (!support.sm90 && (gpu.capability == 90 || requested == Kernel::kSm90)) {
     throw runtime::NoGpu(
         "this build has no sm90 code, and " + found,
         Message("rebuild with 90a in HASTU_ARCHS, or use {}", option("device", "cpu")));
   }
-  const Kernel own = gpu.capability == 90   ? Kernel::kSm90
-                     : gpu.capability == 80 ? Kernel::kSm80
-                                            : Kernel::kSm80Small;
+  // Blackwell lacks Hopper's wgmma, and only its 10.x has as much shared memory as an A100.
+  const bool has_large_tiles = gpu.capability == 80 || gpu.capability / 10 == 10;
+  const Kernel own = gpu.capability == 90 ? Kernel::kSm90
+                     : has_large_tiles    ? Kernel::kSm80
+                                          : Kernel::kSm80Small;
   if (requested == Kernel::kSm90 && own != Kernel::kSm90) {
     throw InputError("{} needs compute capability 9.0, but {}; use {}", option("kernel", "sm90"),
                      found, option("kernel", name_of(own)));
@@ -61,6 +63,7 @@ Device Device::cuda([[maybe_unused]] std::optional<Kernel> requested) {
   if constexpr (kWithCuda) {
     const GpuInfo gpu = runtime::current_gpu();
     const Kernel kernel = choose_kernel(gpu, requested, {kWithSm90, kA100Only});
+    require_code_for(gpu, built_capabilities());
     Device device;
     device.cuda_ = std::make_shared<const Cuda>(Cuda{gpu, kernel, runtime::create_stream()});
     return device;
@@ -75,6 +78,7 @@ Device Device::on_stream([[maybe_unused]] CUstream_st* stream,
   if constexpr (kWithCuda) {
     const GpuInfo gpu = runtime::current_gpu();
     const Kernel kernel = choose_kernel(gpu, requested, {kWithSm90, kA100Only});
+    require_code_for(gpu, built_capabilities());
     const std::shared_ptr<CUstream_st> borrowed(std::shared_ptr<void>(), stream);
     Device device;
     device.cuda_ = std::make_shared<const Cuda>(Cuda{gpu, kernel, borrowed});

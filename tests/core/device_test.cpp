@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/architectures.h"
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/runtime.h"
@@ -40,6 +41,33 @@ TEST(ChooseKernel, GivesSmallTilesToCardsWithLittleSharedMemory) {
   EXPECT_EQ(choose_kernel(l40, {}, kFullBuild), Kernel::kSm80Small);
   EXPECT_EQ(choose_kernel(kH100, kernel_named("sm80-small"), kFullBuild), Kernel::kSm80Small);
   EXPECT_THAT(refusal(l40, Kernel::kSm80, kFullBuild), HasSubstr("use --kernel sm80-small"));
+}
+
+TEST(ChooseKernel, GivesBlackwellTheSm80Kernels) {
+  const GpuInfo b200{.name = "NVIDIA B200", .capability = 100};
+  EXPECT_EQ(choose_kernel(b200, {}, kFullBuild), Kernel::kSm80);
+  EXPECT_EQ(choose_kernel({.capability = 103}, {}, {.sm90 = false}), Kernel::kSm80);
+  EXPECT_EQ(choose_kernel({.capability = 120}, {}, kFullBuild), Kernel::kSm80Small);
+  EXPECT_THAT(refusal(b200, Kernel::kSm90, kFullBuild), HasSubstr("use --kernel sm80"));
+}
+
+TEST(Architectures, AGpuNeedsCodeOfItsOwnMajorVersion) {
+  const auto verdict = [](int capability, const std::vector<int>& built) -> std::string {
+    try {
+      require_code_for({.name = "a GPU", .capability = capability}, built);
+      return "runs";
+    } catch (const runtime::NoGpu& error) {
+      return error.what();
+    }
+  };
+  EXPECT_EQ(verdict(89, {80, 90}), "runs");
+  EXPECT_EQ(verdict(103, {90, 100}), "runs");
+  EXPECT_THAT(verdict(80, {86}), HasSubstr("rebuild with 80 in HASTU_ARCHS"));
+  EXPECT_THAT(verdict(80, {90}), HasSubstr("rebuild with 80 in HASTU_ARCHS"));
+  EXPECT_EQ(
+      verdict(120, {80, 100}),
+      "this build has code only for sm_80 and sm_100, but found a GPU (compute capability 12.0); "
+      "rebuild with 120 in HASTU_ARCHS, or use --device cpu");
 }
 
 TEST(ChooseKernel, TheA100OnlyBuildNamesTheGpuThatItRefuses) {

@@ -41,6 +41,8 @@ TEST(Probes, SayWhatTheGpuOrTheBuildLacks) {
   const std::string unbuilt = "this build has no code for it";
   EXPECT_EQ(lack_of(wgmma, {.capability = 86}),
             "it needs compute capability 9.0, and this GPU has 8.6");
+  EXPECT_EQ(lack_of(wgmma, {.capability = 100}),
+            "it needs compute capability 9.0, and this GPU has 10.0");
   EXPECT_EQ(lack_of(wgmma, {.capability = 90}), kWithSm90 ? "" : unbuilt);
   EXPECT_EQ(lack_of(probes_named({"mma"})[0], {.capability = 80}), kWithCuda ? "" : unbuilt);
 }

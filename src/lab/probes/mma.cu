@@ -58,7 +58,7 @@ ProbeResult probe_mma(const Harness& harness) {
   measure<Fp16>(harness, result);
   measure<Bf16>(harness, result);
   measure<Tf32>(harness, result);
-  if (harness.gpu().capability >= 90) {
+  if (harness.gpu().capability == 90) {
     measure<Fp8>(harness, result);
     result.method +=
         " Hopper has no FP8 mma.sync of its own: those figures are for two FP16 products, with the "

@@ -70,7 +70,8 @@ std::vector<Probe> probes_named(const std::vector<std::string>& names) {
 }
 
 std::string lack_of(const Probe& probe, const GpuInfo& gpu) {
-  if (gpu.capability < probe.capability) {
+  // Hopper's probes are compiled for sm_90a, which no later GPU runs.
+  if (probe.capability == 90 ? gpu.capability != 90 : gpu.capability < probe.capability) {
     return fmt::format("it needs compute capability {}.{}, and this GPU has {}.{}",
                        probe.capability / 10, probe.capability % 10, gpu.capability / 10,
                        gpu.capability % 10);
