@@ -24,6 +24,27 @@ events/FeatureArgs.max_sequence_length = 4096
 events/FeatureArgs.is_jagged = True
 )";
 
+// The timing's epochs all have the same cuts.
+Workload with_stochastic_length(Workload work) {
+  if (const std::optional<double> alpha = work.config.stochastic_length) {
+    train::cut_at_random(work.windows, work.config.model, *alpha, 0);
+  }
+  return work;
+}
+
+// Of one layer, whose mask hides `hidden` pairs of tokens that a causal one would not.
+double layer_flops(const model::ModelConfig& config, double contexts, double history,
+                   double candidates, double hidden) {
+  const double width = config.width;
+  const double inner = static_cast<double>(config.heads) * config.head_dim;
+  const double tokens = contexts + history + candidates;
+  const double pairs = tokens * (contexts + history) - history * history / 2 + candidates - hidden;
+  const double attention = 3.5 * 4 * inner * pairs;
+  const double products = 3 * 2 * tokens * width * (4 * inner + inner);
+  const double gate_and_residual = tokens * (2 * inner + config.heads * width);
+  return attention + products + gate_and_residual;
+}
+
 }  // namespace
 
 config::Config workload_config(const std::string& name, const std::vector<std::string>& overrides) {
@@ -51,7 +72,7 @@ Workload synthetic_workload(config::Config config, int steps) {
     parts.users[user].train = {work.log.offsets[user], work.log.offsets[user + 1]};
   }
   work.windows = train::split_of(work.log, work.config, std::move(parts)).train;
-  return work;
+  return with_stochastic_length(std::move(work));
 }
 
 Workload log_workload(const config::Config& config, data::Interactions log, int steps) {
@@ -64,7 +85,7 @@ Workload log_workload(const config::Config& config, data::Interactions log, int 
   int& batch = work.config.step.batch_size;
   batch = static_cast<int>(std::min<int64_t>(batch, std::ssize(work.windows)));
   work.windows.resize(static_cast<size_t>(std::min(steps, work.steps())) * batch);
-  return work;
+  return with_stochastic_length(std::move(work));
 }
 
 Workload catalogue_workload(const config::Config& config, int32_t items, int steps) {
@@ -88,20 +109,21 @@ int tokens_in(const model::ModelConfig& config, const model::Window& window) {
 }
 
 double training_flops(const model::ModelConfig& config, std::span<const model::Window> windows) {
-  const double width = config.width;
-  const double inner = static_cast<double>(config.heads) * config.head_dim;
+  const model::LongHistory& spans = config.long_history;
+  const ops::SequenceLayout layout = config.layout();
+  const double each = layout.tokens_per_event;
   double flops = 0;
   for (const model::Window& window : windows) {
-    const double tokens = tokens_in(config, window);
-    const double history = window.length * config.schema.tokens_per_event();
-    const double pairs = tokens * (config.schema.context_tokens() + history) -
-                         history * history / 2 + window.candidates;
-    const double attention = 3.5 * 4 * inner * pairs;
-    const double products = 3 * 2 * tokens * width * (4 * inner + inner);
-    const double gate_and_residual = tokens * (2 * inner + config.heads * width);
-    flops += attention + products + gate_and_residual;
+    const int far = spans.window > 0
+                        ? std::max(window.length - spans.window - spans.prefix - spans.suffix, 0)
+                        : 0;
+    flops += config.early_layers() * layer_flops(config, layout.contexts, each * window.length,
+                                                 window.candidates, each * far * each * far / 2);
+    flops += spans.late_layers * layer_flops(config, 0,
+                                             each * std::min(window.length, layout.late_events),
+                                             window.candidates, 0);
   }
-  return flops * config.layers;
+  return flops;
 }
 
 }  // namespace hastu::bench

@@ -32,7 +32,7 @@ Workload catalogue_workload(const config::Config& config, int32_t items, int ste
 int tokens_in(const model::ModelConfig& config, const model::Window& window);
 
 // Of the layers, forward and backward, as NVIDIA's benchmark counts them. Recomputation, padding,
-// the MLPs and the loss count for nothing.
+// the MLPs and the loss count for nothing. The last layer counts whole, though hastu computes less.
 double training_flops(const model::ModelConfig& config, std::span<const model::Window> windows);
 
 }  // namespace hastu::bench

@@ -28,6 +28,10 @@ void check_model(const Config& config) {
           "False in ranking, where it would score candidates by their order");
   require(config.time_bias != model::TimeBias::kNextEvent, "NetworkArgs.time_bias",
           R"("own_event" or "none" in ranking, which predicts no next event)");
+  require(config.model.long_history.window == 0 || ranking->max_candidates > 0,
+          "NetworkArgs.attention_window",
+          "None in ranking without candidates, since those that a query brings attend to the whole "
+          "history; or set DatasetArgs.max_num_candidates");
   const bool history_predicts = config.loss_on_history || ranking->max_candidates == 0;
   require(config.given.actions != model::Combine::kSum || !history_predicts, "NetworkArgs.actions",
           R"("token" or "none" where an event predicts its own label, which its action may give )"

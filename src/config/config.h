@@ -107,7 +107,8 @@ struct Config {
   DatasetConfig dataset;
   SplitConfig split;
   bool shuffle = true;
-  bool train_on_older_events = false;  // than a user's latest window has
+  bool train_on_older_events = false;       // than a user's latest window has
+  std::optional<double> stochastic_length;  // its alpha: see train/shuffle.h
   // The last ones, over which the learning rate falls. Unset: none, or in stages the latter half.
   std::optional<int> decay_epochs;
   bool loss_on_history = true;  // in ranking; without candidates there is nothing else to train on

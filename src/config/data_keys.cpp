@@ -126,6 +126,8 @@ Keys dataset_keys(Config& config) {
           .unused_if(retrieves, "a retrieval model has no candidates"),
       flag("DatasetArgs.shuffle", config.shuffle),
       flag("DatasetArgs.train_on_older_events", config.train_on_older_events),
+      real("DatasetArgs.stochastic_length_alpha", config.stochastic_length,
+           {1, 2, "of at least 1 and below 2"}),
       flag("DatasetArgs.train_on_validation", config.train_on_validation)
           .unused_if(!config.has_stages(), kFixedRecipe)
           .unused_if(!config.split.validation, "there is no validation split"),

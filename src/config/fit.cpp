@@ -147,6 +147,15 @@ void fit_history(Config& config) {
                   length, network.schema.context_tokens(), network.ranking->max_candidates));
 }
 
+// The auto recipe may choose the layers, so this waits for the log.
+void check_late_layers(const model::ModelConfig& network) {
+  if (network.early_layers() > 0) return;
+  throw InputError(
+      "NetworkArgs.num_late_layers is {}, and must be less than NetworkArgs.num_layers, which is "
+      "{}",
+      network.long_history.late_layers, network.layers);
+}
+
 // A part of a named data set may lack its highest class.
 int classes_of(const Config& config, const model::Vocabulary& log, int32_t highest_label) {
   int least = 0;
@@ -211,6 +220,7 @@ void fit_head(Config& config, const model::Vocabulary& log) {
 }  // namespace
 
 Config fit(Config config, const model::Vocabulary& vocabulary, const CarriedKeys& carried) {
+  check_late_layers(config.model);
   fit_times(config, vocabulary);
   fit_schema(config, vocabulary, carried);
   add_details_and_attributes(config, vocabulary);

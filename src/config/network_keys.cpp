@@ -31,6 +31,8 @@ Keys network_keys(Config& config) {
                                   : lacks_contexts(config) ? "the data has no contexts"
                                                            : "";
   const bool has_candidates = network.ranking && network.ranking->max_candidates > 0;
+  model::LongHistory& spans = network.long_history;
+  const std::string no_window = spans.window > 0 ? "" : "NetworkArgs.attention_window is None";
   return {
       choice("NetworkArgs.preset", given.preset, {R"("paper")", R"("nvidia")"},
              {Preset::kPaper, Preset::kNvidia}),
@@ -49,6 +51,15 @@ Keys network_keys(Config& config) {
       choice("NetworkArgs.time_bias", config.time_bias,
              {R"("auto")", R"("own_event")", R"("next_event")", R"("none")"},
              {std::nullopt, TimeBias::kOwnEvent, TimeBias::kNextEvent, TimeBias::kNone}),
+
+      integer_or_off("NetworkArgs.attention_window", spans.window, kMaxSequenceLength, "None"),
+      integer("NetworkArgs.attention_prefix", spans.prefix, 0, kMaxSequenceLength)
+          .unused(no_window),
+      integer("NetworkArgs.attention_suffix", spans.suffix, 0, kMaxSequenceLength)
+          .unused(no_window),
+      integer("NetworkArgs.num_late_layers", spans.late_layers, 0, 1023),
+      integer("NetworkArgs.late_layer_events", spans.late_events, 1, kMaxSequenceLength)
+          .unused_if(spans.late_layers == 0, "NetworkArgs.num_late_layers is 0"),
 
       flag("NetworkArgs.counted_signals", config.counted_signals)
           .unused_if(!config.has_stages(), kFixedRecipe),

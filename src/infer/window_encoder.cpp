@@ -51,7 +51,7 @@ void WindowEncoder::encode(const model::Events& events, std::span<const Window> 
     const std::span<const Window> left = windows.subspan(first);
     placed.clear();
     const ops::Totals totals = encoder_.place(events, left.first(fitting_count(left)), placed);
-    const model::BatchShape shape{static_cast<int>(placed.size()), totals.rows, totals.predictions};
+    const auto shape = model::BatchShape::of(static_cast<int>(placed.size()), totals);
     upload(model_.device(), placed, windows_.rows(shape.sequences));
     encoder_.load(events, windows_.rows(shape.sequences), RandomKey(), shape);
     visit({first, placed, encoder_.forward(shape), encoder_.batch().predicting_rows,

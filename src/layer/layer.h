@@ -126,16 +126,14 @@ void forward(const Device& device, const ops::Gemm& gemm, const Call& call, cons
 void backward(const Device& device, const ops::Gemm& gemm, const Call& call, const Scratch& scratch,
               const Gradients& gradients);
 
-// The earlier tokens of a batch whose rows are only the last ones of each sequence. The batch's
-// key times are then those of all the keys.
+// The earlier tokens of a batch whose rows are only the last ones of each sequence.
 struct Cache {
   attention::PagedCache paged;  // this layer's
   Tensor key_offsets;           // I32 [sequences + 1]: the tokens in the pages, and the targets
-  Tensor slots;                 // I32 [rows]: where each row joins the pages, as in pages.h
-  // Attention reads pages under no bias and no contexts. With either, the keys and values are first
-  // copied here: [2, key rows, heads, head]. Otherwise it is absent.
-  Tensor gathered;
-  Tensor scratch;  // U8 [attention::forward_scratch_bytes()]
+  Tensor key_times;             // I32, of all those, for a time bias
+  // I32 [rows]: where each row joins the pages, as in pages.h. Absent if they have all been stored.
+  Tensor slots;
+  Tensor scratch;  // U8: see attention::Problem::scratch_limit
 };
 
 // For UvqkOrder::kByHead. No backward pass can follow.

@@ -1,7 +1,6 @@
 #include "layer/pages.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/build_switches.h"
 #include "ops/activation.h"
@@ -18,6 +17,7 @@ void store_in_pages(const Device& device, const Storing& storing) {
     ops::activate(device, ops::Activation::kSilu, matrix, matrix);
   }
   const detail::PageLayout layout(storing.pages);
+  const auto part_count = static_cast<int>(uvqk.size(2));
   const int64_t head_dim = uvqk.size(3);
   for (int64_t row = 0; row < uvqk.size(0); ++row) {
     const int32_t slot = storing.slots.data<int32_t>()[row];
@@ -27,27 +27,8 @@ void store_in_pages(const Device& device, const Storing& storing) {
       for (const int operand : {0, 1}) {
         const int64_t place =
             layout.place(slot / layout.page_size, slot % layout.page_size, operand, head);
-        std::copy_n(parts + (operand == 0 ? kK : kV) * head_dim, head_dim,
+        std::copy_n(parts + index_of(operand == 0 ? kK : kV, part_count) * head_dim, head_dim,
                     storing.pages.data<float>() + place * head_dim);
-      }
-    }
-  }
-}
-
-void gather_pages(const Device& device, const Gathering& gathering) {
-  if constexpr (kWithCuda) {
-    if (device.is_cuda()) return gpu::gather_pages(device, gathering);
-  }
-  const detail::GatherRoutes routes(gathering);
-  const auto sequences = static_cast<int>(gathering.key_offsets.size(0) - 1);
-#pragma omp parallel for collapse(2) schedule(dynamic)
-  for (int sequence = 0; sequence < sequences; ++sequence) {
-    for (int operand = 0; operand < 2; ++operand) {
-      for (int key = 0; key < routes.keys(sequence); ++key) {
-        for (int head = 0; head < routes.heads(); ++head) {
-          const auto [from, to] = routes.of(sequence, key, operand, head);
-          std::memcpy(to, from, routes.head_bytes());
-        }
       }
     }
   }

@@ -27,6 +27,20 @@ void check_head(const RankingHead& head) {
   }
 }
 
+void check_long_history(const ModelConfig& config) {
+  const LongHistory& own = config.long_history;
+  if (std::min({own.window, own.prefix, own.suffix, own.late_layers, own.late_events - 1}) < 0 ||
+      (own.late_layers > 0 && config.early_layers() < 1)) {
+    throw InputError(
+        "a model of {} layers cannot have {} that read only the latest {} events, or a negative "
+        "span of attention",
+        config.layers, own.late_layers, own.late_events);
+  }
+  if (own.window > 0 && config.candidate_is_event()) {
+    throw InputError("a ranking model with a window of attention has to be trained on candidates");
+  }
+}
+
 }  // namespace
 
 ops::SequenceLayout ModelConfig::layout() const {
@@ -36,7 +50,20 @@ ops::SequenceLayout ModelConfig::layout() const {
           .predicts_labels = ranking.has_value(),
           .counts_back = time_encoding,
           .candidate_is_event = candidate_is_event(),
-          .last_position = position_embedding ? positions - 1 : 0};
+          .last_position = position_embedding ? positions - 1 : 0,
+          .late_events = long_history.late_layers > 0 ? long_history.late_events : INT32_MAX,
+          .suffix_events = long_history.window > 0 ? long_history.suffix : 0};
+}
+
+// Attention takes every second query only without candidates and without a bias.
+int ModelConfig::training_query_step() const {
+  const bool has_candidates = ranking && ranking->max_candidates > 0;
+  const bool has_bias = position_bias || time_bias != TimeBias::kNone;
+  return schema.tokens_per_event() == 2 && !has_candidates && !has_bias ? 2 : 1;
+}
+
+int ModelConfig::max_late_events() const {
+  return std::min(max_history, layout().late_events);
 }
 
 const ModelConfig& checked(const ModelConfig& config) {
@@ -59,6 +86,7 @@ const ModelConfig& checked(const ModelConfig& config) {
         "no time of a next event");
   }
   if (config.ranking) check_head(*config.ranking);
+  check_long_history(config);
   return config;
 }
 

@@ -45,6 +45,21 @@ struct RankingHead {
   }
 };
 
+// Ways to read a long history for less than the square of its length. All count events.
+struct LongHistory {
+  // Semi-local attention: an event attends to itself and the `window` before it, or with 0 to all.
+  // It also attends to the contexts and the first `prefix` events. The latest `suffix` events
+  // attend to all, as candidates do.
+  int window = 0;
+  int prefix = 0;
+  int suffix = 0;
+
+  // The last `late_layers` read only the latest `late_events` and the candidates. An older event
+  // that predicts does so from the output of the layer before those.
+  int late_layers = 0;
+  int late_events = 128;
+};
+
 struct ModelConfig {
   Schema schema;
 
@@ -67,6 +82,7 @@ struct ModelConfig {
   bool position_bias = true;
   TimeBias time_bias = TimeBias::kOwnEvent;  // must be kNone for events without times
   float norm_epsilon = 1e-6F;
+  LongHistory long_history;
 
   float input_dropout = 0.2F;
   float layer_dropout = 0.2F;
@@ -86,6 +102,9 @@ struct ModelConfig {
   bool needs_actions() const { return schema.has(Scope::kEvent) || !event_types.empty(); }
   bool contexts_read_history() const { return contexts_see_history && schema.has(Scope::kUser); }
   ops::SequenceLayout layout() const;
+  int early_layers() const { return layers - long_history.late_layers; }
+  int training_query_step() const;  // see ops::SequenceLayout
+  int max_late_events() const;      // that the last layer reads
   int max_tokens() const {
     return layout().history_tokens(max_history) + (ranking ? ranking->max_candidates : 0);
   }

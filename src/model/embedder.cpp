@@ -64,6 +64,7 @@ Embedder::Embedder(Arena& arena, const Model& model, KeyCounts limits, Use use,
   // A softmax over the batch's own items needs the targets' rows among them.
   layout_.looks_up_targets =
       use == Use::kTraining && !layout_.predicts_labels && places_[0].span != ops::kNoItem;
+  if (use == Use::kTraining) layout_.query_step = model.config().training_query_step();
 }
 
 ops::BatchLayout Embedder::host_layout() const {

@@ -55,6 +55,17 @@ ops::Batch resized(ops::Batch batch, BatchShape shape) {
   return batch;
 }
 
+LayerLimits layer_limits_of(const ModelConfig& config, BatchShape limits, Use use) {
+  return layer_limits(config, limits.sequences, limits.rows,
+                      config.ranking ? config.ranking->max_candidates : 0, use);
+}
+
+BatchShape completed(BatchShape limits, const ModelConfig& config, Use use) {
+  limits.late_rows = static_cast<int>(layer_limits_of(config, limits, use).late_rows);
+  limits.queries = limits.rows;
+  return limits;
+}
+
 }  // namespace
 
 LayerBatch layer_batch_of(const ops::Batch& batch) {
@@ -71,11 +82,33 @@ LayerBatch layer_batch_of(const ops::Batch& batch) {
   return lists;
 }
 
+Subsets subsets_of(const ops::Batch& batch, BatchShape shape, int query_step) {
+  const auto offsets = [&](int32_t* list) {
+    return Tensor(list, DType::kI32, {shape.sequences + 1});
+  };
+  return {.late = {offsets(batch.late_offsets), shape.late_rows},
+          .queries = {offsets(batch.query_offsets), shape.queries, query_step}};
+}
+
+LayerLimits layer_limits(const ModelConfig& config, int sequences, int rows, int candidates,
+                         Use use) {
+  const ops::SequenceLayout layout = config.layout();
+  const int late_length = config.max_late_events() * layout.tokens_per_event + candidates;
+  const int64_t late_rows = std::min<int64_t>(rows, int64_t{sequences} * late_length);
+  return {.rows = rows,
+          .sequences = sequences,
+          .sequence_length = layout.history_tokens(config.max_history) + candidates,
+          .backward = use == Use::kTraining,
+          .late_rows = config.long_history.late_layers > 0 ? late_rows : 0,
+          .late_length = late_length,
+          .has_queries = true};
+}
+
 Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use,
                  const int64_t* catalogue, const Sampling& sampling)
     : model_(model),
       config_(model.config()),
-      limits_(limits),
+      limits_(completed(limits, config_, use)),
       use_(use),
       item_list_(ItemList::is_needed(model, sampling)
                      ? std::make_unique<ItemList>(arena, model, limits.rows, limits.predictions,
@@ -85,10 +118,7 @@ Encoder::Encoder(Arena& arena, const Model& model, BatchShape limits, Use use,
       batch_(allocate_batch(arena)),
       input_(arena.zeros(model.activation_type(), {limits.rows, padded(config_.width)})),
       layers_(arena, model.gemm(use), model.parameters(), model.layer_config(),
-              {.rows = limits.rows,
-               .sequences = limits.sequences,
-               .sequence_length = config_.max_tokens(),
-               .backward = use == Use::kTraining}) {
+              layer_limits_of(config_, limits, use)) {
   if (use == Use::kTraining && prefetches_rows(model)) later_batch_ = allocate_batch(arena);
 }
 
@@ -99,6 +129,10 @@ KeyCounts Encoder::key_counts(BatchShape shape) const {
   const int64_t items =
       std::min(events + tail * shape.sequences, int64_t{shape.rows} + shape.sequences);
   return {.items = static_cast<int>(items), .events = events, .users = shape.sequences};
+}
+
+Subsets Encoder::subsets(BatchShape shape) const {
+  return subsets_of(batch_, shape, embedder_.host_layout().sequence.query_step);
 }
 
 ops::Batch Encoder::allocate_batch(Arena& arena) const {
@@ -128,7 +162,9 @@ ops::Batch Encoder::allocate_batch(Arena& arena) const {
           .weights = training && !config_.event_types.weights.empty()
                          ? arena.zeros(DType::kF32, {limits_.predictions}).data<float>()
                          : nullptr,
-          .table_keys = embedder_.table().allocate_keys(arena)};
+          .table_keys = embedder_.table().allocate_keys(arena),
+          .late_offsets = integers(int64_t{limits_.sequences} + 1, limits_.late_rows > 0),
+          .query_offsets = integers(int64_t{limits_.sequences} + 1)};
 }
 
 ops::Totals Encoder::place(const Events& events, std::span<const Window> windows,
@@ -175,7 +211,7 @@ void Encoder::assemble(const Events& events, const Tensor& windows, RandomKey ke
 Tensor Encoder::forward(BatchShape shape) {
   const Tensor input = input_.rows(shape.rows);
   embedder_.forward(resized(batch_, shape), key_counts(shape), input);
-  return layers_.forward(layer_batch_of(resized(batch_, shape)), input);
+  return layers_.forward(layer_batch_of(resized(batch_, shape)), input, subsets(shape));
 }
 
 Encoder::Items Encoder::items() const {
@@ -193,7 +229,7 @@ Encoder::Items Encoder::items() const {
 void Encoder::backward(BatchShape shape, const Tensor& gradient, int32_t* overflowed,
                        const LayerStack::AfterLayer& after_layer) const {
   layers_.backward(layer_batch_of(resized(batch_, shape)), input_.rows(shape.rows), gradient,
-                   after_layer);
+                   subsets(shape), after_layer);
   embedder_.backward(resized(batch_, shape), key_counts(shape), gradient, overflowed);
 }
 

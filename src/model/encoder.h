@@ -19,17 +19,27 @@ struct BatchShape {
   int sequences = 0;
   int rows = 0;
   int predictions = 0;
+  int late_rows = 0;  // these two as in ops::Totals
+  int queries = 0;
 
+  static BatchShape of(int sequences, ops::Totals totals) {
+    return {sequences, totals.rows, totals.predictions, totals.late_rows, totals.queries};
+  }
   auto operator<=>(const BatchShape&) const = default;
 };
 
 // The lists of an assembled batch that the layers read. Its rows are also attention's keys.
 LayerBatch layer_batch_of(const ops::Batch& batch);
+Subsets subsets_of(const ops::Batch& batch, BatchShape shape, int query_step = 1);
+
+// For batches of up to `rows` in `sequences`, each of which has at most `candidates`.
+LayerLimits layer_limits(const ModelConfig& config, int sequences, int rows, int candidates,
+                         Use use);
 
 class Encoder {
  public:
   // For Use::kInference there is no dropout and no backward pass, and no table changes. BatchTable
-  // describes `catalogue`.
+  // describes `catalogue`. The last two of the `limits` follow from the others.
   Encoder(Arena& arena, const Model& model, BatchShape limits, Use use,
           const int64_t* catalogue = nullptr, const Sampling& sampling = {});
 
@@ -47,7 +57,8 @@ class Encoder {
   // Starts fetching the rows that a later batch needs from host memory, if any are there.
   void prefetch(const Events& events, const Tensor& windows) const;
 
-  // [rows, padded(width)], in the encoder's own memory. Call it once after each load().
+  // [rows, padded(width)], in the encoder's own memory. Only the predicting rows are computed to
+  // the end. Call it once after each load().
   Tensor forward(BatchShape shape);
 
   // In training, the items that a retrieval model's targets index: the catalogue or a shard of it,
@@ -78,6 +89,7 @@ class Encoder {
 
  private:
   KeyCounts key_counts(BatchShape shape) const;
+  Subsets subsets(BatchShape shape) const;
   ops::Batch allocate_batch(Arena& arena) const;
   void assemble(const Events& events, const Tensor& windows, RandomKey key,
                 const ops::Batch& batch) const;

@@ -30,6 +30,8 @@ struct LayerConfig {
   float dropout = 0;
   std::optional<float> uvqk_deviation = 0.02F;  // of normal initial weights; none for Xavier's
 
+  // The last so many layers read only the latest rows of each sequence, under a plain causal mask.
+  int late_layers = 0;
   attention::MaskRule mask;
   float alpha = 1;
   float divisor = 1;  // N
@@ -56,10 +58,35 @@ struct LayerLimits {
   int64_t rows = 0;
   int sequences = 0;
   int sequence_length = 0;
-  bool backward = true;  // if not, the layers share one set of activations
+  bool backward = true;   // if not, the layers share one set of activations
+  int64_t late_rows = 0;  // these two are of what the late layers read
+  int late_length = 0;
+  bool has_queries = false;  // see Subsets
 };
 
 using LayerBatch = layer::Batch;
+
+// The last rows of each sequence of a batch, or every `step`th of those.
+struct Subset {
+  Tensor offsets;    // I32 [sequences + 1], as if they were a batch of their own
+  int64_t rows = 0;  // at least the last offset
+  int step = 1;
+};
+
+struct Subsets {
+  // What the late layers read, if there are any. The other rows leave the stack before those.
+  Subset late;
+  // The only rows whose output is read, of those that reach the last layer; or none for all. Their
+  // gradient must be zero in the others.
+  Subset queries;
+};
+
+// For a batch whose rows are only the last ones of each sequence. Late layers use no cache.
+struct StackCache {
+  std::function<layer::Cache(int layer)> of_layer;
+  int max_length = 0;  // of a sequence, with its cached tokens
+  Tensor schedule;     // U8, for the largest LayerStack::attention_problem()
+};
 
 // All the layers of a model, which share their scratch memory and one attention plan. Several
 // stacks may use the same parameters. A call allocates no device memory and does not wait.
@@ -76,20 +103,22 @@ class LayerStack {
              const LayerLimits& limits);
 
   // The result is the stack's own memory, and lasts until the next call.
-  Tensor forward(const LayerBatch& batch, const Tensor& input) const;
+  Tensor forward(const LayerBatch& batch, const Tensor& input, const Subsets& subsets = {},
+                 const StackCache* cache = nullptr) const;
 
   // Follows forward() with the same arguments. Turns `gradient` from the output's into the input's,
   // with zeros in the padding rows, and adds to the parameters' gradients. `after_layer`, if given,
   // is called as soon as each layer's are queued, the last layer first.
   using AfterLayer = std::function<void(int layer)>;
   void backward(const LayerBatch& batch, const Tensor& input, const Tensor& gradient,
-                const AfterLayer& after_layer = {}) const;
+                const Subsets& subsets = {}, const AfterLayer& after_layer = {}) const;
 
-  // What forward() gives layer `index`, for a caller that runs the layers itself.
-  layer::Call call(int index, const LayerBatch& batch, const Tensor& input) const;
+  attention::Problem attention_problem(const LayerBatch& batch, const Tensor& input,
+                                       const StackCache& cache) const;
 
  private:
   struct Plan;
+  class Pass;
   std::shared_ptr<const Plan> plan_;
 };
 

@@ -50,6 +50,18 @@ const Array& array_in(const Arrays& arrays, const std::string& name) {
   return arrays.at(name);
 }
 
+attention::MaskRule mask_of(const ModelConfig& config) {
+  attention::MaskRule mask{.target_group_size =
+                               config.ranking ? config.ranking->candidate_group : 1};
+  const LongHistory& spans = config.long_history;
+  if (spans.window == 0) return mask;
+  const ops::SequenceLayout layout = config.layout();
+  mask.window_left = spans.window * layout.tokens_per_event;
+  mask.global_keys = layout.history_tokens(spans.prefix);
+  mask.global_queries = spans.suffix * layout.tokens_per_event;
+  return mask;
+}
+
 Array summed_by_pieces(const Array& own, const parallel::Axis& ranks) {
   return {own.shape, [own, &ranks](const Array::Sink& sink) {
             own.stream([&](std::span<const float> piece) {
@@ -324,7 +336,8 @@ LayerConfig Model::layer_config() const {
       .head_dim = config_.head_dim,
       .norm_epsilon = config_.norm_epsilon,
       .dropout = config_.layer_dropout,
-      .mask = {.target_group_size = config_.ranking ? config_.ranking->candidate_group : 1},
+      .late_layers = config_.long_history.late_layers,
+      .mask = mask_of(config_),
       .divisor = static_cast<float>(config_.divisor > 0 ? config_.divisor : config_.positions),
       .position_entries = config_.position_bias ? 2 * config_.positions - 1 : 0,
       .time_buckets = config_.time_bias == TimeBias::kNone ? 0 : kTimeBuckets,

@@ -28,8 +28,10 @@ enum class Scope : int32_t { kItem, kEvent, kUser, kDetail };
 struct Totals {
   int32_t rows = 0;
   int32_t predictions = 0;
-  int32_t items = 0;   // that are looked up: of histories, of candidates, and of some targets
-  int32_t events = 0;  // of the histories, less the cached ones
+  int32_t items = 0;      // that are looked up: of histories, of candidates, and of some targets
+  int32_t events = 0;     // of the histories, less the cached ones
+  int32_t late_rows = 0;  // that late layers read: the latest events' and the candidates'
+  int32_t queries = 0;    // the rows that the last layer has to compute
 };
 
 // See model::Window.
@@ -52,6 +54,9 @@ struct SequenceLayout {
   bool counts_back = false;         // positions run from the end of the history
   bool candidate_is_event = false;  // they count back from the end of the candidate's event
   int32_t last_position = INT32_MAX;
+  int32_t late_events = INT32_MAX;  // the most that the last layer reads
+  int32_t suffix_events = 0;        // the latest ones, whose rows change when another follows
+  int query_step = 1;               // with 2, the last layer leaves out the actions' tokens
 
   // The tokens before the candidates.
   HASTU_HOST_DEVICE int32_t history_tokens(int32_t events) const {
@@ -61,14 +66,24 @@ struct SequenceLayout {
     return events > 0 ? history_tokens(events) : 0;
   }
 
+  HASTU_HOST_DEVICE int32_t late_events_of(const PlacedWindow& window) const {
+    const bool one_more = candidate_is_event && window.candidates > 0;
+    return std::min(window.length, late_events - (one_more ? 1 : 0));
+  }
+
   HASTU_HOST_DEVICE Totals totals_after(const PlacedWindow& window) const {
     const Totals& before = window.before;
     const int32_t events = window.length - window.cached;
     const int32_t tokens = history_tokens(window.length) - cached_tokens(window.cached);
-    return {before.rows + tokens + window.candidates,
-            before.predictions + window.length - window.unscored + window.candidates,
-            before.items + events + window.candidates + (looks_up_targets ? 1 : 0),
-            before.events + events};
+    const int32_t late = late_events_of(window);
+    const int32_t predicting = std::min(window.length - window.unscored, late);
+    return {
+        before.rows + tokens + window.candidates,
+        before.predictions + window.length - window.unscored + window.candidates,
+        before.items + events + window.candidates + (looks_up_targets ? 1 : 0),
+        before.events + events,
+        before.late_rows + late * tokens_per_event + window.candidates,
+        before.queries + predicting * (query_step > 1 ? 1 : tokens_per_event) + window.candidates};
   }
 };
 
@@ -149,6 +164,8 @@ struct Batch {
   float* weights;              // * [predictions]: the targets'
 
   BatchKeys table_keys;
+
+  int32_t *late_offsets, *query_offsets;  // * [sequences + 1]: see Totals
 };
 
 // All that it points to is in the device's memory.

@@ -1,4 +1,4 @@
-// A thread owns four columns of one listed row.
+// A thread owns 16 bytes of one listed row.
 #include "gpu/each.cuh"
 #include "ops/lane_math.cuh"
 #include "ops/row_list.h"
@@ -6,36 +6,44 @@
 namespace hastu::ops::gpu {
 namespace {
 
-template <bool kGathers>
-struct MoveListedRows {
+struct CopyPiece {
+  detail::RowCopy copy;
+  int64_t pieces;  // of a row
+
+  __device__ void operator()(int64_t index) const {
+    const auto* source = reinterpret_cast<const uint4*>(copy.source(index / pieces));
+    auto* place = reinterpret_cast<uint4*>(copy.place(index / pieces));
+    const int64_t piece = index % pieces;
+    if (place != nullptr) place[piece] = source != nullptr ? source[piece] : uint4{};
+  }
+};
+
+struct AddPiece {
   float4* table;
   RowList list;
-  float4* rows;
+  const float4* rows;
   int64_t pieces;  // of a row
 
   __device__ void operator()(int64_t index) const {
     const int64_t row = list[index / pieces];
-    float4* in_table = table + row * pieces + index % pieces;
-    if constexpr (kGathers) {
-      rows[index] = row >= 0 ? *in_table : float4{};
-    } else if (row >= 0) {
-      atomic_add(&in_table->x, 1, rows[index]);
-    }
+    if (row >= 0) atomic_add(&table[row * pieces + index % pieces].x, 1, rows[index]);
   }
 };
 
 }  // namespace
 
-void gather_rows(const Device& device, const Tensor& table, RowList list, const Tensor& rows) {
-  launch_each(
-      device, "the gathering of rows", rows.elements() / 4,
-      MoveListedRows<true>{table.data<float4>(), list, rows.data<float4>(), rows.size(1) / 4});
+void copy_rows(const Device& device, const detail::RowCopy& copy, int64_t rows) {
+  const int64_t pieces = copy.row_bytes / static_cast<int64_t>(sizeof(uint4));
+  launch_each(device, "the copying of rows", rows * pieces, CopyPiece{copy, pieces});
 }
 
 void scatter_add_rows(const Device& device, const Tensor& rows, RowList list, const Tensor& table) {
-  launch_each(
-      device, "the scattering of rows", rows.elements() / 4,
-      MoveListedRows<false>{table.data<float4>(), list, rows.data<float4>(), rows.size(1) / 4});
+  launch_each(device, "the scattering of rows", rows.elements() / 4,
+              AddPiece{table.data<float4>(), list, rows.data<float4>(), rows.size(1) / 4});
+}
+
+void list_subset(const Device& device, const SubsetListing& listing, int64_t rows) {
+  launch_each(device, "the listing of a subset", rows, listing);
 }
 
 void list_items(const Device& device, const ItemListing& listing, int64_t rows) {

@@ -31,6 +31,12 @@ HASTU_HOST_DEVICE void set_if_wanted(T* list, int64_t index, T value) {
   if (list != nullptr) list[index] = value;
 }
 
+HASTU_HOST_DEVICE void write_offsets(const Batch& batch, int sequence, Totals before) {
+  batch.offsets[sequence] = before.rows;
+  set_if_wanted(batch.late_offsets, sequence, before.late_rows);
+  set_if_wanted(batch.query_offsets, sequence, before.queries);
+}
+
 // Writes one window into its sequence of a batch.
 class TokenWriter {
  public:
@@ -54,7 +60,7 @@ class TokenWriter {
 
   HASTU_HOST_DEVICE void write(Worker worker) const {
     if (worker.first == 0) {
-      batch_.offsets[sequence_ + 1] = layout_.totals_after(window_).rows;
+      write_offsets(batch_, sequence_ + 1, layout_.totals_after(window_));
       set_if_wanted(batch_.contexts, sequence_, layout_.contexts);
       set_if_wanted(batch_.candidates, sequence_, window_.candidates);
       if (layout_.looks_up_targets)
@@ -232,7 +238,7 @@ class TokenWriter {
 HASTU_HOST_DEVICE void write_remainder(const BatchLayout& layout, int windows, Totals all,
                                        const Batch& batch, Worker worker) {
   if (worker.first == 0) {
-    batch.offsets[0] = 0;
+    write_offsets(batch, 0, {});
     set_if_wanted(batch.prediction_count, 0, all.predictions);
   }
   for (int feature = worker.first; feature < layout.features; feature += worker.step) {
@@ -243,7 +249,7 @@ HASTU_HOST_DEVICE void write_remainder(const BatchLayout& layout, int windows, T
                                                                         : all.events;
   }
   for (int sequence = windows + worker.first; sequence < batch.sequences; sequence += worker.step) {
-    batch.offsets[sequence + 1] = all.rows;
+    write_offsets(batch, sequence + 1, all);
     set_if_wanted(batch.contexts, sequence, 0);
     set_if_wanted(batch.candidates, sequence, 0);
   }

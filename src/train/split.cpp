@@ -64,13 +64,23 @@ class UserWindows {
     return {.first = end - length, .length = length, .sample = user_};
   }
 
+  // A model may read its latest events more closely than the rest, and an answer comes from the
+  // very last. So of a longer window only the latter half of those are scored.
+  int32_t read_from_afar(const Window& window) const {
+    const ops::SequenceLayout layout = config_.model.layout();
+    const int32_t close =
+        std::min(layout.late_events, layout.suffix_events > 0 ? layout.suffix_events : INT32_MAX);
+    return window.length > close ? window.length - ceil_div(close, 2) : 0;
+  }
+
   // `scored` are history events that predict. Windows overlap, so that each of them reads at least
   // half of max_history events, or all that there are.
   std::vector<Window> in_history(EventRange scored) const {
     std::vector<Window> windows;
     for (int64_t end = scored.end; end > std::max(scored.begin, begin_);) {
       Window& window = windows.emplace_back(history_before(end));
-      const int32_t read_first = window.first == begin_ ? 0 : window.length / 2;
+      const int32_t read_first =
+          std::max(window.first == begin_ ? 0 : window.length / 2, read_from_afar(window));
       window.unscored =
           static_cast<int32_t>(std::max<int64_t>(read_first, scored.begin - window.first));
       end = window.first + window.unscored;

@@ -182,9 +182,11 @@ class Trainer {
   // Goes on from the middle of the epoch if some of it is done.
   void begin_epoch() {
     const Stopwatch watch;
-    const std::vector<model::Window> order =
+    std::vector<model::Window> order =
         config_.shuffle ? shuffled(split_.train, config_.model.seed, state_.epochs())
                         : split_.train;
+    if (config_.stochastic_length)
+      cut_at_random(order, config_.model, *config_.stochastic_length, state_.epochs());
     learner_.begin_epoch(state_.epochs(), std::span(order).subspan(state_.current.windows));
     learner_.set_learning_rate(schedule_.learning_rate());
     progress_ = {};

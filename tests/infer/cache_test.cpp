@@ -52,7 +52,8 @@ struct Served {
     const model::ModelConfig& config = rig.config();
     if (config.time_encoding || config.contexts_read_history()) return 0;
     const bool loses_last = config.time_bias == model::TimeBias::kNextEvent;
-    return config.layout().cached_tokens(events - (loses_last ? 1 : 0));
+    return config.layout().cached_tokens(events -
+                                         std::max(loses_last ? 1 : 0, config.long_history.suffix));
   }
 
   Totals totals() const { return engine.status().totals; }
@@ -308,7 +309,8 @@ TEST_P(Cache, AgreesWithNoCacheThroughRandomChanges) {
   constexpr int kUsers = 4;
   for (const char* recipe :
        {"next_event", "retrieval", "causal", "classes", "action tokens, next event",
-        "summed actions", "biased tables", "dense ranking", "timed ranking", "summed ranking"}) {
+        "summed actions", "biased tables", "dense ranking", "timed ranking", "summed ranking",
+        "prefix", "suffix", "late layers", "late layer and window"}) {
     SCOPED_TRACE(recipe);
     const model::ModelConfig config = serving_recipe(recipe);
     const int pages = ceil_div(config.max_tokens(), 32);

@@ -91,6 +91,38 @@ std::map<std::string, model::ModelConfig> ranking_combinations() {
   };
 }
 
+std::map<std::string, model::ModelConfig> long_history_combinations() {
+  const auto dense = dense_feature;
+  const auto with = [](model::LongHistory spans, model::ModelConfig config) {
+    config.long_history = spans;
+    config.layers = 2 + spans.late_layers;
+    return config;
+  };
+  const auto ranking = [](model::Feature action, TimeBias time_bias, int candidates) {
+    return with_head(
+        reading({dense_feature("item"), std::move(action), dense_feature("city")}, time_bias),
+        model::Variant::kNvidia, candidates);
+  };
+  model::ModelConfig one_token = ranking(summed(dense("action")), TimeBias::kOwnEvent, 2);
+  one_token.contexts_see_history = true;
+  model::ModelConfig unbiased =
+      reading({dense("item"), dense("action"), dense("age")}, TimeBias::kNone);
+  unbiased.position_bias = false;
+  return {
+      {"a window and a prefix", with({.window = 2, .prefix = 1}, unbiased)},
+      {"a window and a suffix", with({.window = 3, .suffix = 2},
+                                     reading({dense("item"), dense("city")}, TimeBias::kOwnEvent))},
+      {"late layers",
+       with({.late_layers = 2, .late_events = 5},
+            reading({dense("item"), dense("action"), dense("age")}, TimeBias::kNextEvent))},
+      {"one token an event, a window and candidates", with({.window = 2, .prefix = 2}, one_token)},
+      {"one token an event, a suffix and a late layer",
+       with({.window = 1, .suffix = 3, .late_layers = 1, .late_events = 6}, one_token)},
+      {"ranking without candidates, and a late layer",
+       with({.late_layers = 1, .late_events = 4}, ranking(dense("action"), TimeBias::kNone, 0))},
+  };
+}
+
 std::map<std::string, Task> combined_tasks() {
   std::map<std::string, Task> tasks;
   for (const auto& [name, config] : retrieval_combinations()) {
@@ -105,6 +137,9 @@ std::map<std::string, Task> combined_tasks() {
     }
   }
   for (const auto& [name, config] : ranking_combinations()) tasks[name] = {config};
+  for (const auto& [name, config] : long_history_combinations()) {
+    tasks[name] = {config, {.loss = model::Loss::kFullSoftmax}};
+  }
   return tasks;
 }
 

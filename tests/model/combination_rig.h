@@ -18,8 +18,11 @@ struct Task {
   model::StepConfig steps;
 };
 
-// Each retrieval model under each loss that it can have, named "MODEL; LOSS", and the ranking
-// models.
+// Of both kinds: semi-local masks, late layers, and each way to pick the last layer's queries.
+std::map<std::string, model::ModelConfig> long_history_combinations();
+
+// Each retrieval model under each loss that it can have, named "MODEL; LOSS", the ranking models,
+// and those for long histories.
 std::map<std::string, Task> combined_tasks();
 
 // Asks for what the end of the window predicts: its candidates, or every item, seen or not.

@@ -54,7 +54,7 @@ class Observed {
     const model::Events events(device, model_.config(), log);
     std::vector<ops::PlacedWindow> placed;
     const ops::Totals totals = encoder_.place(events, std::span(&window_, 1), placed);
-    const model::BatchShape shape{1, totals.rows, totals.predictions};
+    const auto shape = model::BatchShape::of(1, totals);
     upload(device, placed, placed_);
     encoder_.load(events, placed_, RandomKey(), shape);
     const Tensor out = encoder_.forward(shape);
@@ -77,6 +77,7 @@ class Observed {
 std::map<std::string, model::ModelConfig> both_kinds() {
   std::map<std::string, model::ModelConfig> all = retrieval_combinations();
   all.merge(ranking_combinations());
+  all.merge(long_history_combinations());
   return all;
 }
 

@@ -59,12 +59,25 @@ class PlainModel {
           static_cast<size_t>(std::min(std::sqrt(age / 60), 2048.0)));
     }
     const size_t group = config_.ranking ? config_.ranking->candidate_group : 1;
-    for (int index = 0; index < config_.layers; ++index) {
-      layer("layers." + std::to_string(index) + ".", tokens, [&](size_t i, size_t j) {
+    const model::LongHistory& spans = config_.long_history;
+    const size_t each = config_.schema.tokens_per_event();
+    const auto is_causal = [&](size_t i, size_t j) {
+      return j <= i && (j < history || (j - history) / group == (i - history) / group);
+    };
+    for (int index = 0; index < config_.layers - spans.late_layers; ++index) {
+      layer(index, tokens, [&](size_t i, size_t j) {
         if (config_.contexts_see_history && i < contexts) return j < history;
-        return j <= i && (j < history || (j - history) / group == (i - history) / group);
+        return is_causal(i, j) &&
+               (spans.window == 0 || i - j <= spans.window * each ||
+                j < contexts + spans.prefix * each || i + spans.suffix * each >= history);
       });
     }
+    const size_t older = history - std::min(window.length, spans.late_events) * each;
+    std::vector<Token> latest(tokens.begin() + older, tokens.end());
+    for (int index = config_.layers - spans.late_layers; index < config_.layers; ++index) {
+      layer(index, latest, [&](size_t i, size_t j) { return is_causal(older + i, older + j); });
+    }
+    std::ranges::copy(latest, tokens.begin() + older);
     std::vector<Row> rows;
     rows.reserve(predicting.size());
     for (const size_t index : predicting) rows.push_back(unit(tokens[index].row));
@@ -150,7 +163,8 @@ class PlainModel {
   }
 
   template <class Sees>
-  void layer(const std::string& name, std::vector<Token>& rows, Sees sees) const {
+  void layer(int index, std::vector<Token>& rows, Sees sees) const {
+    const std::string name = "layers." + std::to_string(index) + ".";
     const size_t size = config_.head_dim;
     const double alpha = config_.variant == model::Variant::kNvidia ? 1 / std::sqrt(size) : 1;
     const int divisor = config_.divisor > 0 ? config_.divisor : config_.positions;

@@ -67,6 +67,10 @@ void run_and_check(const Device& device, DType type, int rows, int columns, int 
       const Tensor activated = place(taller, before);
       ops::activate(device, ops::Activation::kSilu, rounded_sums.rows(rows), activated.rows(rows));
       expect_equal(other, activated);
+      const Tensor alone = place(taller, before);
+      ops::sm90::silu_gemm(
+          device, {x, w, biased ? place({columns}, bias) : Tensor(), {}, alone.rows(rows)});
+      expect_equal(alone, activated);
     }
   }
   expect_equal(linear, rounded_sums);

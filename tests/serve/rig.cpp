@@ -67,6 +67,19 @@ std::map<std::string, model::ModelConfig> all_recipes() {
   all["timed last"].ranking->max_candidates = 0;
   all["summed ranking"] = with_summed_actions(all["causal"]);
 
+  const auto add_long = [&](const char* name, const char* base, model::LongHistory spans) {
+    all[name] = all[base];
+    all[name].long_history = spans;
+    all[name].layers = 3;
+  };
+  add_long("prefix", "summed ranking", {.window = 5, .prefix = 3});
+  add_long("suffix", "action tokens", {.window = 4, .suffix = 6});
+  add_long("suffix and candidates", "timed candidates", {.window = 4, .suffix = 6});
+  add_long("late layers", "action tokens, next event", {.late_layers = 2, .late_events = 9});
+  add_long("late layer and window", "summed ranking",
+           {.window = 7, .late_layers = 1, .late_events = 40});
+  add_long("late layer, last", "timed last", {.late_layers = 1, .late_events = 8});
+
   for (auto& [name, config] : all) {
     config.max_history = 70;
     config.schema.features.front().values = 45;
@@ -156,7 +169,7 @@ class Rig::Uncached {
     window.unscored = window.length - 1;
     const model::Events events(arena_.device(), rig_.config_, log);
     std::vector<ops::PlacedWindow> placed;
-    const model::BatchShape shape{1, encoder_->place(events, {&window, 1}, placed).rows, 1};
+    const auto shape = model::BatchShape::of(1, encoder_->place(events, {&window, 1}, placed));
     upload(arena_.device(), placed, window_);
     encoder_->load(events, window_, RandomKey(), shape);
     index_->set_users(0, 1, encoder_->forward(shape), encoder_->batch().predicting_rows);

@@ -63,6 +63,44 @@ TEST(Split, TrainsOnOneToThreeSelectsOnFourAndReportsFive) {
   EXPECT_THAT(spelt.test(), ElementsAre("123|4>5", "|7>8"));
 }
 
+TEST(Split, ScoresOnlyEventsThatAreReadAsAnAnswersAre) {
+  const Overrides most{"DatasetArgs.split=by_ratio", "DatasetArgs.test_fraction=0.5"};
+  const data::Interactions log = log_of({"abcdefghij"});
+  EXPECT_THAT(Spelt(log, most).test(), ElementsAre("abcd|efghi>j"));
+  for (const Overrides& close :
+       {Overrides{"NetworkArgs.num_late_layers=1", "NetworkArgs.late_layer_events=4"},
+        Overrides{"NetworkArgs.attention_window=1", "NetworkArgs.attention_suffix=4"}}) {
+    EXPECT_THAT(Spelt(log, most + close).test(),
+                ElementsAre("abcd|e>f", "abcde|fg>h", "abcdefg|hi>j"));
+  }
+}
+
+TEST(StochasticLength, KeepsTheLatestEventsOfAsManyAsThePaperSays) {
+  // To the power 1.5, that is 1,000 squared.
+  const model::ModelConfig config{.max_history = 10'000};
+  const auto cut = [&](int32_t length, int epoch) {
+    std::vector<model::Window> windows(4'000);
+    for (int64_t index = 0; index < std::ssize(windows); ++index) {
+      windows[index] = {
+          .first = index * length, .length = length, .unscored = length - 5, .candidates = 2};
+    }
+    cut_at_random(windows, config, 1.5, epoch);
+    std::vector<bool> is_whole;
+    for (const model::Window& window : windows) {
+      EXPECT_EQ(window.first + window.length, std::ssize(is_whole) * length + length);
+      EXPECT_EQ(window.length - window.unscored + window.candidates, 7);
+      EXPECT_THAT(window.length, ::testing::AnyOf(length, 1'000));
+      is_whole.push_back(window.length == length);
+    }
+    return is_whole;
+  };
+  EXPECT_EQ(std::ranges::count(cut(900, 0), true), 4'000);
+  EXPECT_NEAR(std::ranges::count(cut(2'000, 0), true), 1'000, 100);
+  EXPECT_NEAR(std::ranges::count(cut(10'000, 0), true), 40, 25);
+  EXPECT_EQ(cut(2'000, 1), cut(2'000, 1));
+  EXPECT_NE(cut(2'000, 1), cut(2'000, 2));
+}
+
 TEST(Split, OlderEventsArePredictedOnceEach) {
   const Overrides older{"DatasetArgs.train_on_older_events=True"};
   const data::Interactions log = log_of({"abcdefghijk"});

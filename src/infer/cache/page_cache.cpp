@@ -16,11 +16,13 @@ std::optional<int> first_difference(const std::vector<T>& one, const std::vector
   return static_cast<int>(std::ranges::mismatch(one, other).in1 - one.begin());
 }
 
-// A context is a column of one value, so another context leaves no event to reuse.
-int reusable_events(const Sequence& held, const Sequence& wanted) {
+// A context is a column of one value, so another context leaves no event to reuse. The latest
+// `suffix` events attend to more than they do once others follow.
+int reusable_events(const Sequence& held, const Sequence& wanted, int suffix) {
   const IndexedHistory& old = held.history;
   const IndexedHistory& now = wanted.history;
   int events = std::min(old.length(), now.length());
+  if (old.length() != now.length()) events = std::max(events - suffix, 0);
   for (size_t feature = 0; feature < now.values.size(); ++feature) {
     events = std::min(events,
                       first_difference(old.values[feature], now.values[feature]).value_or(events));
@@ -68,7 +70,8 @@ std::optional<int> PageCache::claim(const Sequence& sequence, int most_new) {
   const auto found = length > 0 ? index_.find(sequence.owner) : index_.end();
   const bool known = found != index_.end();
   const bool busy = known && found->second->state == State::kClaimed;
-  int reused = known ? reusable_events(found->second->sequence, sequence) : 0;
+  int reused =
+      known ? reusable_events(found->second->sequence, sequence, layout_.suffix_events) : 0;
 
   // Every layer stores before it attends, so a claim can read what an earlier one is yet to write.
   if (busy && reused == length) {

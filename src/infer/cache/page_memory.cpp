@@ -38,7 +38,7 @@ size_t page_bytes(const model::Model& model, int page_size) {
                                  kPageSizeStep, kLargestPageSize, page_size));
   }
   const model::ModelConfig& config = model.config();
-  return size_of(model.activation_type()) * config.layers * 2 * page_size * config.heads *
+  return size_of(model.activation_type()) * config.early_layers() * 2 * page_size * config.heads *
          model::padded(config.head_dim);
 }
 
@@ -53,7 +53,8 @@ Pages::Pages(std::shared_ptr<const PageMemory> memory, const model::Model& model
     : memory_(std::move(memory)),
       model_(model),
       page_shape_{2, page_size, model.config().heads, model::padded(model.config().head_dim)},
-      layer_page_bytes_(static_cast<int64_t>(page_bytes(model, page_size)) / model.config().layers),
+      layer_page_bytes_(static_cast<int64_t>(page_bytes(model, page_size)) /
+                        model.config().early_layers()),
       device_(tier_of(memory_->on_device(), page_bytes(model, page_size), page_size)),
       host_(tier_of(memory_->on_host(), page_bytes(model, page_size), page_size)) {}
 
@@ -65,7 +66,7 @@ Tensor Pages::of_layer(int layer) const {
 }
 
 void Pages::move(Move move, PageIds from, PageIds to) const {
-  Transfer transfer{device_, host_, model_.config().layers, layer_page_bytes_};
+  Transfer transfer{device_, host_, model_.config().early_layers(), layer_page_bytes_};
   if (move == Move::kToDevice) std::swap(transfer.from, transfer.to);
   if constexpr (kWithCuda) {
     if (model_.device().is_cuda()) return gpu::move_pages(model_.device(), transfer, from, to);

@@ -11,22 +11,19 @@ namespace {
 struct Budget {
   int least_rows, most_rows;
   int activations;  // in one [rows, width] matrix
-  int gathered;     // in one [keys, width] matrix
+  int key_times;    // that a model with a time bias uploads
 };
-constexpr Budget kGpuBudget{32, 1 << 14, 1 << 24, 1 << 26};
-constexpr Budget kCpuBudget{2, 1 << 12, 1 << 20, 1 << 19};
+constexpr Budget kGpuBudget{32, 1 << 15, 1 << 24, 1 << 20};
+constexpr Budget kCpuBudget{2, 1 << 12, 1 << 20, 1 << 16};
 
-bool needs_gathering(const model::ModelConfig& config) {
-  return config.position_bias || config.time_bias != model::TimeBias::kNone ||
-         config.contexts_read_history();
-}
+constexpr int64_t kSmallPassMultiplies = int64_t{1} << 31;  // in one [width, heads x head_dim] GEMM
+constexpr int kLargeSizesAnOctave = 32;
 
 }  // namespace
 
 Buckets::Buckets(const model::Model& model, int max_batch)
     : history_(model.config().layout().history_tokens(model.config().max_history)),
-      candidates_(model.config().ranking ? kMostCandidates : 0),
-      gathers_(needs_gathering(model.config())) {
+      candidates_(model.config().ranking ? kMostCandidates : 0) {
   const model::ModelConfig& config = model.config();
   const Budget& budget = model.device().is_cuda() ? kGpuBudget : kCpuBudget;
   const int widest = std::max(config.width, config.heads * config.head_dim);
@@ -36,7 +33,9 @@ Buckets::Buckets(const model::Model& model, int max_batch)
   };
   least_rows_ = budget.least_rows;
   largest_ = {max_batch, within(std::min(budget.most_rows, budget.activations / widest))};
-  most_keys_ = within(gathers_ ? budget.gathered / widest : INT32_MAX);
+  most_small_rows_ = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(
+      kSmallPassMultiplies / config.width / config.heads / config.head_dim, 256, 1 << 30)));
+  most_keys_ = within(config.time_bias != model::TimeBias::kNone ? budget.key_times : INT32_MAX);
 }
 
 int Buckets::longest_sequence(Bucket bucket) const {
@@ -48,9 +47,12 @@ int Buckets::key_rows(Bucket bucket) const {
   return std::max(static_cast<int>(std::min<int64_t>(keys, most_keys_)), bucket.rows);
 }
 
-// A power of two, or one and a half times one.
+// A small size is a power of two, or one and a half times one.
 int Buckets::round_rows(int rows) const {
   const auto power = static_cast<int>(std::bit_ceil<unsigned>(std::max(rows, least_rows_)));
+  if (rows > most_small_rows_) {
+    return std::min(round_up(rows, power / 2 / kLargeSizesAnOctave), largest_.rows);
+  }
   const bool between = power > least_rows_ && rows <= power / 4 * 3;
   return std::min(between ? power / 4 * 3 : power, largest_.rows);
 }

@@ -1,4 +1,4 @@
-// The few shapes that passes are rounded up to, each of which is one CUDA graph.
+// The few shapes that passes are rounded up to, each small one of which is one CUDA graph.
 #pragma once
 
 #include <compare>
@@ -27,8 +27,9 @@ class Buckets {
   int longest_sequence(Bucket bucket) const;
   int key_rows(Bucket bucket) const;  // enough for all its sequences' keys
 
-  // Attention reads pages under no bias and no contexts, so such models' are gathered first.
-  bool gathers() const { return gathers_; }
+  // Whether its kernels take longer than launching them does. It then needs no graph, and so can
+  // have shapes that follow its queries.
+  bool is_large(Bucket bucket) const { return bucket.rows > most_small_rows_; }
 
   int round_rows(int rows) const;
   Bucket fit(int sequences, int rows) const;
@@ -36,8 +37,7 @@ class Buckets {
 
  private:
   int history_, candidates_;
-  bool gathers_;
-  int least_rows_;
+  int least_rows_, most_small_rows_;
   Bucket largest_;
   int most_keys_;
 };

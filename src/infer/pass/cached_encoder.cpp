@@ -7,7 +7,8 @@
 namespace hastu::infer {
 namespace {
 
-constexpr size_t kSplitScratchBytes = 64 << 20;  // lets attention share long histories among SMs
+constexpr int kLeastSkippedRows = 16;  // to pay for copying the last layer's weights by halves
+constexpr int64_t kSplitScratchBytes = 64 << 20;  // lets attention share long histories among SMs
 
 // Any row may be an event's, or a candidate's.
 model::KeyCounts key_counts(Bucket bucket) {
@@ -23,6 +24,19 @@ FeatureKeys keys_of(const model::Schema& schema, const model::Vocabulary& vocabu
   return keys;
 }
 
+model::LayerLimits limits_of(const model::ModelConfig& config, const Buckets& buckets,
+                             Bucket bucket) {
+  return model::layer_limits(config, bucket.sequences, bucket.rows,
+                             buckets.longest_sequence(bucket) - buckets.longest_history(),
+                             model::Use::kInference);
+}
+
+// Or a score would depend on the candidates' order.
+model::LayerConfig with_lone_candidates(model::LayerConfig config) {
+  config.mask.target_group_size = 1;
+  return config;
+}
+
 }  // namespace
 
 CachedEncoder::CachedEncoder(Arena& arena, const model::Model& model,
@@ -33,27 +47,25 @@ CachedEncoder::CachedEncoder(Arena& arena, const model::Model& model,
       pages_(pages),
       keys_(keys_of(model.config().schema, vocabulary)),
       embedder_(arena, model, key_counts(buckets.largest()), model::Use::kInference),
-      staging_(arena, PassLists::bytes(buckets, pages.page_size(), embedder_)),
-      layers_(arena, model.gemm(), model.parameters(), model.layer_config(),
-              {.rows = buckets.largest().rows,
-               .sequences = buckets.largest().sequences,
-               .sequence_length = buckets.longest_sequence(buckets.largest()),
-               .backward = false}),
-      rows_(arena.zeros(model.activation_type(),
-                        {buckets.largest().rows, model::padded(model.config().width)})) {
-  if (buckets.gathers()) {
-    gathered_ = arena.zeros(model.activation_type(),
-                            {2, buckets.key_rows(buckets.largest()), model.config().heads,
-                             model::padded(model.config().head_dim)});
-  }
+      staging_(arena, PassLists::bytes(model.config(), buckets, pages.page_size(), embedder_)),
+      limits_(limits_of(model.config(), buckets, buckets.largest())),
+      layers_(arena, model.gemm(), model.parameters(), with_lone_candidates(model.layer_config()),
+              limits_),
+      input_(arena.zeros(model.activation_type(),
+                         {limits_.rows, model::padded(model.config().width)})) {
   plan_attention(arena);
 }
 
+// A graph has to do for any pass of its bucket.
 void CachedEncoder::capture_graphs() {
+  if (!model_.device().is_cuda()) return;
   model_.device().synchronize();
   for (const Bucket bucket : buckets_.all()) {
-    graphs_[bucket] = model_.device().capture(
-        [this, bucket, lists = lists_for(bucket)] { encode(bucket, lists); });
+    if (buckets_.is_large(bucket)) continue;
+    const auto late_rows = static_cast<int>(limits_of(model_.config(), buckets_, bucket).late_rows);
+    Graph& graph = graphs_[bucket];
+    graph.launch = model_.device().capture(
+        [&] { graph.output = encode(bucket, lists_for(bucket), late_rows, /*queries=*/0); });
   }
 }
 
@@ -64,53 +76,43 @@ PassLists CachedEncoder::stage(Bucket bucket, std::span<const Admitted> pass) {
   return lists;
 }
 
-Tensor CachedEncoder::forward(Bucket bucket, const PassLists& lists) {
-  if (graphs_.empty()) {
-    encode(bucket, lists);
-  } else {
-    graphs_.at(bucket)();
+Tensor CachedEncoder::forward(Bucket bucket, const PassLists& lists, ops::Totals totals) {
+  if (const auto graph = graphs_.find(bucket); graph != graphs_.end()) {
+    graph->second.launch();
+    return graph->second.output;
   }
-  return rows_.rows(bucket.rows);
+  const auto late_rows =
+      std::min<int64_t>(buckets_.round_rows(totals.late_rows), limits_.late_rows);
+  const bool skips_enough = totals.rows - totals.queries >= kLeastSkippedRows;
+  return encode(bucket, lists, static_cast<int>(late_rows),
+                skips_enough ? buckets_.round_rows(totals.queries) : 0);
 }
 
 PassLists CachedEncoder::lists_for(Bucket bucket) {
   return {staging_, model_.config(), buckets_, bucket, pages_.page_size(), embedder_};
 }
 
-layer::Call CachedEncoder::call_for(int layer, Bucket bucket, const PassLists& lists) const {
-  layer::Batch batch = model::layer_batch_of(lists.device);
-  if (!lists.key_times.host.empty()) batch.key_times = tensor_of(lists.key_times);
-  layer::Call call = layers_.call(layer, batch, rows_.rows(bucket.rows));
-  call.input = rows_.rows(bucket.rows);  // every layer works in place
-  call.schedule = schedule_;
-  call.config.max_length = buckets_.longest_sequence(bucket);
-  call.config.attention_scratch_limit = kSplitScratchBytes;
-  call.config.mask.target_group_size = 1;  // or a score would depend on the candidates' order
-  return call;
-}
-
-layer::Cache CachedEncoder::cache_for(int layer, Bucket bucket, const PassLists& lists) const {
-  layer::Cache cache{
-      .paged = {pages_.of_layer(layer), tensor_of(lists.page_offsets), tensor_of(lists.page_ids)},
-      .key_offsets = tensor_of(lists.key_offsets),
-      .slots = tensor_of(lists.slots),
-      .scratch = scratch_};
-  if (gathered_.present()) {
-    cache.gathered = {gathered_.data(),
-                      gathered_.dtype(),
-                      {2, buckets_.key_rows(bucket), gathered_.size(2), gathered_.size(3)}};
-  }
-  return cache;
+model::StackCache CachedEncoder::cache_for(Bucket bucket, const PassLists& lists) const {
+  const auto of_layer = [this, &lists](int layer) {
+    return layer::Cache{
+        .paged = {pages_.of_layer(layer), tensor_of(lists.page_offsets), tensor_of(lists.page_ids)},
+        .key_offsets = tensor_of(lists.key_offsets),
+        .key_times = tensor_of(lists.key_times),
+        .slots = tensor_of(lists.slots),
+        .scratch = scratch_};
+  };
+  return {of_layer, buckets_.longest_sequence(bucket), schedule_};
 }
 
 // The largest bucket need not want the most: a small one splits its histories, through scratch.
 void CachedEncoder::plan_attention(Arena& arena) {
+  scratch_ = Tensor(nullptr, DType::kU8, {kSplitScratchBytes});
   size_t schedule_bytes = 0;
   size_t scratch_bytes = 0;
   for (const Bucket bucket : buckets_.all()) {
     const PassLists lists = lists_for(bucket);
-    const attention::Problem problem =
-        layer::attention_problem(call_for(0, bucket, lists), cache_for(0, bucket, lists));
+    const attention::Problem problem = layers_.attention_problem(
+        model::layer_batch_of(lists.device), input_.rows(bucket.rows), cache_for(bucket, lists));
     schedule_bytes = std::max(schedule_bytes, attention::schedule_bytes(arena.device(), problem));
     scratch_bytes =
         std::max(scratch_bytes, attention::forward_scratch_bytes(arena.device(), problem));
@@ -119,20 +121,14 @@ void CachedEncoder::plan_attention(Arena& arena) {
   scratch_ = arena.zeros(DType::kU8, {static_cast<int64_t>(scratch_bytes)});
 }
 
-void CachedEncoder::encode(Bucket bucket, const PassLists& lists) {
-  const Device& device = model_.device();
-
-  const Tensor rows = rows_.rows(bucket.rows);
-  embedder_.forward(lists.device, key_counts(bucket), rows);
-  for (int layer = 0; layer < model_.config().layers; ++layer) {
-    const layer::Call call = call_for(layer, bucket, lists);
-    const layer::Cache cache = cache_for(layer, bucket, lists);
-    if (layer == 0) {
-      attention::plan(device, layer::attention_problem(call, cache), attention::Direction::kForward,
-                      schedule_);
-    }
-    layer::forward(device, model_.gemm(), call, cache, rows);
-  }
+Tensor CachedEncoder::encode(Bucket bucket, const PassLists& lists, int late_rows, int queries) {
+  const Tensor input = input_.rows(bucket.rows);
+  embedder_.forward(lists.device, key_counts(bucket), input);
+  const model::BatchShape shape{
+      .sequences = bucket.sequences, .late_rows = late_rows, .queries = queries};
+  const model::StackCache cache = cache_for(bucket, lists);
+  return layers_.forward(model::layer_batch_of(lists.device), input,
+                         model::subsets_of(lists.device, shape), &cache);
 }
 
 }  // namespace hastu::infer

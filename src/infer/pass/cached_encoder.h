@@ -19,21 +19,26 @@ class CachedEncoder {
   CachedEncoder(const CachedEncoder&) = delete;
   CachedEncoder& operator=(const CachedEncoder&) = delete;
 
-  // Makes each bucket one CUDA graph from now on, and runs none. It pays over many passes.
+  // Makes each small bucket one CUDA graph from now on, and runs none. It pays over many passes.
   void capture_graphs();
 
   // Queues the upload of the lists of `pass`. The device must be done with the last ones.
   PassLists stage(Bucket bucket, std::span<const Admitted> pass);
 
-  // Queues the work. The result is [rows, padded(width)].
-  Tensor forward(Bucket bucket, const PassLists& lists);
+  // Queues the work. The result is [rows, padded(width)], and good in the predicting rows.
+  Tensor forward(Bucket bucket, const PassLists& lists, ops::Totals totals);
 
  private:
+  struct Graph {
+    std::function<void()> launch;
+    Tensor output;
+  };
+
   PassLists lists_for(Bucket bucket);
-  layer::Call call_for(int layer, Bucket bucket, const PassLists& lists) const;
-  layer::Cache cache_for(int layer, Bucket bucket, const PassLists& lists) const;
+  model::StackCache cache_for(Bucket bucket, const PassLists& lists) const;
   void plan_attention(Arena& arena);
-  void encode(Bucket bucket, const PassLists& lists);
+  // With no `queries` the last layer computes every row.
+  Tensor encode(Bucket bucket, const PassLists& lists, int late_rows, int queries);
 
   const model::Model& model_;
   const Buckets& buckets_;
@@ -41,9 +46,10 @@ class CachedEncoder {
   FeatureKeys keys_;
   model::Embedder embedder_;
   Staging staging_;
+  model::LayerLimits limits_;
   model::LayerStack layers_;
-  Tensor rows_, gathered_, schedule_, scratch_;
-  std::map<Bucket, std::function<void()>> graphs_;
+  Tensor input_, schedule_, scratch_;
+  std::map<Bucket, Graph> graphs_;
 };
 
 }  // namespace hastu::infer

@@ -30,14 +30,15 @@ void write_slots(const Admitted& sequence, const ops::SequenceLayout& layout, in
 
 }  // namespace
 
-size_t PassLists::bytes(const Buckets& buckets, int page_size, const model::Embedder& embedder) {
-  constexpr size_t kListsOfEachLength = 6;  // of the sequences' length, and of the rows'
+size_t PassLists::bytes(const model::ModelConfig& config, const Buckets& buckets, int page_size,
+                        const model::Embedder& embedder) {
+  constexpr size_t kListsOfEachLength = 7;  // of the sequences' length, and of the rows'
   constexpr size_t kAllLists = 2 * kListsOfEachLength + 5;
+  const bool timed = config.time_bias != model::TimeBias::kNone;
   const Bucket bucket = buckets.largest();
   const size_t integers = kListsOfEachLength * (bucket.sequences + 1 + bucket.rows) +
                           page_entries(buckets, bucket, page_size) +
-                          (buckets.gathers() ? buckets.key_rows(bucket) : 0) +
-                          embedder.table().span_count();
+                          (timed ? buckets.key_rows(bucket) : 0) + embedder.table().span_count();
   const size_t terms = size_t{1} * bucket.rows * embedder.host_layout().sequence.terms;
   return integers * sizeof(int32_t) + terms * sizeof(ops::Term) +
          embedder.table().key_count() * sizeof(int64_t) + kAllLists * Staging::kAlignment;
@@ -65,10 +66,12 @@ PassLists::PassLists(Staging& staging, const model::ModelConfig& config, const B
   add(&ops::Batch::candidates, bucket.sequences, config.ranking.has_value());
   add(&ops::Batch::terms, size_t{1} * bucket.rows * embedder.host_layout().sequence.terms);
   add(&ops::Batch::positions, bucket.rows);
-  add(&ops::Batch::times, bucket.rows, timed && !reads_next);
+  add(&ops::Batch::times, bucket.rows, timed);
   add(&ops::Batch::target_times, bucket.rows, reads_next);
   add(&ops::Batch::ages, bucket.rows, config.time_encoding);
   add(&ops::Batch::predicting_rows, host.predictions);
+  add(&ops::Batch::late_offsets, bucket.sequences + 1, config.long_history.late_layers > 0);
+  add(&ops::Batch::query_offsets, bucket.sequences + 1);
   key_offsets = staging.take<int32_t>(bucket.sequences + 1);
   page_offsets = staging.take<int32_t>(bucket.sequences + 1);
   page_ids = staging.take<int32_t>(page_entries(buckets, bucket, page_size));

@@ -1,7 +1,8 @@
 // Where a pass's tokens come from and go to, as the lists that its kernels read.
 //
 //   tokens   | in the cache ....... | new ..... | candidates |
-//   rows                        | <- from the first event that is new, or that predicts
+//   rows                        | <- from the first event that is new, that predicts, or that
+//                                      late layers read
 //   stored                          |-----------|
 #pragma once
 
@@ -28,7 +29,8 @@ using FeatureKeys = std::vector<std::vector<int64_t>>;
 
 struct PassLists {
   // The most that they take of a Staging.
-  static size_t bytes(const Buckets& buckets, int page_size, const model::Embedder& embedder);
+  static size_t bytes(const model::ModelConfig& config, const Buckets& buckets, int page_size,
+                      const model::Embedder& embedder);
 
   // Restarts the staging.
   PassLists(Staging& staging, const model::ModelConfig& config, const Buckets& buckets,

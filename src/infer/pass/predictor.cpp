@@ -138,6 +138,8 @@ std::vector<Scores> Predictor::run_round(std::span<const Query> queries) {
 std::vector<Admitted> Predictor::admit(std::span<const Query* const> queries) {
   // Retrieval predicts from the last event's rows, so those are computed even if they are cached.
   const int predicting = layout_.predicts_labels ? 0 : 1;
+  // So are all that late layers read, since those have no cache.
+  const bool has_late_layers = model_.config().long_history.late_layers > 0;
   std::vector<Admitted> pass;
   ops::Totals totals;
   int keys_left = buckets_.most_keys();
@@ -148,8 +150,8 @@ std::vector<Admitted> Predictor::admit(std::span<const Query* const> queries) {
         .length = length,
         .unscored = length - predicting,
         .candidates = layout_.predicts_labels ? static_cast<int>(query.candidates.size()) : 0,
-        .cached = length - predicting,
         .before = totals};
+    window.cached = length - (has_late_layers ? layout_.late_events_of(window) : predicting);
     const int keys = layout_.history_tokens(length) + window.candidates;
     if (length < predicting || length > model_.config().max_history ||
         window.candidates + predicting == 0 || keys > keys_left ||
@@ -178,10 +180,10 @@ void Predictor::run_pass(std::span<Admitted> pass) {
                             kMultipliesWorthThreads);
   const std::vector<PageIds> pages = cache_.place();
   for (size_t index = 0; index < pass.size(); ++index) pass[index].pages = pages[index];
-  const Bucket bucket =
-      buckets_.fit(static_cast<int>(pass.size()), layout_.totals_after(pass.back().window).rows);
+  const ops::Totals totals = layout_.totals_after(pass.back().window);
+  const Bucket bucket = buckets_.fit(static_cast<int>(pass.size()), totals.rows);
   const PassLists lists = encoder_.stage(bucket, pass);
-  head_->take(encoder_.forward(bucket, lists), lists.device.predicting_rows, pass);
+  head_->take(encoder_.forward(bucket, lists, totals), lists.device.predicting_rows, pass);
 }
 
 }  // namespace hastu::infer

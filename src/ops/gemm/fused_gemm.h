@@ -15,7 +15,7 @@ struct ColumnStripes {
 
 namespace sm90 {
 
-// linear = input weight + bias, and out = silu(linear). The bias may be absent.
+// linear = input weight + bias, and out = silu(linear). The bias and `linear` may be absent.
 struct SiluGemm {
   Tensor input, weight, bias, linear, out;
   ColumnStripes unread;  // of `out`, which may be left unwritten

@@ -14,21 +14,14 @@ bool is_single_kernel(const NormedLinear& op) {
          runs_as_single_kernel(op.norm.input.dtype(), op.norm.width(), op.outputs());
 }
 
-// Returns whether it ran. Where too much of its large tiles would be wasted, cuBLASLt's smaller
-// ones are faster, even with a kernel for SiLU after them.
-bool try_fused_gemm(const Device& device, const NormedLinear& op, const Tensor& out) {
+// Where too much of its large tiles would be wasted, cuBLASLt's smaller ones are faster, even with
+// a kernel for SiLU after them.
+bool suits_fused_gemm(const Device& device, const NormedLinear& op, const Tensor& out) {
   if constexpr (kWithSm90) {
     if (!device.is_cuda() || device.kernel() != Kernel::kSm90) return false;
     const double efficiency = sm90::tile_efficiency(device, out);
-    if (op.activated && efficiency >= 0.75) {
-      check_dense(device, "a linear layer's pre-activation", op.linear, out.dtype(), out.shape());
-      sm90::silu_gemm(device, {op.normed, op.weight, op.bias, op.linear, out, op.unread});
-      return true;
-    }
-    if (op.addend.present() && !op.bias.present() && efficiency >= 0.9) {
-      sm90::residual_gemm(device, {op.normed, op.weight, op.addend, out});
-      return true;
-    }
+    if (op.activated) return efficiency >= 0.75;
+    return op.addend.present() && !op.bias.present() && efficiency >= 0.9;
   }
   return false;
 }
@@ -49,6 +42,10 @@ void check(const Device& device, const NormedLinear& op, const Tensor& out) {
 
 }  // namespace
 
+bool fuses_silu(const Device& device, const NormedLinear& op, const Tensor& out) {
+  return is_single_kernel(op) || suits_fused_gemm(device, op, out);
+}
+
 void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& op,
                            const Tensor& out) {
   check(device, op, out);
@@ -57,13 +54,16 @@ void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedL
   }
 
   norm_forward(device, op.norm, op.normed);
-  if (try_fused_gemm(device, op, out)) return;
-  gemm({.a = op.normed,
-        .b = op.weight,
-        .out = op.activated ? op.linear : out,
-        .addend = op.addend,
-        .bias = op.bias});
-  if (op.activated) activate(device, Activation::kSilu, op.linear, out);
+  const Tensor& linear = op.activated && op.linear.present() ? op.linear : out;
+  check_dense(device, "a linear layer's pre-activation", linear, out.dtype(), out.shape());
+  if constexpr (kWithSm90) {
+    if (suits_fused_gemm(device, op, out)) {
+      if (!op.activated) return sm90::residual_gemm(device, {op.normed, op.weight, op.addend, out});
+      return sm90::silu_gemm(device, {op.normed, op.weight, op.bias, op.linear, out, op.unread});
+    }
+  }
+  gemm({.a = op.normed, .b = op.weight, .out = linear, .addend = op.addend, .bias = op.bias});
+  if (op.activated) activate(device, Activation::kSilu, linear, out);
 }
 
 void restore_normed(const Device& device, const NormedLinear& op) {

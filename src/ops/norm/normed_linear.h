@@ -26,7 +26,7 @@ struct NormedLinear {
 
   // Forward leaves these for backward. A single kernel computes them again, and needs neither.
   Tensor normed;  // [rows, norm.width()]
-  Tensor linear;  // [rows, outputs], if `activated`
+  Tensor linear;  // [rows, outputs], if `activated`; absent if no backward pass follows
 
   int outputs() const { return static_cast<int>(weight.size(1)); }
 };
@@ -49,6 +49,9 @@ inline constexpr int kSingleKernelOutputs = 256;
 inline bool runs_as_single_kernel(DType dtype, int inputs, int outputs) {
   return dtype != DType::kF32 && inputs <= kSingleKernelInputs && outputs <= kSingleKernelOutputs;
 }
+
+// Whether an activated layer with this output needs no kernel of its own for SiLU.
+bool fuses_silu(const Device& device, const NormedLinear& op, const Tensor& out);
 
 void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& op,
                            const Tensor& out);

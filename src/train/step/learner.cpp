@@ -188,7 +188,8 @@ model::BatchShape Learner::shape_of(ops::Totals totals) const {
     return model_.device().is_cuda() ? std::min(bucket_of(count), limit) : count;
   };
   return {limits.sequences, rounded(totals.rows, limits.rows),
-          rounded(totals.predictions, limits.predictions)};
+          rounded(totals.predictions, limits.predictions),
+          rounded(totals.late_rows, limits.late_rows), rounded(totals.queries, limits.queries)};
 }
 
 int64_t Learner::queue_step() {

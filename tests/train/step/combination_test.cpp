@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <iterator>
 
 #include "core/error.h"
 #include "data/log/id_key.h"
@@ -24,7 +26,7 @@ using ::testing::ThrowsMessage;
 TEST(CombinedLearner, GradientsMatchFiniteDifferences) {
   for (auto [name, task] : combined_tasks()) {
     SCOPED_TRACE(name);
-    task.model.layers = 1;
+    task.model.layers = 1 + task.model.long_history.late_layers;
     expect_true_gradients(task.model, task.steps);
   }
 }
@@ -83,6 +85,33 @@ TEST_P(CombinedLearning, TheFullSoftmaxFollowsThePlainFormulas) {
   }
 }
 
+// A window that predicts little has its last layer computed for those rows alone.
+TEST_P(CombinedLearning, LongHistoriesFollowThePlainFormulas) {
+  const data::Interactions log = featured_log(45, {140, 12, 1, 7});
+  const double tolerance = device().is_cuda() ? 3e-2 : 1e-5;
+  for (auto [name, config] : long_history_combinations()) {
+    SCOPED_TRACE(name);
+    config.input_dropout = config.layer_dropout = 0;
+    std::vector<Window> windows = whole_windows(log, config);
+    Training training(device(), config, {.batch_size = 4, .loss = Loss::kFullSoftmax}, log);
+    enliven(training.model, log);
+    if (!config.ranking) {
+      const double expected = plain_full_softmax(training.model, log, windows);
+      EXPECT_NEAR(training.epoch(0, windows), expected, tolerance);
+      continue;
+    }
+    infer::WindowScorer scorer(training.model, log.item_ids);
+    for (int round = 0; round < 2; ++round) {
+      std::vector<float> expected;
+      for (const Window& window : windows) {
+        std::ranges::copy(plain_logits(training.model, log, window), std::back_inserter(expected));
+      }
+      EXPECT_LE(max_difference(scorer.logits(training.events, windows), expected), tolerance);
+      for (Window& window : windows) window.unscored = std::max(window.unscored, window.length - 1);
+    }
+  }
+}
+
 // The rows of the dynamic table of items, which are by key, in the order of the log's items.
 NamedArrays as_dense(NamedArrays arrays, const Model& model, const data::Interactions& log) {
   const std::vector<int64_t> keys = model.export_tables().at("item").keys;
@@ -122,7 +151,7 @@ TEST_P(CombinedLearning, ATinyLogIsMemorised) {
     SCOPED_TRACE(name);
     ModelConfig& config = task.model;
     config.max_history = 7;
-    config.layers = 1;
+    config.layers = 1 + config.long_history.late_layers;
     config.temperature = 0.05F;
     config.input_dropout = config.layer_dropout = 0;
     for (Feature& feature : config.schema.features) {
@@ -164,6 +193,23 @@ TEST_P(CombinedLearningOnGpu, LossAndGradientsMatchTheCpus) {
       if (precision == Precision::kBfloat16 && task.model.schema.item_width > 0) continue;
       task.model.precision = precision;
       expect_the_cpus_gradients(device(), task.model, task.steps);
+    }
+  }
+}
+
+// These are wide enough for cuBLASLt, and for SiLU's derivative to be fused into other kernels.
+TEST_P(CombinedLearningOnGpu, WideLayersOnLongHistoriesMatchTheCpus) {
+  for (auto [name, config] : long_history_combinations()) {
+    for (const auto& [width, heads, head_dim] : {std::array{64, 1, 128}, std::array{128, 1, 256}}) {
+      SCOPED_TRACE(name + ", width " + std::to_string(width));
+      config.width = width;
+      config.heads = heads;
+      config.head_dim = head_dim;
+      config.variant = Variant::kNvidia;
+      config.precision = Precision::kFloat16;
+      config.position_bias = false;
+      config.time_bias = TimeBias::kNone;
+      expect_the_cpus_gradients(device(), config, {.loss = Loss::kFullSoftmax});
     }
   }
 }

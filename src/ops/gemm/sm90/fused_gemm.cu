@@ -311,11 +311,12 @@ class SiluEpilogue {
   };
 
   explicit SiluEpilogue(const SiluGemm& problem)
-      : linear_(problem.linear, kFragmentRows),
+      : linear_(problem.linear.present() ? problem.linear : problem.out, kFragmentRows),
         out_(problem.out, kFragmentRows),
         bias_(problem.bias.data<uint32_t>()),
         bias_words_(problem.bias.elements() / 2),
-        unread_(problem.unread) {}
+        unread_(problem.unread),
+        keeps_linear_(problem.linear.present()) {}
 
   __device__ __forceinline__ void run_slice(int panel, Stashed& stashed, Buffers& buffers,
                                             AddendPipeline&, Corner corner) const {
@@ -330,11 +331,11 @@ class SiluEpilogue {
     const bool is_read = to.column % unread_.period + kPanelColumns > unread_.count;
     store_through_buffers(
         [&] {
-          stashed.write(panel, buffers.linear);
+          if (keeps_linear_) stashed.write(panel, buffers.linear);
           if (is_read) stashed.write_silu(panel, buffers.out);
         },
         [&] {
-          linear_.store(buffers.linear.data, to);
+          if (keeps_linear_) linear_.store(buffers.linear.data, to);
           if (is_read) out_.store(buffers.out.data, to);
         });
   }
@@ -344,6 +345,7 @@ class SiluEpilogue {
   const uint32_t* bias_;
   int bias_words_;
   ColumnStripes unread_;
+  bool keeps_linear_;
 };
 
 // Each slice stores a panel of the previous tile, and starts the load of that panel of this tile's
