@@ -86,6 +86,7 @@ model::ModelConfig config_of(const ServeShape& shape, const model::Vocabulary& v
       .position_bias = false,
       .time_bias = model::TimeBias::kNone,
       .norm_epsilon = 1e-5F,
+      .fp8 = shape.fp8,
       .ranking = model::RankingHead{.widths = {128, 10, 1}, .max_candidates = shape.candidates}};
 }
 

@@ -19,6 +19,7 @@ struct ServeShape {
   int cached = 3968;
   int candidates = 256;
   int page_size = 32;
+  bool fp8 = false;
   std::vector<int> batches{1, 8};
 };
 

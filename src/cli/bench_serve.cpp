@@ -34,6 +34,7 @@ void add_bench_serve(CLI::App& bench) {
   add("--candidates", shape.candidates, "Candidates in a request", infer::kMostCandidates);
   add("--page-size", shape.page_size, "Tokens in a page of the cache", 1 << 10);
   add("--batch", shape.batches, "Requests in a batch", 1 << 10)->type_name("N,...")->delimiter(',');
+  command.add_flag("--fp8", shape.fp8, "Run the layers' GEMMs in FP8, on Hopper");
   command.add_flag("--json", options->json, "Print the results as JSON");
   options->device.add_to(command);
   command.callback([options] {

@@ -99,6 +99,7 @@ Keys network_keys(Config& config) {
       only("NetworkArgs.kernel_backend", R"("cutlass")", "hastu has no other back end"),
       choice("NetworkArgs.dtype_str", network.precision, {R"("bfloat16")", R"("float16")"},
              {Precision::kBfloat16, Precision::kFloat16}),
+      flag("NetworkArgs.fp8", network.fp8).changeable(),
       flag("NetworkArgs.recompute_input_layernorm", network.recompute_normed).changeable(),
       flag("NetworkArgs.recompute_input_silu", network.recompute_uvqk).changeable(),
   };

@@ -30,7 +30,7 @@ void check_rows(const Device& device, const Call& call, const char* name, const 
 
 bool projection_is_unfused(const Config& config) {
   const Widths widths(config);
-  return config.tensor_parallel_size > 1 ||
+  return config.tensor_parallel_size > 1 || config.fp8 ||
          !ops::runs_as_single_kernel(config.dtype, widths.inner, widths.model);
 }
 
@@ -64,6 +64,11 @@ Activations::Activations(const Config& config, int64_t rows, const Allocate& las
   output_statistics = lasting(DType::kF32, {2 * rows});
   if (projection_is_unfused(config)) gated = matrix(widths.inner);
   if (config.tensor_parallel_size > 1) split_sums = lasting(DType::kF32, {2 * rows});
+  if (config.fp8) {
+    fp8_scratch =
+        temporary(DType::kU8, {ops::Fp8Operands::bytes(rows, std::max(widths.model, widths.inner),
+                                                       std::max(widths.model, widths.uvqk))});
+  }
 }
 
 Scratch::Scratch(const Config& config, int64_t rows, const Allocate& allocate) {
@@ -132,7 +137,7 @@ void forward(const Device& device, const ops::Gemm& gemm, const Call& call, cons
   layer.expand_into_pages(device, gemm, cache);
   attention::forward(device, attention_problem(call, cache), call.schedule,
                      layer.as_heads(call.activations.attended), cache.scratch);
-  ops::normed_linear_forward(device, gemm, layer.projection(), out);
+  ops::normed_linear_forward(device, gemm, without_backward(layer.projection()), out);
 }
 
 }  // namespace hastu::layer

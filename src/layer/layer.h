@@ -26,6 +26,7 @@ enum class UvqkOrder {
 
 struct Config {
   DType dtype = DType::kF32;  // of activations: F32 on the CPU, BF16 or F16 on a GPU
+  bool fp8 = false;           // for the two forward GEMMs, on Hopper
   int width = 0;
   int heads = 1;
   int head_dim = 0;
@@ -89,7 +90,8 @@ struct Activations {
 
   // `normed`, `linear` and `gated` are absent where ops/norm/normed_linear.h does not need them.
   Tensor input_statistics, normed, linear, uvqk, attended, output_statistics, gated;
-  Tensor split_sums;  // only under tensor parallelism
+  Tensor split_sums;   // only under tensor parallelism
+  Tensor fp8_scratch;  // only with Config::fp8
 };
 
 // Gradients on their way through the layer, for up to `rows` rows.

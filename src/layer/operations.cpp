@@ -11,7 +11,14 @@ int parts_in(Columns columns) {
 
 bool expansion_is_unfused(const Config& config, Columns columns) {
   const Widths widths(config);
-  return !ops::runs_as_single_kernel(config.dtype, widths.model, parts_in(columns) * widths.inner);
+  return config.fp8 ||
+         !ops::runs_as_single_kernel(config.dtype, widths.model, parts_in(columns) * widths.inner);
+}
+
+ops::NormedLinear without_backward(ops::NormedLinear op) {
+  op.linear = {};
+  if (op.fp8_scratch.present()) op.normed = {};
+  return op;
 }
 
 Operations::Operations(const Call& call, bool fused_silu, Columns columns)
@@ -41,7 +48,8 @@ ops::NormedLinear Operations::expansion() const {
           .activated = true,
           .unread = {.period = parts_in(columns_) * u_columns, .count = skips_u ? u_columns : 0},
           .normed = used(saved_.normed),
-          .linear = used(saved_.linear)};
+          .linear = used(saved_.linear),
+          .fp8_scratch = saved_.fp8_scratch};
 }
 
 attention::Problem Operations::attention() const {
@@ -82,13 +90,13 @@ ops::NormedLinear Operations::projection() const {
           .weight = weights_.projection_weight,
           .bias = on_rank_0(weights_.projection_bias),
           .addend = residual(input_),
-          .normed = used(saved_.gated)};
+          .normed = used(saved_.gated),
+          .fp8_scratch = saved_.fp8_scratch};
 }
 
 void Operations::expand_into_pages(const Device& device, const ops::Gemm& gemm,
                                    const Cache& cache) const {
-  ops::NormedLinear op = expansion();
-  op.linear = {};
+  ops::NormedLinear op = without_backward(expansion());
   const Tensor matrix = used(saved_.uvqk);
   if (!cache.slots.present()) return ops::normed_linear_forward(device, gemm, op, matrix);
   op.activated = ops::fuses_silu(device, op, matrix);  // otherwise the storing applies it

@@ -13,6 +13,9 @@ enum class Columns { kAll, kUAndQ, kVAndK };
 
 bool expansion_is_unfused(const Config& config, Columns columns = Columns::kAll);
 
+// Leaves out what only a backward pass reads.
+ops::NormedLinear without_backward(ops::NormedLinear op);
+
 class Operations {
  public:
   // `call` must outlive it. With `fused_silu`, the projection reads u's pre-activation and applies

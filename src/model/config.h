@@ -94,6 +94,7 @@ struct ModelConfig {
   bool bf16_on_cpu = false;       // in training steps, where the processor is faster so
   bool recompute_normed = false;  // see layer::Config
   bool recompute_uvqk = false;
+  bool fp8 = false;           // for the layers' forward GEMMs on a GPU
   bool shards_items = false;  // on a mesh, each replica holds a range of a dense item table's rows
 
   std::optional<RankingHead> ranking;  // a model without one retrieves

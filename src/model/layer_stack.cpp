@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "layer/last_layer.h"
+#include "ops/gemm/fp8_operands.h"
 
 namespace hastu::model {
 namespace {
@@ -14,6 +15,7 @@ layer::Config config_of(DType dtype, const LayerConfig& config, const LayerLimit
                         int index) {
   const bool is_late = index >= config.layers - config.late_layers;
   return {.dtype = dtype,
+          .fp8 = config.fp8 && dtype != DType::kF32,
           .width = config.width,
           .heads = config.heads / config.tensor_parallel_size,
           .head_dim = config.head_dim,
@@ -53,6 +55,21 @@ layer::Weights weights_of(const Parameters& parameters, const LayerConfig& confi
           .output_norm_bias = get(config.learned_norms, other, "output_norm.bias"),
           .projection_weight = get(true, linear, "projection.weight", {widths.inner, widths.model}),
           .projection_bias = get(config.projection_bias, linear, "projection.bias")};
+}
+
+void check_fp8(const Device& device, const layer::Config& config) {
+  if (!config.fp8) return;
+  if (device.kernel() != Kernel::kSm90 || config.tensor_parallel_size > 1) {
+    throw InputError(
+        "NetworkArgs.fp8 needs a Hopper GPU with its own kernels, and no tensor parallelism");
+  }
+  const layer::Widths widths(config);
+  if (widths.model % ops::kFp8DepthMultiple != 0 || widths.inner % ops::kFp8DepthMultiple != 0) {
+    throw InputError(
+        "NetworkArgs.fp8 needs a width, and heads times their dimension, that are multiples of {}; "
+        "got {} and {}",
+        ops::kFp8DepthMultiple, widths.model, widths.inner);
+  }
 }
 
 struct PlannedLayer {
@@ -334,6 +351,7 @@ LayerStack::LayerStack(Arena& arena, ops::Gemm gemm, const Parameters& parameter
       return temporaries[taken++];
     };
     const layer::Config own = config_of(dtype, config, limits, index);
+    check_fp8(arena.device(), own);
     const layer::Widths widths(own);
     const bool is_late = index >= plan.first_late;
     const int64_t rows = is_late ? limits.late_rows : limits.rows;

@@ -41,6 +41,7 @@ struct LayerConfig {
 
   bool recompute_normed = false;  // see layer::Config
   bool recompute_uvqk = false;
+  bool fp8 = false;  // see layer::Config; the CPU stays in fp32
 
   // For heads that are split among ranks: see layer::Config and layer::Call. `heads` counts all.
   int tensor_parallel_rank = 0;

@@ -342,7 +342,8 @@ LayerConfig Model::layer_config() const {
       .position_entries = config_.position_bias ? 2 * config_.positions - 1 : 0,
       .time_buckets = config_.time_bias == TimeBias::kNone ? 0 : kTimeBuckets,
       .recompute_normed = config_.recompute_normed,
-      .recompute_uvqk = config_.recompute_uvqk};
+      .recompute_uvqk = config_.recompute_uvqk,
+      .fp8 = config_.fp8};
   if (config_.variant == Variant::kNvidia) {
     layers.learned_norms = true;
     layers.uvqk_bias = true;

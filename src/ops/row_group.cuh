@@ -6,6 +6,7 @@
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 
 #include <algorithm>
 #include <array>
@@ -65,6 +66,15 @@ template <class T = Bf16>
 __device__ __forceinline__ PackedLane pack(const LaneValues& values) {
   return {pack_pair<T>(values[0], values[1]), pack_pair<T>(values[2], values[3]),
           pack_pair<T>(values[4], values[5]), pack_pair<T>(values[6], values[7])};
+}
+
+__device__ __forceinline__ uint2 pack_e4m3(const LaneValues& values, float factor) {
+  const auto four = [&](int first) {
+    return __nv_fp8x4_e4m3(float4{factor * values[first], factor * values[first + 1],
+                                  factor * values[first + 2], factor * values[first + 3]})
+        .__x;
+  };
+  return {four(0), four(4)};
 }
 
 template <class T>

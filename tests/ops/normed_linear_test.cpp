@@ -16,6 +16,7 @@ struct LinearSpec {
   int outputs;
   LinearEpilogue epilogue;
   bool bias;
+  bool fp8 = false;
 };
 
 // A map on the device, with NaN in all that it writes, and 1 in all that it adds to.
@@ -66,6 +67,10 @@ void check_normed_linear(const Device& device, const NormSpec& norm_spec, const 
     placed.op.addend = test.place(type, placed.out.shape(), addend);
     if (spec.epilogue == LinearEpilogue::kResidualInPlace) placed.out = placed.op.addend;
   }
+  if (spec.fp8) {
+    placed.op.fp8_scratch =
+        test.arena().zeros(DType::kU8, {ops::Fp8Operands::bytes(norm_spec.rows, inputs, outputs)});
+  }
   ops::normed_linear_forward(device, placed.gemm, placed.op, placed.out);
   ops::normed_linear_backward(device, placed.gemm, placed.op, placed.gradients);
 
@@ -94,7 +99,9 @@ void check_normed_linear(const Device& device, const NormSpec& norm_spec, const 
     }
   }
   const double four_roundings = norm_spec.fp16 ? 0x1p-9 : 0x1p-6;
-  const double tolerance = device.is_cuda() ? four_roundings : 1e-5;
+  const double tolerance = spec.fp8           ? 0x1p-4 /* one rounding to e4m3 */
+                           : device.is_cuda() ? four_roundings
+                                              : 1e-5;
   test.expect_near("out", placed.out, out, tolerance);
   test.expect_near("dweight", placed.gradients.weight, dweight, tolerance);
   if (spec.bias) test.expect_near("dbias", placed.gradients.bias, dbias, tolerance);
@@ -175,6 +182,21 @@ TEST_P(NormedLinear, SeesTheSameActivationsAndDropoutInBothDirections) {
   for (size_t at = 0; at < out.size(); ++at) transposed[at % kSize * kSize + at / kSize] = out[at];
   EXPECT_GT(max_abs(out), 1);
   test.expect_near("dweight", placed.gradients.weight, transposed, 0);
+}
+
+using Fp8NormedLinear = OnDevice;
+INSTANTIATE_TEST_SUITE_P(, Fp8NormedLinear, ::testing::Values("sm90"), path_name);
+
+TEST_P(Fp8NormedLinear, MatchesTheFormulasWithEveryEpilogue) {
+  using enum LinearEpilogue;
+  for (const bool bias : {false, true}) {
+    for (const LinearEpilogue epilogue : {kPlain, kActivated, kResidual, kResidualInPlace}) {
+      check_normed_linear(device(), {17, 16, 1, 62, true}, {32, epilogue, bias, true});
+      check_normed_linear(device(), {300, 257, 2, 72, true, true, 0.2F},
+                          {328, epilogue, bias, true});
+      check_normed_linear(device(), {130, 130, 1, 528}, {264, epilogue, bias, true});
+    }
+  }
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ TinyShare tiny_share(const Device& device, const Problem& problem) {
 }
 
 bool stores_ds(const Device& device, const Problem& problem) {
-  return variant_for(device, problem, Pass::kKeyGradient).can_store_ds(device.kernel()) &&
+  return variant_for(device, problem, Pass::kKeyGradient).can_store_ds() &&
          !problem.key_intervals.present() && tiny_share(device, problem) == TinyShare::kNone &&
          DsWorkspace(problem, nullptr).bytes() <= problem.scratch_limit;
 }

@@ -31,12 +31,14 @@ class StoredFragment {
   __device__ __forceinline__ void write(int block, uint4 values) const {
     __stcs(first_ + block * kStep, values);
   }
+  // One of the equal slices of a step's columns.
   template <class Ds>
-  __device__ __forceinline__ void write(const Ds& ds) const {
+  __device__ __forceinline__ void write(const Ds& ds, int slice = 0) const {
     const auto words = cute::recast<uint32_t>(ds);
 #pragma unroll
     for (int word = 0; word < cute::size(words); word += 4) {
-      write(word / 4, {words(word), words(word + 1), words(word + 2), words(word + 3)});
+      write((slice * cute::size(words) + word) / 4,
+            {words(word), words(word + 1), words(word + 2), words(word + 3)});
     }
   }
 

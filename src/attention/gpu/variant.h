@@ -49,9 +49,7 @@ struct Variant {
   constexpr bool plain() const { return traits == trait::kNone; }
 
   // For narrower heads, writing and reading dS takes as long as the GEMMs that it saves.
-  constexpr bool can_store_ds(Kernel generation) const {
-    return plain() && head_dim > (generation == Kernel::kSm90 ? 128 : 64);
-  }
+  constexpr bool can_store_ds() const { return plain() && head_dim >= 128; }
   // Whether the dQ pass and the dK and dV pass are one kernel: see sm90/config.cuh.
   constexpr bool fuses_dq_and_dkv(Kernel generation) const {
     return generation == Kernel::kSm90 && head_dim <= 128 && !has(trait::kBias) &&
@@ -84,7 +82,7 @@ struct Variant {
   constexpr bool pass_is_used(Kernel generation) const {
     if (fuses_dq_and_dkv(generation) && pass == Pass::kKeyValueGradient) return false;
     if (uses_ds_workspace(pass)) {
-      return can_store_ds(generation) &&
+      return can_store_ds() &&
              (rows_are_queries(pass) || has_two_outputs(pass) == (generation == Kernel::kSm90));
     }
     return rows_are_queries(pass) ||

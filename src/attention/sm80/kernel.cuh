@@ -35,6 +35,10 @@ struct Config : Traits {
   static constexpr int kWarpRows = kTiling.rows_per_warp;
   static constexpr int kFragments = kWarpRows / kFragmentRows;  // of a warp
   static constexpr int kThreads = kTiling.warps * kWarpSize;
+  // On an SM, or 0 for ptxas to choose. In these kernels it would spill to fit its choice.
+  static constexpr int kLeastBlocks = Traits::kBiased || Traits::kReadsDerivatives ? 1
+                                      : kHeadDim == 64 && kWarpRows == 32          ? 3
+                                                                                   : 0;
 
   using Mma = WarpMma<Element>;
   using ScoreShape = cute::Shape<cute::Int<kWarpRows>, cute::Int<kColumns>>;
@@ -165,17 +169,34 @@ __device__ __forceinline__ void epilogue(const typename C::Params& params,
   }
 }
 
+// It is kept in shared memory, to spare registers.
 template <class C>
-__device__ __forceinline__ void compute_work_tile(const typename C::Params& params,
-                                                  typename C::Shared& shared,
-                                                  const gpu::WorkTile& tile, int output_head) {
-  constexpr Pass kPass = C::kPass;
-  const int head = C::kPaged ? output_head % params.input_heads : output_head;
-  const TileAddress rows{tile.row_span(kPass), tile.rows, params.resident_head(kPass, head)};
-  TileWalk<C::kColumns> walk(tile.reach(kPass, params.mask, tile.rows).some);
+struct Work {
+  gpu::WorkTile tile;
+  TileWalk<C::kColumns> walk;
+};
+
+template <class C>
+__device__ __forceinline__ void describe_work(const typename C::Params& params,
+                                              const gpu::WorkTile& tile, int output_head,
+                                              Work<C>& work) {
+  work.tile = tile;
+  TileWalk<C::kColumns> walk(work.tile.reach(C::kPass, params.mask, work.tile.rows).some);
   if constexpr (C::kPaged) {  // see gpu/split_kv.h
     walk = walk.cut_to(walk.steps_of_split(output_head / params.input_heads, params.splits));
   }
+  work.walk = walk;
+}
+
+template <class C>
+__device__ __forceinline__ void compute_work_tile(const typename C::Params& params,
+                                                  typename C::Shared& shared, const Work<C>& work,
+                                                  int output_head) {
+  const gpu::WorkTile& tile = work.tile;
+  const TileWalk<C::kColumns>& walk = work.walk;
+  constexpr Pass kPass = C::kPass;
+  const int head = C::kPaged ? output_head % params.input_heads : output_head;
+  const TileAddress rows{tile.row_span(kPass), tile.rows, params.resident_head(kPass, head)};
   const auto start_loading = [&](int step) {
 #pragma unroll
     for (int operand = 0; operand < 2; ++operand) {
@@ -228,22 +249,22 @@ __device__ __forceinline__ void compute_work_tile(const typename C::Params& para
 }
 
 // The host does not know how many work tiles there are, so it launches enough blocks for any batch.
-// Without the second launch bound, ptxas spills in some kernels to fit more blocks on an SM.
 template <class C>
-__global__ void __launch_bounds__(C::kThreads, C::kBiased || C::kReadsDerivatives ? 1 : 0)
+__global__ void __launch_bounds__(C::kThreads, C::kLeastBlocks)
     attention_pass(const __grid_constant__ typename C::Params params) {
   extern __shared__ __align__(128) std::byte shared_bytes[];
   auto& shared = *reinterpret_cast<typename C::Shared*>(shared_bytes);
-  __shared__ alignas(gpu::WorkTile) std::byte tile_bytes[sizeof(gpu::WorkTile)];
-  auto& tile = *reinterpret_cast<gpu::WorkTile*>(tile_bytes);  // kept here to spare registers
+  __shared__ alignas(Work<C>) std::byte work_bytes[sizeof(Work<C>)];
+  auto& work = *reinterpret_cast<Work<C>*>(work_bytes);
 
   gpu::begin_pass(params);
   const uint32_t tile_index = blockIdx.x / params.heads;
   if (tile_index < *params.list.count) {
-    if (threadIdx.x == 0) tile = params.list.tiles[tile_index];
+    const int head = blockIdx.x % params.heads;
+    if (threadIdx.x == 0) describe_work<C>(params, params.list.tiles[tile_index], head, work);
     if constexpr (C::kBiased) shared.bias.begin(params);
     __syncthreads();
-    compute_work_tile<C>(params, shared, tile, blockIdx.x % params.heads);
+    compute_work_tile<C>(params, shared, work, head);
     if constexpr (C::kBiased) shared.bias.end(params);
   }
   gpu::end_pass(params);

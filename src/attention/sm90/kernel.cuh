@@ -158,7 +158,7 @@ __device__ __forceinline__ uint32_t load_work(const typename C::Params& params,
   for (int step = 0; step < steps; ++step) {
     if (step > 0 && step == steps - kClaimAhead) claimed = claim();
     const auto columns = columns_at(step);
-#pragma unroll
+#pragma unroll(C::kPaged ? 1 : 2)  // which would take a paged kernel too many registers
     for (const auto& source : params.streamed) {
       const auto stage = stages.take();
       shared.stream_pipeline.producer_acquire(stage);
@@ -412,7 +412,7 @@ class Consumer {
   //   tensor cores   QK 0                PV 0a          PV 0b   QK 1
   //   other units          activate 0a   activate 0b
   __device__ __forceinline__ void mainloop_sliced(int step, int end) {
-    static_assert(!C::kPaired && !C::kBiased && !C::kStoresDs);
+    static_assert(!C::kPaired && !C::kBiased);
 #pragma unroll 1
     for (; step < end; ++step) {
       const Stages stages = take_stages();
@@ -579,7 +579,7 @@ class Consumer {
       if constexpr (C::kOutputs == 2) gpu::round_fragment(p, slice_of(operands_[1], slice));
     }
     if constexpr (C::kStoresDs) {
-      gpu::StoredFragment(params_.stored, view_.place_at(step)).write(first);
+      gpu::StoredFragment(params_.stored, view_.place_at(step)).write(first, slice);
     }
   }
 

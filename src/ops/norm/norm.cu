@@ -1,15 +1,34 @@
 // The norm's kernels. One wave of blocks loops over the rows. Where a rank has whole rows, a block
 // prefetches its next rows into registers before it computes on the current ones.
 
+#include "ops/lane_math.cuh"
 #include "ops/norm/norm.cuh"
 
 namespace hastu::ops::gpu {
 namespace {
 
+// Where a row goes as the input of an FP8 GEMM.
+struct Fp8Rows {
+  uint8_t* values;
+  float* scales;
+  const float* weight_scale;
+
+  template <class T>
+  __device__ __forceinline__ void store(const NormView<T>& norm, const RowGroup& group, int64_t row,
+                                        PackedLane packed) const {
+    const LaneValues own = unpack<T>(packed);
+    const float length = sqrtf(group.row_sum({dot(own, own), 0}).x);
+    if (row >= norm.rows || group.column >= norm.width) return;
+    *reinterpret_cast<uint2*>(values + row * norm.width + group.column) =
+        pack_e4m3(own, length > 0 ? __fdividef(kLargestE4m3, length) : 0);
+    if (group.column == 0) scales[row] = length * (1 / kLargestE4m3) * *weight_scale;
+  }
+};
+
 // Unless it is told that one block is enough, ptxas spills to fit two.
-template <class T>
+template <class T, bool kFp8>
 __global__ void __launch_bounds__(kMaxBlockThreads, 1)
-    norm_forward_kernel(const __grid_constant__ NormView<T> norm, int lanes, T* out) {
+    norm_forward_kernel(const __grid_constant__ NormView<T> norm, int lanes, T* out, Fp8Rows fp8) {
   await_previous_kernel();
   const RowGroup group(lanes);
   const NormLane<T> lane(norm, group);
@@ -20,7 +39,9 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 1)
     NormRow current = next;
     next = lane.load(row + step);
     lane.compute_statistics(row, current);
-    lane.store_to(out, row, lane.output(row, current));
+    const PackedLane output = lane.output(row, current);
+    if (!kFp8 || out != nullptr) lane.store_to(out, row, output);
+    if constexpr (kFp8) fp8.store(norm, group, row, output);
   }
 }
 
@@ -123,7 +144,18 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
 
 void norm_forward(const Device& device, const Norm& norm, const Tensor& out) {
   visit_element_type(out.dtype(), [&]<class T>(T) {
-    launch_over_rows(device, "a norm", norm_forward_kernel<T>, NormView<T>(norm), out.data<T>());
+    launch_over_rows(device, "a norm", norm_forward_kernel<T, false>, NormView<T>(norm),
+                     out.data<T>(), Fp8Rows{});
+  });
+}
+
+void norm_forward(const Device& device, const Norm& norm, const Tensor& out,
+                  const Fp8Operands& fp8) {
+  visit_element_type(norm.input.dtype(), [&]<class T>(T) {
+    launch_over_rows(device, "a norm", norm_forward_kernel<T, true>, NormView<T>(norm),
+                     out.data<T>(),
+                     Fp8Rows{fp8.input.data<uint8_t>(), fp8.row_scales.data<float>(),
+                             fp8.weight_scale.data<float>()});
   });
 }
 

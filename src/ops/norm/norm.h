@@ -12,6 +12,7 @@
 #include "core/device.h"
 #include "core/tensor.h"
 #include "ops/dropout.h"
+#include "ops/gemm/fp8_operands.h"
 
 namespace hastu::ops {
 
@@ -66,6 +67,9 @@ void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
 
 namespace gpu {
 void norm_forward(const Device& device, const Norm& norm, const Tensor& out);
+// The same, and also as the input of an FP8 GEMM. `out` may be absent.
+void norm_forward(const Device& device, const Norm& norm, const Tensor& out,
+                  const Fp8Operands& fp8);
 void norm_backward(const Device& device, const Norm& norm, const Tensor& dout,
                    const NormGradients& gradients);
 void split_norm_forward(const Device& device, const Norm& norm, const Tensor& out);

@@ -10,7 +10,7 @@ namespace hastu::ops {
 namespace {
 
 bool is_single_kernel(const NormedLinear& op) {
-  return !op.norm.is_split() &&
+  return !op.norm.is_split() && !op.fp8_scratch.present() &&
          runs_as_single_kernel(op.norm.input.dtype(), op.norm.width(), op.outputs());
 }
 
@@ -40,15 +40,35 @@ void check(const Device& device, const NormedLinear& op, const Tensor& out) {
   }
 }
 
+void forward_in_fp8(const Device& device, const NormedLinear& op, const Tensor& out) {
+  if (!device.is_cuda() || device.kernel() != Kernel::kSm90 || op.norm.is_split()) {
+    throw InputError("FP8 GEMMs need Hopper's own kernels, and no tensor parallelism");
+  }
+  if constexpr (kWithSm90) {
+    if (out.elements() == 0) return;
+    const Fp8Operands fp8(op.fp8_scratch, op.norm.rows(), op.norm.width(), op.outputs());
+    gpu::round_weight(device, op.weight, fp8);
+    gpu::norm_forward(device, op.norm, op.normed, fp8);
+    if (op.addend.present()) {
+      return sm90::residual_gemm(device,
+                                 {fp8.input, fp8.weight, op.addend, out, op.bias, fp8.row_scales});
+    }
+    constexpr ColumnStripes kAllColumns{1 << 30, 1 << 30};
+    sm90::silu_gemm(device, {fp8.input, fp8.weight, op.bias, op.activated ? op.linear : out, out,
+                             op.activated ? op.unread : kAllColumns, fp8.row_scales});
+  }
+}
+
 }  // namespace
 
 bool fuses_silu(const Device& device, const NormedLinear& op, const Tensor& out) {
-  return is_single_kernel(op) || suits_fused_gemm(device, op, out);
+  return is_single_kernel(op) || op.fp8_scratch.present() || suits_fused_gemm(device, op, out);
 }
 
 void normed_linear_forward(const Device& device, const Gemm& gemm, const NormedLinear& op,
                            const Tensor& out) {
   check(device, op, out);
+  if (op.fp8_scratch.present()) return forward_in_fp8(device, op, out);
   if constexpr (kWithCuda) {
     if (is_single_kernel(op)) return gpu::normed_linear_forward(device, op, out);
   }

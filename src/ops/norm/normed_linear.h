@@ -28,6 +28,10 @@ struct NormedLinear {
   Tensor normed;  // [rows, norm.width()]
   Tensor linear;  // [rows, outputs], if `activated`; absent if no backward pass follows
 
+  // On Hopper, U8 [Fp8Operands::bytes()] asks for the forward GEMM in FP8. `normed` is then only
+  // for the backward pass, whose GEMMs stay as they are. Not for a split norm.
+  Tensor fp8_scratch;
+
   int outputs() const { return static_cast<int>(weight.size(1)); }
 };
 

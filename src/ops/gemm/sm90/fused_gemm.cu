@@ -24,7 +24,7 @@
 namespace hastu::ops::sm90 {
 namespace {
 
-constexpr int kWarpgroups = 2, kTileK = 64, kStages = 4, kCluster = 2;
+constexpr int kWarpgroups = 2, kStages = 4, kCluster = 2;
 constexpr int kPanels = 4;  // side by side in a tile
 constexpr int kTileRows = kWarpgroups * kWarpgroupRows, kTileColumns = kPanels * kPanelColumns;
 constexpr int kConsumerWarps = kTileRows / kFragmentRows;
@@ -57,9 +57,11 @@ uint32_t most_blocks(const Device& device) {
   return device.gpu().multiprocessors / kCluster * kCluster;
 }
 
-template <class Epilogue>
+// Either way a step reads as many bytes, so in FP8 it is twice as deep.
+template <class Epilogue, bool kFp8>
 class FusedGemm {
-  using Element = typename Epilogue::Element;
+  using Element = std::conditional_t<kFp8, cutlass::float_e4m3_t, typename Epilogue::Element>;
+  static constexpr int kTileK = kPanelBytes / sizeof(Element);
   using State = PipelineState<kStages>;
 
   struct Stage {
@@ -78,8 +80,10 @@ class FusedGemm {
   template <class Problem>
   explicit FusedGemm(const Problem& problem)
       : input_(problem.input, kTileRows),
-        weight_(problem.weight, kTileK),
+        weight_(problem.weight, kPanelColumns),
         epilogue_(problem),
+        row_scales_(problem.row_scales.template data<float>()),
+        last_row_(static_cast<int>(problem.out.size(0)) - 1),
         tiles_(problem.out),
         steps_(ceil_div(problem.input.size(1), kTileK)) {}
 
@@ -97,8 +101,9 @@ class FusedGemm {
 #pragma unroll
         for (int panel = 0; panel < kPanels; panel += kCluster) {
           const int left = (panel + blockIdx.x % kCluster) * kPanelColumns;
-          weight_.multicast({depth, tile.column + left}, stage.weights.data + left * kTileK,
-                            barrier, (1 << kCluster) - 1);
+          const Corner from =
+              kFp8 ? Corner{tile.column + left, depth} : Corner{depth, tile.column + left};
+          weight_.multicast(from, stage.weights.data + left * kTileK, barrier, (1 << kCluster) - 1);
         }
       }
     }
@@ -111,8 +116,8 @@ class FusedGemm {
     using Shape =
         cute::Shape<cute::Int<kWarpgroupRows>, cute::Int<kTileColumns>, cute::Int<kTileK>>;
     using Mma = decltype(cute::make_tiled_mma(
-        cute::GMMA::ss_op_selector<Element, Element, float, Shape, cute::GMMA::Major::K,
-                                   cute::GMMA::Major::MN>()));
+        cute::GMMA::ss_op_selector < Element, Element, float, Shape, cute::GMMA::Major::K,
+        kFp8 ? cute::GMMA::Major::K : cute::GMMA::Major::MN > ()));
     auto accumulator = cute::partition_fragment_C(Mma{}, cute::take<0, 2>(Shape{}));
     typename Epilogue::Stashed stashed;
     const int warpgroup = warp / 4;
@@ -154,6 +159,7 @@ class FusedGemm {
       cute::warpgroup_wait<0>();
       cute::warpgroup_fence_operand(accumulator);
       release();
+      if constexpr (kFp8) scale_rows(accumulator, corner.row + lane_index() / 4);
       stashed.stash(accumulator, corner);
     }
 
@@ -164,17 +170,30 @@ class FusedGemm {
   }
 
  private:
+  // A thread has that row and the eighth after it.
+  template <class Fragment>
+  __device__ __forceinline__ void scale_rows(Fragment& accumulator, int row) const {
+    const float scales[] = {row_scales_[min(row, last_row_)], row_scales_[min(row + 8, last_row_)]};
+#pragma unroll
+    for (int index = 0; index < cute::size(accumulator); ++index)
+      accumulator(index) *= scales[index / 2 % 2];
+    cute::warpgroup_fence_operand(
+        accumulator);  // or ptxas mixes this with the stashing, and spills
+  }
+
   MatrixMap input_, weight_;
   Epilogue epilogue_;
+  const float* row_scales_;
+  int last_row_;
   TileScheduler tiles_;
   int steps_;
 };
 
-template <class Epilogue>
+template <class Epilogue, bool kFp8>
 __global__ void __launch_bounds__(kThreads, 1) __cluster_dims__(kCluster)
-    fused_gemm(const __grid_constant__ FusedGemm<Epilogue> gemm) {
+    fused_gemm(const __grid_constant__ FusedGemm<Epilogue, kFp8> gemm) {
   extern __shared__ __align__(1024) std::byte shared_bytes[];
-  auto& shared = *reinterpret_cast<typename FusedGemm<Epilogue>::Shared*>(shared_bytes);
+  auto& shared = *reinterpret_cast<typename FusedGemm<Epilogue, kFp8>::Shared*>(shared_bytes);
   if (threadIdx.x == 0) {
     shared.pipeline.init(0, kCluster * kConsumerWarps);
     for (AddendPipeline& addend_pipeline : shared.addend_pipelines) addend_pipeline.init(0, 1);
@@ -247,6 +266,14 @@ class StashedAccumulator {
       both_rows[0] = both_rows[1] = __shfl_sync(~0U, two_columns, 2 * word + lane_index() % 4);
     }
   }
+  __device__ __forceinline__ void add_bias(int panel, uint32_t two_columns) {
+#pragma unroll
+    for (int word = 0; word < kPanelWords; ++word) {
+      const float2 bias = widened(__shfl_sync(~0U, two_columns, word / 2 * 4 + lane_index() % 4));
+      uint32_t& own = words_[panel * kPanelWords + word];
+      own = rounded(widened(own).x + bias.x, widened(own).y + bias.y);
+    }
+  }
 
  private:
   using Pair = cutlass::Array<Element, 2>;
@@ -297,6 +324,23 @@ __device__ __forceinline__ void store_through_buffers(Fill fill, Send send) {
   }
 }
 
+// Zeros, if it is absent.
+class BiasWords {
+ public:
+  explicit BiasWords(const Tensor& bias)
+      : words_(bias.data<uint32_t>()), count_(bias.elements() / 2) {}
+
+  __device__ __forceinline__ bool present() const { return count_ > 0; }
+  __device__ __forceinline__ uint32_t of_lane(Corner panel) const {
+    const int word = panel.column / 2 + lane_index();
+    return word < count_ ? __ldg(words_ + word) : 0;
+  }
+
+ private:
+  const uint32_t* words_;
+  int count_;
+};
+
 // Each slice stores a panel of the previous tile, before and after SiLU, and takes that panel of
 // this tile's bias into registers. `corner` is where the warp's rows of this tile will go.
 template <class Number>
@@ -313,15 +357,13 @@ class SiluEpilogue {
   explicit SiluEpilogue(const SiluGemm& problem)
       : linear_(problem.linear.present() ? problem.linear : problem.out, kFragmentRows),
         out_(problem.out, kFragmentRows),
-        bias_(problem.bias.data<uint32_t>()),
-        bias_words_(problem.bias.elements() / 2),
+        bias_(problem.bias),
         unread_(problem.unread),
         keeps_linear_(problem.linear.present()) {}
 
   __device__ __forceinline__ void run_slice(int panel, Stashed& stashed, Buffers& buffers,
                                             AddendPipeline&, Corner corner) const {
-    const int word = corner.of_panel(panel).column / 2 + lane_index();
-    const uint32_t bias = word < bias_words_ ? __ldg(bias_ + word) : 0;
+    const uint32_t bias = bias_.of_lane(corner.of_panel(panel));
     if (!stashed.empty()) store(panel, stashed, buffers);
     stashed.take_bias(panel, bias);
   }
@@ -342,8 +384,7 @@ class SiluEpilogue {
 
  private:
   MatrixMap linear_, out_;
-  const uint32_t* bias_;
-  int bias_words_;
+  BiasWords bias_;
   ColumnStripes unread_;
   bool keeps_linear_;
 };
@@ -362,7 +403,9 @@ class ResidualEpilogue {
   };
 
   explicit ResidualEpilogue(const ResidualGemm& problem)
-      : addend_(problem.addend, kFragmentRows), out_(problem.out, kFragmentRows) {}
+      : addend_(problem.addend, kFragmentRows),
+        out_(problem.out, kFragmentRows),
+        bias_(problem.bias) {}
 
   __device__ __forceinline__ void run_slice(int panel, Stashed& stashed, Buffers& buffers,
                                             AddendPipeline& addend_pipeline, Corner corner) const {
@@ -370,6 +413,7 @@ class ResidualEpilogue {
     if (panel > 0) {
       addend_pipeline.consumer_wait({0, (panel - 1U) % 2});
       stashed.take_addend(panel - 1, buffers.addend);
+      if (bias_.present()) stashed.add_bias(panel - 1, bias_.of_lane(corner.of_panel(panel - 1)));
       __syncwarp();
     }
     if (panel == kPanels) return;
@@ -387,16 +431,23 @@ class ResidualEpilogue {
 
  private:
   MatrixMap addend_, out_;
+  BiasWords bias_;
 };
+
+template <class Epilogue, bool kFp8, class Problem>
+void launch_gemm(const Device& device, const Problem& problem) {
+  using Gemm = FusedGemm<Epilogue, kFp8>;
+  launch(device, "a fused GEMM", fused_gemm<Epilogue, kFp8>,
+         {std::min(TileScheduler(problem.out).count, most_blocks(device)), kThreads,
+          sizeof(typename Gemm::Shared)},
+         Gemm(problem));
+}
 
 template <template <class> class Epilogue, class Problem>
 void run(const Device& device, const Problem& problem) {
   const auto in = [&]<class Element>(Element) {
-    using Gemm = FusedGemm<Epilogue<Element>>;
-    launch(device, "a fused GEMM", fused_gemm<Epilogue<Element>>,
-           {std::min(TileScheduler(problem.out).count, most_blocks(device)), kThreads,
-            sizeof(typename Gemm::Shared)},
-           Gemm(problem));
+    problem.input.dtype() == DType::kE4M3 ? launch_gemm<Epilogue<Element>, true>(device, problem)
+                                          : launch_gemm<Epilogue<Element>, false>(device, problem);
   };
   problem.out.dtype() == DType::kF16 ? in(cutlass::half_t{}) : in(cutlass::bfloat16_t{});
 }

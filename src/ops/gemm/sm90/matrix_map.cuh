@@ -1,4 +1,4 @@
-// TMA copies between a dense matrix of 16-bit numbers and swizzled panels of it in shared memory.
+// TMA copies between a dense matrix and swizzled panels of it in shared memory.
 // Past the matrix's edges, loads give zeros and stores do nothing.
 #pragma once
 
@@ -9,7 +9,8 @@
 
 namespace hastu::ops::sm90 {
 
-inline constexpr int kPanelColumns = 64;  // 128 bytes, the widest row that can be swizzled
+inline constexpr int kPanelBytes = 128;                // of a row: the widest that can be swizzled
+inline constexpr int kPanelColumns = kPanelBytes / 2;  // of 16-bit numbers
 
 struct Corner {
   int row, column;
@@ -21,11 +22,12 @@ class MatrixMap {
  public:
   MatrixMap(const Tensor& matrix, uint32_t panel_rows) {
     const cuuint64_t rows = matrix.size(0), columns = matrix.size(1);
+    const auto bytes = static_cast<uint32_t>(size_of(matrix.dtype()));
     const TensorMapSpec<2> spec{.data = matrix.data(),
-                                .element_bytes = 2,
+                                .element_bytes = bytes,
                                 .sizes = {columns, rows},
-                                .byte_strides = {2 * columns},
-                                .box = {kPanelColumns, panel_rows}};
+                                .byte_strides = {bytes * columns},
+                                .box = {kPanelBytes / bytes, panel_rows}};
     map_ = spec.encode();
   }
 
