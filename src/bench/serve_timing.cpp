@@ -27,6 +27,7 @@ constexpr int kWarmUps = 3;
 constexpr size_t kMostTimings = 100;
 constexpr double kMostSeconds = 2;        // after which no more timings are started
 constexpr double kMostDifference = 0.05;  // of the largest logit: bf16's rounding, layer on layer
+constexpr double kMostDifferenceInFp8 = 0.2;  // where that moves some values by a step of e4m3
 
 struct Result {
   int batch;
@@ -218,7 +219,7 @@ void time_serving(const Device& device, const ServeShape& shape, bool json, std:
                         .floor_ms = 1e3 * ceilings.floor_seconds(work_of(
                                               shape, batch, size_of(model.activation_type()))),
                         .difference = relative_difference(predictor, queries, shape.cached)};
-    agree = agree && result.difference <= kMostDifference;
+    agree = agree && result.difference <= (shape.fp8 ? kMostDifferenceInFp8 : kMostDifference);
     if (json) {
       records.push_back(json_of(device, shape, result));
     } else {

@@ -1,5 +1,6 @@
 // The hastu command: parses the line, runs one command, and turns failures into exit statuses.
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 
 #include "cli/commands.h"
@@ -9,6 +10,12 @@ namespace {
 
 using hastu::cli::kBadInput;
 using hastu::cli::kFailure;
+
+// libgomp's idle threads spin for milliseconds, which makes runs that share cores many times
+// slower. It is linked statically, and so reads its settings after this.
+[[gnu::constructor(101)]] void shorten_spinning() {
+  if (std::getenv("OMP_WAIT_POLICY") == nullptr) ::setenv("GOMP_SPINCOUNT", "4000", /*replace=*/0);
+}
 
 int report(const hastu::cli::Failure& failure) {
   if (!hand_to_caller(failure)) std::cerr << "hastu: " << failure.message.text() << '\n';

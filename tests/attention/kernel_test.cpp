@@ -274,6 +274,11 @@ TEST_P(Attention, WideHeadsOnManyKeysAndManyTiles) {
   check({.key_lengths = random_lengths(200, 0, 80), .heads = 1, .head_dim = 256});
 }
 
+// On Hopper, only sequences this long store dS at this head dimension.
+TEST_P(Attention, OneLongSequenceAtHeadDimension128) {
+  check({.key_lengths = {3090}, .heads = 1, .head_dim = 120, .contexts = {3}, .targets = {70}});
+}
+
 TEST_P(Attention, KeyIntervals) {
   for (const int bounds : {1, 3, 5}) {
     check({.key_lengths = kEdges, .heads = 1, .window_right = -1, .interval_bounds = bounds});

@@ -53,8 +53,18 @@ TinyShare tiny_share(const Device& device, const Problem& problem) {
   return many ? TinyShare::kTinyOnes : TinyShare::kNone;
 }
 
+// At head dimension 128 Hopper makes the two further GEMMs about as fast as it can store dS, and
+// storing wins only if it has many steps for each work tile.
+bool is_worth_storing_ds(const Device& device, const Problem& problem, Variant variant) {
+  constexpr int64_t kLeastMeanLength = 3072;
+  const int64_t sequences = problem.key_offsets.size(0) - 1;
+  return device.kernel() != Kernel::kSm90 || variant.head_dim > 128 ||
+         (problem.k.size(0) >= kLeastMeanLength * sequences && problem.mask.window_left < 0);
+}
+
 bool stores_ds(const Device& device, const Problem& problem) {
-  return variant_for(device, problem, Pass::kKeyGradient).can_store_ds() &&
+  const Variant variant = variant_for(device, problem, Pass::kKeyGradient);
+  return variant.can_store_ds() && is_worth_storing_ds(device, problem, variant) &&
          !problem.key_intervals.present() && tiny_share(device, problem) == TinyShare::kNone &&
          DsWorkspace(problem, nullptr).bytes() <= problem.scratch_limit;
 }

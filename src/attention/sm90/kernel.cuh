@@ -47,6 +47,7 @@ template <class C>
 __device__ __forceinline__ void restrict_to_split(const typename C::Params& params,
                                                   typename C::Work& work) {
   const int lane = lane_index();
+  __syncwarp();  // another lane has written the work
   const int split = work.head / params.input_heads;
   const Interval own = work.walk.steps_of_split(split, params.splits);
   __syncwarp();
