@@ -32,7 +32,7 @@ def status_if_whole(reply: bytearray) -> int | None:
 
 def resident_mebibytes(port: int) -> int:
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as metrics:
-        return int(metrics.read().split(b"process_resident_memory_bytes")[-1]) >> 20
+        return int(metrics.read().split(b"\nprocess_resident_memory_bytes")[1].split()[0]) >> 20
 
 
 def summary_of(seconds: list[float], duration: float) -> dict[str, float]:

@@ -4,13 +4,13 @@
 #include <fmt/ranges.h>
 #include <nettle/sha2.h>
 #include <nettle/version.h>
-#include <xxhash.h>
 
 #include <array>
 #include <set>
 #include <span>
 
 #include "core/json.h"
+#include "core/xxh3.h"
 
 namespace hastu::state {
 namespace {

@@ -2,20 +2,12 @@
 
 #include <fmt/format.h>
 
-// GCC 12 sees uninitialised values in its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#if !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#endif
-#include <xxhash.h>
-#pragma GCC diagnostic pop
-
 #include <algorithm>
 #include <cstring>
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/xxh3.h"
 
 namespace hastu::store {
 namespace {

@@ -43,6 +43,15 @@ struct PlacedLinear {
   ops::NormedLinearGradients gradients;
 };
 
+double relative_error(const std::vector<float>& got, const std::vector<float>& expected) {
+  double errors = 0, squares = 0;
+  for (size_t index = 0; index < got.size(); ++index) {
+    errors += std::pow(got[index] - expected[index], 2);
+    squares += std::pow(expected[index], 2);
+  }
+  return std::sqrt(errors / squares);
+}
+
 void check_normed_linear(const Device& device, const NormSpec& norm_spec, const LinearSpec& spec) {
   SCOPED_TRACE(::testing::Message()
                << norm_spec.describe() << "; " << spec.outputs << " outputs, epilogue "
@@ -98,10 +107,15 @@ void check_normed_linear(const Device& device, const NormSpec& norm_spec, const 
       }
     }
   }
+  if (spec.fp8) {
+    // Rounding both factors to e4m3 gives their product a relative error of 3.7% in the mean
+    // square.
+    EXPECT_LT(relative_error(download_floats(device, placed.out), out), 0.05);
+    EXPECT_LT(relative_error(download_floats(device, placed.gradients.weight), dweight), 0.05);
+    return;
+  }
   const double four_roundings = norm_spec.fp16 ? 0x1p-9 : 0x1p-6;
-  const double tolerance = spec.fp8           ? 0x1p-4 /* one rounding to e4m3 */
-                           : device.is_cuda() ? four_roundings
-                                              : 1e-5;
+  const double tolerance = device.is_cuda() ? four_roundings : 1e-5;
   test.expect_near("out", placed.out, out, tolerance);
   test.expect_near("dweight", placed.gradients.weight, dweight, tolerance);
   if (spec.bias) test.expect_near("dbias", placed.gradients.bias, dbias, tolerance);

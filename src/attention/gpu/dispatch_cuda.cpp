@@ -125,7 +125,9 @@ BiasTables bias_tables(const RelativeBias& bias, const Gradients& gradients) {
           .time_buckets = static_cast<int>(bias.time_table.elements())};
 }
 
-BiasPlanes bias_planes(const Tensor& bias, const Tensor& gradient) {
+// With a cache, the targets' tiles can start at an odd key.
+BiasPlanes bias_planes(const Problem& problem, const Tensor& gradient) {
+  const Tensor& bias = problem.dense_bias;
   if (!bias.present()) return {};
   const auto pairs_aligned = [](const Tensor& planes) {
     const auto even = [&](int dim) { return planes.size(dim) == 1 || planes.stride(dim) % 2 == 0; };
@@ -138,7 +140,8 @@ BiasPlanes bias_planes(const Tensor& bias, const Tensor& gradient) {
           .row_stride = bias.stride(2),
           .gradient = gradient.data(),
           .size = static_cast<int>(bias.size(2)),
-          .pairs_aligned = pairs_aligned(bias) && (!gradient.present() || pairs_aligned(gradient))};
+          .pairs_aligned = !problem.cache.present() && pairs_aligned(bias) &&
+                           (!gradient.present() || pairs_aligned(gradient))};
 }
 
 ScaleTable scale_table(const Tensor& scale) {
@@ -186,7 +189,7 @@ PassCall describe(const Device& device, const Problem& problem, const Tensor& sc
                                    value_scale},
                  .batch = Batch::of(problem),
                  .tables = bias_tables(problem.bias, gradients),
-                 .planes = bias_planes(problem.dense_bias, gradients.dense_bias),
+                 .planes = bias_planes(problem, gradients.dense_bias),
                  .intervals = KeyIntervals::of(problem.key_intervals),
                  .scales = {scale_table(problem.scales.q), scale_table(problem.scales.k),
                             scale_table(problem.scales.v)},

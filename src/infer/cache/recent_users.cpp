@@ -1,9 +1,9 @@
 #include "infer/cache/recent_users.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <random>
+
+#include "core/xxh3.h"
 
 namespace hastu::infer {
 

@@ -135,18 +135,6 @@ struct Tile {
   __device__ __forceinline__ static void prefetch_rows(const Scan& scan, int64_t first,
                                                        uint32_t live) {
     const int bytes = scan.items.coarse_bytes;
-    if (scan.experiment == 2) {
-#if __CUDA_ARCH__ >= 900
-      if (__all_sync(kWholeWarp, live != 0) && lane_index() == 0) {
-        asm volatile(
-            "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.coarse + first * bytes),
-            "r"(kItems * bytes));
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(scan.items.terms + first),
-                     "r"(kItems * 8));
-      }
-#endif
-      return;
-    }
 #pragma unroll
     for (int pair = 0; pair < kRows / 2; ++pair) {
       if ((live >> 2 * pair & 3) == 0) continue;
@@ -154,8 +142,6 @@ struct Tile {
       for (int half = 0; half < 2 * kChunks; half += 4) {
         const int byte = (half + quarter()) * kChunkBytes;
         if (byte < 2 * bytes) prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte);
-        if (byte < 2 * bytes && scan.experiment == 3)
-          prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte + 32);
       }
     }
     if (live != 0 && quarter() < kRows / 2) prefetch(scan.items.terms + first + 2 * quarter());
@@ -445,7 +431,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     // An epilogue that is full gets the registers, and the tile is loaded again.
     for (int step = 0; step < steps;) {
       tile.load(scan, epilogue);
-      if (Epilogue::kIsInOrder && step == 0 && index + stride < tiles && scan.experiment != 0)
+      if (Epilogue::kIsInOrder && step == 0 && index + stride < tiles)
         tile.prefetch_rows(scan, first_slot(index + stride), next_live);
       do {
         float2 scores[tile.kRows];

@@ -50,7 +50,6 @@ struct Scan {
   const uint32_t* allowed;           // what all the probes allow, if they agree; or null
   Probe* probes;
   int probe_count;
-  int experiment;
 };
 
 // One pair of items from each run of `stride` pairs, at a place that looks random.

@@ -92,7 +92,6 @@ class GpuSearch : public Search {
   }
 
   std::vector<Found> find(std::span<const Ask> asks, bool with_priors) override {
-    scan_.experiment = std::getenv("X_PRE") ? atoi(std::getenv("X_PRE")) : 1;
     std::vector<Probe> probes;
     int top = 1;
     for (int32_t user = 0; user < std::ssize(asks); ++user) {
@@ -233,7 +232,7 @@ class GpuSearch : public Search {
     inputs_.upload(std::max(std::exchange(staged_bytes_, 0), probes.size_bytes()));
     hash_exclusions(device_, scan_.restrictions, std::exchange(hashed_users_, 0));
     scan_.probe_count = static_cast<int>(probes.size());
-    sample_.has_lower_bounds = !std::ranges::all_of(probes, is_guessed) || std::getenv("X_LOWER");
+    sample_.has_lower_bounds = !std::ranges::all_of(probes, is_guessed);
     scan_.allowed = probes.empty() ? nullptr : asks[probes[0].user].allowed;
     for (const Probe& probe : probes) {
       if (asks[probe.user].allowed != scan_.allowed) scan_.allowed = nullptr;
