@@ -153,10 +153,15 @@ Query Translator::query_of_history(Action action, const Request& request,
   }
   answer.popular = may_be_popular && request.user && !histories_.is_known(*request.user, changes);
   if (answer.popular) return {.wants_popular = true};
-  const IndexedHistory given =
-      request.user ? IndexedHistory() : histories_.of_request(request.history);
+  IndexedHistory own;
+  if (!request.user) {
+    own = histories_.of_request(request.history);
+  } else if (changes != nullptr) {
+    const std::scoped_lock lock(remembering_);
+    own = IndexedHistory::copy_of(histories_.of_user(*request.user, changes));
+  }
   IndexedHistory::View history =
-      request.user ? histories_.of_user(*request.user, changes) : given.view();
+      request.user && changes == nullptr ? histories_.of_user(*request.user, nullptr) : own.view();
   if (history.items().empty() && !config_.ranking) {
     if (!may_be_popular) refuse_empty_history(request);
     answer.popular = true;
@@ -207,7 +212,10 @@ void Translator::add_search(const Request& request, Query& query, Answer& answer
     if (filter.only->size() < request.only->size()) note_unknown_items(*request.only, answer);
   }
   filter.where = request.where;
-  if (!filter.where.empty()) blaming("where", [&] { filters_.check(filter.where); });
+  if (!filter.where.empty()) {
+    const std::scoped_lock lock(remembering_);
+    blaming("where", [&] { filters_.check(filter.where); });
+  }
   for (const auto& [name, most] : request.cap) {
     const size_t column = column_for("cap", catalogue_, name);
     if (catalogue_.columns().columns[column].type == data::AttributeType::kVector) {

@@ -1,6 +1,7 @@
 // Between the IDs of requests and answers, and one model's queries and scores.
 #pragma once
 
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,6 +26,7 @@ class Translator {
   Histories& histories() { return histories_; }
 
   // Notes in `answer` what is unknown. `changes` are the user's, or null. Throws a Refusal.
+  // Several threads may call it at once.
   Query query_for(Action action, const Request& request, const UserChanges* changes,
                   Answer& answer);
 
@@ -53,6 +55,7 @@ class Translator {
   bool knows_popularity_;
   int most_top_;
   Histories histories_;
+  std::mutex remembering_;  // for the filters, and the histories of users with changes
   std::vector<std::string> outputs_;
 };
 

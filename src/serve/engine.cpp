@@ -18,6 +18,8 @@ constexpr int kLargestBatch = 1024;
 // Asking whether a caller has left is a system call, which a short wait is not worth.
 constexpr std::chrono::milliseconds kLeastWaitToAsk(20);
 
+constexpr size_t kLeastJobsForThreads = 32;
+
 const EngineOptions& checked(const EngineOptions& options) {
   const auto require = [](const char* name, int value, int least, int most) {
     if (value >= least && value <= most) return;
@@ -63,28 +65,50 @@ void Engine::Batch::add(Job& job) {
     jobs_.push_back({&job, {.error = busy("the client has closed its connection")}});
     return;
   }
-  Outcome outcome;
-  outcome.error = error_of([&] {
-    queries_.push_back(engine_.model_->query_for(job.action, job.request, outcome.answer));
-    askers_.push_back(jobs_.size());
-  });
-  jobs_.emplace_back(&job, std::move(outcome));
+  jobs_.emplace_back(&job, Outcome());
+}
+
+void Engine::Batch::translate() {
+  queries_.resize(jobs_.size());
+#pragma omp parallel for schedule(dynamic, 4) if (jobs_.size() >= kLeastJobsForThreads)
+  for (size_t index = 0; index < jobs_.size(); ++index) {
+    const Job& job = *jobs_[index].first;
+    Outcome& outcome = jobs_[index].second;
+    if (outcome.error) continue;
+    outcome.error = error_of([&] {
+      queries_[index] = engine_.model_->query_for(job.action, job.request, outcome.answer);
+    });
+  }
+  for (size_t index = 0; index < jobs_.size(); ++index) {
+    if (jobs_[index].second.error) continue;
+    if (askers_.size() < index) queries_[askers_.size()] = std::move(queries_[index]);
+    askers_.push_back(index);
+  }
+  queries_.resize(askers_.size());
+}
+
+// The threads also free the queries.
+void Engine::Batch::complete(std::span<infer::Scores> scores) {
+  const infer::Translator& translator = engine_.model_->responder().translator();
+#pragma omp parallel for schedule(dynamic, 4) if (scores.size() >= kLeastJobsForThreads)
+  for (size_t query = 0; query < scores.size(); ++query) {
+    const Job& job = *jobs_[askers_[query]].first;
+    Outcome& outcome = jobs_[askers_[query]].second;
+    outcome.error = error_of([&] {
+      translator.complete(job.action, job.request, std::move(scores[query]), outcome.answer);
+    });
+    queries_[query] = {};
+  }
 }
 
 void Engine::Batch::finish() {
   if (jobs_.empty()) return;
-  infer::Responder& model = engine_.model_->responder();
+  translate();
   std::vector<infer::Scores> scores;
-  const std::exception_ptr failure = error_of([&] { scores = model.score(queries_); });
-  for (size_t query = 0; query < askers_.size(); ++query) {
-    const Job& job = *jobs_[askers_[query]].first;
-    Outcome& outcome = jobs_[askers_[query]].second;
-    const auto complete = [&] {
-      model.translator().complete(job.action, job.request, std::move(scores[query]),
-                                  outcome.answer);
-    };
-    outcome.error = failure ? failure : error_of(complete);
-  }
+  const std::exception_ptr failure =
+      error_of([&] { scores = engine_.model_->responder().score(queries_); });
+  for (const size_t asker : askers_) jobs_[asker].second.error = failure;
+  complete(scores);
   if (!queries_.empty()) engine_.failing_ = failure != nullptr;
   engine_.publish_status();
   for (auto& [job, outcome] : jobs_) job->done(std::move(outcome));
@@ -178,8 +202,9 @@ void Engine::push(std::function<void(Batch&)> task) {
 }
 
 void Engine::work() {
-  // Beside a GPU the worker's threads read only the counted signals, and wait for each other twice
-  // a batch. So they leave half the cores to the connections, and are seldom preempted.
+  // Beside a GPU the worker's threads only translate requests and read the counted signals, and
+  // often wait for each other. So they leave half the cores to the connections, and are seldom
+  // preempted.
   if (kernel_) omp_set_num_threads(std::clamp(omp_get_num_procs() / 2, 1, omp_get_max_threads()));
   Batch batch(*this);
   for (std::vector<Job> jobs; !(jobs = queue_.take()).empty();) {

@@ -3,6 +3,7 @@
 
 #include <exception>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -33,6 +34,9 @@ class Engine::Batch {
   void finish();
 
  private:
+  void translate();
+  void complete(std::span<infer::Scores> scores);
+
   Engine& engine_;
   std::vector<std::pair<Job*, Outcome>> jobs_;
   std::vector<infer::Query> queries_;

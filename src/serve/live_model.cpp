@@ -43,7 +43,9 @@ infer::Query LiveModel::query_for(infer::Action action, const Request& request, 
     anonymous.history.contexts.erase(named->first);
     return responder_->translator().query_for(action, anonymous, nullptr, answer);
   }
+  std::unique_lock lock(finding_);
   const UserChanges* changes = request.user ? users_.find(*request.user) : nullptr;
+  lock.unlock();
   return responder_->translator().query_for(action, request, changes, answer);
 }
 

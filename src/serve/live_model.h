@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -23,6 +24,7 @@ class LiveModel {
   size_t bytes() const;  // of the changes
 
   // These note in `answer` what is unknown, and throw a Refusal.
+  // Several threads may call it at once, but nothing else meanwhile.
   infer::Query query_for(infer::Action action, const Request& request, Answer& answer);
   state::Post post_for(std::string user, History events, Answer& answer);
   state::Erasure erasure_for(const std::string& user);
@@ -43,6 +45,7 @@ class LiveModel {
 
   std::unique_ptr<infer::Responder> responder_;
   Users users_;
+  std::mutex finding_;   // a user, which can add one
   int64_t applied_;      // the sequence of the last record
   int32_t first_known_;  // how many items were, before any change
   std::unordered_map<std::string, size_t> bytes_by_item_;
