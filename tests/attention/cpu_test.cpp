@@ -77,7 +77,7 @@ TEST(CpuAttention, AUserAloneGetsTheSameBitsAsBesideALongerOne) {
   Batch alone = pair;
   alone.key_lengths = alone.query_lengths = {45};
   alone.key_offsets = alone.query_offsets = {0, 45};
-  alone.query_times.resize(45);
+  alone.spare_rows = 300;
   const std::vector<float> expected = run(pair).out;
   EXPECT_TRUE(
       std::equal(&expected[0], &expected[size_t{45} * pair.row_width()], run(alone).out.begin()));

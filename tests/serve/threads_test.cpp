@@ -13,6 +13,12 @@
 #include "support/fixtures.h"
 #include "support/http_client.h"
 
+// The sanitizer cannot see the atomic count of an exception's owners, which is inside libstdc++.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:exception_ptr::_M_release";
+}
+
 namespace hastu::test {
 namespace {
 

@@ -5,7 +5,6 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -87,9 +86,9 @@ void cut_off(int socket) {
 }
 
 // The last descriptors are kept for the state and for new models. A new descriptor is the lowest
-// that is free, so a copy of any tells how many are in use.
-bool has_room_for_a_connection(int descriptor) {
-  const FileDescriptor lowest(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+// that is free, so it tells how many are in use.
+bool has_room_for_a_connection() {
+  const FileDescriptor lowest(::eventfd(0, EFD_CLOEXEC));
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   const rlim_t spare = std::min(limit.rlim_cur / 3, kMostSpareDescriptors);
@@ -148,7 +147,7 @@ class HttpServer::Loop {
   // A connection is busy from a request's first byte, of which only its stream gets to hear. While
   // an answer waits to be sent libevent reads on, so the stream has a limit of its own.
   static bufferevent* new_stream(event_base* base, void*) {
-    if (!has_room_for_a_connection(current->doorbell_.get())) {
+    if (!has_room_for_a_connection()) {
       evconnlistener_disable(current->listener());
     }
     bufferevent* stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
@@ -213,7 +212,7 @@ class HttpServer::Loop {
 
   void tick() {
     if (socket_ != nullptr) {
-      if (has_room_for_a_connection(doorbell_.get())) evconnlistener_enable(listener());
+      if (has_room_for_a_connection()) evconnlistener_enable(listener());
       return;
     }
     const bool quiet = !std::exchange(heard_, false) && busy_.empty();
