@@ -102,15 +102,17 @@ def write_logs(folder):
 
     movielens = "".join("::".join(map(str, event)) + "\n" for event in events(11000))
     files = dict.fromkeys(["ratings.csv", "ml-1m.csv", "reviews.csv", "may.csv"], table(11000))
-    files |= dict.fromkeys(["tuesday.csv", "today.csv", "logs/1.csv"], table(11030))
+    files |= dict.fromkeys(["tuesday.csv", "today.csv", "newer.csv", "logs/1.csv"], table(11030))
     files |= dict.fromkeys(["ratings.dat", "tmp_data/ml-1m/ratings.dat"], movielens)
     session = '{"session": %d, "events": [{"aid": 7, "ts": 1659304800025, "type": "clicks"}]}\n'
     files["sessions.jsonl"] = session % 1 + session % 2
     shelves = "".join(
         f"{i},Thing no. {i},{'toys' if i % 2 else 'home'},{i % 40}.5\n" for i in ITEMS
     )
-    files["items.csv"] = "item,title,shelf,price\n" + shelves
+    files["items.csv"] = files["products.csv"] = "item,title,shelf,price\n" + shelves
     files["new-items.csv"] = "item,shelf\nkite,toys\n"
+    shop = (f"{u},{i},{t},{'view' if r < 4 else 'purchase'}\n" for u, i, r, t in events(11000))
+    files["shop.csv"] = "user,item,time,event\n" + "".join(shop)
     files["u.data"] = movielens.replace("::", "\t")
     files["tmp_data/ml-1m/users.dat"] = "".join(f"{u}::F::1::10::48067\n" for u in range(30, 50))
     for name, text in files.items():

@@ -52,7 +52,7 @@ def test_events_outlive_the_engine_and_errors_are_pythons(folder):
 
     with hastu.Engine(folder / "run", **options) as engine:
         engine.reload()
-        best = engine.recommend(history=items, times=range(3))
+        best = engine.recommend(history=[*items, "x"], times=range(4))
         assert engine.rank(user="new", candidates=best.items).scores == pytest.approx(
             best.scores, abs=1e-5
         )

@@ -23,6 +23,7 @@ ITEMS = [f"item {index}" for index in range(30)]
 USER = "u3"  # has more events than any model here reads
 CANDIDATES = ["item 4", "unknown", "item 17", "item 4", "item 29"]
 EXCLUDED = ["item 1", "unknown"]
+TOLERANCE = {"cpu": 1e-5, "cuda": 0.03}
 
 SMALL = {
     "NetworkArgs.num_layers": 2,
@@ -150,10 +151,11 @@ def ask_for_all(run, data, question):
 
 
 @contextlib.contextmanager
-def serving(folder, device):
+def serving(folder, device, state):
     """Gives a function that posts a request to a route of a new server."""
     words = [program(), "serve", folder, f"--device={device}", "--port=0", "--max-batch=2"]
-    with subprocess.Popen([*words, "--cache-mib=1"], stdout=subprocess.PIPE, text=True) as server:
+    words += ["--cache-mib=1", f"--state={state}"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
         try:
             port = int(server.stdout.readline().removeprefix("listening on http://127.0.0.1:"))
             with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, 60)) as client:
@@ -169,17 +171,17 @@ def serving(folder, device):
             server.kill()
 
 
-def answers_from(folder, data, kind, device):
+def answers_from(folder, data, kind, device, states):
     """Each face's answer, by what is asked. `data` is the log that an export is given."""
     history = history_for(kind)
     subjects = {"history": history} if data else {"history": history, "user": {"user": USER}}
     events = {"user": "new", "items": history["history"]}
     events |= {field: value for field, value in history.items() if field != "history"}
     run = hastu.load(folder, device=device)
-    engine = hastu.Engine(folder, device=device, max_batch=2, cache_bytes=1 << 20)
-    with engine, serving(folder, device) as post, ThreadPoolExecutor() as pool:
-        post("events", events)
-        engine.add_events(**events)
+    engine = hastu.Engine(
+        folder, device=device, max_batch=2, cache_bytes=1 << 20, state_folder=states / "engine"
+    )
+    with engine, serving(folder, device, states / "server") as post, ThreadPoolExecutor() as pool:
         answers, started = {}, {}
         for action, question in questions_for(kind).items():
             for subject, whose in subjects.items():
@@ -189,10 +191,17 @@ def answers_from(folder, data, kind, device):
                 )
                 answers[action, f"Python, {subject}"] = getattr(run, action)(**request)
                 answers[action, f"HTTP, {subject}"] = post(action, request)
-            answers[action, "Python, posted"] = getattr(engine, action)(user="new", **question)
-            answers[action, "HTTP, posted"] = post(action, {"user": "new", **question})
             if action == "recommend":
                 started[action, "all users"] = pool.submit(ask_for_all, run, data, question)
+        # A post brings in the trends, so posted events are compared with a history that is sent now.
+        post("events", events)
+        engine.add_events(**events)
+        for action, question in questions_for(kind).items():
+            expected = pytest.approx(
+                scores_in(post(action, history | question)), abs=TOLERANCE[device]
+            )
+            assert scores_in(getattr(engine, action)(user="new", **question)) == expected
+            assert scores_in(post(action, {"user": "new", **question})) == expected
         return answers | {key: future.result() for key, future in started.items()}
 
 
@@ -204,11 +213,11 @@ def scores_in(answer):
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_every_face_gives_one_answer(name, log, device):
+def test_every_face_gives_one_answer(name, log, device, tmp_path):
     run, export = trained(name, log)
-    tolerance = 1e-5 if device.type == "cpu" else 0.03
-    of_run = answers_from(run, None, KINDS[name], device.type)
-    of_export = answers_from(export, log, KINDS[name], device.type)
+    tolerance = TOLERANCE[device.type]
+    of_run = answers_from(run, None, KINDS[name], device.type, tmp_path / "run")
+    of_export = answers_from(export, log, KINDS[name], device.type, tmp_path / "export")
     for folder, answers in (run, of_run), (export, of_export):
         for (action, face), answer in answers.items():
             where = f"{action} from {folder.name}: {face}"
