@@ -46,8 +46,8 @@ class Batch:
 
     def recommend(self, data: object, *, users: Ids = None, **options: Any) -> Any:
         with tempfile.TemporaryDirectory(prefix="hastu-") as folder:
-            whom = {"all": users is None, "users": _id_file("users", users, folder)}
-            return self._ask("recommend", "user", data, **whom, **options)
+            options |= {"all": users is None, "users": _id_file("users", users, folder)}
+            return self._ask("recommend", "user", data, **options)
 
     def similar(self, **options: Any) -> Any:
         return self._ask("similar", "item", None, all=True, **options)

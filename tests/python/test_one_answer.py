@@ -193,7 +193,7 @@ def answers_from(folder, data, kind, device, states):
                 answers[action, f"HTTP, {subject}"] = post(action, request)
             if action == "recommend":
                 started[action, "all users"] = pool.submit(ask_for_all, run, data, question)
-        # A post brings in the trends, so posted events are compared with a history that is sent now.
+        # A post brings in the trends, so it is compared with a history that is sent after it.
         post("events", events)
         engine.add_events(**events)
         for action, question in questions_for(kind).items():
