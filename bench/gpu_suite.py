@@ -30,8 +30,16 @@ LONG_SEQUENCES = (
     "--set events/FeatureArgs.max_sequence_length=8191 "
     "--set NetworkArgs.recompute_input_layernorm=True --set NetworkArgs.recompute_input_silu=True"
 )
+SEMI_LOCAL = (
+    "--set events/FeatureArgs.max_sequence_length=8191 --set NetworkArgs.actions=sum "
+    "--set NetworkArgs.attention_window=256 --set NetworkArgs.attention_prefix=256 "
+    "--set BenchmarkDatasetArgs.max_num_candidates=1 --set RankingArgs.loss_on_history=False"
+)
+DLRM_SIZES = (
+    "--layers 5 --width 512 --heads 4 --head-dim 128 --history 7008 --cached 6880 --candidates 2048"
+)
 MOVIELENS_CONFIGS = ("ml-1m", "ml-1m-large", "ml-1m-best", "ml-1m-ranking")
-WIDE_HEADS = "full_1k_d256,full_4k_d256,skewed_8k_d256"
+WIDE_HEADS = "full_4k_d128,full_1k_d256,full_4k_d256,skewed_8k_d256"
 STEP = "bench train configs/ml-1m.gin --set NetworkArgs.kv_channels=64"
 FULL_STEP = (
     f"{STEP} --set NetworkArgs.hidden_size=256 --set NetworkArgs.num_attention_heads=4 "
@@ -45,6 +53,8 @@ COMMANDS = {
     "train/fixed": "bench train fixed",
     "train/zipf": "bench train zipf --steps 20",
     "train/16k": f"bench train --steps 2 {LONG_SEQUENCES}",
+    "train/fp8": "bench train fixed --set NetworkArgs.fp8=True",
+    "train/semi-local": f"bench train --steps 2 {SEMI_LOCAL}",
     "attention/bf16": "bench attention",
     "attention/variants": "bench attention --variants",
     "attention/no-scratch": f"bench attention --scratch-mib 0 --only {WIDE_HEADS}",
@@ -66,6 +76,8 @@ COMMANDS = {
     "embedding/evicting": "bench embedding --ids 1000000000",
     "embedding/host": "bench embedding --gpu-mib 2048",
     "serve/ranking": "bench serve",
+    "serve/fp8": "bench serve --fp8",
+    "serve/dlrm": f"bench serve {DLRM_SIZES}",
     "lab/probe": "lab probe",
     "lab/ladder": "lab ladder",
 }

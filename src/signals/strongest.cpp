@@ -10,7 +10,7 @@ namespace {
 int32_t count_from(std::span<const float> strengths, float least) {
   int32_t count = 0;
 #pragma omp simd simdlen(16) reduction(+ : count)
-  for (size_t place = 0; place < strengths.size(); ++place)
+  for (size_t place = 0; place < strengths.size(); ++place)  // NOLINT(modernize-loop-convert)
     count += strengths[place] >= least ? 1 : 0;
   return count;
 }

@@ -38,6 +38,7 @@ void unscale(Transitions& sums, const BySpan& scales) {
 // Keeps the strongest half, which leaves newcomers time to prove themselves.
 void drop_weakest(Trends::Entry& entry, const BySpan& scales) {
   std::vector<std::pair<float, int32_t>> strengths;
+  strengths.reserve(entry.transitions.size());
   for (const Transitions& each : entry.transitions) {
     strengths.emplace_back(each.next_lately / scales[1] * 8 + each.next / scales[2] * 2 +
                                (each.later + each.earlier / 2) / scales[3],

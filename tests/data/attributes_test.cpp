@@ -66,8 +66,8 @@ TEST_F(ItemTable, EveryFormGivesOneTable) {
   for (const char* form : {
            "Stock list\n\nitem;tags;price;v\r\n1;a, b;1.299,50 €;[0.5 1. ]\r\n2;b;3 €;[2. 3.]\r\n",
            ",id,tags,price,v,\n0,1,\"['a', 'b']\",\"$1,299.50\",0.5|1,\n1,2,['b'],$3,2|3,\n",
-           "item_id:token\ttags:token_seq\tprice:float\tv:float_seq\n1\ta b\t1299.5\t0.5 1\n"
-           "2\tb\t3\t2 3\n",
+           ("item_id:token\ttags:token_seq\tprice:float\tv:float_seq\n1\ta b\t1299.5\t0.5 1\n"
+            "2\tb\t3\t2 3\n"),
            "item,tags,price,v\n1,a|b|a,1299.5,0.5 1\n2,b,3,2 3\n2,b,3,2 3\n,,,\n",
            R"({"tags": ["a", "b"], "price": 1299.5, "v": [0.5, 1], "item": 1}
               {"item": 2, "tags": ["b"], "price": 3, "v": [2, 3]})",

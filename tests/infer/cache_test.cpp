@@ -132,6 +132,7 @@ TEST_P(Cache, NeverRecallsAVectorThatWasWrittenOver) {
   Served served(device(), serving_recipe("unbiased"), {.recent_users = 1});
   for (int round = 0; round < 40; ++round) {
     std::vector<History> histories;
+    histories.reserve(16);
     for (int index = 0; index < 16; ++index) {
       histories.push_back(served.rig.history(RandomKey(round).below(index, 120), 4));
     }
@@ -360,6 +361,7 @@ TEST_P(Cache, AgreesWithNoCacheThroughRandomChanges) {
         }
       }
       std::erase_if(asked, [&](auto one) { return histories[one.first].items.empty(); });
+      requests.reserve(asked.size());
       for (const auto& [user, by_history] : asked) {
         requests.emplace_back(rig.action(), by_history ? rig.request(histories[user])
                                                        : rig.request(std::to_string(user)));

@@ -185,6 +185,7 @@ TEST_P(Shop, APostedItemHasTheVectorOfItsTwinInTheTable) {
 
 TEST_P(Shop, ManyPostedRowsAreAllKept) {
   std::vector<ItemChange> changes;
+  changes.reserve(2500);
   for (int index = 0; index < 2500; ++index) {
     changes.push_back({fmt::format("p{}", index), fmt::format(R"({{"price":{}}})", 1000 + index)});
   }

@@ -117,6 +117,7 @@ class Updating : public Training {
   void append(const state::Change& change) { state_->append(std::vector{state::entry_of(change)}); }
   void post(const std::vector<Click>& clicks) {
     std::vector<state::Entry> entries;
+    entries.reserve(clicks.size());
     for (const Click& click : clicks)
       entries.push_back(state::entry_of(state::Post{click.user, {{click.item}, {click.time}}}));
     state_->append(entries);
@@ -342,6 +343,7 @@ TEST_P(UpdatingWith, TheLogIsWhatWasPostedLessWhatWasErased) {
   for (const int count : {0, 1, 40, 0, 150}) {
     const RandomKey key = RandomKey(3).child(fresh++);
     std::vector<Click> clicks;
+    clicks.reserve(count);
     for (int click = 0; click < count; ++click) {
       clicks.push_back({fmt::format("u{}", key.below(2 * click, 80)), std::to_string(fresh++),
                         int64_t{1000} * key.below(2 * click + 1, 6)});

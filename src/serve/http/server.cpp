@@ -181,7 +181,7 @@ class HttpServer::Loop {
     const int64_t before = counted(entry->second);
     entry->second += static_cast<int64_t>(bytes);
     const int64_t more = counted(entry->second) - before;
-    if (more > 0 && (held_bytes_ += more) > static_cast<int64_t>(kMostBytesHeld)) {
+    if (more > 0 && held_bytes_.fetch_add(more) + more > static_cast<int64_t>(kMostBytesHeld)) {
       cut_off(socket_of(connection));
     }
   }

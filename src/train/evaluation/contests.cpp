@@ -33,7 +33,8 @@ class KnownHistories {
       if (events_[from_.items[event]] > 0) read.push_back(event);
     }
     const int64_t first = log_.event_count();
-    for (auto event = read.rbegin(); event != read.rend(); ++event) add_event(*event);
+    std::ranges::reverse(read);
+    for (const int64_t event : read) add_event(event);
     if (read.empty()) {
       add_event(prediction.end - 1);
       log_.items.back() = model::kUnknown;

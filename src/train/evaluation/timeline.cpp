@@ -22,8 +22,9 @@ int64_t time_at(std::vector<int64_t>& times, int64_t place) {
 // The last tenth of the latest events may take as long as the other nine, and no longer.
 void pull_in_strays(std::span<Stamp> timeline) {
   const std::span<Stamp> ending = timeline.last(std::min(timeline.size(), kEventsOfAnEnding));
-  const double limit = 2 * static_cast<double>(ending[ending.size() * 9 / 10].time) -
-                       static_cast<double>(ending.front().time);
+  const Stamp& last_tenth = ending[ending.size() * 9 / 10];
+  const double limit =
+      2 * static_cast<double>(last_tenth.time) - static_cast<double>(ending.front().time);
   for (size_t place = 1; place < ending.size(); ++place) {
     if (static_cast<double>(ending[place].time) > limit)
       ending[place].time = ending[place - 1].time;
