@@ -11,8 +11,16 @@ namespace hastu {
 
 inline constexpr int kEachThreads = 256;
 
+// Before Hopper ptxas spills to fit more blocks on an SM, unless it is told that one is enough.
+#if __CUDA_ARCH__ < 900
+inline constexpr int kLeastEachBlocks = 1;
+#else
+inline constexpr int kLeastEachBlocks = 0;
+#endif
+
 template <class Work>
-__global__ void __launch_bounds__(kEachThreads) each_kernel(int64_t count, Work work) {
+__global__ void __launch_bounds__(kEachThreads, kLeastEachBlocks)
+    each_kernel(int64_t count, Work work) {
   await_previous_kernel();
   const int64_t index = int64_t{blockIdx.x} * kEachThreads + threadIdx.x;
   if (index < count) work(index);

@@ -35,10 +35,6 @@ struct Config : Traits {
   static constexpr int kWarpRows = kTiling.rows_per_warp;
   static constexpr int kFragments = kWarpRows / kFragmentRows;  // of a warp
   static constexpr int kThreads = kTiling.warps * kWarpSize;
-  // On an SM, or 0 for ptxas to choose. In these kernels it would spill to fit its choice.
-  static constexpr int kLeastBlocks = Traits::kBiased || Traits::kReadsDerivatives ? 1
-                                      : kHeadDim == 64 && kWarpRows == 32          ? 3
-                                                                                   : 0;
 
   using Mma = WarpMma<Element>;
   using ScoreShape = cute::Shape<cute::Int<kWarpRows>, cute::Int<kColumns>>;
@@ -248,9 +244,19 @@ __device__ __forceinline__ void compute_work_tile(const typename C::Params& para
   epilogue<C>(params, shared, {tile.row_span(kPass), tile.rows, output_head}, accumulators);
 }
 
+// On an SM, or 0 for ptxas to choose. In these kernels it would spill to fit its choice.
+template <class C>
+constexpr int least_blocks() {
+#if __CUDA_ARCH__ < 900
+  if (C::kPaged && C::kHeadDim == 64) return 1;
+#endif
+  if (C::kBiased || C::kReadsDerivatives) return 1;
+  return C::kHeadDim == 64 && C::kWarpRows == 32 ? 3 : 0;
+}
+
 // The host does not know how many work tiles there are, so it launches enough blocks for any batch.
 template <class C>
-__global__ void __launch_bounds__(C::kThreads, C::kLeastBlocks)
+__global__ void __launch_bounds__(C::kThreads, least_blocks<C>())
     attention_pass(const __grid_constant__ typename C::Params params) {
   extern __shared__ __align__(128) std::byte shared_bytes[];
   auto& shared = *reinterpret_cast<typename C::Shared*>(shared_bytes);
