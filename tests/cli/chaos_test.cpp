@@ -103,17 +103,32 @@ class Chaos : public Serve, public ::testing::WithParamInterface<bool> {
     return items;
   }
 
-  // Whether the server answers the user as it does their expected history.
-  bool knows_rightly(const Server& server, const std::string& user) {
-    Connection connection(server.port());
-    const Reply reply = connection.post("/v1/recommend", json{{"user", user}}.dump());
-    if (!expected_.contains(user) || reply.status != 200) {
-      return !expected_.contains(user) && reply.status == 404;
+  // By item, since rounding can swap two that all but tie. Empty for a user who is unknown.
+  static std::vector<float> scores_for(const Server& server, json request) {
+    request["top"] = kItems;
+    const Reply reply = Connection(server.port()).post("/v1/recommend", request.dump());
+    if (reply.status == 404) return {};
+    EXPECT_EQ(reply.status, 200) << reply.body;
+    const json answer = json::parse(reply.body);
+    std::vector<float> scores(kItems, -2);
+    for (size_t place = 0; place < answer["items"].size(); ++place) {
+      scores.at(std::stoi(answer["items"][place].get<std::string>().substr(1))) =
+          answer["scores"][place];
     }
-    const json history{{"history", expected_[user]}, {"times", times_[user]}};
-    json answer = json::parse(connection.post("/v1/recommend", history.dump()).body);
-    answer["user"] = user;
-    return same_scores(json::parse(reply.body), answer);
+    return scores;
+  }
+
+  // Whether the server answers the user as it does their expected history.
+  ::testing::AssertionResult knows_rightly(const Server& server, const std::string& user) {
+    const std::vector<float> got = scores_for(server, {{"user", user}});
+    const std::vector<float> wanted =
+        expected_.contains(user)
+            ? scores_for(server, {{"history", expected_[user]}, {"times", times_[user]}})
+            : std::vector<float>();
+    if (got.size() == wanted.size() && max_difference(got, wanted) < 1e-4)
+      return ::testing::AssertionSuccess();
+    return ::testing::AssertionFailure()
+           << user << " gets " << json(got) << " for " << json(wanted);
   }
 
   // A server hears of the other's changes, and takes up a model, a moment later.
@@ -121,8 +136,10 @@ class Chaos : public Serve, public ::testing::WithParamInterface<bool> {
     ASSERT_EQ(stored(), expected_);
     for (int user = kFirstChanged; user < kFirstChanged + kChangedUsers; ++user) {
       for (const std::optional<Server>& server : servers_) {
-        ASSERT_TRUE(eventually([&] { return knows_rightly(*server, fmt::format("u{}", user)); }))
-            << user << ": " << server->errors();
+        const auto verdict = [&] { return knows_rightly(*server, fmt::format("u{}", user)); };
+        ASSERT_TRUE(eventually([&] { return static_cast<bool>(verdict()); }))
+            << verdict().message() << '\n'
+            << server->errors();
       }
     }
   }
