@@ -14,9 +14,11 @@
 #include "support/http_client.h"
 
 // The sanitizer cannot see the atomic count of an exception's owners, which is inside libstdc++.
+// And libevent may drop a closed descriptor from its own epoll set after another thread has been
+// given that number, which does nothing.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __tsan_default_suppressions() {
-  return "race:exception_ptr::_M_release";
+  return "race:exception_ptr::_M_release\nrace:epoll_apply_one_change";
 }
 
 namespace hastu::test {
