@@ -12,6 +12,17 @@ inline Message message_part(DType dtype) {
   return TypeName{name_of(dtype)};
 }
 
+// A tensor's shape, which is spelt only if the check fails.
+struct ShapeOf {
+  const Tensor& tensor;
+};
+inline Message message_part(ShapeOf of) {
+  return to_string(of.tensor.shape());
+}
+inline Message message_part(const Shape& shape) {
+  return to_string(shape);
+}
+
 template <class T>
 Message message_part(const T& value) {
   if constexpr (std::is_convertible_v<T, Message>) {

@@ -1,5 +1,6 @@
 #include "attention/validate.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -32,8 +33,7 @@ bool aligned(const Tensor& tensor, size_t bytes) {
 void check_type(Argument name, const Tensor& tensor, DType dtype, int rank) {
   require(tensor.present(), "{} is missing", name);
   require(tensor.dtype() == dtype, "{} must be {}, got {}", name, dtype, tensor.dtype());
-  require(tensor.rank() == rank, "{} must have rank {}, got shape {}", name, rank,
-          to_string(tensor.shape()));
+  require(tensor.rank() == rank, "{} must have rank {}, got shape {}", name, rank, ShapeOf{tensor});
 }
 
 void check_list(Argument name, const Tensor& list, DType dtype) {
@@ -68,14 +68,16 @@ void check_rows(const Device& device, Argument name, const Tensor& rows, DType d
   require(rows.stride(0) % multiple == 0 && rows.stride(1) % multiple == 0,
           "on a GPU the strides of {} must be multiples of {}, got {} a row and {} a head", name,
           multiple, rows.stride(0), rows.stride(1));
+  require(std::max(rows.stride(0), rows.stride(1)) <= INT32_MAX,
+          "on a GPU the strides of {} must fit 32 bits, got {} a row and {} a head", name,
+          rows.stride(0), rows.stride(1));
   check_alignment(device, name, rows);
 }
 
 void check_rows(const Device& device, Argument name, const Tensor& rows, DType dtype,
                 const Shape& shape) {
   check_rows(device, name, rows, dtype);
-  require(rows.shape() == shape, "{} must have shape {}, got {}", name, to_string(shape),
-          to_string(rows.shape()));
+  require(rows.shape() == shape, "{} must have shape {}, got {}", name, shape, ShapeOf{rows});
 }
 
 void check_preactivation(const Device& device, const Problem& problem, Argument name,
@@ -117,7 +119,7 @@ void check_key_intervals(const Problem& problem) {
   check_last_dimension(kKeyIntervals, bounds);
   require(bounds.size(0) % 2 == 1 && bounds.size(1) >= problem.q.size(0),
           "{} must have shape [an odd number, {} or more], got {}", kKeyIntervals,
-          problem.q.size(0), to_string(bounds.shape()));
+          problem.q.size(0), ShapeOf{bounds});
   require(problem.mask.window_left < 0 && problem.mask.window_right < 0,
           "{} needs the {} (-1, -1), got ({}, {})", kKeyIntervals, kWindow,
           problem.mask.window_left, problem.mask.window_right);
@@ -133,7 +135,7 @@ void check_dense_bias(const Problem& problem) {
   require(bias.size(0) == sequences && (bias.size(1) == heads || bias.size(1) == 1) &&
               bias.size(2) == bias.size(3) && bias.size(2) >= problem.max_key_length,
           "{} must have shape [{}, {} or 1, N, N] with N at least {}, got {}", kDenseBias,
-          sequences, heads, problem.max_key_length, to_string(bias.shape()));
+          sequences, heads, problem.max_key_length, ShapeOf{bias});
 }
 
 void check_cache(const Device& device, const Problem& problem) {
@@ -146,8 +148,7 @@ void check_cache(const Device& device, const Problem& problem) {
   require(pages.dense(), "{} must be contiguous", kPages);
   check_alignment(device, kPages, pages);
   const Shape shape{pages.size(0), 2, pages.size(2), problem.k.size(1), problem.q.size(2)};
-  require(pages.shape() == shape, "{} must have shape {}, got {}", kPages, to_string(shape),
-          to_string(pages.shape()));
+  require(pages.shape() == shape, "{} must have shape {}, got {}", kPages, shape, ShapeOf{pages});
   require(pages.size(2) > 0 && pages.size(2) % kPageSizeMultiple == 0,
           "the page size of {} must be a positive multiple of {}, got {}", kCache,
           kPageSizeMultiple, pages.size(2));
@@ -179,8 +180,7 @@ void check_scale(Argument name, const Tensor& scale, const Problem& problem) {
   const int64_t heads = problem.q.size(1);
   require((scale.size(0) == sequences || scale.size(0) == 1) &&
               (scale.size(1) == heads || scale.size(1) == 1),
-          "{} must have shape [{} or 1, {} or 1], got {}", name, sequences, heads,
-          to_string(scale.shape()));
+          "{} must have shape [{} or 1, {} or 1], got {}", name, sequences, heads, ShapeOf{scale});
 }
 
 void check_fp8(const Device& device, const Problem& problem) {
@@ -250,7 +250,7 @@ void check_problem(const Device& device, const Problem& problem) {
   check_head_dim(device, problem.q.size(2));
   check_rows(device, "q", problem.q, dtype);
   require(problem.q.size(1) >= 1, "q must have at least one head, got shape {}",
-          to_string(problem.q.shape()));
+          ShapeOf{problem.q});
   const int64_t key_rows = (problem.cache.present() ? problem.q : problem.k).size(0);
   check_type("k", problem.k, dtype, 3);
   const int64_t key_heads = problem.k.size(1);
@@ -304,7 +304,7 @@ void check_bias_gradient(const Problem& problem, const Gradients& gradients) {
           kDenseBias);
   check_type(kName, gradient, problem.q.dtype(), 4);
   require(gradient.shape() == problem.dense_bias.shape(), "{} must have shape {}, got {}", kName,
-          to_string(problem.dense_bias.shape()), to_string(gradient.shape()));
+          ShapeOf{problem.dense_bias}, ShapeOf{gradient});
   require(gradient.dense(), "{} must be contiguous", kName);
 }
 

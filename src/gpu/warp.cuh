@@ -1,4 +1,4 @@
-// A thread's place in its warp.
+// A thread's place in its warp, and the instructions that CUDA has no name for.
 #pragma once
 
 #include "core/portable.h"
@@ -14,6 +14,10 @@ __device__ __forceinline__ int lane_index() {
 // For a value that a warp agrees on: tells the compiler so, which then branches on it freely.
 __device__ __forceinline__ int warp_uniform(int value) {
   return __shfl_sync(~0U, value, 0);
+}
+
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 }  // namespace hastu

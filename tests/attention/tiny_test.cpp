@@ -45,6 +45,17 @@ TEST_P(TinyAttention, WithEachBiasAndFewerKeyHeads) {
   }
 }
 
+// A block then takes many sequences, or in the second batch only a few.
+TEST_P(TinyAttention, ThousandsOfThem) {
+  expect_matches_oracle(
+      device(),
+      {.key_lengths = random_lengths(9000, 0, 6), .heads = 3, .head_dim = 32, .spare_rows = 9},
+      Layout::kFused);
+  BatchSpec spec{.key_lengths = random_lengths(900, 0, 40), .heads = 3, .head_dim = 32};
+  spec.key_lengths[5] = 128;
+  expect_matches_oracle(device(), spec, Layout::kFused);
+}
+
 // The tile kernels take the long ones.
 TEST_P(TinyAttention, ManyAmongLongerOnes) {
   BatchSpec spec{.key_lengths = random_lengths(400, 0, 12), .spare_rows = 40};

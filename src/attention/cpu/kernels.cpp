@@ -19,6 +19,7 @@
 #include "attention/cpu/masking.h"
 #include "attention/validate.h"
 #include "core/silu.h"
+#include "core/vectorized.h"
 
 namespace hastu::attention::cpu {
 namespace {
@@ -91,7 +92,9 @@ void for_each_head(const Problem& problem, int64_t together, Visitor visit) {
   for (int64_t share = 0; share < shares; ++share) {
     const int64_t end = runs * (share + 1) / shares * together;
     for (int64_t index = runs * share / shares * together; index < end; ++index) {
-      visit(sequence_at(problem, index / heads), static_cast<int>(index % heads), share);
+      vectorized([&] {
+        visit(sequence_at(problem, index / heads), static_cast<int>(index % heads), share);
+      });
     }
   }
 }

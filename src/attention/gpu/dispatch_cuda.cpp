@@ -47,7 +47,8 @@ TinyShare tiny_share(const Device& device, const Problem& problem) {
       sequences == 0 || problem.k.size(0) > sequences * (kTinySequence / 2)) {
     return TinyShare::kNone;
   }
-  if (problem.max_key_length <= kTinySequence) return TinyShare::kAll;
+  // A few somewhat longer ones cost it less than other kernels would.
+  if (problem.max_key_length <= 2 * kTinySequence) return TinyShare::kAll;
   // One more launch pays only if the tiny sequences would take several waves of blocks.
   const bool many = sequences * problem.q.size(1) >= 4 * int64_t{device.gpu().multiprocessors};
   return many ? TinyShare::kTinyOnes : TinyShare::kNone;

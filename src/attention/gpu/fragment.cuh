@@ -56,10 +56,6 @@ __device__ __forceinline__ uint32_t round_pair(float left, float right) {
   return reinterpret_cast<const uint32_t&>(pair);
 }
 
-__device__ __forceinline__ void prefetch_to_l2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
 // to = from * scale, rounded to 16 bits.
 template <class From, class To>
 __device__ __forceinline__ void round_fragment(const From& from, To&& to, float scale = 1) {

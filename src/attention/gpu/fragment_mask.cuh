@@ -11,19 +11,24 @@ struct FragmentMask {
   bool partial = false;  // if not, it keeps them all
   uint32_t kept[2] = {};
 
+  template <Pass kPass>
+  __device__ __forceinline__ static FragmentMask causal(FragmentPlace place) {
+    FragmentMask mask{true};
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Interval seen = place.tile.causal_columns_of(kPass, place.row + lane_row(half));
+      mask.kept[half] = rows_are_queries(kPass) ? slots_before(seen.end, place.column)
+                                                : slots_within(seen, place.column);
+    }
+    return mask;
+  }
+
   // For a tile of kColumns that may be partial. The whole warp calls it.
   template <Pass kPass, int kColumns>
   __device__ __forceinline__ static FragmentMask at(FragmentPlace place, const PassParams& params) {
     const MaskRule& rule = params.mask;
-    FragmentMask mask{true};
     if (place.tile.only_causal(kPass, rule, {place.row, place.row + kFragmentRows}, place.column)) {
-#pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        const Interval seen = place.tile.causal_columns_of(kPass, place.row + lane_row(half));
-        mask.kept[half] = rows_are_queries(kPass) ? slots_before(seen.end, place.column)
-                                                  : slots_within(seen, place.column);
-      }
-      return mask;
+      return causal<kPass>(place);
     }
     if (takes_key_intervals(kPass) && params.intervals.bounds != nullptr) {
       if constexpr (rows_are_queries(kPass)) {
@@ -32,6 +37,7 @@ struct FragmentMask {
         return of_key_rows<kColumns>(place, params.intervals);
       }
     }
+    FragmentMask mask{true};
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const Intervals seen = place.tile.columns_of(kPass, rule, place.row + lane_row(half));

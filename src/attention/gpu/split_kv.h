@@ -18,6 +18,8 @@ constexpr int best_splits(int64_t work_tiles, int64_t keys, int multiprocessors)
   constexpr double kTileOverhead = 3;       // a work tile's load of Q and store of O
   constexpr double kCombineLaunch = 1.5;    // starting combine_splits()
   constexpr double kCombinePerTile = 0.02;  // its time for each partial tile
+  // With so many, the shortest tiles of a causal mask fill the last wave.
+  if (work_tiles >= 2 * multiprocessors) return 1;
   const int64_t steps = ceil_div(keys, 64);
   int best = 1;
   double least = 0;

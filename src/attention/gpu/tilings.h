@@ -39,11 +39,14 @@ constexpr Tiling tiling_for(gpu::Variant variant) {
   // Look-ups need registers, and the tables' gradients shared memory.
   if (variant.has(gpu::trait::kBias)) {
     if (head_dim == 256) return {.warpgroups = 2, .columns = 32};
-    if (pass == gpu::Pass::kForward) {
-      const int columns = variant.has(gpu::trait::kPages) ? gpu::kChunkRows : 64;
-      return {.warpgroups = 1, .columns = columns, .blocks = head_dim == 128 ? 2 : 3};
+    if (variant.has(gpu::trait::kPages)) {
+      return {.warpgroups = 1, .columns = gpu::kChunkRows, .blocks = head_dim == 128 ? 2 : 3};
     }
-    if (head_dim == 128) return {.warpgroups = 1, .columns = 32, .blocks = 2};
+    // Warpgroups that share the streamed tiles gain a sixth on long sequences.
+    if (head_dim == 128) {
+      return {.warpgroups = gradients ? 2 : 3, .columns = gpu::rows_are_queries(pass) ? 64 : 32};
+    }
+    if (pass == gpu::Pass::kForward) return {.warpgroups = 1, .columns = 64, .blocks = 3};
     return {.warpgroups = 1, .columns = 64, .blocks = 2, .own_histograms = true};
   }
   // A work tile is only a step or two, so other blocks must hide its latency: as many as fit.
@@ -60,8 +63,12 @@ constexpr Tiling tiling_for(gpu::Variant variant) {
     if (gradients) return {.warpgroups = 2, .columns = head_dim == 256 ? 48 : 64};
     return {.warpgroups = 2, .columns = 64, .overlap = true, .outputs_in_stages = true};
   }
-  // Page look-ups take the producer more registers than three consumers leave it.
-  if (variant.has(gpu::trait::kPages)) return {.warpgroups = 2, .columns = 128, .overlap = true};
+  // Page look-ups take the producer so many registers that three consumers have room for 64
+  // columns.
+  if (variant.has(gpu::trait::kPages)) {
+    if (head_dim == 128) return {.warpgroups = 3, .columns = 64, .slices = 2};
+    return {.warpgroups = 2, .columns = 128, .overlap = true};
+  }
   // Three warpgroups hide one another's activations best, wherever 160 registers are enough.
   if (!gradients) return {.warpgroups = 3, .columns = 128, .slices = 2};
   if (head_dim <= 64) return {.warpgroups = 3, .columns = 64, .slices = 2};

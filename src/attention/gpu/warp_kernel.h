@@ -1,4 +1,4 @@
-// Tiny sequences, with a warp for each head of each: see warp_kernel.cu.
+// Tiny sequences, several to a block: see warp_kernel.cu.
 #pragma once
 
 #include "attention/gpu/params.h"

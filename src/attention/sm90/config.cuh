@@ -151,7 +151,8 @@ struct Config : Traits {
   static constexpr int kThreads = (kWarpgroups + 1) * kWarpgroupSize;
   static constexpr int kLaunchRegisters = kRegistersPerSm / kBlocksPerSm / kThreads / 8 * 8;
   static constexpr int kConsumersPerSm = kWarpgroups * kBlocksPerSm;
-  static constexpr int kProducerRegisters = Traits::kPaged && kColumns > 64          ? 56
+  static constexpr int kProducerRegisters = Traits::kPaged && !Traits::kBiased && kHeadDim <= 128
+                                                ? 56
                                             : Traits::kPaged || kConsumersPerSm <= 2 ? 40
                                                                                      : 32;
   static constexpr int kConsumerRegisters =

@@ -49,10 +49,6 @@ __device__ __forceinline__ uint4 load_once(const void* from, bool wanted) {
   return values;
 }
 
-__device__ __forceinline__ void prefetch(const void* from) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
-}
-
 __device__ __forceinline__ float max_or_nan(float a, float b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -141,10 +137,11 @@ struct Tile {
 #pragma unroll
       for (int half = 0; half < 2 * kChunks; half += 4) {
         const int byte = (half + quarter()) * kChunkBytes;
-        if (byte < 2 * bytes) prefetch(scan.items.coarse + (first + 2 * pair) * bytes + byte);
+        if (byte < 2 * bytes) prefetch_to_l2(scan.items.coarse + (first + 2 * pair) * bytes + byte);
       }
     }
-    if (live != 0 && quarter() < kRows / 2) prefetch(scan.items.terms + first + 2 * quarter());
+    if (live != 0 && quarter() < kRows / 2)
+      prefetch_to_l2(scan.items.terms + first + 2 * quarter());
   }
 
   // `users` are this lane's 16 bytes of a step's first chunk; the next chunk is a warp further.
