@@ -27,10 +27,11 @@ ops::Bags copy_bags(Arena& arena, const EncodedRows& rows) {
           rows.entries.empty() ? nullptr : copy_to_device<ops::BagEntry>(arena, rows.entries)};
 }
 
-ItemTower::ItemTower(Arena& arena, ops::Gemm gemm, Parameter terms, const EncodedRows& rows,
-                     Use use)
+ItemTower::ItemTower(Arena& arena, ops::Gemm gemm, ops::Gemm step_gemm, Parameter terms,
+                     const EncodedRows& rows, Use use)
     : device_(arena.device()),
       gemm_(std::move(gemm)),
+      step_gemm_(std::move(step_gemm)),
       terms_(terms),
       bags_(copy_bags(arena, rows)) {
   const DType type = terms.working.dtype();
@@ -58,12 +59,13 @@ Tensor ItemTower::inputs_of(const Projection& projection, const int32_t* items,
 void ItemTower::forward(const int32_t* items, const ops::IdDropout& dropout, const Tensor& own,
                         const Tensor& out) const {
   ops::sum_bags(device_, {bags_, items, dropout}, terms_.working, own, out);
+  const ops::Gemm& gemm = dropout.step != nullptr ? step_gemm_ : gemm_;
   for_each_run(items, out, [&](const int32_t* some, const Tensor& rows) {
     for (const Projection& projection : projections_) {
-      gemm_({.a = inputs_of(projection, some, rows.size(0)),
-             .b = projection.part_of(terms_.working),
-             .out = rows,
-             .addend = rows});
+      gemm({.a = inputs_of(projection, some, rows.size(0)),
+            .b = projection.part_of(terms_.working),
+            .out = rows,
+            .addend = rows});
     }
   });
 }
@@ -78,11 +80,11 @@ void ItemTower::backward(const int32_t* items, const ops::IdDropout& dropout,
     }
     for (const Projection& projection : projections_) {
       const Tensor sums = projection.part_of(terms_.gradient);
-      gemm_({.a = inputs_of(projection, some, rows.size(0)),
-             .transpose_a = true,
-             .b = operand,
-             .out = sums,
-             .addend = sums});
+      step_gemm_({.a = inputs_of(projection, some, rows.size(0)),
+                  .transpose_a = true,
+                  .b = operand,
+                  .out = sums,
+                  .addend = sums});
     }
   });
   ops::sum_bags_backward(device_, {bags_, items, dropout}, gradient, terms_.gradient);

@@ -14,8 +14,10 @@ ops::Bags copy_bags(Arena& arena, const EncodedRows& rows);
 
 class ItemTower {
  public:
-  // `terms` has a row for each of the lexicon's.
-  ItemTower(Arena& arena, ops::Gemm gemm, Parameter terms, const EncodedRows& rows, Use use);
+  // `terms` has a row for each of the lexicon's. Only a training step, whose dropout has a `step`,
+  // multiplies by `step_gemm`, so that evaluation has the vectors that answers will have.
+  ItemTower(Arena& arena, ops::Gemm gemm, ops::Gemm step_gemm, Parameter terms,
+            const EncodedRows& rows, Use use);
 
   // For the items of a list, or if that is null for all. See ops/embedding_bag.h.
   void forward(const int32_t* items, const ops::IdDropout& dropout, const Tensor& own,
@@ -35,7 +37,7 @@ class ItemTower {
   Tensor inputs_of(const Projection& projection, const int32_t* items, int64_t count) const;
 
   Device device_;
-  ops::Gemm gemm_;
+  ops::Gemm gemm_, step_gemm_;
   Parameter terms_;
   ops::Bags bags_;
   std::vector<Projection> projections_;

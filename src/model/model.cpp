@@ -101,7 +101,7 @@ void Model::encode_attributes(Use use) {
       user_bags_ = copy_bags(arena_, encode(lexicon, table, 0, feature.values, Vectors::kInBags));
     } else if (use == Use::kTraining) {
       const Shape shape = own_item_rows().master.shape();
-      tower_.emplace(arena_, gemm(use), parameters_.at(kItemTerms),
+      tower_.emplace(arena_, gemm_, gemm(use), parameters_.at(kItemTerms),
                      encode(lexicon, table, first_item(), held_items(), Vectors::kInBlocks)
                          .padded_to(shape[0]),
                      use);
@@ -124,7 +124,7 @@ void Model::add_attributes(int32_t first_item, const data::AttributeTable& table
     rows.scale(sign);
     const auto add_to = [&](const Tensor& vectors) {
       Arena scratch(device());
-      ItemTower(scratch, gemm_, terms, rows, Use::kInference)
+      ItemTower(scratch, gemm_, gemm_, terms, rows, Use::kInference)
           .forward(nullptr, {}, vectors, vectors);
       device().synchronize();
     };
