@@ -29,7 +29,8 @@ constexpr std::array kChosenKeys{
     "NetworkArgs.contexts",           "OptimizerArgs.learning_rate",
     "OptimizerArgs.weight_decay",     "RetrievalArgs.loss",
     "RetrievalArgs.num_negatives",    "RetrievalArgs.negatives_from",
-    "RetrievalArgs.temperature",      "RetrievalArgs.eval_remove_seen"};
+    "RetrievalArgs.temperature",      "RetrievalArgs.eval_remove_seen",
+    "NetworkArgs.history_stride"};
 
 // Each choice is made in the light of the earlier ones, and of the keys that were bound.
 class Chooser {
@@ -71,6 +72,7 @@ class Chooser {
     if (!is_bound(kChosenKeys[0]) && !is_bound(kChosenKeys[1])) {
       set(kChosenKeys[ranks() ? 0 : 1], long_history <= 50 ? 50 : long_history <= 100 ? 100 : 200);
     }
+    if (!ranks()) set("NetworkArgs.history_stride", std::max(config_.model.max_history / 8, 1));
     // An answer is read one position past its user's training events. Unless many users fill a
     // window, that position may never have been trained, and the bias by distance has to do.
     const bool fills_windows = long_history > config_.model.max_history;

@@ -60,6 +60,8 @@ Keys network_keys(Config& config) {
       integer("NetworkArgs.num_late_layers", spans.late_layers, 0, 1023),
       integer("NetworkArgs.late_layer_events", spans.late_events, 1, kMaxSequenceLength)
           .unused_if(spans.late_layers == 0, "NetworkArgs.num_late_layers is 0"),
+      integer("NetworkArgs.history_stride", network.history_stride, 1, kMaxSequenceLength)
+          .changeable(),
 
       flag("NetworkArgs.counted_signals", config.counted_signals)
           .unused_if(!config.has_stages(), kFixedRecipe),
@@ -96,6 +98,7 @@ Keys network_keys(Config& config) {
           .unused_if(!has_candidates || config.loss_on_history,
                      "contexts are always causal where events of the history are predicted"),
 
+      only("NetworkArgs.backbone", R"("hstu")", "hastu has no other model"),
       only("NetworkArgs.kernel_backend", R"("cutlass")", "hastu has no other back end"),
       choice("NetworkArgs.dtype_str", network.precision, {R"("bfloat16")", R"("float16")"},
              {Precision::kBfloat16, Precision::kFloat16}),

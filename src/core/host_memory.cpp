@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <cstring>
 #include "core/build_switches.h"
 #include "core/error.h"
@@ -62,6 +63,17 @@ std::shared_ptr<void> allocate_host(const Device& device, size_t bytes) {
   }
   std::memset(block.get(), 0, bytes);
   return block;
+}
+
+std::shared_ptr<void> reserve_host(size_t bytes) {
+  void* const block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (block == MAP_FAILED) {
+    throw OutOfMemory(fmt::format("out of host memory: cannot reserve {}",
+                                  byte_size(static_cast<double>(bytes))));
+  }
+  madvise(block, bytes, MADV_HUGEPAGE);  // only advice
+  return {block, [bytes](void* start) { munmap(start, bytes); }};
 }
 
 }  // namespace hastu

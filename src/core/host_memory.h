@@ -17,4 +17,7 @@ size_t host_resident_bytes();
 std::shared_ptr<void> try_allocate_host(const Device& device, size_t bytes);
 std::shared_ptr<void> allocate_host(const Device& device, size_t bytes);  // zeros, or OutOfMemory
 
+// Zeros that take no memory until they are written.
+std::shared_ptr<void> reserve_host(size_t bytes);
+
 }  // namespace hastu

@@ -278,12 +278,15 @@ void Translator::refuse_empty_history(const Request& request) const {
 Sequence Translator::sequence_of(const IndexedHistory::View& history,
                                  const Request& request) const {
   Sequence sequence;
-  IndexedHistory& read = sequence.history =
-      latest_of(config_.schema, history, config_.history_room());
+  const auto window_of = [&](const IndexedHistory::View& events) {
+    return latest_of(config_.schema, events,
+                     config_.events_read(std::ssize(events.items()), config_.history_room()));
+  };
+  IndexedHistory& read = sequence.history = window_of(history);
   const auto lacks_vector = [&](int32_t item) { return !catalogue_.has_vector(item); };
   if (!config_.ranking && std::ranges::any_of(read.values.front(), lacks_vector)) {
     const IndexedHistory readable = with_vectors(config_.schema, catalogue_, history);
-    read = latest_of(config_.schema, readable.view(), config_.history_room());
+    read = window_of(readable.view());
   }
   sequence.entangled = config_.time_encoding || config_.contexts_read_history();
   if (!config_.reads_times()) read.times.clear();

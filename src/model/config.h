@@ -2,11 +2,13 @@
 // al. (2024), except for `time_bias`.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/portable.h"
 #include "data/event_types.h"
 #include "model/schema.h"
 #include "ops/activation.h"
@@ -64,6 +66,7 @@ struct ModelConfig {
   Schema schema;
 
   int max_history = 200;           // the most events that a window has before its candidates
+  int history_stride = 1;          // see events_read()
   int positions = 211;             // rows of the position table; later tokens share the last
   int divisor = 0;                 // attention's N; 0 for `positions`
   bool position_embedding = true;  // without it all tokens share the first row
@@ -114,6 +117,13 @@ struct ModelConfig {
   // which leaves room for one event fewer of the history.
   bool candidate_is_event() const { return ranking && ranking->max_candidates == 0; }
   int history_room() const { return max_history - (candidate_is_event() ? 1 : 0); }
+
+  // The latest events of a history that an answer comes from, if there is `room` for so many. Older
+  // ones leave a stride at a time, so that most appends leave the cached keys and values valid.
+  int64_t events_read(int64_t length, int64_t room) const {
+    const int64_t stride = std::clamp<int64_t>(room / 2, 1, history_stride);
+    return length - round_up(std::max<int64_t>(length - room, 0), stride);
+  }
 };
 
 // Returns `config`, or throws InputError. The layers and the tables check their own parts.

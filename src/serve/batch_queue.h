@@ -23,6 +23,12 @@ struct Batching {
 
 enum class Admission { kAdmitted, kFull, kTooLate };
 
+inline const char* reason_for(Admission refused) {
+  return refused == Admission::kFull
+             ? "the queue is full; try again"
+             : "the server is overloaded, and would answer too late; try again";
+}
+
 template <class Job>
 class BatchQueue {
  public:
@@ -32,10 +38,15 @@ class BatchQueue {
   Admission offer(Job& job, Patience patience) {
     const Clock::time_point now = Clock::now();
     std::unique_lock lock(mutex_);
-    if (waiting_.size() >= batching_.max_queue) return Admission::kFull;
-    if (patience && !waiting_.empty() && expected_wait(now) > *patience) return Admission::kTooLate;
-    add(std::move(job), now, lock);
-    return Admission::kAdmitted;
+    const Admission admission = admission_at(now, patience);
+    if (admission == Admission::kAdmitted) add(std::move(job), now, lock);
+    return admission;
+  }
+
+  // What offer() would say now.
+  Admission admission(Patience patience) const {
+    const std::scoped_lock lock(mutex_);
+    return admission_at(Clock::now(), patience);
   }
 
   // However full it is, and even once it is closed.
@@ -89,6 +100,12 @@ class BatchQueue {
     Job job;
     Clock::time_point arrival;
   };
+
+  Admission admission_at(Clock::time_point now, Patience patience) const {
+    if (waiting_.size() >= batching_.max_queue) return Admission::kFull;
+    const bool is_late = patience && !waiting_.empty() && expected_wait(now) > *patience;
+    return is_late ? Admission::kTooLate : Admission::kAdmitted;
+  }
 
   void add(Job job, Clock::time_point now, std::unique_lock<std::mutex>& lock) {
     waiting_.push_back({std::move(job), now});

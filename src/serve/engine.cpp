@@ -54,9 +54,7 @@ Answer answer_of(Start start) {
 }  // namespace
 
 std::exception_ptr refusal_for(Admission admission) {
-  return busy(admission == Admission::kFull
-                  ? "the queue is full; try again"
-                  : "the server is overloaded, and would answer too late; try again");
+  return busy(reason_for(admission));
 }
 
 void Engine::Batch::add(Job& job) {

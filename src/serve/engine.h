@@ -55,6 +55,9 @@ class Engine {
   void submit(Action action, Request request, Done done, Caller caller = {});
   void submit(std::vector<state::ItemChange> items, Done done, Caller caller = {});
 
+  // Of a request that came now, so that one can be refused unread.
+  Admission admission(Patience patience) const { return queue_.admission(patience); }
+
   // These wait, and throw the outcome's error.
   Answer call(Action action, Request request);
   Answer call(std::vector<state::ItemChange> items);

@@ -12,7 +12,6 @@ namespace {
 using infer::PageMemory;
 
 constexpr size_t kSpareWindows = 1024;  // for new users and for histories, beside the log's users
-constexpr size_t kMostCpuCacheBytes = size_t{1} << 30;
 
 // Unless told otherwise the cache holds every user of the log, within a quarter of the free memory.
 // On a GPU the rest go to the host, within an eighth of its own.
@@ -26,13 +25,13 @@ std::shared_ptr<const PageMemory> memory_for(const infer::Trained& trained,
   for (int32_t user = 0; user < trained.log.user_count(); ++user) {
     wanted += infer::history_bytes(model, options.page_size, trained.log.length(user));
   }
-  const size_t room =
-      std::min(device.free_bytes() / 4, device.is_cuda() ? wanted : kMostCpuCacheBytes);
+  const size_t room = device.free_bytes() / 4;
   const size_t on_device = options.cache_bytes.value_or(std::max(std::min(wanted, room), window));
   if (old && old->on_device().bytes() >= std::max(on_device / 2, window)) return old;
   const size_t left = device.is_cuda() ? wanted - std::min(wanted, on_device) : 0;
   return std::make_shared<const PageMemory>(
-      device, on_device, options.host_cache_bytes.value_or(std::min(left, host_free_bytes() / 8)));
+      device, on_device, options.host_cache_bytes.value_or(std::min(left, host_free_bytes() / 8)),
+      /*elastic=*/!options.cache_bytes);
 }
 
 // The path may go on into an archive.

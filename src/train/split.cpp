@@ -64,6 +64,13 @@ class UserWindows {
     return {.first = end - length, .length = length, .sample = user_};
   }
 
+  // As an answer would read them.
+  Window answering_before(int64_t end) const {
+    const auto length =
+        static_cast<int32_t>(config_.model.events_read(end - begin_, config_.model.max_history));
+    return {.first = end - length, .length = length, .sample = user_};
+  }
+
   // A model may read its latest events more closely than the rest, and an answer comes from the
   // very last. So of a longer window only the latter half of those are scored.
   int32_t read_from_afar(const Window& window) const {
@@ -74,11 +81,11 @@ class UserWindows {
   }
 
   // `scored` are history events that predict. Windows overlap, so that each of them reads at least
-  // half of max_history events, or all that there are.
+  // half of a window, or all that there are.
   std::vector<Window> in_history(EventRange scored) const {
     std::vector<Window> windows;
     for (int64_t end = scored.end; end > std::max(scored.begin, begin_);) {
-      Window& window = windows.emplace_back(history_before(end));
+      Window& window = windows.emplace_back(answering_before(end));
       const int32_t read_first =
           std::max(window.first == begin_ ? 0 : window.length / 2, read_from_afar(window));
       window.unscored =
@@ -93,7 +100,7 @@ class UserWindows {
     std::vector<Window> windows;
     for (int64_t first = std::max(events.begin, begin_ + 1); first < events.end;
          first += max_candidates()) {
-      Window& window = windows.emplace_back(history_before(first));
+      Window& window = windows.emplace_back(answering_before(first));
       window.unscored = window.length;
       window.candidates = static_cast<int32_t>(std::min(max_candidates(), events.end - first));
     }

@@ -112,6 +112,24 @@ TEST_P(Cache, HoldsLengthsAroundAPageBoundary) {
   }
 }
 
+TEST_P(Cache, OutlastsAppendsToAFullWindowForAStride) {
+  model::ModelConfig config = serving_recipe("own_event");
+  config.history_stride = 8;
+  Served served(device(), config);
+  const int room = config.history_room();
+  const History history = served.rig.history(5, room + 10);
+  served.add("new", part_of(history, 0, room));
+  served.check("new", part_of(history, 0, room));
+  for (int beyond = 1; beyond <= 10; ++beyond) {
+    const int length = room + beyond;
+    const int first = beyond <= 8 ? 8 : 16;
+    served.add("new", part_of(history, length - 1, length));
+    const bool has_moved = beyond == 1 || beyond == 9;
+    EXPECT_EQ(served.check("new", part_of(history, first, length)),
+              has_moved ? 0 : length - 1 - first);
+  }
+}
+
 TEST_P(Cache, RecallsARecentUserUntilTheHistoryChanges) {
   Served served(device(), serving_recipe("own_event"), {.recent_users = 4});
   History history = served.rig.history(6, 60);

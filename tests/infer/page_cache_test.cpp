@@ -23,15 +23,18 @@ Sequence sequence_of(const std::string& owner, int length, int32_t first_item = 
 struct Simulation {
   using Memory = std::vector<std::array<int32_t, kPageSize>>;
 
-  Simulation(int pages, int host_pages)
+  Simulation(int pages, int host_pages, PageCache::MayUse may_use = {})
       : device(pages),
         host(host_pages),
-        cache({}, kPageSize, pages, host_pages, [this](Move move, PageIds from, PageIds to) {
-          for (size_t index = 0; index < from.size(); ++index) {
-            if (move == Move::kToHost) host.at(to[index]) = device.at(from[index]);
-            if (move == Move::kToDevice) device.at(to[index]) = host.at(from[index]);
-          }
-        }) {}
+        cache(
+            {}, kPageSize, pages, host_pages,
+            [this](Move move, PageIds from, PageIds to) {
+              for (size_t index = 0; index < from.size(); ++index) {
+                if (move == Move::kToHost) host.at(to[index]) = device.at(from[index]);
+                if (move == Move::kToDevice) device.at(to[index]) = host.at(from[index]);
+              }
+            },
+            std::move(may_use)) {}
 
   // Returns what each of the sequences that fitted reused.
   std::vector<int> pass(const std::vector<Sequence>& sequences) {
@@ -59,6 +62,21 @@ struct Simulation {
   Memory device, host;
   PageCache cache;
 };
+
+TEST(PageCache, EvictsWhileItMayNotGrowButAlwaysHoldsAPass) {
+  int allowed = 2;
+  Simulation simulation(100, 0, [&](int pages) { return pages <= allowed; });
+  const auto used_after = [&](const std::string& owner, int pages) {
+    simulation.pass({sequence_of(owner, pages * kPageSize)});
+    return simulation.cache.page_use().device_pages_used;
+  };
+  EXPECT_EQ(used_after("a", 1), 1);
+  EXPECT_EQ(used_after("b", 1), 2);
+  EXPECT_EQ(used_after("c", 1), 2);
+  EXPECT_EQ(used_after("d", 5), 5);
+  allowed = 7;
+  EXPECT_EQ(used_after("e", 2), 7);
+}
 
 TEST(PageCache, EvictsTheLeastRecentlyUsedButNobodyOfThePass) {
   Simulation simulation(3, 0);

@@ -75,6 +75,12 @@ TEST(Split, ScoresOnlyEventsThatAreReadAsAnAnswersAre) {
   }
 }
 
+TEST(Split, ScoresAWindowThatMovesInStridesAsAnAnswersDoes) {
+  const Spelt spelt(log_of({"abcde", "abcdef", "abcdefg", "abcdefgh"}),
+                    kFour + Overrides{"NetworkArgs.history_stride=2"});
+  EXPECT_THAT(spelt.test(), ElementsAre("abc|d>e", "cd|e>f", "cde|f>g", "ef|g>h"));
+}
+
 TEST(StochasticLength, KeepsTheLatestEventsOfAsManyAsThePaperSays) {
   // To the power 1.5, that is 1,000 squared.
   const model::ModelConfig config{.max_history = 10'000};

@@ -56,12 +56,14 @@ void PageCache::Tier::give_back(std::vector<int32_t>& pages, size_t kept) {
 }
 
 PageCache::PageCache(ops::SequenceLayout layout, int page_size, int device_pages, int host_pages,
-                     Mover mover)
+                     Mover mover, MayUse may_use)
     : layout_(layout),
       page_size_(page_size),
       mover_(std::move(mover)),
+      may_use_(std::move(may_use)),
       device_{device_pages},
-      host_{host_pages} {
+      host_{host_pages},
+      unopened_(may_use_ ? device_pages : 0) {
   clear();
 }
 
@@ -104,7 +106,9 @@ std::optional<int> PageCache::claim(const Sequence& sequence, int most_new) {
 std::vector<PageIds> PageCache::place() {
   for (Entry& entry : claimed_) {
     const size_t pages = pages_for(layout_.history_tokens(entry.sequence.history.length()));
-    while (entry.pages.size() + device_.free.size() < pages) evict_oldest();
+    while (entry.pages.size() + device_.free.size() - unopened_ < pages) {
+      if (!open_more_pages()) evict_oldest();
+    }
     device_.take(pages, entry.pages);
     if (entry.host_pages.empty()) continue;
     mover_(Move::kToDevice, entry.host_pages, PageIds(entry.pages).first(entry.host_pages.size()));
@@ -164,6 +168,14 @@ size_t PageCache::pages_for(size_t tokens) const {
 PageCache::Entries& PageCache::list_of(const Entry& entry) {
   if (entry.state == State::kClaimed) return claimed_;
   return entry.state == State::kOnHost ? host_.entries : device_.entries;
+}
+
+bool PageCache::open_more_pages() {
+  const int open = device_.capacity - unopened_;
+  const int more = std::min(open / 16 + 1, unopened_);
+  if (more == 0 || (!device_.entries.empty() && !may_use_(open + more))) return false;
+  unopened_ -= more;
+  return true;
 }
 
 void PageCache::evict_oldest() {

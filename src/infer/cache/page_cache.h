@@ -69,9 +69,11 @@ class PageCache {
  public:
   // Moves must take effect in the order of the calls, and before the pass.
   using Mover = std::function<void(Move, PageIds from, PageIds to)>;
+  // Whether the device's first so many pages may be used. If not, entries are evicted instead.
+  using MayUse = std::function<bool(int pages)>;
 
   PageCache(ops::SequenceLayout layout, int page_size, int device_pages, int host_pages,
-            Mover mover);
+            Mover mover, MayUse may_use = {});
 
   // Adds a sequence to the coming pass, and keeps its entry from being evicted. Returns how many of
   // its first events need not be stored again; if any, then nor need the contexts. Returns nothing,
@@ -112,13 +114,16 @@ class PageCache {
   int record(const Entry& entry, int length, int reused);  // a claim, in events
   size_t pages_for(size_t tokens) const;
   Entries& list_of(const Entry& entry);
+  bool open_more_pages();
   void evict_oldest();
   void remove(Entries::iterator entry);
 
   ops::SequenceLayout layout_;
   int page_size_;
   Mover mover_;
+  MayUse may_use_;
   Tier device_, host_;
+  int unopened_;  // the device's last pages, which are at the bottom of its free list
   Entries claimed_;
   std::unordered_map<std::string, Entries::iterator> index_;
   std::vector<const Entry*> claims_;

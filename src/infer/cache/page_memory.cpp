@@ -24,12 +24,20 @@ Pages::Tier tier_of(const Tensor& bytes, size_t page_bytes, int page_size) {
 
 }  // namespace
 
-PageMemory::PageMemory(const Device& device, size_t device_bytes, size_t host_bytes)
+PageMemory::PageMemory(const Device& device, size_t device_bytes, size_t host_bytes, bool elastic)
     : arena_(device),
+      elastic_(elastic && !device.is_cuda()),
+      cpu_block_(elastic_ ? reserve_host(device_bytes) : nullptr),
       host_block_(allocate_host(device, host_bytes)),
-      on_device_(arena_.zeros(DType::kU8, {static_cast<int64_t>(device_bytes)})),
+      on_device_(elastic_
+                     ? Tensor(cpu_block_.get(), DType::kU8, {static_cast<int64_t>(device_bytes)})
+                     : arena_.zeros(DType::kU8, {static_cast<int64_t>(device_bytes)})),
       on_host_(host_block_.get(), DType::kU8, {static_cast<int64_t>(host_bytes)}) {
   device.synchronize();
+}
+
+bool PageMemory::may_use(size_t bytes) const {
+  return !elastic_ || 3 * bytes <= host_free_bytes();
 }
 
 size_t page_bytes(const model::Model& model, int page_size) {

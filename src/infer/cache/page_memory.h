@@ -12,14 +12,18 @@ namespace hastu::infer {
 // Mere bytes, so that a new model can take them over from the old one.
 class PageMemory {
  public:
-  PageMemory(const Device& device, size_t device_bytes, size_t host_bytes);
+  // On the CPU, an `elastic` one takes its memory as it is used. It stops at a quarter of what
+  // would be free without it, so that any number of them fit on a machine.
+  PageMemory(const Device& device, size_t device_bytes, size_t host_bytes, bool elastic = false);
 
+  bool may_use(size_t bytes) const;                       // of on_device()
   const Tensor& on_device() const { return on_device_; }  // U8
   const Tensor& on_host() const { return on_host_; }
 
  private:
   Arena arena_;
-  std::shared_ptr<void> host_block_;
+  bool elastic_;
+  std::shared_ptr<void> cpu_block_, host_block_;
   Tensor on_device_, on_host_;
 };
 
@@ -39,6 +43,9 @@ class Pages {
   int device_pages() const { return device_.pages; }
   int host_pages() const { return host_.pages; }
   Tensor of_layer(int layer) const;
+  bool may_use(int pages) const {
+    return memory_->may_use(layer_page_bytes_ * model_.config().early_layers() * pages);
+  }
 
   void move(Move move, PageIds from, PageIds to) const;  // queued on the model's device
 

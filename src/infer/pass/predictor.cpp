@@ -79,8 +79,10 @@ Predictor::Predictor(const model::Model& model, const signals::Signals& signals,
       arena_(model.device()),
       buckets_(model, limits.batch),
       pages_(pages_for(std::move(memory), model, buckets_, limits.page_size)),
-      cache_(layout_, limits.page_size, pages_.device_pages(), pages_.host_pages(),
-             [this](Move move, PageIds from, PageIds to) { pages_.move(move, from, to); }),
+      cache_(
+          layout_, limits.page_size, pages_.device_pages(), pages_.host_pages(),
+          [this](Move move, PageIds from, PageIds to) { pages_.move(move, from, to); },
+          [this](int pages) { return pages_.may_use(pages); }),
       head_(head_for(arena_, model, signals, vocabulary.items(), buckets_, limits)),
       encoder_(arena_, model, vocabulary, buckets_, pages_) {}
 

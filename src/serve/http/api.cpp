@@ -42,13 +42,17 @@ HttpResponse failure(int status, std::string_view message, const char* header, c
   return {.status = status, .body = error_json(message), .headers = {{header, value}}};
 }
 
+HttpResponse overloaded(std::string_view reason) {
+  return failure(503, reason, "Retry-After", "1");
+}
+
 HttpResponse failure(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const Refusal& refusal) {
     using Kind = Refusal::Kind;
     const Kind kind = refusal.kind();
-    if (kind == Kind::kBusy) return failure(503, refusal.text_with_fields(), "Retry-After", "1");
+    if (kind == Kind::kBusy) return overloaded(refusal.text_with_fields());
     const int status = kind == Kind::kUnknownUser ? 404 : kind == Kind::kFull ? 507 : 400;
     return failure(status, refusal.text_with_fields(), refusal.request_field());
   } catch (const std::exception& other) {
@@ -161,6 +165,11 @@ std::optional<HttpResponse> Api::refusal_of(const HttpRequest& request, const Ro
   if (request.body.size() > kMaxBodyBytes) {
     return failure(413, fmt::format("the body has {} bytes, and the limit is {}",
                                     request.body.size(), kMaxBodyBytes));
+  }
+  const bool is_page = std::holds_alternative<std::monostate>(route->action);
+  if (const Admission admission = engine_.admission(patience_);
+      !is_page && admission != Admission::kAdmitted) {
+    return overloaded(reason_for(admission));
   }
   return {};
 }

@@ -31,6 +31,7 @@ constexpr int64_t kShortBytes = 16 << 10;  // that any connection may hold
 constexpr rlim_t kMostSpareDescriptors = 64;
 constexpr timeval kTick{.tv_sec = 0, .tv_usec = 100'000};
 constexpr auto kLongestDrain = std::chrono::seconds(10);  // for clients that are slow
+constexpr auto kPauseInOverload = std::chrono::milliseconds(4);
 
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
@@ -126,7 +127,7 @@ class HttpServer::Loop {
     event_add(ticked_.get(), &kTick);
     thread_ = std::jthread([this] {
       current = this;
-      event_base_dispatch(base_.get());
+      run();
     });
   }
   ~Loop() { drain(); }
@@ -191,6 +192,17 @@ class HttpServer::Loop {
   }
   static int64_t counted(int64_t bytes) { return std::max<int64_t>(bytes - kShortBytes, 0); }
 
+  // While it refuses requests it takes them in bursts. To wake for each one would cost the threads
+  // that answer more than the refusal does.
+  void run() {
+    while (!is_drained_) {
+      event_base_loop(base_.get(), EVLOOP_ONCE);
+      if (!std::exchange(has_refused_, false)) continue;
+      event_base_loop(base_.get(), EVLOOP_ONCE | EVLOOP_NONBLOCK);  // sends the refusals
+      std::this_thread::sleep_for(kPauseInOverload);
+    }
+  }
+
   evconnlistener* listener() const { return evhttp_bound_socket_get_listener(socket_); }
 
   void post(std::function<void()> task) {
@@ -216,7 +228,7 @@ class HttpServer::Loop {
       return;
     }
     const bool quiet = !std::exchange(heard_, false) && busy_.empty();
-    if (unanswered_ == 0 && (quiet || Clock::now() > deadline_)) event_base_loopbreak(base_.get());
+    is_drained_ = unanswered_ == 0 && (quiet || Clock::now() > deadline_);
   }
 
   void handle(evhttp_request* request) {
@@ -234,6 +246,7 @@ class HttpServer::Loop {
                        evbuffer_get_length(body)},
               .has_left = [socket] { return is_hung_up(socket); }},
              [this, request](std::function<HttpResponse()> make) {
+               if (current == this) return send(request, make());
                post([this, request, make = std::move(make)] { send(request, make()); });
              });
   }
@@ -241,6 +254,7 @@ class HttpServer::Loop {
   // A request outlives its connection until it is answered, which frees it.
   void send(evhttp_request* request, const HttpResponse& response) {
     --unanswered_;
+    has_refused_ = has_refused_ || response.status == HTTP_SERVUNAVAIL;
     evkeyvalq* headers = evhttp_request_get_output_headers(request);
     evhttp_add_header(headers, "Content-Type", response.content_type);
     for (const auto& [name, value] : response.headers) evhttp_add_header(headers, name, value);
@@ -267,6 +281,8 @@ class HttpServer::Loop {
   std::unordered_map<evhttp_connection*, int64_t> busy_;  // with the bytes that each holds
   int64_t unanswered_ = 0;
   bool heard_ = false;  // from a client, since the last tick
+  bool has_refused_ = false;
+  bool is_drained_ = false;
   Clock::time_point deadline_;
 
   std::mutex mutex_;
