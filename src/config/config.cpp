@@ -27,6 +27,22 @@ void bind_instance(Config& config, const Key& key, const gin::Binding& binding) 
                                binding.origin, kMaxInstanceBindings));
 }
 
+constexpr int kMostConfigFiles = 64;
+
+// As in gin, a relative path starts from the working folder. If no file is there, it starts from
+// the file that includes it.
+std::vector<gin::Binding> read_with_includes(const std::filesystem::path& file, int& files_left) {
+  if (--files_left < 0) {
+    throw InputError("a config has at most {} files; does one include itself?", kMostConfigFiles);
+  }
+  return gin::parse(read_text(file, kMaxConfigBytes), file.string(), [&](const std::string& path) {
+    std::error_code unreadable;
+    const bool is_there = std::filesystem::exists(path, unreadable);
+    return read_with_includes(is_there ? std::filesystem::path(path) : file.parent_path() / path,
+                              files_left);
+  });
+}
+
 }  // namespace
 
 Keys keys::keys_of(Config& config) {
@@ -64,8 +80,8 @@ std::optional<int64_t> Config::max_eval_windows() const {
          batch_size_multiple;
 }
 
-std::vector<gin::Binding> parse_file(const std::string& text, const std::string& origin) {
-  std::vector<gin::Binding> bindings = gin::parse(text, origin);
+std::vector<gin::Binding> with_recipe(std::vector<gin::Binding> bindings,
+                                      const std::string& origin) {
   if (binds(bindings, "NetworkArgs.num_layers") && binds(bindings, "NetworkArgs.hidden_size") &&
       binds(bindings, "NetworkArgs.num_attention_heads") &&
       binds(bindings, "NetworkArgs.kv_channels") && !binds(bindings, "TrainerArgs.recipe")) {
@@ -78,7 +94,8 @@ std::vector<gin::Binding> parse_file(const std::string& text, const std::string&
 std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
                                         const std::vector<std::string>& overrides) {
   std::vector<gin::Binding> bindings;
-  if (!file.empty()) bindings = parse_file(read_text(file, kMaxConfigBytes), file.string());
+  int files_left = kMostConfigFiles;
+  if (!file.empty()) bindings = with_recipe(read_with_includes(file, files_left), file.string());
   for (const std::string& argument : overrides) bindings.push_back(gin::parse_override(argument));
   return bindings;
 }

@@ -156,9 +156,10 @@ struct Config {
   std::optional<int64_t> max_eval_windows() const;  // an evaluation reads only the first ones
 };
 
-// The bindings of a file's text. One that gives the network's whole shape is a recipe in itself,
-// and gets the fixed one unless it names another.
-std::vector<gin::Binding> parse_file(const std::string& text, const std::string& origin);
+// A file that gives the network's whole shape is a recipe in itself, so its bindings get the fixed
+// one unless they name another.
+std::vector<gin::Binding> with_recipe(std::vector<gin::Binding> bindings,
+                                      const std::string& origin);
 
 // The bindings of a file (unless its path is empty), and after them those of --set.
 std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,

@@ -1,5 +1,6 @@
 // DatasetArgs and BenchmarkDatasetArgs.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "config/keys.h"
 #include "core/error.h"

@@ -1,6 +1,9 @@
 #include "config/gin.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
 #include <cctype>
@@ -15,6 +18,8 @@ namespace {
 
 constexpr int kMaxNesting = 32;
 constexpr size_t kMaxWordBytes = 256;
+constexpr std::string_view kEscapes = "'\"\\abfnrtv";  // after a backslash
+constexpr std::string_view kEscaped = "'\"\\\a\b\f\n\r\t\v";
 
 template <class Number>
 std::optional<Number> parse_number(std::string word) {
@@ -55,6 +60,23 @@ class Parser {
     return rest_.empty();
   }
 
+  // Adds the bindings of one line, or of the file that it includes.
+  void statement(const Include& include, std::vector<Binding>& bindings) {
+    if (Parser ahead = *this; !include || ahead.word() != "include") {
+      return bindings.push_back(binding());
+    }
+    word();
+    skip_blanks();
+    if (peek() != '"' && peek() != '\'') fail("expected a quoted path after include");
+    const std::string path = string();
+    end_line();
+    try {
+      std::ranges::move(include(path), std::back_inserter(bindings));
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", origin(), error.message());
+    }
+  }
+
   Binding binding() {
     Binding result{.origin = origin()};
     const std::string name = word();
@@ -68,8 +90,7 @@ class Parser {
       fail("expected Class.field = value");
     }
     result.value = is_file_ ? value(0) : argument();
-    skip_blanks();
-    if (!rest_.empty() && peek() != '\n') fail("expected the end of the line after the value");
+    end_line();
     return result;
   }
 
@@ -96,6 +117,10 @@ class Parser {
   void skip_lines() {
     for (skip_blanks(); rest_.starts_with('\n'); skip_blanks()) take();
   }
+  void end_line() {
+    skip_blanks();
+    if (peek() != '\n') fail("expected the end of the line after the value");
+  }
   bool accept(char expected) {
     skip_blanks();
     if (peek() != expected) return false;
@@ -118,8 +143,8 @@ class Parser {
 
   Value value(int depth) {
     if (depth > kMaxNesting) fail(fmt::format("values nest more than {} deep", kMaxNesting));
-    if (accept('[')) return {elements(']', depth)};
-    if (accept('(')) return {elements(')', depth)};
+    if (accept('[')) return {elements(depth)};
+    if (accept('(')) return tuple(depth);
     if (accept('{')) return {dict(depth)};
     if (accept('@')) return {reference()};
     if (peek() == '"' || peek() == '\'') return {string()};
@@ -146,12 +171,38 @@ class Parser {
     const char quote = take();
     std::string text;
     while (peek() != quote) {
-      if (peek() == '\\') take();
       if (peek() == '\n') fail("the string has no closing quote");
-      text += take();
+      const char letter = take();
+      text += letter == '\\' ? escaped() : std::string(1, letter);
     }
     take();
     return text;
+  }
+
+  // What follows a backslash, by Python's rules. They keep one that begins no escape.
+  std::string escaped() {
+    if (const size_t place = kEscapes.find(peek()); place != kEscapes.npos) {
+      take();
+      return {kEscaped[place]};
+    }
+    if (rest_.starts_with('\n')) return take(), "";
+    const size_t hex = std::string_view("xuU").find(peek());
+    const bool is_octal = hex == std::string_view::npos;
+    if (is_octal && (peek() < '0' || peek() > '7')) return "\\";
+    if (!is_octal) take();
+    const size_t wanted = is_octal ? 3 : size_t{2} << hex;
+    const std::string_view digits = rest_.substr(0, wanted);
+    uint32_t code = 0;
+    const char* end = std::from_chars(digits.begin(), digits.end(), code, is_octal ? 8 : 16).ptr;
+    const auto count = static_cast<size_t>(end - digits.begin());
+    const bool is_character = code > 0 && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+    if (!is_character || (!is_octal && count < wanted)) {
+      fail("a backslash in the string begins no character; write \\\\ for a backslash itself");
+    }
+    rest_.remove_prefix(count);
+    rapidjson::StringBuffer utf8;
+    rapidjson::UTF8<>::Encode(utf8, code);
+    return utf8.GetString();
   }
 
   Value::Reference reference() {
@@ -174,10 +225,22 @@ class Parser {
     }
   }
 
-  Value::List elements(char close, int depth) {
+  Value::List elements(int depth) {
     Value::List list;
-    sequence(close, [&] { list.push_back(value(depth + 1)); });
+    sequence(']', [&] { list.push_back(value(depth + 1)); });
     return list;
+  }
+
+  // As in Python, (4) is a number and (4,) a tuple.
+  Value tuple(int depth) {
+    Value::List list;
+    bool has_comma = false;
+    sequence(')', [&] {
+      list.push_back(value(depth + 1));
+      skip_lines();
+      has_comma = has_comma || peek() == ',';
+    });
+    return list.size() == 1 && !has_comma ? list.front() : Value{list};
   }
 
   Value::Dict dict(int depth) {
@@ -208,8 +271,8 @@ struct Printer {
   std::string operator()(const std::string& text) const {
     std::string quoted = "\"";
     for (const char letter : text) {
-      if (letter == '"' || letter == '\\') quoted += '\\';
-      quoted += letter;
+      const size_t place = kEscaped.find(letter, 1);  // an apostrophe needs none
+      quoted += place == kEscaped.npos ? std::string{letter} : std::string{'\\', kEscapes[place]};
     }
     return quoted + '"';
   }
@@ -239,7 +302,8 @@ std::string Binding::name() const {
   return scope.empty() ? key : scope + '/' + key;
 }
 
-std::vector<Binding> parse(std::string_view text, const std::string& file_name) {
+std::vector<Binding> parse(std::string_view text, const std::string& file_name,
+                           const Include& include) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw InputError(fmt::format("{}:1: the file is in UTF-16; save it in UTF-8", file_name));
@@ -247,7 +311,7 @@ std::vector<Binding> parse(std::string_view text, const std::string& file_name) 
   const std::string lines = with_line_feeds(text);
   Parser parser(lines, file_name, /*is_file=*/true);
   std::vector<Binding> bindings;
-  while (!parser.finished()) bindings.push_back(parser.binding());
+  while (!parser.finished()) parser.statement(include, bindings);
   return bindings;
 }
 

@@ -1,9 +1,10 @@
 // The syntax of gin files: bindings `scope/Class.field = value`, whose values are Python literals
-// or references `@scope/Class()`. Macros, includes and imports are refused. Which keys exist is
+// or references `@scope/Class()`. Macros and imports are refused. Which keys exist is
 // not known here: see config/keys.h.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -42,8 +43,13 @@ struct Binding {
   std::string name() const;  // the key, with its scope
 };
 
-// In the order of the text. Throws an InputError that starts with "file_name:line".
-std::vector<Binding> parse(std::string_view text, const std::string& file_name);
+// Gives the bindings of `include 'path'`.
+using Include = std::function<std::vector<Binding>(const std::string& path)>;
+
+// In the order of the text. Throws an InputError that starts with "file_name:line". Without
+// `include` that statement is refused.
+std::vector<Binding> parse(std::string_view text, const std::string& file_name,
+                           const Include& include = {});
 
 // The argument of --set. A shell eats quotes, so here bare text counts as a string.
 Binding parse_override(const std::string& argument);

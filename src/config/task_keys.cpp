@@ -1,5 +1,6 @@
 // RetrievalArgs and RankingArgs.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

@@ -17,8 +17,9 @@ namespace fs = std::filesystem;
 config::Config read_config(const StoredFile& file, const model::Vocabulary& vocabulary,
                            const TrainerState& state) {
   const std::string path = file.path().string();
+  const std::string origin = path + " (config)";
   const std::vector<gin::Binding> bindings =
-      config::parse_file(file.metadata("config"), path + " (config)");
+      config::with_recipe(gin::parse(file.metadata("config"), origin), origin);
   try {
     return config::fit(config::configure({}, bindings), vocabulary, state.carried_keys);
   } catch (const InputError& error) {

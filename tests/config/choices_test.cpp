@@ -8,7 +8,7 @@ namespace hastu::config {
 namespace {
 
 Config chosen_for(const data::Interactions& log, const std::string& text = "") {
-  const Config given = configure({}, parse_file(text, "a.gin"));
+  const Config given = configure({}, with_recipe(gin::parse(text, "a.gin"), "a.gin"));
   return fit(configure(given, choices_for(given, log)), model::vocabulary_of(log));
 }
 

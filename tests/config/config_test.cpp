@@ -7,6 +7,7 @@
 #include "config/sample_configs.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "support/fixtures.h"
 
 namespace hastu::config {
 namespace {
@@ -40,6 +41,31 @@ TEST(Gin, ParsesEveryKindOfValue) {
 TEST(Gin, ReadsCarriageReturnsAndNamesUtf16) {
   EXPECT_EQ(config_of("# first\rNetworkArgs.num_layers = 7\r").model.layers, 7);
   EXPECT_THAT([] { config_of("\xFF\xFE#"); }, ThrowsMessage<InputError>(HasSubstr("UTF-16")));
+}
+
+TEST(Gin, ReadsStringsAndBracketsAsPythonDoes) {
+  const auto value_of = [](const std::string& text) {
+    return gin::parse("A.b = " + text, "a.gin").front().value;
+  };
+  const gin::Value text = value_of(R"('a\tb\n\x41\101\u00e9\U0001F600\d\\\'')");
+  EXPECT_EQ(*text.as<std::string>(), "a\tb\nAA\u00e9\U0001F600\\d\\'");
+  EXPECT_EQ(*value_of(gin::to_string(text)).as<std::string>(), *text.as<std::string>());
+  EXPECT_THROW(value_of(R"('C:\Users')"), InputError);
+  EXPECT_EQ(gin::to_string(value_of("[(4), (4,), (), ((4, 5))]")), "[4, [4], [], [4, 5]]");
+}
+
+TEST(Config, IncludesOtherFiles) {
+  const test::ScratchFolder folder;
+  folder.write("base.gin",
+               "NetworkArgs.backbone = 'hstu'\nNetworkArgs.num_layers = 3\n"
+               "NetworkArgs.hidden_size = 24\n");
+  folder.write("top.gin", "include 'base.gin'  # first\nNetworkArgs.num_layers = 5\n");
+  const Config config = configure({}, read_bindings(folder / "top.gin", {}));
+  EXPECT_EQ(config.model.layers, 5);
+  EXPECT_EQ(config.model.width, 24);
+  folder.write("base.gin", "include 'top.gin'\n");
+  EXPECT_THAT([&] { read_bindings(folder / "top.gin", {}); },
+              ThrowsMessage<InputError>(HasSubstr("include itself")));
 }
 
 TEST(Config, NamesTheLineAndTheFault) {
