@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <omp.h>
 #include <unistd.h>
 
@@ -24,7 +25,7 @@
 namespace hastu::parallel {
 namespace {
 
-using namespace std::chrono_literals;
+using namespace std::literals;
 
 // Open MPI's own plug-ins need its symbols to be global.
 const mpi::Library& load_plugin() {
@@ -34,7 +35,7 @@ const mpi::Library& load_plugin() {
   if (entry == nullptr) {
     throw Error(
         fmt::format("training on several ranks needs the MPI plug-in: run `make mpi` and build "
-                    "hastu again ({})",
+                    "hastu again. If the processes are independent, set HASTU_ALONE=1 ({})",
                     dlerror()));
   }
   return *reinterpret_cast<decltype(&hastu_mpi_1)>(entry)();
@@ -60,6 +61,7 @@ std::vector<std::string> every_ranks(HostCommunicator& world, const std::string&
 
 // Open MPI's mpirun, MPICH's and Intel's, and srun. In a batch script itself none of these is set.
 int launched_ranks() {
+  if (const char* alone = std::getenv("HASTU_ALONE"); alone != nullptr && alone == "1"sv) return 1;
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     if (const char* value = std::getenv(name)) {
       return std::max(static_cast<int>(std::strtol(value, nullptr, 10)), 1);
@@ -75,18 +77,18 @@ MpiJob::MpiJob(double timeout_seconds) : library_(load_plugin()) {
   if (all->size() < launched) {
     throw Error(fmt::format(
         "{} processes were launched, but MPI sees {}. hastu was built for {}: use its mpirun, or "
-        "give srun the --mpi that suits it",
+        "give srun the --mpi that suits it. If they are independent, set HASTU_ALONE=1",
         launched, all->size(), library_.version()));
   }
-  watchdog_ =
-      std::make_unique<Watchdog>(all->split(0), timeout_seconds, [=, this](const auto& answers) {
-        abort(fmt::format(
-                  "the job has stalled for {:g} s (--rank-timeout): {}. --resume goes on from "
-                  "the last checkpoint",
-                  timeout_seconds,
-                  culprits_of(answers, introduced_ ? hosts_ : std::vector<std::string>())),
-              1);
-      });
+  const auto on_stall = [=, this](const auto& answers) {
+    abort(fmt::format("the job has stalled for {:g} s (--rank-timeout): {}. --resume goes on from "
+                      "the last checkpoint",
+                      timeout_seconds,
+                      culprits_of(answers, introduced_ ? hosts_ : std::vector<std::string>())),
+          1);
+  };
+  watchdog_ = std::make_unique<Watchdog>(all->split(0), timeout_seconds, on_stall,
+                                         [this](const std::string& cause) { abort(cause, 1); });
   world_ = std::make_unique<HostCommunicator>(std::move(all), *watchdog_);
   hosts_ = every_ranks(*world_, host_name());
   processes_ = world_->all_gather(std::vector<int64_t>{getpid()});

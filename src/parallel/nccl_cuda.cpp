@@ -19,7 +19,7 @@ namespace {
 
 void* load_library() {
   return open_library(
-      {"libnccl.so.2", HASTU_NCCL_LIBRARY_DIR "/libnccl.so.2"},
+      {"libnccl.so.2"}, {HASTU_NCCL_LIBRARY_DIR},
       "training on several GPUs needs NCCL. Install it, or add the folder of libnccl.so.2 to "
       "LD_LIBRARY_PATH");
 }
@@ -62,13 +62,29 @@ ncclDataType_t type_of(DType dtype) {
   }
 }
 
+// NCCL's communicators can deadlock if their kernels run at once. One stream keeps them in the
+// order of the calls, which is the same on every rank.
+std::shared_ptr<SideStream> stream_of_all_communicators() {
+  static std::weak_ptr<SideStream> in_use;
+  std::shared_ptr<SideStream> stream = in_use.lock();
+  if (!stream) in_use = stream = SideStream::create();
+  return stream;
+}
+
+// A network's errors come in no other way.
+void check_asynchronous_errors(ncclComm_t communicator) {
+  ncclResult_t state = ncclSuccess;
+  HASTU_NCCL(ncclCommGetAsyncError, communicator, &state);
+  if (state != ncclInProgress) check(state, "a collective");
+}
+
 class NcclCommunicator final : public Communicator {
  public:
   NcclCommunicator(HostCommunicator& host, Device device)
       : Communicator(host.rank(), host.size()),
         watchdog_(host.watchdog()),
         device_(std::move(device)),
-        side_(SideStream::create()) {
+        side_(stream_of_all_communicators()) {
     ncclUniqueId id{};
     if (rank() == 0) HASTU_NCCL(ncclGetUniqueId, &id);
     id = host.broadcast(id);
@@ -80,9 +96,10 @@ class NcclCommunicator final : public Communicator {
     cudaEvent_t event = nullptr;
     check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "event creation");
     latest_.reset(event, cudaEventDestroy);
-    unfinished_ = watchdog_.watch([gpu, latest = latest_] {
+    const auto is_unfinished = [gpu, latest = latest_] {
       return cudaSetDevice(gpu) == cudaSuccess && cudaEventQuery(latest.get()) == cudaErrorNotReady;
-    });
+    };
+    probe_ = watchdog_.watch({is_unfinished, [nccl = nccl_] { check_asynchronous_errors(nccl); }});
   }
 
   // After a failure the other ranks will not come, and the job is about to be aborted.
@@ -90,6 +107,7 @@ class NcclCommunicator final : public Communicator {
     if (std::uncaught_exceptions() > 0) return;
     const Watchdog::Wait wait(watchdog_);
     cudaStreamSynchronize(stream());
+    probe_.reset();
     destroy_(nccl_);
   }
 
@@ -137,7 +155,7 @@ class NcclCommunicator final : public Communicator {
   decltype(&ncclCommDestroy) destroy_ = find<decltype(ncclCommDestroy)>("ncclCommDestroy");
   ncclComm_t nccl_ = nullptr;
   std::shared_ptr<CUevent_st> latest_;  // follows the last collective that was queued
-  std::shared_ptr<Watchdog::Probe> unfinished_;
+  std::shared_ptr<void> probe_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "parallel/watchdog.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <optional>
@@ -19,33 +20,45 @@ constexpr int kRollCall = 100;  // the other words are Answers
 
 }  // namespace
 
-Watchdog::Watchdog(std::unique_ptr<mpi::Group> ranks, double timeout_seconds, Alarm alarm)
+Watchdog::Watchdog(std::unique_ptr<mpi::Group> ranks, double timeout_seconds, Alarm alarm,
+                   Failure failure)
     : ranks_(std::move(ranks)),
       timeout_(timeout_seconds),
       alarm_(std::move(alarm)),
+      failure_(std::move(failure)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 Watchdog::~Watchdog() = default;
 
-std::shared_ptr<Watchdog::Probe> Watchdog::watch(Probe probe) {
-  auto kept = std::make_shared<Probe>(std::move(probe));
+std::shared_ptr<void> Watchdog::watch(Probe probe) {
   const std::lock_guard lock(probes_mutex_);
-  probes_.push_back(kept);
-  return kept;
+  const auto place = probes_.insert(probes_.end(), std::move(probe));
+  return {nullptr, [this, place](void*) {
+            const std::lock_guard later_lock(probes_mutex_);
+            probes_.erase(place);
+          }};
 }
 
 bool Watchdog::waiting() {
   const std::lock_guard lock(probes_mutex_);
-  return waits_ > 0 || std::ranges::any_of(probes_, [](const std::weak_ptr<Probe>& weak) {
-           const std::shared_ptr<Probe> probe = weak.lock();
-           return probe && (*probe)();
-         });
+  return waits_ > 0 ||
+         std::ranges::any_of(probes_, [](const Probe& probe) { return probe.is_waiting(); });
+}
+
+void Watchdog::check_probes() {
+  const std::lock_guard lock(probes_mutex_);
+  for (const Probe& probe : probes_) probe.check();
 }
 
 void Watchdog::run(const std::stop_token& stop) {
   std::vector<Answer> answers;  // empty unless this rank is calling the roll
   Clock::time_point called_at, quiet_until;
   for (; !stop.stop_requested(); std::this_thread::sleep_for(kNap)) {
+    try {
+      check_probes();
+    } catch (const std::exception& error) {
+      return failure_(error.what());
+    }
     const Clock::time_point now = Clock::now();
     while (const std::optional<mpi::Signal> signal = ranks_->take_signal()) {
       if (signal->word != kRollCall) {

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -25,10 +26,16 @@ class Watchdog {
   using Clock = std::chrono::steady_clock;
   enum class Answer { kNone, kBusy, kWaiting };
   using Alarm = std::function<void(const std::vector<Answer>& by_rank)>;
-  using Probe = std::function<bool()>;
+  using Failure = std::function<void(const std::string& cause)>;
 
-  // `ranks` is all of them, in a group for this use alone. `alarm` is called on the thread.
-  Watchdog(std::unique_ptr<mpi::Group> ranks, double timeout_seconds, Alarm alarm);
+  // Of work that the rank does not wait for itself, such as a GPU's queue.
+  struct Probe {
+    std::function<bool()> is_waiting;
+    std::function<void()> check;  // called many times a second; it throws if the work has failed
+  };
+
+  // `ranks` is all of them, in a group for this use alone. The last two are called on the thread.
+  Watchdog(std::unique_ptr<mpi::Group> ranks, double timeout_seconds, Alarm alarm, Failure failure);
   ~Watchdog();
 
   // While one exists, this rank is waiting for others.
@@ -46,20 +53,22 @@ class Watchdog {
     Watchdog& watchdog_;
   };
 
-  // So it is while `probe` says so, for as long as the result is kept. That is for a GPU's queue.
-  std::shared_ptr<Probe> watch(Probe probe);
+  // Until the result is dropped.
+  std::shared_ptr<void> watch(Probe probe);
 
  private:
   void run(const std::stop_token& stop);
   bool waiting();
+  void check_probes();
 
   std::unique_ptr<mpi::Group> ranks_;
   std::chrono::duration<double> timeout_;
   Alarm alarm_;
+  Failure failure_;
   std::atomic<Clock::time_point> last_call_ = Clock::now();
   std::atomic<int> waits_ = 0;
   std::mutex probes_mutex_;
-  std::vector<std::weak_ptr<Probe>> probes_;
+  std::list<Probe> probes_;
   std::jthread thread_;
 };
 
