@@ -22,14 +22,18 @@ def main() -> None:
     leaves = [tensor.requires_grad_() for tensor in (q, k, v)]
     offsets = torch.tensor([0, 1], device=device, dtype=torch.int32)
 
-    def forward() -> torch.Tensor:
-        return hastu.hstu_attn_varlen_func(q, k, v, offsets, offsets, 1, 1, window_size=(-1, 0))
+    def forward(longest: int = 1) -> torch.Tensor:
+        return hastu.hstu_attn_varlen_func(
+            q, k, v, offsets, offsets, longest, longest, window_size=(-1, 0)
+        )
 
     microseconds = {}
     for name, grad, call in [
         ("forward under no_grad", False, forward),
         ("forward", True, forward),
         ("forward and backward", True, lambda: torch.autograd.grad(forward(), leaves, dout)),
+        # A long sequence takes other kernels, with a work list and tensor maps.
+        ("the same, as if long", True, lambda: torch.autograd.grad(forward(4096), leaves, dout)),
         ("q * k + v and backward", True, lambda: torch.autograd.grad(q * k + v, leaves, dout)),
     ]:
         with torch.set_grad_enabled(grad):

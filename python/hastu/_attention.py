@@ -68,7 +68,8 @@ def hstu_attn_varlen_func(
         kv_cache: [pages, 2, page size, key heads, head_dim], for inference. The keys and values
             are then each sequence's cached tokens followed by its targets' rows of k and v, which
             are packed like q. Not with func.
-        page_offsets: [sequences + 1], where each sequence's pages start in page_ids.
+        page_offsets: [sequences + 1], where each sequence's pages start in page_ids. It may be
+            longer, as may last_page_lens and cu_seqlens_t.
         page_ids: The pages of kv_cache that the sequences own, in order.
         last_page_lens: [sequences], the tokens in each last page. It must agree with cu_seqlens_k.
         cu_seqlens_t: [sequences + 1], the running sum of num_targets, for which it can stand in.

@@ -18,7 +18,7 @@ def new_output(q: Tensor, problem: Problem) -> Tensor:
 def forward(q: Tensor, k: Tensor, v: Tensor, problem: Problem) -> Tensor:
     out = new_output(q, problem)
     if problem.kv_cache is not None:
-        problem = _paged.with_num_targets(problem)
+        problem = _paged.for_the_kernels(problem)
     if problem.quant_mode != -1:
         q, k, v, problem = _quantized(q, k, v, problem)
 

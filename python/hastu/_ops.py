@@ -29,10 +29,12 @@ _in_order = itemgetter(*map((_TENSORS + _NUMBERS).index, Problem._fields))
 
 
 class _Operation:
+    """`real` and `fake` take its tensors, and then a Problem."""
+
     def __init__(self, name: str, schema: str, real: Callable[..., Any], fake: Callable[..., Any]):
         _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
-        _library.impl(name, real, "CompositeExplicitAutograd")
-        torch.library.register_fake(f"hastu::{name}", fake, lib=_library)
+        _library.impl(name, _taking_fields(real), "CompositeExplicitAutograd")
+        torch.library.register_fake(f"hastu::{name}", _taking_fields(fake), lib=_library)
         self.registered = getattr(torch.ops.hastu, name).default
         self.real = real
 
@@ -40,8 +42,12 @@ class _Operation:
         """Runs it without autograd."""
         if torch.compiler.is_compiling() or _is_traced(arguments[0]):
             with torch.no_grad():
-                return self.registered(*arguments)
+                return self.registered(*arguments[:-1], *arguments[-1])
         return self.real(*arguments)
+
+
+def _taking_fields(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *values: function(*values[:-_FIELDS], Problem._make(values[-_FIELDS:]))
 
 
 def _is_traced(tensor: Tensor) -> bool:
@@ -52,25 +58,23 @@ def _is_traced(tensor: Tensor) -> bool:
 forward = _Operation(
     "attention",
     f"(Tensor q, Tensor k, Tensor v, {SCHEMA}) -> Tensor",
-    real=lambda q, k, v, *rest: _kernels.forward(q, k, v, Problem._make(rest)),
-    fake=lambda q, k, v, *rest: _kernels.new_output(q, Problem._make(rest)),
+    real=_kernels.forward,
+    fake=lambda q, k, v, problem: _kernels.new_output(q, problem),
 )
 
 # Apart, so that its gradient is written packed instead of being stacked afterwards.
 _packed_forward = _Operation(
     "attention_packed",
     f"(Tensor qkv, {SCHEMA}) -> Tensor",
-    real=lambda qkv, *rest: _kernels.forward(*_unpacked(qkv), Problem._make(rest)),
-    fake=lambda qkv, *rest: _kernels.new_output(qkv[:, 0], Problem._make(rest)),
+    real=lambda qkv, problem: _kernels.forward(*_unpacked(qkv), problem),
+    fake=lambda qkv, problem: _kernels.new_output(qkv[:, 0], problem),
 )
 
 backward = _Operation(
     "attention_backward",
     "(Tensor dout, Tensor q, Tensor k, Tensor v, "
     f"Tensor(a!) dq, Tensor(b!) dk, Tensor(c!) dv, Tensor(d!)? drab, {SCHEMA}) -> ()",
-    real=lambda dout, q, k, v, dq, dk, dv, drab, *rest: _kernels.backward(
-        dout, q, k, v, dq, dk, dv, drab, Problem._make(rest)
-    ),
+    real=_kernels.backward,
     fake=lambda *arguments: None,
 )
 
@@ -84,7 +88,7 @@ def attend(operands: tuple[Tensor, ...], problem: Problem) -> Tensor:
     elif torch.is_grad_enabled():
         out = _EagerAttention.apply(problem, problem.rab, *operands)  # type: ignore[no-untyped-call]
     else:
-        out = operation(*operands, *problem)
+        out = operation(*operands, problem)
     return out
 
 
@@ -109,24 +113,31 @@ def _gradients(ctx: Any, dout: Tensor, wants_drab: bool) -> tuple[list[Tensor], 
     gradients = [new_gradient(operand) for operand in operands]
     drab = new_gradient(problem.rab) if wants_drab and problem.rab is not None else None
     if len(operands) == 3:
-        backward(dout, *operands, *gradients, drab, *problem)
+        backward(dout, *operands, *gradients, drab, problem)
     else:
-        backward(dout, *_unpacked(*operands), *_unpacked(*gradients), drab, *problem)
+        backward(dout, *_unpacked(*operands), *_unpacked(*gradients), drab, problem)
     return gradients, drab
 
 
 class _EagerAttention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, problem: Problem, rab: Tensor | None, *operands: Tensor) -> Tensor:
-        out: Tensor = (forward if len(operands) == 3 else _packed_forward)(*operands, *problem)
+        out: Tensor = (forward if len(operands) == 3 else _packed_forward)(*operands, problem)
         _save(ctx, operands, problem)
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
-        gradients, drab = _gradients(ctx, dout, wants_drab=ctx.needs_input_grad[1])
-        return None, drab, *gradients
+        # Only a pass that builds a graph of its own needs the guard, which takes time.
+        return (_guarded_backward if torch.is_grad_enabled() else _eager_backward)(ctx, dout)
+
+
+def _eager_backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
+    gradients, drab = _gradients(ctx, dout, wants_drab=ctx.needs_input_grad[1])
+    return None, drab, *gradients
+
+
+_guarded_backward = once_differentiable(_eager_backward)
 
 
 def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

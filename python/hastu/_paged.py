@@ -3,28 +3,36 @@
 import torch
 from torch import Tensor
 
+from hastu._checks import check_tensor
 from hastu._problem import Problem
 
 
-def _check_list(name: str, values: Tensor, size: int, problem: Problem) -> None:
+def _first_entries(name: str, values: Tensor | None, size: int, problem: Problem) -> Tensor | None:
+    """A list may be longer than the batch, as the buffers of a CUDA graph are."""
+    if values is None:
+        return None
+    check_tensor(name, values)
     device = problem.cu_seqlens_q.device
-    if values.dtype != torch.int32 or values.shape != (size,) or values.device != device:
+    is_list = values.dtype == torch.int32 and values.dim() == 1 and values.device == device
+    if not is_list or len(values) < size:
         raise ValueError(
-            f"{name} must be int32 [{size}] on {device}, "
+            f"{name} must be int32 [{size} or more] on {device}, "
             f"got {values.dtype} {list(values.shape)} on {values.device}"
         )
+    return values[:size]
 
 
-def with_num_targets(problem: Problem) -> Problem:
-    """Checks the types and shapes of the second description, and fills in from it."""
+def for_the_kernels(problem: Problem) -> Problem:
+    """Cuts the lists to the batch, and fills in from the second description."""
     sequences = problem.cu_seqlens_q.numel() - 1
-    if problem.last_page_lens is not None:
-        _check_list("last_page_lens", problem.last_page_lens, sequences, problem)
-    if problem.cu_seqlens_t is not None:
-        _check_list("cu_seqlens_t", problem.cu_seqlens_t, sequences + 1, problem)
-        if problem.num_targets is None:
-            return problem._replace(num_targets=problem.cu_seqlens_t.diff())
-    return problem
+    targets = _first_entries("cu_seqlens_t", problem.cu_seqlens_t, sequences + 1, problem)
+    if problem.num_targets is None and targets is not None:
+        problem = problem._replace(num_targets=targets.diff())
+    return problem._replace(
+        page_offsets=_first_entries("page_offsets", problem.page_offsets, sequences + 1, problem),
+        last_page_lens=_first_entries("last_page_lens", problem.last_page_lens, sequences, problem),
+        cu_seqlens_t=targets,
+    )
 
 
 def _check_equal(name: str, what: str, stated: Tensor, derived: Tensor, source: str) -> None:

@@ -45,7 +45,7 @@ def varlen_fwd(
         seqused_q=seqused_q, seqused_k=seqused_k,
     )  # fmt: skip
     with torch.no_grad():
-        out = _ops.forward(q, k, v, *problem)
+        out = _ops.forward(q, k, v, problem)
         if rab is not None and rab.size(3) % 8 != 0:
             rab = torch.nn.functional.pad(rab, (0, -rab.size(3) % 8))
     return out, rab
@@ -103,5 +103,5 @@ def varlen_bwd(
             num_contexts, num_targets, target_group_size, window_size_left, window_size_right,
             alpha, rab, func, seqused_q=seqused_q, seqused_k=seqused_k,
         )  # fmt: skip
-        _ops.backward(dout, q, k, v, dq, dk, dv, drab, *problem)
+        _ops.backward(dout, q, k, v, dq, dk, dv, drab, problem)
     return dq, dk, dv, drab

@@ -128,6 +128,13 @@ def test_either_count_of_paged_targets_serves(device):
     assert_same(attend(arguments, num_targets=None), attend(arguments, cu_seqlens_t=None))
 
 
+def test_page_tables_may_have_room_for_a_larger_batch(device):
+    arguments = paged_case(device)
+    roomy = {"page_offsets": integers([0, 2, 0, 0], device)}
+    roomy["last_page_lens"] = integers([8, 0, 0], device)
+    assert_same(attend(arguments, **roomy), attend(arguments))
+
+
 def test_bad_page_ids(path):
     arguments = paged_case(path)
     bad = {"page_ids": integers([-7, 2**30], path)}

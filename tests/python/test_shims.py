@@ -101,6 +101,14 @@ def test_fbgemms_seqused(call):
         assert rows[:33].any() and not rows[33:40].any()
 
 
+@pytest.mark.parametrize("name", ["hstu", "fbgemm_gpu.experimental.hstu"])
+def test_fbgemms_autograd_function(call, name):
+    function = importlib.import_module(name).HstuAttnVarlenFunc
+    batch = (*call.offsets, None, None, 40, 40, 100)
+    out = function.apply(*call.qkv, *batch, *call.options, None, None, None, None, None, -1)
+    assert_same([out], [call.expected["out"]])
+
+
 def test_fbgemms_operations(call):
     import hstu.hstu_ops_gpu  # noqa: F401
 

@@ -96,6 +96,16 @@ def cuda_hstu_attn_varlen(
     )  # fmt: skip
 
 
+class HstuAttnVarlenFunc:
+    """FBGEMM's autograd function, whose `apply` takes func before the cache."""
+
+    @staticmethod
+    def apply(*arguments: Any) -> Tensor:
+        first, last = arguments[:17], arguments[17:]  # up to has_drab, and from func
+        names = "func", "kv_cache", "page_offsets", "page_ids", "last_page_lens", "quant_mode"
+        return hstu_attn_varlen_func(*first, **dict(zip(names[: len(last)], last, strict=True)))
+
+
 def _optional(names: str) -> str:
     return ", ".join(f"Tensor? {name}=None" for name in names.split())
 
