@@ -7,7 +7,11 @@ readonly folder=build/demo
 readonly epochs=5
 
 show_and_run() {
-  printf '\n$ %s\n' "$*"
+  printf '\n$'
+  for word in "$@"; do
+    if [[ $word == *' '* ]]; then printf " '%s'" "$word"; else printf ' %s' "$word"; fi
+  done
+  printf '\n'
   "$@"
 }
 
@@ -17,11 +21,13 @@ hastu=build/$device/hastu
 
 rm -rf "$folder"
 mkdir -p "$folder"
-show_and_run "$hastu" data synthetic --out "$folder/synthetic.csv"
-show_and_run "$hastu" train --data "$folder/synthetic.csv" --out "$folder/run" --epochs "$epochs" \
-  --device "$device"
+show_and_run "$hastu" data synthetic --out "$folder/orders.csv" --item-table "$folder/products.csv"
+show_and_run "$hastu" train --data "$folder/orders.csv" --items "$folder/products.csv" \
+  --out "$folder/run" --epochs "$epochs" --device "$device"
 
-printf '\nIn this synthetic log, users mostly go on to the next episodes of a genre.\n'
-printf 'User 1 last took: %s\n' \
-  "$(awk -F, '$1 == 1 { print $2 }' "$folder/synthetic.csv" | tail -n 5 | paste -sd ' ')"
-show_and_run "$hastu" recommend "$folder/run" --user 1 --top 5 --device "$device"
+printf '\nIn this synthetic record shop, customers mostly go on to the next volumes of a series.\n'
+printf 'Customer 1 last bought: %s\n' \
+  "$(awk -F, '$1 == 1 { print $2 }' "$folder/orders.csv" | tail -n 5 | paste -sd ' ')"
+ask=("$hastu" recommend "$folder/run" --user 1 --top 5 --show "title,price" --device "$device")
+show_and_run "${ask[@]}"
+show_and_run "${ask[@]}" --where 'genre==jazz and price<15'

@@ -141,7 +141,7 @@ void add_stats(CLI::App& parent) {
 
 void add_synthetic(CLI::App& parent) {
   struct Options {
-    std::string out;
+    std::string out, item_table;
     data::SyntheticOptions log;
     bool overwrite = false;
   };
@@ -149,19 +149,33 @@ void add_synthetic(CLI::App& parent) {
   CLI::App& command =
       *parent.add_subcommand("synthetic", "Write the built-in synthetic log as CSV");
   command.add_option("--out", options->out, "The file to write")->required();
+  command
+      .add_option("--item-table", options->item_table,
+                  "Also write the items' titles, genres and prices")
+      ->type_name("FILE");
   command.add_option("--users", options->log.users, "How many users")->capture_default_str();
   command.add_option("--items", options->log.items, "How many items")->capture_default_str();
   command.add_option("--seed", options->log.seed, "The random seed")->capture_default_str();
-  command.add_flag("--overwrite", options->overwrite, "Replace the file if it exists");
-  command.footer("Example:\n  hastu data synthetic --out synthetic.csv");
+  command.add_flag("--overwrite", options->overwrite, "Replace files that exist");
+  command.footer("Example:\n  hastu data synthetic --out orders.csv --item-table products.csv");
   command.callback([options] {
-    if (!options->overwrite && std::filesystem::is_regular_file(options->out) &&
-        !std::filesystem::is_empty(options->out)) {
-      throw InputError(options->out + " exists; pass --overwrite to replace it");
+    for (const std::string& path : {options->out, options->item_table}) {
+      if (!options->overwrite && std::filesystem::is_regular_file(path) &&
+          !std::filesystem::is_empty(path)) {
+        throw InputError(path + " exists; pass --overwrite to replace it");
+      }
+    }
+    if (options->item_table == options->out) {
+      throw InputError("{} and {} must be two files", option("out"), option("item_table"));
     }
     std::ostringstream text;
     data::write_synthetic_log(text, options->log);
     write_atomically(options->out, text.view());
+    if (!options->item_table.empty()) {
+      std::ostringstream table;
+      data::write_synthetic_items(table, options->log);
+      write_atomically(options->item_table, table.view());
+    }
     std::cerr << fmt::format("wrote a synthetic log of {} users to {}\n", options->log.users,
                              options->out);
   });

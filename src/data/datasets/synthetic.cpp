@@ -125,4 +125,16 @@ void write_synthetic_log(std::ostream& out, const SyntheticOptions& options) {
   });
 }
 
+void write_synthetic_items(std::ostream& out, const SyntheticOptions& options) {
+  constexpr std::array kSeries{"Nights", "Classics", "Sessions", "on the Road"};
+  out << "item_id,title,genre,price\n";
+  for (int32_t item = 0; item < options.items; ++item) {
+    std::string genre = kGenres[item % kGenreCount];
+    genre.front() += 'A' - 'a';
+    out << fmt::format("{},\"{} {}, Vol. {}\",{},{}.99\n", item_name(item), genre,
+                       kSeries[item % kGenreCount % kSeries.size()], item / kGenreCount + 1,
+                       kGenres[item % kGenreCount], 5 + RandomKey(options.seed).below(item, 25));
+  }
+}
+
 }  // namespace hastu::data

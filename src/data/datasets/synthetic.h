@@ -22,4 +22,7 @@ Interactions synthetic_log(const SyntheticOptions& options = {});
 // CSV with the header user_id,item_id,timestamp, which read_log() turns into synthetic_log().
 void write_synthetic_log(std::ostream& out, const SyntheticOptions& options = {});
 
+// CSV with the header item_id,title,genre,price, and a row for each item that the log could have.
+void write_synthetic_items(std::ostream& out, const SyntheticOptions& options = {});
+
 }  // namespace hastu::data
