@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(hastu VERSION 0.1.0 LANGUAGES CXX)
+project(hastu VERSION 0.2.0 LANGUAGES CXX)
 
 option(HASTU_CUDA "Build the CUDA device as well as the CPU" OFF)
 option(HASTU_COMMAND "Build the command; the C++ library alone needs only Eigen and fmt" ON)
@@ -10,7 +10,7 @@ option(HASTU_SANITIZE "Build with the address and undefined-behaviour sanitizers
 option(HASTU_UNITY "Compile the .cpp files of each folder as one, in about half the time" ON)
 option(HASTU_STATIC "Link libgomp and libarchive statically where that is possible" ON)
 set(HASTU_ARCHS auto CACHE STRING
-    "GPU architectures; auto is 80, 90a and this machine's, and 80 alone the A100-only product")
+    "GPU architectures: see docs/install.md. 80 alone is the A100-only product")
 
 include(cmake/Pip.cmake)
 
@@ -22,9 +22,10 @@ endif()
 # A CUDA binary is often built on one machine and run on another.
 set(cpu_arch native)
 if(HASTU_CUDA AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  set(cpu_arch x86-64-v3)
+  set(cpu_arch portable)
 endif()
-set(HASTU_CPU_ARCH ${cpu_arch} CACHE STRING "The -march value")
+set(HASTU_CPU_ARCH ${cpu_arch} CACHE STRING
+    "The -march value, or on x86-64 portable, which chooses vector instructions at run time")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -47,12 +48,24 @@ endif()
 
 # A module uses only those above it.
 hastu_module(core PUBLIC ${HASTU_FMT} hastu_openmp ${HASTU_JSON} ${HASTU_XXHASH}
-                  PRIVATE Eigen3::Eigen ${HASTU_LIBXSMM} ${HASTU_CUDA_RUNTIME})
+                  PRIVATE Eigen3::Eigen ${HASTU_LIBXSMM} ${HASTU_CUDA_RUNTIME} ${CMAKE_DL_LIBS})
 # These are slow to compile and alike for every device, so ccache shares them when they stand apart.
-set_source_files_properties(src/core/json.cpp src/core/matmul.cpp src/core/micro_kernel.cpp
+set_source_files_properties(src/core/json.cpp src/core/eigen_matmul.cpp src/core/micro_kernel.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(src/core/architectures.cpp
                             PROPERTIES COMPILE_DEFINITIONS "HASTU_CAPABILITIES=${HASTU_CAPABILITIES}")
+set_source_files_properties(src/core/version.cpp
+                            PROPERTIES COMPILE_DEFINITIONS HASTU_VERSION="${PROJECT_VERSION}")
+if(HASTU_CPU_ARCH STREQUAL "portable")  # see src/core/matmul.cpp
+  foreach(level v3 v4)
+    add_library(hastu_eigen_${level} OBJECT src/core/eigen_matmul.cpp)
+    target_link_libraries(hastu_eigen_${level} PRIVATE hastu_options Eigen3::Eigen)
+    target_compile_definitions(hastu_eigen_${level}
+                               PRIVATE Eigen=Eigen_${level} eigen_matmul=eigen_matmul_${level})
+    set_target_properties(hastu_eigen_${level} PROPERTIES HASTU_MARCH x86-64-${level})
+    target_sources(hastu_core PRIVATE $<TARGET_OBJECTS:hastu_eigen_${level}>)
+  endforeach()
+endif()
 hastu_module(gpu PUBLIC hastu_core)
 hastu_module(attention PUBLIC hastu_gpu PRIVATE ${HASTU_CUTLASS})
 hastu_module(ops PUBLIC hastu_gpu PRIVATE ${HASTU_CUBLAS} ${HASTU_CUTLASS})
@@ -80,7 +93,7 @@ hastu_module(parallel PUBLIC hastu_embedding PRIVATE ${HASTU_NCCL} ${CMAKE_DL_LI
 hastu_module(model PUBLIC hastu_layer hastu_parallel hastu_data)
 hastu_module(signals PUBLIC hastu_model)
 hastu_module(markup PUBLIC hastu_core)
-hastu_module(config PUBLIC hastu_model)
+hastu_module(config PUBLIC hastu_model PRIVATE hastu_parsers)
 hastu_module(store PUBLIC hastu_config hastu_signals hastu_state)
 hastu_module(infer PUBLIC hastu_store)
 hastu_module(train PUBLIC hastu_infer)

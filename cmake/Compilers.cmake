@@ -15,8 +15,15 @@ endif()
 add_library(hastu_options INTERFACE)
 target_include_directories(hastu_options INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
+set(march ${HASTU_CPU_ARCH})
+if(march STREQUAL "portable")  # see src/core/vectorized.h
+  set(own_march $<TARGET_PROPERTY:HASTU_MARCH>)
+  set(march $<IF:$<BOOL:${own_march}>,${own_march},x86-64-v2>)
+  target_compile_definitions(hastu_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:HASTU_PORTABLE>)
+endif()
+
 set(cxx_flags -Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math
-              -fno-semantic-interposition -march=${HASTU_CPU_ARCH}
+              -fno-semantic-interposition -march=${march}
               $<$<BOOL:${HASTU_WERROR}>:-Werror>)
 target_compile_options(hastu_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")
 
@@ -57,6 +64,9 @@ if(HASTU_CUDA)
     string(REPLACE "\n" ";" own "${listed}")
     list(FILTER own INCLUDE REGEX "^([89]|1[0-9])\\.[0-9]$")
     list(TRANSFORM own REPLACE "\\." "")
+    if(NOT own)  # it is for another machine
+      set(own 86 89)
+    endif()
     set(archs 80 90 ${own})
   endif()
   list(TRANSFORM archs REPLACE "^90$" "90a")
@@ -85,7 +95,6 @@ if(HASTU_CUDA)
 endif()
 
 target_compile_definitions(hastu_options INTERFACE
-  HASTU_VERSION="${PROJECT_VERSION}"
   HASTU_WITH_CUDA=$<BOOL:${HASTU_CUDA}>
   HASTU_WITH_SM90=$<BOOL:${HASTU_SM90}>
   HASTU_A100_ONLY=$<BOOL:${a100_only}>)

@@ -19,20 +19,14 @@ if(HASTU_COMMAND)
   execute_process(COMMAND ${CMAKE_COMMAND} -E env CXX=${CMAKE_CXX_COMPILER} UNPACK_INTO=${unpacked}
                           bash ${PROJECT_SOURCE_DIR}/scripts/install_dependencies.sh
                   RESULT_VARIABLE failed ERROR_VARIABLE reason ECHO_ERROR_VARIABLE)
-  if(failed AND NOT HASTU_COMMAND STREQUAL "AUTO")
-    message(FATAL_ERROR "The hastu command lacks C++ libraries.\n${reason}")
-  elseif(failed)
-    message(WARNING "This hastu will have its PyTorch operations only: no command, hastu.train "
-                    "or hastu.load. Those lack C++ libraries.\n${reason}")
-    set(HASTU_COMMAND OFF)
+  if(failed)
+    message(FATAL_ERROR "The hastu command lacks C++ libraries. To install only the PyTorch "
+                        "operations, with no command, hastu.train or hastu.load, set "
+                        "HASTU_COMMAND=OFF.\n${reason}")
   endif()
-endif()
-if(HASTU_COMMAND)
   list(PREPEND CMAKE_PREFIX_PATH ${unpacked}/usr)
-  if(NOT SKBUILD_SOABI MATCHES "^cpython-310-")  # its pyarrow is too old for the plug-in
-    find_path(HASTU_PYARROW_DIR include/arrow/api.h PATHS ${HASTU_SITE_PACKAGES}
-              PATH_SUFFIXES pyarrow NO_DEFAULT_PATH)
-  endif()
+  find_path(HASTU_PYARROW_DIR include/arrow/api.h PATHS ${HASTU_SITE_PACKAGES}
+            PATH_SUFFIXES pyarrow NO_DEFAULT_PATH)
 else()
   list(TRANSFORM HASTU_SITE_PACKAGES APPEND /cmeel.prefix OUTPUT_VARIABLE prefixes)
   list(PREPEND CMAKE_PREFIX_PATH ${prefixes})
@@ -41,9 +35,10 @@ endif()
 find_program(nvcc NAMES $ENV{CUDACXX} nvcc PATHS $ENV{CUDA_HOME}/bin /usr/local/cuda/bin)
 if(HASTU_CUDA STREQUAL "AUTO")
   string(COMPARE NOTEQUAL "${nvcc}" "nvcc-NOTFOUND" HASTU_CUDA)
-  if(NOT HASTU_CUDA)
-    message(WARNING "No CUDA toolkit was found, so this hastu will be CPU-only. "
-                    "For a GPU, put nvcc on PATH or set CUDA_HOME, and install hastu again.")
+  execute_process(COMMAND nvidia-smi --list-gpus OUTPUT_VARIABLE gpus ERROR_QUIET)
+  if(NOT HASTU_CUDA AND gpus MATCHES "GPU [0-9]")
+    message(FATAL_ERROR "This machine has a GPU, but nvcc is neither on PATH nor under CUDA_HOME. "
+                        "Install the CUDA toolkit, or for the CPU alone set HASTU_CUDA=OFF.")
   endif()
 elseif(HASTU_CUDA AND NOT nvcc)
   message(FATAL_ERROR "HASTU_CUDA is set, but nvcc is neither on PATH nor under CUDA_HOME.")

@@ -51,8 +51,14 @@ function(hastu_package_command)
       install(TARGETS ${target} DESTINATION hastu/bin)
     endif()
   endforeach()
-  if(TARGET hastu_parquet)  # the build's pyarrow is in a temporary folder
-    set_target_properties(hastu_parquet PROPERTIES INSTALL_RPATH $ORIGIN/../../pyarrow
+  # Arrow's libraries have no stable interface, so the plug-in brings its own. Only the command
+  # loads them, which is another process than the one that has the user's pyarrow.
+  if(TARGET hastu_parquet)
+    set_target_properties(hastu_parquet PROPERTIES INSTALL_RPATH $ORIGIN
                                                    INSTALL_RPATH_USE_LINK_PATH OFF)
+    file(GLOB_RECURSE notices ${HASTU_PYARROW_DIR}-*.dist-info/*.txt)
+    list(FILTER notices INCLUDE REGEX "/(LICENSE|NOTICE)\\.txt$")
+    install(FILES ${arrow_libraries} DESTINATION hastu/bin)
+    install(FILES ${notices} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/arrow)
   endif()
 endfunction()

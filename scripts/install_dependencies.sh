@@ -9,7 +9,7 @@ source "$(dirname "$0")/common.sh"
 readonly cutlass_requirement='nvidia-cutlass>=4.2,<4.3'
 readonly cudnn_requirement='nvidia-cudnn-frontend>=1.18,<1.19'
 readonly nccl_versions='>=2.20,<3'
-readonly arrow_requirement='pyarrow>=27,<28'
+readonly arrow_requirement='pyarrow>=21,<28'
 readonly sass_requirements=('nvidia-cuda-cuobjdump>=13,<14' 'nvidia-cuda-nvdisasm>=13,<14')
 readonly compiler=${CXX:-c++}
 readonly test_requirements=('torch>=2.11,<2.12' 'nanobind>=2.7,<4' pytest safetensors numpy
@@ -59,7 +59,7 @@ install_nccl() {
   install_into_deps "nvidia-nccl-cu$major$nccl_versions"
 }
 
-# Nothing may be loaded from there later, so libarchive's compressors come too, to be linked in.
+# Nothing may be loaded from there later, so the libraries are linked statically. But
 # fmt's CMake package insists on its shared library.
 unpack_packages() {
   say "Unpacking $* into $UNPACK_INTO"
@@ -68,7 +68,6 @@ unpack_packages() {
   local apt=(-qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Debug::NoLocking=1)
   local packages=("$@")
   apt-get "${apt[@]}" update >&2 || say "Some package lists could not be updated; trying with the rest."
-  if [[ $* == *libarchive* ]]; then packages+=(liblzma-dev libbz2-dev libzstd-dev); fi
   if [[ $* == *libfmt* ]]; then
     packages+=("$(apt-cache "${apt[@]}" depends libfmt-dev | awk '/Depends: libfmt/ { print $2 }')")
   fi
@@ -144,6 +143,11 @@ if has_command apt-get; then need_header libhnswlib-dev hnswlib/hnswlib.h; fi # 
 if has_command apt-get && [[ $(uname -m) == x86_64 ]]; then # optional, and built for x86-64 only
   need_header libxsmm-dev libxsmm_generator.h
 fi
+if has_command apt-get; then # to link libarchive statically; elsewhere the shared one serves
+  need_library liblzma-dev liblzma.a
+  need_library libbz2-dev libbz2.a
+  need_library libzstd-dev libzstd.a
+fi
 
 wants_cutlass=false
 wants_cudnn=false
@@ -156,12 +160,6 @@ wants_llvm=false
 for purpose in "$@"; do
   case $purpose in
     cuda)
-      if has_command apt-get; then # elsewhere the shared libarchive serves
-        need_library liblzma-dev liblzma.a
-        need_library libbz2-dev libbz2.a
-        need_library libzstd-dev libzstd.a
-        need_library nettle-dev libnettle.a
-      fi
       if lacks_cutlass; then
         wants_cutlass=true
         need_pip
@@ -182,6 +180,7 @@ for purpose in "$@"; do
       if has_command apt-get; then wants_mpi=true; fi
       ;;
     python)
+      need_command curl curl # for the tutorial
       headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null) || true
       [[ -f $headers/Python.h ]] || missing+=(python3-dev)
       if [[ $(test_python) == "$PWD"/build/venv/* ]]; then requirements+=("${test_requirements[@]}"); fi

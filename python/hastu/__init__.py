@@ -6,12 +6,14 @@ import importlib.util
 import sys
 from typing import TYPE_CHECKING
 
-from hastu import _native
+from hastu import _libraries, _native
 from hastu._backend import KernelBackend, check_a100_gpu, set_kernel, set_scratch_limit
 from hastu._engine import Answer, Engine
 from hastu._jobs import Epoch, Run, compare, load, train
 
 __version__: str = _native.version
+
+_libraries.announce()
 
 __all__ = [
     "Answer",

@@ -21,9 +21,8 @@ def program() -> Path:
     if path.exists():
         return path
     raise RuntimeError(
-        "this hastu was installed without its command and engine, since a C++ library was missing "
-        "or HASTU_COMMAND was OFF. Install it again with HASTU_COMMAND=ON, which names what is "
-        "missing"
+        "this hastu was installed with HASTU_COMMAND=OFF, and so without its command and engine. "
+        "Install it again without that setting"
     )
 
 

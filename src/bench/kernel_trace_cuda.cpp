@@ -26,7 +26,7 @@ constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
 void* load_library() {
   const std::string name = fmt::format("libcupti.so.{}", CUDART_VERSION / 1000);
   return open_library(
-      {name, HASTU_CUDA_LIBRARY_DIR "/" + name, "/usr/local/cuda/extras/CUPTI/lib64/" + name},
+      {name}, {HASTU_CUDA_LIBRARY_DIR, "/usr/local/cuda/extras/CUPTI/lib64"},
       name + " was not found; add its folder, in the CUDA toolkit or PyTorch, to LD_LIBRARY_PATH");
 }
 

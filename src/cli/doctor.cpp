@@ -26,6 +26,7 @@
 #include "core/micro_kernel.h"
 #include "core/runtime.h"
 #include "core/text.h"
+#include "core/version.h"
 #include "ops/gemm/gemm.h"
 
 namespace hastu::cli {
@@ -78,7 +79,7 @@ Finding check_build() {
     devices = fmt::format("CPU and CUDA, for sm_{}", fmt::join(built_capabilities(), " and sm_"));
   }
   if (kA100Only) devices = "CPU and CUDA, for the A100 only";
-  return {"build", fmt::format("hastu {}, {}", HASTU_VERSION, devices)};
+  return {"build", fmt::format("hastu {}, {}", version(), devices)};
 }
 
 Finding check_memory(std::string name, const Device& device, std::string cure) {
@@ -251,7 +252,7 @@ void print_diagnosis_json(const Diagnosis& diagnosis) {
                       {"detail", finding.detail},
                       {"cure", finding.cure.empty() ? Json() : Json(finding.cure)}});
   }
-  const Json report{{"version", HASTU_VERSION},
+  const Json report{{"version", version()},
                     {"device", diagnosis.kernel ? "cuda" : "cpu"},
                     {"kernel", diagnosis.kernel ? Json(name_of(*diagnosis.kernel)) : Json()},
                     {"checks", checks}};

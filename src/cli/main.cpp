@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/failure.h"
+#include "core/version.h"
 
 namespace {
 
@@ -36,7 +37,7 @@ std::vector<const char*> with_implied_command(int argc, char** argv) {
 
 int run(int argc, char** argv) {
   CLI::App app("Train, evaluate and query HSTU generative recommenders.", "hastu");
-  app.set_version_flag("--version", HASTU_VERSION);
+  app.set_version_flag("--version", hastu::version());
   app.footer("Example:\n  hastu train --data ratings.csv --out runs/first");
   app.require_subcommand(1);
   hastu::cli::add_commands(app);

@@ -31,14 +31,6 @@ class Error : public std::runtime_error {
 class InputError : public Error {
  public:
   using Error::Error;
-
-  // The first option or argument that the message names, or "".
-  std::string field() const {
-    for (const Term& term : message().terms()) {
-      if (term.kind != Term::Kind::kText && term.kind != Term::Kind::kType) return term.name;
-    }
-    return {};
-  }
 };
 
 // A device has too little memory left. Callers that know what to shrink add that advice.

@@ -6,20 +6,14 @@
 #include <initializer_list>
 #include <string>
 
-#include "core/error.h"
-
 namespace hastu {
 
-// The first of `paths` that loads; it is never unloaded. By a bare name the loader finds a copy
-// that is already loaded, and else one on the system's paths. If none loads, it throws an Error
-// with `advice` and the loader's reason for each.
-inline void* open_library(std::initializer_list<std::string> paths, std::string advice,
-                          int flags = RTLD_LAZY | RTLD_LOCAL) {
-  for (const std::string& path : paths) {
-    if (void* library = dlopen(path.c_str(), flags)) return library;
-    advice.append("\n  ").append(dlerror());
-  }
-  throw Error(advice);
-}
+// It is never unloaded. The loader first finds a copy that is already loaded, or one on the
+// system's paths. Next come the folders of $HASTU_LIBRARY_PATH, which the Python package sets to
+// those of pip's NVIDIA packages, and then `folders`. If none has it, this throws an Error with
+// `advice` and the loader's reason for each.
+void* open_library(std::initializer_list<std::string> names,
+                   std::initializer_list<const char*> folders, std::string advice,
+                   int flags = RTLD_LAZY | RTLD_LOCAL);
 
 }  // namespace hastu

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/portable.h"
+#include "core/vectorized.h"
 
 namespace hastu {
 namespace {
@@ -128,10 +129,12 @@ void PackedMatrix::pack_a(const MicroKernel* kernel, MatrixOperand a, int64_t ro
   for (int64_t first = 0; first < depth_in_words_; first += kBlockWords) {
     const int64_t words = std::min(kBlockWords, depth_in_words_ - first);
     const int64_t count = std::min(words * per_word, depth - first * per_word);
-    for (int64_t row = 0; row < rows; ++row) {
-      pack_row(a.data + row * a.stride + first * per_word, count, per_word, block + row * words,
-               words);
-    }
+    vectorized([&] {
+      for (int64_t row = 0; row < rows; ++row) {
+        pack_row(a.data + row * a.stride + first * per_word, count, per_word, block + row * words,
+                 words);
+      }
+    });
     std::fill(block + rows * words, block + padded_rows * words, 0);
     block += padded_rows * words;
   }
@@ -151,25 +154,27 @@ void PackedMatrix::pack_b(const MicroKernel* kernel, MatrixOperand b, int64_t de
   uint32_t* block = allocate(padded_columns, depth);
   for (int64_t first = 0; first < depth_in_words_; first += kBlockWords) {
     const int64_t words = std::min(kBlockWords, depth_in_words_ - first);
-    for (int64_t word = 0; word < words; ++word) {
-      const auto pack = [&](auto word_of) {
-        pack_across_panels(columns, block + word * kPanelColumns, words * kPanelColumns, word_of);
-      };
-      const int64_t row = (first + word) * per_word;
-      if (row >= depth) {
-        pack([](int64_t) { return 0U; });
-        continue;
+    vectorized([&] {
+      for (int64_t word = 0; word < words; ++word) {
+        const auto pack = [&](auto word_of) {
+          pack_across_panels(columns, block + word * kPanelColumns, words * kPanelColumns, word_of);
+        };
+        const int64_t row = (first + word) * per_word;
+        if (row >= depth) {
+          pack([](int64_t) { return 0U; });
+          continue;
+        }
+        const float* values = b.data + row * b.stride;
+        if (per_word == 1) {
+          pack([=](int64_t column) { return std::bit_cast<uint32_t>(values[column]); });
+        } else if (row + 1 < depth) {
+          const float* next = values + b.stride;
+          pack([=](int64_t column) { return bf16_pair(values[column], next[column]); });
+        } else {
+          pack([=](int64_t column) { return bf16_pair(values[column], 0); });
+        }
       }
-      const float* values = b.data + row * b.stride;
-      if (per_word == 1) {
-        pack([=](int64_t column) { return std::bit_cast<uint32_t>(values[column]); });
-      } else if (row + 1 < depth) {
-        const float* next = values + b.stride;
-        pack([=](int64_t column) { return bf16_pair(values[column], next[column]); });
-      } else {
-        pack([=](int64_t column) { return bf16_pair(values[column], 0); });
-      }
-    }
+    });
     block += padded_columns * words;
   }
 }
@@ -187,8 +192,10 @@ void multiply_packed(const PackedMatrix& a, const PackedMatrix& b, float* c, int
   for (int64_t first = 0; first < a.depth_in_words_; first += kBlockWords) {
     const int words = static_cast<int>(std::min(kBlockWords, a.depth_in_words_ - first));
     for (int64_t column = 0; column < columns; column += kPanelColumns) {
-      multiply_panel(*a.kernel_, rows, std::min(kPanelColumns, columns - column), words, block,
-                     panel, c + column, c_stride, accumulate || first > 0);
+      vectorized([&] {
+        multiply_panel(*a.kernel_, rows, std::min(kPanelColumns, columns - column), words, block,
+                       panel, c + column, c_stride, accumulate || first > 0);
+      });
       panel += words * kPanelColumns;
     }
     block += round_up(rows, MicroKernel::kRowStep) * words;
@@ -203,23 +210,25 @@ void transpose(int64_t rows, int64_t columns, const float* from, int64_t from_st
   constexpr int64_t kStripColumns = 16;
   const int64_t whole_rows = rows / kStripRows * kStripRows;
   const int64_t whole_columns = columns / kStripColumns * kStripColumns;
-  for (int64_t top = 0; top < whole_rows; top += kStripRows) {
-    for (int64_t left = 0; left < whole_columns; left += kStripColumns) {
-      alignas(64) std::array<float, kStripRows * kStripColumns> strip;
-      const float* corner = from + top * from_stride + left;
+  vectorized([&] {
+    for (int64_t top = 0; top < whole_rows; top += kStripRows) {
+      for (int64_t left = 0; left < whole_columns; left += kStripColumns) {
+        alignas(64) std::array<float, kStripRows * kStripColumns> strip;
+        const float* corner = from + top * from_stride + left;
 #pragma omp simd
-      for (int64_t column = 0; column < kStripColumns; ++column) {
+        for (int64_t column = 0; column < kStripColumns; ++column) {
 #pragma GCC unroll 8
-        for (int64_t row = 0; row < kStripRows; ++row) {
-          strip[column * kStripRows + row] = corner[row * from_stride + column];
+          for (int64_t row = 0; row < kStripRows; ++row) {
+            strip[column * kStripRows + row] = corner[row * from_stride + column];
+          }
+        }
+        for (int64_t column = 0; column < kStripColumns; ++column) {
+          std::memcpy(to + (left + column) * to_stride + top, &strip[column * kStripRows],
+                      kStripRows * sizeof(float));
         }
       }
-      for (int64_t column = 0; column < kStripColumns; ++column) {
-        std::memcpy(to + (left + column) * to_stride + top, &strip[column * kStripRows],
-                    kStripRows * sizeof(float));
-      }
     }
-  }
+  });
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
       to[column * to_stride + row] = from[row * from_stride + column];

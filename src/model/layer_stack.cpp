@@ -59,10 +59,7 @@ layer::Weights weights_of(const Parameters& parameters, const LayerConfig& confi
 
 void check_fp8(const Device& device, const layer::Config& config) {
   if (!config.fp8) return;
-  if (device.kernel() != Kernel::kSm90 || config.tensor_parallel_size > 1) {
-    throw InputError(
-        "NetworkArgs.fp8 needs a Hopper GPU with its own kernels, and no tensor parallelism");
-  }
+  ops::check_fp8_support(device, config.tensor_parallel_size > 1);
   const layer::Widths widths(config);
   if (widths.model % ops::kFp8DepthMultiple != 0 || widths.inner % ops::kFp8DepthMultiple != 0) {
     throw InputError(

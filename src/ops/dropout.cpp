@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/vectorized.h"
 
 namespace hastu::ops {
 
@@ -31,18 +32,21 @@ Dropout::Dropout(float rate, const Tensor& keys, uint32_t stream, int first_colu
 void Dropout::apply(int64_t token, float* row, int64_t width) const {
   static_assert(std::endian::native == std::endian::little, "a draw's lowest bits come first");
   if (!active()) return;
-  const Dropout self = *this;  // which stores to the row cannot change
-  const RandomKey key = key_of(token);
-  std::array<uint16_t, 256> bits;
-  for (int64_t first = 0; first < width; first += bits.size()) {
-    const int64_t count = std::min<int64_t>(bits.size(), width - first);
-    for (int64_t index = 0; index < count; index += kColumnsPerDraw) {
-      const uint64_t drawn = self.draw(key, first + index);
-      std::memcpy(&bits[index], &drawn, sizeof(drawn));
-    }
+  vectorized([&] {
+    const Dropout self = *this;  // which stores to the row cannot change
+    const RandomKey key = key_of(token);
+    std::array<uint16_t, 256> bits;
+    for (int64_t first = 0; first < width; first += bits.size()) {
+      const int64_t count = std::min<int64_t>(bits.size(), width - first);
+      for (int64_t index = 0; index < count; index += kColumnsPerDraw) {
+        const uint64_t drawn = self.draw(key, first + index);
+        std::memcpy(&bits[index], &drawn, sizeof(drawn));
+      }
 #pragma omp simd
-    for (int64_t index = 0; index < count; ++index) row[first + index] *= self.factor(bits[index]);
-  }
+      for (int64_t index = 0; index < count; ++index)
+        row[first + index] *= self.factor(bits[index]);
+    }
+  });
 }
 
 }  // namespace hastu::ops

@@ -8,6 +8,7 @@
 
 #include "core/portable.h"
 #include "core/tensor.h"
+#include "core/vectorized.h"
 
 namespace hastu::ops {
 
@@ -22,7 +23,9 @@ std::vector<float> for_row_pieces(int64_t rows, int64_t count, Work work) {
   std::vector<float> sums(pieces * stride);
 #pragma omp parallel for schedule(dynamic) if (pieces > 1)
   for (int64_t piece = 0; piece < pieces; ++piece) {
-    work(rows * piece / pieces, rows * (piece + 1) / pieces, sums.data() + piece * stride);
+    vectorized([&] {
+      work(rows * piece / pieces, rows * (piece + 1) / pieces, sums.data() + piece * stride);
+    });
   }
   for (int64_t piece = 1; piece < pieces; ++piece) {
     for (int64_t index = 0; index < count; ++index) sums[index] += sums[piece * stride + index];

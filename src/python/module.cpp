@@ -1,6 +1,7 @@
 // hastu._native. It is not linked against PyTorch, and reads tensors through their Python methods.
 #include "core/build_switches.h"
 #include "core/error.h"
+#include "core/version.h"
 #include "python/bindings.h"
 #include "python/spelling.h"
 
@@ -16,7 +17,7 @@ NB_MODULE(_native, module) {
     }
   });
 
-  module.attr("version") = HASTU_VERSION;
+  module.attr("version") = hastu::version();
   module.attr("with_cuda") = kWithCuda;
   python::bind_call(module);
   python::bind_attention(module);

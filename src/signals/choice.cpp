@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/silu.h"
+#include "core/vectorized.h"
 
 namespace hastu::signals {
 namespace {
@@ -82,12 +83,14 @@ float second_weight(const Combiner& combiner) {
 }
 
 Lanes term_of(const Combiner& combiner, InputBlock inputs) {
-  for (int input = 0; input < kInputs; ++input) {
+  return vectorized([&] {
+    for (int input = 0; input < kInputs; ++input) {
 #pragma omp simd simdlen(kLanes)
-    for (int lane = 0; lane < kLanes; ++lane)
-      inputs[input][lane] = std::min(inputs[input][lane], combiner.ceilings[input]);
-  }
-  return combiner(inputs);
+      for (int lane = 0; lane < kLanes; ++lane)
+        inputs[input][lane] = std::min(inputs[input][lane], combiner.ceilings[input]);
+    }
+    return combiner(inputs);
+  });
 }
 
 std::optional<Combiner> fit_to_choices(std::span<const Choice> choices, const Combiner* start) {
@@ -100,11 +103,11 @@ std::optional<Combiner> fit_to_choices(std::span<const Choice> choices, const Co
       start != nullptr
           ? kPenaltyOfMoving
           : std::min(kPenaltyOfChoices / static_cast<float>(examples.size()), kMostPenalty);
-  Combiner fitted =
-      fit_combiner({std::ssize(examples), kChoicesOfABatch, penalty, start},
-                   [&](const Combiner& combiner, int64_t example, Combiner& gradient) {
-                     add_softmax_gradient(combiner, *examples[example], gradient);
-                   });
+  Combiner fitted = fit_combiner(
+      {std::ssize(examples), kChoicesOfABatch, penalty, start},
+      [&](const Combiner& combiner, int64_t example, Combiner& gradient) {
+        vectorized([&] { add_softmax_gradient(combiner, *examples[example], gradient); });
+      });
   for (const Choice* choice : examples) raise_ceilings(*choice, fitted.ceilings);
   return fitted;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/random.h"
+#include "core/vectorized.h"
 
 namespace hastu::signals {
 namespace {
@@ -116,43 +117,48 @@ void Combiner::backward(const Inputs& inputs, float derivative, Combiner& gradie
 }
 
 Lanes Combiner::operator()(const InputBlock& inputs) const {
-  const InputBlock activations = activations_of(*this, inputs);
-  Lanes sums;
-  sums.fill(bias);
-  for (int index = 0; index < kInputs; ++index) {
+  return vectorized([&] {
+    const InputBlock activations = activations_of(*this, inputs);
+    Lanes sums;
+    sums.fill(bias);
+    for (int index = 0; index < kInputs; ++index) {
 #pragma omp simd simdlen(kLanes)
-    for (int lane = 0; lane < kLanes; ++lane)
-      sums[lane] += direct[index] * inputs[index][lane] + output[index] * activations[index][lane];
-  }
-  return sums;
+      for (int lane = 0; lane < kLanes; ++lane)
+        sums[lane] +=
+            direct[index] * inputs[index][lane] + output[index] * activations[index][lane];
+    }
+    return sums;
+  });
 }
 
 void Combiner::backward(const InputBlock& inputs, const Lanes& derivatives,
                         Combiner& gradient) const {
-  const InputBlock activations = activations_of(*this, inputs);
-  std::array<Hidden, kLanes> of_sums;
-  for (int unit = 0; unit < kHidden; ++unit) {
-    for (int lane = 0; lane < kLanes; ++lane)
-      of_sums[lane][unit] = activations[unit][lane] > 0 ? output[unit] * derivatives[lane] : 0;
-    gradient.output[unit] += dot(derivatives, activations[unit]);
-  }
-  const auto add_rows = [&](const Lanes& weights, Hidden& to) {
-#pragma omp simd simdlen(8)
+  vectorized([&] {
+    const InputBlock activations = activations_of(*this, inputs);
+    std::array<Hidden, kLanes> of_sums;
     for (int unit = 0; unit < kHidden; ++unit) {
-      float sum = 0;
-#pragma GCC unroll kLanes
-      for (int lane = 0; lane < kLanes; ++lane) sum += weights[lane] * of_sums[lane][unit];
-      to[unit] += sum;
+      for (int lane = 0; lane < kLanes; ++lane)
+        of_sums[lane][unit] = activations[unit][lane] > 0 ? output[unit] * derivatives[lane] : 0;
+      gradient.output[unit] += dot(derivatives, activations[unit]);
     }
-  };
-  for (int input = 0; input < kInputs; ++input) {
-    gradient.direct[input] += dot(derivatives, inputs[input]);
-    add_rows(inputs[input], gradient.hidden[input]);
-  }
-  Lanes ones;
-  ones.fill(1);
-  add_rows(ones, gradient.hidden_bias);
-  gradient.bias += dot(derivatives, ones);
+    const auto add_rows = [&](const Lanes& weights, Hidden& to) {
+#pragma omp simd simdlen(8)
+      for (int unit = 0; unit < kHidden; ++unit) {
+        float sum = 0;
+#pragma GCC unroll kLanes
+        for (int lane = 0; lane < kLanes; ++lane) sum += weights[lane] * of_sums[lane][unit];
+        to[unit] += sum;
+      }
+    };
+    for (int input = 0; input < kInputs; ++input) {
+      gradient.direct[input] += dot(derivatives, inputs[input]);
+      add_rows(inputs[input], gradient.hidden[input]);
+    }
+    Lanes ones;
+    ones.fill(1);
+    add_rows(ones, gradient.hidden_bias);
+    gradient.bias += dot(derivatives, ones);
+  });
 }
 
 Combiner fit_combiner(Fitting fitting, const ExampleGradient& gradient_of) {

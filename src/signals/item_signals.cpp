@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/vectorized.h"
 #include "signals/simd_log.h"
 
 namespace hastu::signals {
@@ -45,6 +46,11 @@ class RelatedBlock {
   // Empties it. A score is the cosine plus `of_popularity` times the item's popularity.
   InputBlock take(float of_popularity) {
     size_ = 0;
+    return vectorized([=, this] { return inputs_for(of_popularity); });
+  }
+
+ private:
+  InputBlock inputs_for(float of_popularity) const {
     const Related& largest = relations_.largest;
     const float length = std::sqrt(std::sqrt(relations_.baskets));
     const float per_basket = 1 / std::max(relations_.baskets, 1.0F);
@@ -86,7 +92,6 @@ class RelatedBlock {
     return inputs;
   }
 
- private:
   const ItemCounts& counts_;
   const Relations& relations_;
   int size_ = 0;

@@ -4,15 +4,17 @@
 #include <bit>
 #include <numeric>
 
+#include "core/vectorized.h"
+
 namespace hastu::signals {
 namespace {
 
 int32_t count_from(std::span<const float> strengths, float least) {
-  int32_t count = 0;
-#pragma omp simd simdlen(16) reduction(+ : count)
-  for (size_t place = 0; place < strengths.size(); ++place)  // NOLINT(modernize-loop-convert)
-    count += strengths[place] >= least ? 1 : 0;
-  return count;
+  return vectorized([&] {
+    int32_t count = 0;
+    for (const float strength : strengths) count += strength >= least ? 1 : 0;
+    return count;
+  });
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "core/portable.h"
 #include "core/silu.h"
+#include "core/vectorized.h"
 #include "signals/simd_log.h"
 
 namespace hastu::signals {
@@ -42,23 +43,25 @@ void prepare_blend(const Combiner& combiner, const ItemCounts& counts, int32_t l
   const float mean = top + std::log(total / static_cast<float>(count));
   const float of_last = std::log(1 + events_of(last_item)) / 4;
 
-  for (size_t block = 0; block < trending.blocks.size(); ++block) {
-    const InputBlock& old = trending.blocks[block];
-    InputBlock inputs{};
+  vectorized([&] {
+    for (size_t block = 0; block < trending.blocks.size(); ++block) {
+      const InputBlock& old = trending.blocks[block];
+      InputBlock inputs{};
 #pragma omp simd simdlen(kLanes)
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const float logit = logits[block * kLanes + lane] - mean;
-      inputs[1][lane] = (logit > -12 ? logit : -12) / 2;
-      inputs[2][lane] = simd_log(1 + events[block * kLanes + lane]) / 4;
-      inputs[3][lane] = events[block * kLanes + lane] == 0 ? 1 : 0;
-      inputs[4][lane] = of_last;
-      inputs[5][lane] = old[kShareInput][lane];
-      inputs[6][lane] = old[kSeenInput][lane];
-      inputs[7][lane] = old[kPauseInput][lane];
-      inputs[8][lane] = old[kEvidenceInput][lane];
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const float logit = logits[block * kLanes + lane] - mean;
+        inputs[1][lane] = (logit > -12 ? logit : -12) / 2;
+        inputs[2][lane] = simd_log(1 + events[block * kLanes + lane]) / 4;
+        inputs[3][lane] = events[block * kLanes + lane] == 0 ? 1 : 0;
+        inputs[4][lane] = of_last;
+        inputs[5][lane] = old[kShareInput][lane];
+        inputs[6][lane] = old[kSeenInput][lane];
+        inputs[7][lane] = old[kPauseInput][lane];
+        inputs[8][lane] = old[kEvidenceInput][lane];
+      }
+      trending.blocks[block] = inputs;
     }
-    trending.blocks[block] = inputs;
-  }
+  });
 }
 
 void add_trend_terms(const Combiner& blend, const Trending& prepared,

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/portable.h"
+#include "core/vectorized.h"
 #include "signals/simd_log.h"
 
 namespace hastu::signals {
@@ -189,7 +190,7 @@ Trending TrendReader::operator()(const Trends& trends, TimedEvents history) {
     columns.seen[lane] = sums.seen;
     trending.items.push_back(item);
     if (lane == kLanes - 1 || trending.items.size() == chosen_.size())
-      trending.blocks.push_back(trend_inputs(user, columns));
+      trending.blocks.push_back(vectorized([&] { return trend_inputs(user, columns); }));
   }
   return trending;
 }

@@ -94,7 +94,7 @@ void* parquet_entry(const char* entry, const std::string& file_name) {
     return found;
   throw InputError(
       "{} is a Parquet file, which needs a plug-in: run `make parquet` and build hastu again, or "
-      "under pip install 'hastu[parquet]', or use CSV ({})",
+      "use CSV ({})",
       file_name, dlerror());
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/open_library.h"
+#include "core/version.h"
 
 #ifndef HASTU_WITH_CURL
 
@@ -34,7 +35,7 @@ constexpr long kRangeNotSatisfiable = 416;
 template <class Function>
 Function* from_libcurl(const char* name) {
   static void* const library =
-      open_library({"libcurl.so.4", "libcurl-gnutls.so.4"},
+      open_library({"libcurl.so.4", "libcurl-gnutls.so.4"}, {},
                    "downloading needs libcurl (Debian's libcurl4)", RTLD_NOW | RTLD_LOCAL);
   void* function = dlsym(library, name);
   if (function == nullptr) throw Error(fmt::format("libcurl has no {}", name));
@@ -53,7 +54,7 @@ class Transfer {
     if (!handle_) throw Error("libcurl cannot start");
     start_ = static_cast<curl_off_t>(fs::file_size(path));
     set(CURLOPT_URL, url.c_str());
-    set(CURLOPT_USERAGENT, "hastu/" HASTU_VERSION);
+    set(CURLOPT_USERAGENT, (std::string("hastu/") + version()).c_str());
     set(CURLOPT_RESUME_FROM_LARGE, start_);
     set(CURLOPT_FOLLOWLOCATION, 1L);
     set(CURLOPT_MAXREDIRS, kMostRedirects);

@@ -20,7 +20,7 @@ namespace cudnn = cudnn_frontend;
 void load_library() {
   if (cudnn::cudnn_dlhandle != nullptr) return;
   const std::string name = "libcudnn.so." + std::to_string(CUDNN_MAJOR);
-  cudnn::cudnn_dlhandle = open_library({name, HASTU_CUDA_LIBRARY_DIR "/" + name},
+  cudnn::cudnn_dlhandle = open_library({name}, {HASTU_CUDA_LIBRARY_DIR},
                                        name + " was not found; add its folder to LD_LIBRARY_PATH",
                                        RTLD_LAZY | RTLD_GLOBAL);
 }

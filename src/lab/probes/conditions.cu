@@ -1,6 +1,7 @@
 #include <ctime>
 #include <fstream>
 
+#include "core/version.h"
 #include "lab/probes/conditions.h"
 #include "lab/probes/each_probe.h"
 
@@ -48,7 +49,7 @@ Conditions measure_conditions(const Device& device) {
           .compiler = "nvcc " + std::to_string(__CUDACC_VER_MAJOR__) + '.' +
                       std::to_string(__CUDACC_VER_MINOR__) + '.' +
                       std::to_string(__CUDACC_VER_BUILD__),
-          .hastu = HASTU_VERSION,
+          .hastu = version(),
           .date = today()};
 }
 

@@ -15,10 +15,9 @@ namespace {
 void* load_library() {
   const std::string name = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
   return open_library(
-      {name, HASTU_CUDA_LIBRARY_DIR "/" + name},
-      fmt::format("matrix products on a GPU need {0}. Install the CUDA {1} toolkit, add the "
-                  "library's folder "
-                  "to LD_LIBRARY_PATH, or from Python use a PyTorch built for CUDA {1}",
+      {name}, {HASTU_CUDA_LIBRARY_DIR},
+      fmt::format("GEMMs on a GPU need {0}. Install 'hastu[cuda{1}]' with pip, or the CUDA {1} "
+                  "toolkit, or add the library's folder to LD_LIBRARY_PATH",
                   name, CUBLAS_VER_MAJOR));
 }
 

@@ -26,4 +26,10 @@ Fp8Operands::Fp8Operands(const Tensor& scratch, int64_t rows, int depth, int out
   row_scales = take(DType::kF32, {rows});
 }
 
+void check_fp8_support(const Device& device, bool is_split) {
+  if (device.is_cuda() && device.kernel() == Kernel::kSm90 && !is_split) return;
+  throw InputError(
+      "NetworkArgs.fp8 needs a Hopper GPU with its own kernels, and no tensor parallelism");
+}
+
 }  // namespace hastu::ops

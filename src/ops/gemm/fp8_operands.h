@@ -27,6 +27,9 @@ struct Fp8Operands {
   Tensor row_scales;    // F32 [rows], with the weight's scale as a factor
 };
 
+// Throws an InputError unless `device` can run them, in a layer that `is_split` among ranks or not.
+void check_fp8_support(const Device& device, bool is_split);
+
 namespace gpu {
 // From BF16 or F16 [depth, outputs]. It comes before the input's rounding, which needs its scale.
 void round_weight(const Device& device, const Tensor& weight, const Fp8Operands& to);

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/packed_matrix.h"
 #include "core/portable.h"
+#include "core/vectorized.h"
 #include "ops/checks.h"
 #include "ops/gemm/gemm_cuda.h"
 
@@ -118,9 +119,11 @@ void multiply_on_cpu(const GemmProblem& problem, const MicroKernel* kernel, floa
       continue;
     }
     const bool has_start = problem.addend.present() || problem.bias.present() || depth == 0;
-    for (int64_t line = row; has_start && line < row + task.height; ++line) {
-      start_row(problem, line, column, task.width);
-    }
+    vectorized([&] {
+      for (int64_t line = row; has_start && line < row + task.height; ++line) {
+        start_row(problem, line, column, task.width);
+      }
+    });
     multiply_tile(problem, kernel, task, out + row * out_stride + column, out_stride, has_start);
   }
   if (pieces == 1) return;

@@ -9,6 +9,7 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
+#include "core/vectorized.h"
 #include "ops/row_math.h"
 
 namespace hastu::ops {
@@ -54,8 +55,9 @@ void SampledSoftmax::operator()(const LossProblem& problem) const {
 #pragma omp parallel
   {
 #pragma omp for schedule(dynamic, 64)
-    for (int64_t row = 0; row < problem.users.size(0); ++row) score_on_cpu(problem, row);
-    add_item_gradients_on_cpu(problem);
+    for (int64_t row = 0; row < problem.users.size(0); ++row)
+      vectorized([&] { score_on_cpu(problem, row); });
+    vectorized([&] { add_item_gradients_on_cpu(problem); });
   }
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/portable.h"
+#include "core/vectorized.h"
 #include "ops/row_math.h"
 
 namespace hastu::ops {
@@ -97,7 +98,7 @@ void TiledSoftmax::run(const Chunk& chunk) {
       block.transposed_users.pack_b(kernel_, {users, width_, true}, width_, block.rows.count);
     }
 #pragma omp for schedule(dynamic)
-    for (int64_t tile = 0; tile < tiles_; ++tile) store_weights(chunk, tile);
+    for (int64_t tile = 0; tile < tiles_; ++tile) vectorized([&] { store_weights(chunk, tile); });
 #pragma omp for
     for (int64_t index = 0; index < used_blocks_; ++index) {
       find_tops(chunk, blocks_[index].rows);
@@ -110,11 +111,12 @@ void TiledSoftmax::run(const Chunk& chunk) {
     for (int64_t index = 0; index < used_blocks_; ++index) normalize(chunk, blocks_[index].rows);
 #pragma omp for schedule(dynamic)
     for (int64_t group = 0; group < groups_; ++group) {
-      for (int64_t tile = group; tile < tiles_; tile += groups_) add_gradients(chunk, tile);
+      for (int64_t tile = group; tile < tiles_; tile += groups_)
+        vectorized([&] { add_gradients(chunk, tile); });
     }
 #pragma omp for
     for (int64_t index = 0; index < used_blocks_; ++index) {
-      sum_user_gradient(chunk, blocks_[index].rows);
+      vectorized([&] { sum_user_gradient(chunk, blocks_[index].rows); });
     }
   }
   add_own_targets(chunk);

@@ -10,6 +10,7 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
+#include "core/vectorized.h"
 #include "ops/checks.h"
 #include "ops/row_math.h"
 #include "ops/row_pieces.h"
@@ -253,7 +254,7 @@ void norm_forward(const Device& device, const Norm& norm, const Tensor& out) {
 #pragma omp parallel for schedule(dynamic, 256) if (norm.rows() > 256)
   for (int64_t row = 0; row < norm.rows(); ++row) {
     if (row < real_rows) {
-      forward_row(norm, columns, row, out.data<float>() + row * width);
+      vectorized([&] { forward_row(norm, columns, row, out.data<float>() + row * width); });
     } else {
       std::fill_n(out.data<float>() + row * width, width, 0.0F);
     }

@@ -41,9 +41,7 @@ void check(const Device& device, const NormedLinear& op, const Tensor& out) {
 }
 
 void forward_in_fp8(const Device& device, const NormedLinear& op, const Tensor& out) {
-  if (!device.is_cuda() || device.kernel() != Kernel::kSm90 || op.norm.is_split()) {
-    throw InputError("FP8 GEMMs need Hopper's own kernels, and no tensor parallelism");
-  }
+  check_fp8_support(device, op.norm.is_split());
   if constexpr (kWithSm90) {
     if (out.elements() == 0) return;
     const Fp8Operands fp8(op.fp8_scratch, op.norm.rows(), op.norm.width(), op.outputs());

@@ -4,12 +4,14 @@
 #include <numeric>
 
 #include "core/build_switches.h"
+#include "core/vectorized.h"
 #include "ops/checks.h"
 
 namespace hastu::ops {
 namespace {
 
 constexpr int kUpdateBlock = 8;
+constexpr int kUpdateRun = 128 * kUpdateBlock;
 
 void check_buffers(const Device& device, const AdamWBuffers& buffers, const Shape& shape) {
   check_dense(device, "the weights", buffers.master, DType::kF32, shape);
@@ -31,7 +33,14 @@ class BlockUpdate {
         first_(buffers.first_moment.data<float>()),
         second_(buffers.second_moment.data<float>()) {}
 
-  void operator()(int64_t block) const {
+  void operator()(int64_t begin, int64_t end) const {
+    vectorized([=, self = *this] {
+      for (int64_t block = begin; block < end; block += kUpdateBlock) self.update_block(block);
+    });
+  }
+
+ private:
+  void update_block(int64_t block) const {
 #pragma omp simd
     for (int offset = 0; offset < kUpdateBlock; ++offset) {
       const int64_t index = block + offset;
@@ -40,7 +49,6 @@ class BlockUpdate {
     }
   }
 
- private:
   detail::AdamWUpdate update_;
   float *weights_, *gradient_, *first_, *second_;
 };
@@ -68,7 +76,9 @@ void adamw(const Device& device, const AdamWSettings& settings, const StepState*
 
   const BlockUpdate update(settings, *state, buffers);
 #pragma omp parallel for firstprivate(update)
-  for (int64_t block = 0; block < count; block += kUpdateBlock) update(block);
+  for (int64_t first = 0; first < count; first += kUpdateRun) {
+    update(first, std::min(first + kUpdateRun, count));
+  }
 }
 
 // Each row is left to one of its places in the list, whose number `scratch` takes.
@@ -95,7 +105,7 @@ void sparse_adamw(const Device& device, const AdamWSettings& settings, const Ste
       std::fill_n(table.gradient.data<float>() + row * width, width, 0.0F);
       continue;
     }
-    for (int64_t column = 0; column < width; column += kUpdateBlock) update(row * width + column);
+    update(row * width, (row + 1) * width);
   }
 }
 

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "core/build_switches.h"
+#include "core/vectorized.h"
 #include "ops/row_math.h"
 #include "ops/topk/tile_products.h"
 
@@ -40,10 +41,12 @@ struct FineScores {
   }
   // Not inlined, so that the compiler cannot round it differently in two places.
   [[gnu::noinline]] float operator()(int32_t item) const {
-    const float product = dot(static_cast<const float*>(users.fine) + int64_t{user} * users.width,
-                              row_of(item), items.width);
-    return std::fma(product, users.inverse_lengths[user] * items.inverse_lengths[item],
-                    with_priors ? items.terms[item].prior : 0);
+    return vectorized([&] {
+      const float product = dot(static_cast<const float*>(users.fine) + int64_t{user} * users.width,
+                                row_of(item), items.width);
+      return std::fma(product, users.inverse_lengths[user] * items.inverse_lengths[item],
+                      with_priors ? items.terms[item].prior : 0);
+    });
   }
 };
 
@@ -303,7 +306,9 @@ class CpuSearch : public Search {
       std::vector<decltype(make_sink(0))> sinks;
       sinks.reserve(end - first);
       for (int64_t index = first; index < end; ++index) sinks.push_back(make_sink(index));
-      scan_tiles(share * tiles / shares, (share + 1) * tiles / shares, with_priors, sinks);
+      vectorized([&] {
+        scan_tiles(share * tiles / shares, (share + 1) * tiles / shares, with_priors, sinks);
+      });
       for (int64_t index = first; index < end; ++index) {
         const Result own = sinks[index - first].finish();
 #pragma omp critical(hastu_search)

@@ -100,6 +100,20 @@ struct Avx2 {
     return _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   }
 
+  // Of whole vectors.
+  [[gnu::target("avx2")]] static int32_t product(const int8_t* one, const int8_t* other,
+                                                 int width) {
+    __m256i sums = _mm256_setzero_si256();
+    for (int column = 0; column < width; column += sizeof(__m256i)) {
+      sums = multiply_add(sums, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(one + column)),
+                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(other + column)));
+    }
+    using Lanes = std::array<int32_t, 8>;
+    int32_t sum = 0;
+    for (const int32_t lane : __builtin_bit_cast(Lanes, sums)) sum += lane;
+    return sum;
+  }
+
   template <int kUsers>
   [[gnu::target("avx2")]] static void multiply(const int8_t* tile, int width,
                                                const CoarseUser* users, TileProducts* products) {
@@ -144,16 +158,11 @@ void multiply_in_groups(const int8_t* tile, int width, std::span<const CoarseUse
 int32_t coarse_product(const int8_t* one, const int8_t* other, int width) {
   int32_t sum = 0;
   int column = 0;
-#if defined(__AVX2__)
-  // NOLINTBEGIN(portability-simd-intrinsics)
-  __m256i sums = _mm256_setzero_si256();
-  for (; column + 32 <= width; column += 32) {
-    sums =
-        Avx2::multiply_add(sums, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(one + column)),
-                           _mm256_loadu_si256(reinterpret_cast<const __m256i*>(other + column)));
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) {
+    column = width / sizeof(__m256i) * sizeof(__m256i);
+    sum = Avx2::product(one, other, column);
   }
-  // NOLINTEND(portability-simd-intrinsics)
-  for (const int32_t lane : std::bit_cast<std::array<int32_t, 8>>(sums)) sum += lane;
 #endif
   for (; column < width; ++column) sum += one[column] * other[column];
   return sum;

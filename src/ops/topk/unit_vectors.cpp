@@ -6,6 +6,7 @@
 #include "core/build_switches.h"
 #include "core/error.h"
 #include "core/structs.h"
+#include "core/vectorized.h"
 #include "ops/checks.h"
 #include "ops/norm/l2_norm.h"
 #include "ops/row_math.h"
@@ -53,7 +54,7 @@ void write_rows(const UnitVectors::View& to, int32_t first, int32_t count, const
 #pragma omp for
     for (int64_t index = 0; index < count; ++index) {
       const int64_t source = sources != nullptr ? sources[index] : index;
-      write_row(to, first + index, from + source * to.width, coarse.data());
+      vectorized([&] { write_row(to, first + index, from + source * to.width, coarse.data()); });
     }
   }
 }
