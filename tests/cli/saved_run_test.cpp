@@ -1,5 +1,6 @@
 // hastu eval and hastu recommend.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <sstream>

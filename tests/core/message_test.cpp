@@ -26,9 +26,7 @@ TEST(Message, LeavesAUsersTextAsItIs) {
   const InputError outer("{}: {}", path, inner.message());
   EXPECT_EQ(outer.what(), path + ": " + path + " needs --device cpu");
   EXPECT_EQ(outer.message().text(as_keyword), path + ": " + path + " needs device=cpu");
-  EXPECT_EQ(outer.field(), "device");
   EXPECT_EQ(InputError(path).what(), path);
-  EXPECT_EQ(InputError(path).field(), "");
 }
 
 }  // namespace

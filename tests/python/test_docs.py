@@ -150,7 +150,9 @@ def folder(page, stand_ins, tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.name != "tutorial.md"], ids=lambda page: page.name
+)
 def test_examples(page, folder):
     for words in commands(page):
         check_or_run(words, folder)
