@@ -96,7 +96,8 @@ class Bench:
 
         self.time("Reading the log", "command", lambda _: self.command("data", "stats", "log.csv"))
         words = ["train", "--data=log.csv", "--items=items.csv", "--out=run"]
-        self.job("50 steps, and the test", words + [f"--set={k}={v}" for k, v in STEPS.items()], train)
+        words += [f"--set={key}={value}" for key, value in STEPS.items()]
+        self.job("50 steps, and the test", words, train)
         self.job("Evaluating", ["eval", "run"], lambda: load().evaluate(progress=False))
         self.job(
             "Every user's top 10, to CSV",
@@ -127,7 +128,9 @@ class Bench:
         time_change("Erasing a user", "erase_user", lambda n: (str(ROUNDS + n),))
 
     def through_command(self) -> None:
-        self.requests("command", lambda to, fields: self.command(to, "run", *options_for(fields)), 1)
+        self.requests(
+            "command", lambda to, fields: self.command(to, "run", *options_for(fields)), 1
+        )
 
     def through_python(self) -> None:
         with hastu.Engine("other", device=self.device) as engine:
@@ -150,7 +153,9 @@ class Bench:
                     assert response.status == 200, text
 
                 routes: dict[str, Callable[..., None]] = {
-                    "add_events": lambda user, items: send("events", {"user": user, "items": items}),
+                    "add_events": lambda user, items: send(
+                        "events", {"user": user, "items": items}
+                    ),
                     "add_items": lambda items: send("items", {"items": items}),
                     "withdraw": lambda items: send("items/withdraw", {"items": items}),
                     "erase_user": lambda user: send(f"users/{user}", None),
