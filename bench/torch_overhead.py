@@ -3,6 +3,7 @@
 import argparse
 import json
 import timeit
+from collections.abc import Callable
 
 import torch
 
@@ -28,14 +29,15 @@ def main() -> None:
         )
 
     microseconds = {}
-    for name, grad, call in [
+    calls: list[tuple[str, bool, Callable[[], object]]] = [
         ("forward under no_grad", False, forward),
         ("forward", True, forward),
         ("forward and backward", True, lambda: torch.autograd.grad(forward(), leaves, dout)),
         # A long sequence takes other kernels, with a work list and tensor maps.
         ("the same, as if long", True, lambda: torch.autograd.grad(forward(4096), leaves, dout)),
         ("q * k + v and backward", True, lambda: torch.autograd.grad(q * k + v, leaves, dout)),
-    ]:
+    ]
+    for name, grad, call in calls:
         with torch.set_grad_enabled(grad):
             seconds = min(timeit.repeat(call, number=CALLS, repeat=15)) / CALLS
         microseconds[name] = seconds * 1e6

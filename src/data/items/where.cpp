@@ -22,6 +22,13 @@ template <class Entry, class Test>
 void mark_rows(const Attribute& column, const std::vector<Entry>& entries, int32_t first,
                std::span<uint8_t> passed, Test test) {
   const int64_t* offsets = column.offsets.data() + first;
+  const bool is_one_a_row = column.type != AttributeType::kTags &&
+                            offsets[passed.size()] - offsets[0] == std::ssize(passed);
+  if (is_one_a_row) {
+    std::ranges::transform(std::span(entries).subspan(offsets[0], passed.size()), passed.begin(),
+                           test);
+    return;
+  }
   for (size_t row = 0; row < passed.size(); ++row) {
     bool any = false;
     for (int64_t at = offsets[row]; at < offsets[row + 1]; ++at) any |= test(entries[at]);

@@ -124,11 +124,8 @@ ItemSet Catalogue::offered(const data::Where* where) const {
   for (int32_t row = 0; row < recent_.ids.size(); ++row) {
     passed[index_of(recent_.ids[row]).value()] = of_recent[row];
   }
-  ItemSet matching(rows_);
-  for (int32_t item = 0, end = std::min(size(), rows_); item < end; ++item) {
-    if (passed[item] != 0) matching.insert(item);
-  }
-  return set &= matching;
+  set.keep_marked(passed);
+  return set;
 }
 
 bool Catalogue::is_offered(int32_t item, const data::Where* where) const {

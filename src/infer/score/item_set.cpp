@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 #include <functional>
 
 #include "core/error.h"
@@ -27,6 +29,24 @@ int32_t ItemSet::count() const {
   int32_t sum = 0;
   for (const uint32_t word : words_) sum += std::popcount(word);
   return sum;
+}
+
+void ItemSet::keep_marked(std::span<const uint8_t> marks) {
+  constexpr uint64_t kGatherBits = 0x0102040810204080;  // each byte's lowest, into the top byte
+  for (uint32_t& word : words_) {
+    std::array<uint64_t, kWordItems / 8> eights{};
+    if (marks.size() >= kWordItems) {
+      std::memcpy(eights.data(), marks.data(), kWordItems);
+    } else {
+      std::ranges::copy(marks, reinterpret_cast<uint8_t*>(eights.data()));
+    }
+    marks = marks.subspan(std::min<size_t>(marks.size(), kWordItems));
+    uint32_t kept = 0;
+    for (size_t part = 0; part < eights.size(); ++part) {
+      kept |= static_cast<uint32_t>(eights[part] * kGatherBits >> 56) << 8 * part;
+    }
+    word &= kept;
+  }
 }
 
 ItemSet& ItemSet::operator&=(const ItemSet& other) {

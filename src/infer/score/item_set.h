@@ -25,6 +25,7 @@ class ItemSet {
 
   void insert(int32_t item) { words_[item / kWordItems] |= bit_of(item); }
   void erase(int32_t item) { words_[item / kWordItems] &= ~bit_of(item); }
+  void keep_marked(std::span<const uint8_t> marks);  // 1 or 0 for each of the first items
   // Both sets are of one catalogue.
   ItemSet& operator&=(const ItemSet& other);
   ItemSet& operator|=(const ItemSet& other);
