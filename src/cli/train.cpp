@@ -17,9 +17,9 @@
 #include "report/json.h"
 #include "report/text.h"
 #include "state/run_state.h"
+#include "train/distributed.h"
 #include "train/erased_rows.h"
 #include "train/other_log.h"
-#include "train/ranks.h"
 #include "train/trainer.h"
 
 namespace hastu::cli {

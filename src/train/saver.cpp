@@ -42,22 +42,22 @@ class SharedStreams {
 
 }  // namespace
 
-void Saver::start(Order order) {
+void Saver::start(Contents contents) {
   wait();
   const size_t bytes = 3 * learner_.first_moments().bytes();
   const bool has_room = !is_sharded() && bytes < model_.device().free_bytes() / 2;
-  launch(std::move(order), has_room);
+  launch(std::move(contents), has_room);
   if (!has_room) wait();
 }
 
-void Saver::save_last(Order order) {
+void Saver::save_last(Contents contents) {
   if (may_be_skipped_) stop_.request_stop();
   wait();
-  launch(std::move(order), /*copies=*/false);
+  launch(std::move(contents), /*copies=*/false);
   wait();
 }
 
-void Saver::launch(Order order, bool copies) {
+void Saver::launch(Contents contents, bool copies) {
   const Device& device = model_.device();
   std::array buffers{model_.parameters().flat().master, learner_.first_moments(),
                      learner_.second_moments()};
@@ -77,21 +77,21 @@ void Saver::launch(Order order, bool copies) {
                                          .trainer_state = store::to_json(run_.state),
                                          .vocabulary = run_.vocabulary,
                                          .weights = model_.export_arrays(*reader_, buffers[0]),
-                                         .tables = std::move(order.tables),
-                                         .signals = order.signals},
+                                         .tables = std::move(contents.tables),
+                                         .signals = contents.signals},
                                .optimizer = learner_.export_state(),
                                .user_ids = run_.log.user_ids,
                                .learnt_events = run_.learnt_events};
   checkpoint.optimizer.first_moments = model_.export_arrays(*reader_, buffers[1]);
   checkpoint.optimizer.second_moments = model_.export_arrays(*reader_, buffers[2]);
 
-  if (is_sharded()) return save_together(std::move(checkpoint), order.reports);
+  if (is_sharded()) return save_together(std::move(checkpoint), contents.reports);
 
   stop_ = {};
-  may_be_skipped_ = order.may_be_skipped;
+  may_be_skipped_ = contents.may_be_skipped;
   saving_ =
       std::async(std::launch::async,
-                 [this, checkpoint = std::move(checkpoint), reports = std::move(order.reports),
+                 [this, checkpoint = std::move(checkpoint), reports = std::move(contents.reports),
                   stop = stop_.get_token(), is_best = run_.state.at_best(),
                   stored = here()]() -> std::optional<Stored> {
                    try {

@@ -22,7 +22,7 @@ class Saver {
   Saver& operator=(const Saver&) = delete;
   ~Saver() = default;  // waits
 
-  struct Order {
+  struct Contents {
     model::Snapshots tables;
     store::Reports reports;
     const signals::Signals* signals = nullptr;  // which must last until it is stored
@@ -31,9 +31,9 @@ class Saver {
 
   // Stores the run as it is now, and then the reports. If the device has no room for the copy, or
   // a table is sharded, it returns only when it has.
-  void start(Order order);
+  void start(Contents contents);
   // The same when training is over, which needs no copy.
-  void save_last(Order order);
+  void save_last(Contents contents);
 
   // These throw what saving threw.
   bool is_busy();
@@ -49,7 +49,7 @@ class Saver {
 
  private:
   Stored here() const { return {run_.state.steps, run_.state.position()}; }
-  void launch(Order order, bool copies);
+  void launch(Contents contents, bool copies);
   bool is_sharded() const;
   void save_together(store::Checkpoint checkpoint, const store::Reports& reports);
 

@@ -10,8 +10,8 @@
 #include "core/stop_signals.h"
 #include "core/stopwatch.h"
 #include "train/advice.h"
+#include "train/distributed.h"
 #include "train/evaluation/combining.h"
-#include "train/ranks.h"
 #include "train/saver.h"
 #include "train/schedule.h"
 #include "train/shuffle.h"
@@ -53,7 +53,7 @@ std::vector<uint8_t> untrained_items(const data::Interactions& log, const Parts&
 }
 
 // What lasts from one stage to the next.
-struct Course {
+struct RunContext {
   Run& run;
   store::RunFolder& folder;
   Observer& observer;
@@ -61,24 +61,24 @@ struct Course {
 
   bool has_begun = false;
   std::vector<signals::Combiner> inherited;  // from the run that this one goes on from
-  std::optional<Verdict> verdict;            // of the testing stage
+  std::optional<TestOutcome> test_outcome;   // of the testing stage
 };
 
 // Trains the stage that the run is in.
 class Trainer {
  public:
-  Trainer(const Device& device, Course& course)
-      : course_(course),
-        run_(course.run),
+  Trainer(const Device& device, RunContext& context)
+      : context_(context),
+        run_(context.run),
         config_(config_in_stage(run_)),
         state_(run_.state),
-        folder_(course.folder),
-        observer_(course.observer),
+        folder_(context.folder),
+        observer_(context.observer),
         split_(checked_split(run_)),
         schedule_(config_, state_, std::ssize(split_.train)),
-        evaluation_(course.verdict ? course.verdict->evaluation
-                                   : evaluate_baseline(run_.log, split_, config_)),
-        model_(device, config_.model, model::Use::kTraining, course.mesh, start_of(run_)),
+        evaluation_(context.test_outcome ? context.test_outcome->evaluation
+                                         : evaluate_baseline(run_.log, split_, config_)),
+        model_(device, config_.model, model::Use::kTraining, context.mesh, start_of(run_)),
         events_(device, config_.model, run_.log),
         learner_(model_, events_, step_for(config_, split_), split_.train),
         evaluator_(model_, config_, run_.log, events_),
@@ -88,7 +88,7 @@ class Trainer {
       model_.mark_new_items(untrained_items(run_.log, split_.parts));
     }
     // The ranks of a mesh would have to agree on it, batch by batch.
-    if (course.mesh == nullptr) evaluator_.scorer().stop_when(stop_requested);
+    if (context.mesh == nullptr) evaluator_.scorer().stop_when(stop_requested);
   }
 
   // Nothing if the stage is over, and another is to follow.
@@ -125,7 +125,7 @@ class Trainer {
     starting_step_ = state_.steps;
     since_start_.restart();
     since_save_.restart();
-    if (!std::exchange(course_.has_begun, true)) {
+    if (!std::exchange(context_.has_begun, true)) {
       folder_.begin_training(run_.readers, run_.log_fingerprint);
       if (run_.earlier && config_.has_stages()) folder_.save_start(*run_.earlier);
       // The stages begin again, and what they gave before answers meanwhile.
@@ -249,13 +249,14 @@ class Trainer {
     if (state_.stage == Stage::kOnly) {
       evaluation_ = evaluator_.evaluate(split_);
     } else if (state_.stage == Stage::kTesting) {
-      course_.verdict =
-          test_with_signals(evaluator_, config_, run_.log, events_, split_, course_.inherited);
-      evaluation_ = course_.verdict->evaluation;
-      signals_ = std::exchange(course_.verdict->signals, {});
+      context_.test_outcome =
+          test_with_signals(evaluator_, config_, run_.log, events_, split_, context_.inherited);
+      evaluation_ = context_.test_outcome->evaluation;
+      signals_ = std::exchange(context_.test_outcome->signals, {});
     } else if (state_.stage == Stage::kFinal) {
-      signals_ = count_signals(config_, run_.log, split_.parts,
-                               course_.verdict ? course_.verdict->combiners : course_.inherited);
+      signals_ = count_signals(
+          config_, run_.log, split_.parts,
+          context_.test_outcome ? context_.test_outcome->combiners : context_.inherited);
     }
   }
 
@@ -305,7 +306,7 @@ class Trainer {
         !busy && schedule_.save_timely(since_start_.seconds(), since_save_.seconds());
     if (of_first_rank(needed || timely ? 1 : 0) == 0) return;
     if (stores_model()) {
-      saver_.start(checked_order(summarise(), /*may_be_skipped=*/!needed));
+      saver_.start(checked_contents(summarise(), /*may_be_skipped=*/!needed));
     } else {
       save_reports_alone(summarise());
     }
@@ -317,7 +318,7 @@ class Trainer {
     if (!stage_is_over && saver_.stored() && saver_.stored()->step == state_.steps) {
       saver_.wait();  // what is stored may be a finished run, with signals that this lacks as yet
     } else if (stores_model()) {
-      saver_.save_last(checked_order(summary, /*may_be_skipped=*/false));
+      saver_.save_last(checked_contents(summary, /*may_be_skipped=*/false));
     } else {
       save_reports_alone(summary);
     }
@@ -352,7 +353,7 @@ class Trainer {
     }
   }
 
-  Saver::Order checked_order(const Summary& summary, bool may_be_skipped) {
+  Saver::Contents checked_contents(const Summary& summary, bool may_be_skipped) {
     model::Snapshots tables = model_.export_tables();
     check_finite(tables);
     return {std::move(tables), observer_.reports_on(summary), &signals_, may_be_skipped};
@@ -374,7 +375,7 @@ class Trainer {
     throw divergence(symptom, config_, kept);
   }
 
-  Course& course_;
+  RunContext& context_;
   Run& run_;
   const Config config_;
   TrainerState& state_;
@@ -401,31 +402,31 @@ class Trainer {
 };
 
 // The weights that each stage of a run starts from, if it goes on from another.
-void inherit_start(Course& course) {
-  Run& run = course.run;
+void inherit_start(RunContext& context) {
+  Run& run = context.run;
   if (!run.config.has_stages() || !run.state.inherits_catalogue) return;
   const store::StoredModel start =
       run.earlier ? *run.earlier
-                  : store::StoredModel(course.folder.work_path(), store::Which::kStart);
-  course.inherited = start.combiners();
+                  : store::StoredModel(context.folder.work_path(), store::Which::kStart);
+  context.inherited = start.combiners();
   if (run.state.steps > 0) return;
   run.inheritance = inheritance_from(start, model::Growth::kAllowed, model::Use::kInference);
 }
 
 // For a run that is resumed after its testing stage, from the model that this left.
-void recover_verdict(const Device& device, Course& course) {
-  const Run& run = course.run;
+void recover_test_outcome(const Device& device, RunContext& context) {
+  const Run& run = context.run;
   if (run.state.stage != Stage::kFinal || run.state.past.empty() ||
       run.state.past.back().stage != Stage::kTesting)
     return;
   const std::unique_ptr<model::Model> tested =
-      store::StoredModel(course.folder.work_path(), store::Which::kTested)
-          .load(device, course.mesh);
+      store::StoredModel(context.folder.work_path(), store::Which::kTested)
+          .load(device, context.mesh);
   const model::Events events(device, run.config.model, run.log);
   Evaluator evaluator(*tested, run.config, run.log, events);
-  course.verdict = test_with_signals(evaluator, run.config, run.log, events,
-                                     split_in(Stage::kTesting, run), course.inherited);
-  course.verdict->signals = {};
+  context.test_outcome = test_with_signals(evaluator, run.config, run.log, events,
+                                           split_in(Stage::kTesting, run), context.inherited);
+  context.test_outcome->signals = {};
 }
 
 }  // namespace
@@ -433,13 +434,13 @@ void recover_verdict(const Device& device, Course& course) {
 TrainingResult train(const Device& device, Run& run, store::RunFolder& folder, Observer& observer,
                      const std::function<bool()>& should_stop, const parallel::Mesh* mesh) {
   try {
-    Course course{run, folder, observer, mesh};
-    inherit_start(course);
-    recover_verdict(device, course);
+    RunContext context{run, folder, observer, mesh};
+    inherit_start(context);
+    recover_test_outcome(device, context);
     for (;;) {
-      if (auto result = Trainer(device, course).train(should_stop)) return std::move(*result);
+      if (auto result = Trainer(device, context).train(should_stop)) return std::move(*result);
       begin_next_stage(run);
-      inherit_start(course);
+      inherit_start(context);
     }
   } catch (const OutOfMemory& error) {
     throw with_advice(error, run.config);

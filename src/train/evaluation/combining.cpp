@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "train/evaluation/backtest.h"
 #include "train/evaluation/ranking_metrics.h"
-#include "train/evaluation/rehearsal.h"
 #include "train/evaluation/timeline.h"
 
 namespace hastu::train {
@@ -134,39 +134,39 @@ void set_trend_combiners(const Combiners& fitted, Combiners& all) {
 
 }  // namespace
 
-Verdict test_with_signals(Evaluator& evaluator, const Config& config, const data::Interactions& log,
-                          const model::Events& events, const Split& split,
-                          const Combiners& inherited) {
+TestOutcome test_with_signals(Evaluator& evaluator, const Config& config,
+                              const data::Interactions& log, const model::Events& events,
+                              const Split& split, const Combiners& inherited) {
   if (!counts_signals(config)) return {.evaluation = evaluator.evaluate(split)};
-  Verdict verdict;
+  TestOutcome outcome;
   const auto fit_both = [&](const auto& counts) {
     Fitter fitter(evaluator.scorer(), config, log, events);
     Combiners for_test = fitter.fit_with(split.validation, counts);
-    if (config.refit) verdict.combiners = fitter.fit_with(split.test, counts);
-    if (verdict.combiners.empty()) verdict.combiners = inherited;
+    if (config.refit) outcome.combiners = fitter.fit_with(split.test, counts);
+    if (outcome.combiners.empty()) outcome.combiners = inherited;
     return for_test.empty() ? inherited : for_test;
   };
   if (config.model.ranking) {
     signals::LabelCounts counts = signals::count_labels(config.model, log, split.parts);
     const Combiners combiners = fit_both(counts);
-    if (!combiners.empty()) verdict.signals.of_labels = {std::move(counts), combiners};
-    verdict.evaluation = evaluator.evaluate(split, verdict.signals);
+    if (!combiners.empty()) outcome.signals.of_labels = {std::move(counts), combiners};
+    outcome.evaluation = evaluator.evaluate(split, outcome.signals);
   } else {
     signals::ItemCounts counts = signals::count_items(log, split.parts, config.model.baskets);
     Combiners combiners = fit_both(counts);
-    Rehearsal rehearsal;
+    Backtest backtest;
     if (!combiners.empty() && log.has_times())
-      rehearsal = rehearse(evaluator.scorer(), config, log, split, combiners.front());
-    set_trend_combiners(rehearsal.tested, combiners);
-    set_trend_combiners(rehearsal.final, verdict.combiners);
+      backtest = run_backtest(evaluator.scorer(), config, log, split, combiners.front());
+    set_trend_combiners(backtest.tested, combiners);
+    set_trend_combiners(backtest.final, outcome.combiners);
     if (!combiners.empty())
-      verdict.signals.of_items = item_signals_of(std::move(counts), log, split.parts, combiners);
-    verdict.evaluation =
-        evaluator.evaluate(split, verdict.signals,
-                           verdict.signals.of_items ? &verdict.signals.of_items->counts : nullptr);
-    verdict.evaluation.live = rehearsal.figures;
+      outcome.signals.of_items = item_signals_of(std::move(counts), log, split.parts, combiners);
+    outcome.evaluation =
+        evaluator.evaluate(split, outcome.signals,
+                           outcome.signals.of_items ? &outcome.signals.of_items->counts : nullptr);
+    outcome.evaluation.live = backtest.figures;
   }
-  return verdict;
+  return outcome;
 }
 
 signals::Signals count_signals(const Config& config, const data::Interactions& log,

@@ -12,16 +12,16 @@ namespace hastu::train {
 // A retrieval model's combiners are that of the related items, and then any two of the trends.
 
 // What the testing stage gives.
-struct Verdict {
+struct TestOutcome {
   signals::Signals signals;  // of the tested model: fitted on the validation events alone
   Evaluation evaluation;     // with those
   std::vector<signals::Combiner> combiners;  // for the final model: fitted on the test events too
 };
 
 // `inherited` stand in for combiners that the events are too few to fit. There may be none.
-Verdict test_with_signals(Evaluator& evaluator, const Config& config, const data::Interactions& log,
-                          const model::Events& events, const Split& split,
-                          const std::vector<signals::Combiner>& inherited);
+TestOutcome test_with_signals(Evaluator& evaluator, const Config& config,
+                              const data::Interactions& log, const model::Events& events,
+                              const Split& split, const std::vector<signals::Combiner>& inherited);
 
 // From the training events of `parts`. Without combiners there are no signals.
 signals::Signals count_signals(const Config& config, const data::Interactions& log,

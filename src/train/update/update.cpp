@@ -9,12 +9,12 @@
 #include "core/stopwatch.h"
 #include "state/backlog.h"
 #include "train/erased_rows.h"
+#include "train/evaluation/candidate_lists.h"
 #include "train/evaluation/combining.h"
-#include "train/evaluation/contests.h"
 #include "train/evaluation/ranking_metrics.h"
 #include "train/saver.h"
 #include "train/stages.h"
-#include "train/update/lesson.h"
+#include "train/update/fine_tuner.h"
 #include "train/update/posted_log.h"
 
 namespace hastu::train {
@@ -30,28 +30,28 @@ constexpr double kErrorsOfWorse = 2;  // standard errors of the difference betwe
 constexpr size_t kMostReportBytes = 1 << 28;
 
 // A model's figure for each of some predictions. Higher is better.
-using Marks = std::vector<double>;
+using Figures = std::vector<double>;
 
-double mean_mark(std::span<const double> marks) {
-  return std::accumulate(marks.begin(), marks.end(), 0.0) / static_cast<double>(marks.size());
+double mean_figure(std::span<const double> figures) {
+  return std::accumulate(figures.begin(), figures.end(), 0.0) / static_cast<double>(figures.size());
 }
 
-bool is_worse(const Marks& marks, const Marks& than) {
-  if (marks.size() < 2) return false;
-  Marks gains(marks.size());
-  std::ranges::transform(marks, than, gains.begin(), std::minus());
-  const double mean = mean_mark(gains);
+bool is_worse(const Figures& figures, const Figures& than) {
+  if (figures.size() < 2) return false;
+  Figures gains(figures.size());
+  std::ranges::transform(figures, than, gains.begin(), std::minus());
+  const double mean = mean_figure(gains);
   double squares = 0;
   for (const double gain : gains) squares += (gain - mean) * (gain - mean);
   return !(mean >= -kErrorsOfWorse * std::sqrt(squares) / static_cast<double>(gains.size()));
 }
 
-// Some posted events, on which models are marked as a server would have answered just before each.
-class Exam {
+// Some posted events, on which a model is measured as if a server had answered just before each.
+class LiveTest {
  public:
-  // `posted` are all that were, and `served` the old model's signals.
-  Exam(const Run& run, std::span<const Stamp> events, std::span<const Stamp> posted,
-       const signals::Signals& served)
+  // `events` are some of `posted`, and `served` are the old model's signals.
+  LiveTest(const Run& run, std::span<const Stamp> events, std::span<const Stamp> posted,
+           const signals::Signals& served)
       : run_(run) {
     if (run.config.model.ranking) {
       windows_ = sample_of(windows_over(run, events), kMostScored, run.log, run.config).windows;
@@ -62,49 +62,49 @@ class Exam {
       trending_ = read_trends(served.of_items->of_trends->trends, posted, predictions_);
   }
 
-  // `known` are the events of each item that the model has learnt from.
-  Marks mark(infer::WindowScorer& scorer, const model::Events& events,
-             const signals::Signals& signals, std::span<const float> known) {
-    if (run_.config.model.ranking) return mark_labels(scorer, events, signals);
+  // `known` counts, for each item, the events that the model has learnt from.
+  Figures measure(infer::WindowScorer& scorer, const model::Events& events,
+                  const signals::Signals& signals, std::span<const float> known) {
+    if (run_.config.model.ranking) return measure_labels(scorer, events, signals);
     const signals::ItemSignals* of_items = signals.of_items ? &*signals.of_items : nullptr;
     const signals::TrendSignals* of_trends =
         of_items != nullptr && of_items->of_trends ? &*of_items->of_trends : nullptr;
-    contests_ =
-        contests_of(scorer, run_.config, predictions_, trending_,
-                    {known, of_items, of_trends != nullptr ? &of_trends->combiner : nullptr});
-    Marks marks;
-    for (const Contest& contest : contests_)
-      marks.push_back(ndcg_of(contest, of_trends != nullptr ? &of_trends->blend : nullptr));
-    return marks;
+    lists_ = candidate_lists_of(
+        scorer, run_.config, predictions_, trending_,
+        {known, of_items, of_trends != nullptr ? &of_trends->combiner : nullptr});
+    Figures figures;
+    for (const CandidateList& candidates : lists_)
+      figures.push_back(ndcg_of(candidates, of_trends != nullptr ? &of_trends->blend : nullptr));
+    return figures;
   }
 
-  std::span<const Contest> contests() const { return contests_; }  // of the last marking
+  std::span<const CandidateList> lists() const { return lists_; }  // of the last measure()
 
  private:
-  Marks mark_labels(infer::WindowScorer& scorer, const model::Events& events,
-                    const signals::Signals& signals) const {
+  Figures measure_labels(infer::WindowScorer& scorer, const model::Events& events,
+                         const signals::Signals& signals) const {
     if (windows_.empty()) return {};
     const model::RankingHead& head = *run_.config.model.ranking;
     std::vector<float> logits = scorer.logits(events, windows_);
     if (signals.of_labels) add_signals(*signals.of_labels, run_.config, run_.log, windows_, logits);
     const std::vector<int32_t> labels = labels_of(run_.log, windows_);
     const size_t outputs = head.widths.back();
-    Marks marks;
+    Figures figures;
     for (size_t index = 0; index < labels.size(); ++index) {
       if (labels[index] == model::kUnknown) continue;
       const store::Metrics one =
           metrics_of(head, std::span(logits).subspan(index * outputs, outputs),
                      std::span(labels).subspan(index, 1));
-      marks.push_back(-store::mean_of(one.log_loss).value_or(0));
+      figures.push_back(-store::mean_of(one.log_loss).value_or(0));
     }
-    return marks;
+    return figures;
   }
 
   const Run& run_;
   std::vector<model::Window> windows_;  // for a ranking model
   infer::Predictions predictions_;
   std::vector<signals::Trending> trending_;
-  std::vector<Contest> contests_;
+  std::vector<CandidateList> lists_;
 };
 
 // All of the log's events, up to each user's first of `unseen`.
@@ -123,7 +123,7 @@ void note_as_learnt(const Parts& parts, Run& run) {
                          [](const data::UserParts& own) { return own.train.size(); });
 }
 
-// It has learnt the events before each user's first of `posted`.
+// The stored run with a longer log, of which it has learnt what precedes each user's `posted`.
 Run run_with(const store::StoredModel& stored, data::Interactions log,
              std::span<const Stamp> posted, const Tables& tables) {
   Run run = extended_run(stored, std::move(log), tables);
@@ -131,7 +131,7 @@ Run run_with(const store::StoredModel& stored, data::Interactions log,
   return run;
 }
 
-// The old signals with the counts of `parts`, but for the trends.
+// Counts the signals again on the training events of `parts`. The trends are left as they are.
 void recount(const Run& run, const Parts& parts, signals::Signals& signals) {
   if (signals.of_labels)
     signals.of_labels->counts = signals::count_labels(run.config.model, run.log, parts);
@@ -156,7 +156,7 @@ class Updater {
       : posted_(std::move(posted.posted)),
         run_(run_with(stored, std::move(posted.log), posted_, tables)),
         reading_(std::async(std::launch::async, [&stored] { return stored.signals(); })),
-        pupil_(device, run_, stored.vocabulary.items().size(), posted_),
+        tuner_(device, run_, stored.vocabulary.items().size(), posted_),
         signals_(reading_.get()) {
     signals_.make_room(run_.log.item_count());
   }
@@ -168,17 +168,19 @@ class Updater {
     const int64_t newest_count = std::max(count / 10, std::min(count / 4, kEnoughNewest));
     const std::span<const Stamp> earlier = std::span(posted_).first(count - newest_count);
     const std::span<const Stamp> newest = std::span(posted_).last(newest_count);
-    Exam of_earlier(run_, earlier, posted_, signals_), of_newest(run_, newest, posted_, signals_);
-    infer::WindowScorer scorer(pupil_.model(), run_.log.item_ids);
-    const auto mark = [&](Exam& exam, const Parts& learnt) {
-      return exam.mark(scorer, pupil_.events(), signals_, signals::count_events(run_.log, learnt));
+    LiveTest of_earlier(run_, earlier, posted_, signals_),
+        of_newest(run_, newest, posted_, signals_);
+    infer::WindowScorer scorer(tuner_.model(), run_.log.item_ids);
+    const auto measure = [&](LiveTest& test, const Parts& learnt) {
+      return test.measure(scorer, tuner_.events(), signals_,
+                          signals::count_events(run_.log, learnt));
     };
-    const auto figure_of = [&](const Marks& marks) {
-      return marks.empty() ? std::nullopt : std::optional(std::abs(mean_mark(marks)));
+    const auto figure_of = [&](const Figures& figures) {
+      return figures.empty() ? std::nullopt : std::optional(std::abs(mean_figure(figures)));
     };
 
     Parts learnt = parts_before(run_, posted_);
-    const Marks on_earlier = mark(of_earlier, learnt), before = mark(of_newest, learnt);
+    const Figures on_earlier = measure(of_earlier, learnt), before = measure(of_newest, learnt);
     record.scored = std::ssize(on_earlier) + std::ssize(before);
     record.quality = figure_of(on_earlier.empty() ? before : on_earlier);
     record.newest_before = figure_of(before);
@@ -187,16 +189,17 @@ class Updater {
                          static_cast<double>(newest_count) / static_cast<double>(count);
     }
 
-    // The old model is as stale on these as the new one will be on the next.
+    // The blend is fitted on the old model's scores, which are as stale on these posts as the new
+    // model's will be on the next ones.
     if (signals::TrendSignals* trends = signals_.of_trends())
-      trends->blend = signals::fit_to_choices(choices_of(of_earlier.contests()), &trends->blend)
+      trends->blend = signals::fit_to_choices(choices_of(of_earlier.lists()), &trends->blend)
                           .value_or(trends->blend);
-    if (!pupil_.learn(earlier)) return false;
+    if (!tuner_.learn(earlier)) return false;
     learnt = parts_before(run_, newest);
     recount(run_, learnt, signals_);
-    const Marks after = mark(of_newest, learnt);
+    const Figures after = measure(of_newest, learnt);
     record.newest_after = figure_of(after);
-    return !is_worse(after, before) && pupil_.learn(newest);
+    return !is_worse(after, before) && tuner_.learn(newest);
   }
 
   void publish(store::RunFolder& folder, const Readers& readers, const state::Position& absorbed) {
@@ -212,8 +215,8 @@ class Updater {
     run_.state.absorbed = absorbed;
     ++run_.state.updates;
     folder.begin_training(readers, "");
-    Saver(run_, pupil_.model(), pupil_.learner(), folder)
-        .save_last({pupil_.model().export_tables(), reports_in(folder.path()), &signals_});
+    Saver(run_, tuner_.model(), tuner_.learner(), folder)
+        .save_last({tuner_.model().export_tables(), reports_in(folder.path()), &signals_});
     folder.restart_logs(run_.state);
     folder.publish();
   }
@@ -222,7 +225,7 @@ class Updater {
   std::vector<Stamp> posted_;
   Run run_;
   std::future<signals::Signals> reading_;
-  Pupil pupil_;
+  FineTuner tuner_;
   signals::Signals signals_;
 };
 

@@ -1,21 +1,21 @@
-#include "train/evaluation/rehearsal.h"
+#include "train/evaluation/backtest.h"
 
 #include <algorithm>
 
-#include "train/evaluation/contests.h"
+#include "train/evaluation/candidate_lists.h"
 #include "train/evaluation/timeline.h"
 #include "train/stages.h"
 
 namespace hastu::train {
 namespace {
 
-constexpr int64_t kMostRehearsedEvents = 400'000;
+constexpr int64_t kMostReplayedEvents = 400'000;
 constexpr int64_t kMostOfTraining = 16'000, kMostOfValidation = 4'000, kMostOfTest = 4'000;
 
 // A fifth of the log; or half of a small one, which has few held-out events.
-int64_t rehearsed_events(const data::Interactions& log) {
+int64_t replayed_events(const data::Interactions& log) {
   const int64_t events = log.event_count();
-  return std::clamp(events / 5, std::min<int64_t>(events / 2, 20'000), kMostRehearsedEvents);
+  return std::clamp(events / 5, std::min<int64_t>(events / 2, 20'000), kMostReplayedEvents);
 }
 
 Parts before(int64_t time, const data::Interactions& log, Parts parts) {
@@ -52,20 +52,21 @@ signals::Choice choice_among_trending(signals::Trending trending,
   return choice;
 }
 
-LiveFigures figures_on(std::span<const Contest> contests, const signals::Combiner& blend) {
-  LiveFigures figures{.predictions = std::ssize(contests)};
-  for (const Contest& contest : contests) {
-    figures.with_trends += ndcg_of(contest, &blend) / static_cast<double>(contests.size());
-    figures.without_trends += ndcg_of(contest, nullptr) / static_cast<double>(contests.size());
+LiveFigures figures_on(std::span<const CandidateList> lists, const signals::Combiner& blend) {
+  LiveFigures figures{.predictions = std::ssize(lists)};
+  for (const CandidateList& candidates : lists) {
+    figures.with_trends += ndcg_of(candidates, &blend) / static_cast<double>(lists.size());
+    figures.without_trends += ndcg_of(candidates, nullptr) / static_cast<double>(lists.size());
   }
   return figures;
 }
 
 }  // namespace
 
-Rehearsal rehearse(infer::WindowScorer& scorer, const Config& config, const data::Interactions& log,
-                   const Split& split, const signals::Combiner& combiner) {
-  const int64_t count = rehearsed_events(log);
+Backtest run_backtest(infer::WindowScorer& scorer, const Config& config,
+                      const data::Interactions& log, const Split& split,
+                      const signals::Combiner& combiner) {
+  const int64_t count = replayed_events(log);
   const std::vector<Stamp> timeline =
       timeline_of(log, parts_in(Stage::kFinal, log, config, {}), count + kEventsOfTrends);
   const int64_t start = timeline[timeline.size() - std::max<int64_t>(count, 1)].time;
@@ -96,19 +97,18 @@ Rehearsal rehearse(infer::WindowScorer& scorer, const Config& config, const data
 
   const signals::ItemSignals stale{
       signals::count_items(log, before(start, log, split.parts), config.model.baskets), combiner};
-  const std::vector<Contest> contests = contests_of(scorer, config, held_out, std::move(trending),
-                                                    {stale.counts.events, &stale, &*of_trends});
-  Rehearsal rehearsal;
-  if (const auto blend =
-          signals::fit_to_choices(choices_of(std::span(contests).first(validated)))) {
-    rehearsal.tested = {*of_trends, *blend};
-    if (contests.size() > validated)
-      rehearsal.figures = figures_on(std::span(contests).subspan(validated), *blend);
+  const std::vector<CandidateList> lists = candidate_lists_of(
+      scorer, config, held_out, std::move(trending), {stale.counts.events, &stale, &*of_trends});
+  Backtest backtest;
+  if (const auto blend = signals::fit_to_choices(choices_of(std::span(lists).first(validated)))) {
+    backtest.tested = {*of_trends, *blend};
+    if (lists.size() > validated)
+      backtest.figures = figures_on(std::span(lists).subspan(validated), *blend);
   }
-  if (!config.refit) return rehearsal;
-  if (const auto blend = signals::fit_to_choices(choices_of(contests)))
-    rehearsal.final = {*of_trends, *blend};
-  return rehearsal;
+  if (!config.refit) return backtest;
+  if (const auto blend = signals::fit_to_choices(choices_of(lists)))
+    backtest.final = {*of_trends, *blend};
+  return backtest;
 }
 
 }  // namespace hastu::train

@@ -1,4 +1,4 @@
-#include "train/ranks.h"
+#include "train/distributed.h"
 
 #include <gtest/gtest.h>
 

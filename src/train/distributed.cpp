@@ -1,4 +1,4 @@
-#include "train/ranks.h"
+#include "train/distributed.h"
 
 #include <fmt/format.h>
 
@@ -11,8 +11,8 @@
 namespace hastu::train {
 namespace {
 
-constexpr const char* kMultiple = "TrainerArgs.batch_size_multiple";
-constexpr const char* kParts = "TensorModelParallelArgs.tensor_model_parallel_size";
+constexpr const char* kBatchMultipleKey = "TrainerArgs.batch_size_multiple";
+constexpr const char* kTensorParallelKey = "TensorModelParallelArgs.tensor_model_parallel_size";
 
 void bind_unless_bound(std::vector<gin::Binding>& bindings, const char* key, int64_t value) {
   if (std::ranges::count(bindings, key, &gin::Binding::key) > 0) return;
@@ -38,7 +38,7 @@ void check_same(parallel::HostCommunicator& world, const char* what, size_t hash
 
 std::vector<gin::Binding> for_new_run(std::vector<gin::Binding> bindings, int ranks) {
   if (ranks > 1 && config::configure({}, bindings).has_nvidia_defaults()) {
-    bind_unless_bound(bindings, kMultiple, ranks);
+    bind_unless_bound(bindings, kBatchMultipleKey, ranks);
   }
   return bindings;
 }
@@ -46,7 +46,7 @@ std::vector<gin::Binding> for_new_run(std::vector<gin::Binding> bindings, int ra
 std::vector<gin::Binding> for_stored_run(std::vector<gin::Binding> bindings, const Config& stored,
                                          int ranks) {
   if (ranks > 1 && ranks % stored.tensor_parallel_size != 0) {
-    bind_unless_bound(bindings, kParts, std::gcd(ranks, stored.tensor_parallel_size));
+    bind_unless_bound(bindings, kTensorParallelKey, std::gcd(ranks, stored.tensor_parallel_size));
   }
   return bindings;
 }
@@ -58,12 +58,12 @@ parallel::Mesh mesh_for(const Run& run, parallel::HostCommunicator& world, const
   check_same(world, "logs",
              hash_of(std::vector{hash_of(run.log.offsets), hash_of(run.log.items),
                                  hash_of(run.log.times), hash_of(run.log.labels)}));
-  const int parts = run.config.tensor_parallel_size;
-  if (world.size() % parts != 0) {
-    throw InputError(fmt::format("{} is {}, and must divide the count of ranks, {}", kParts, parts,
-                                 world.size()));
+  const int tensor_parallel = run.config.tensor_parallel_size;
+  if (world.size() % tensor_parallel != 0) {
+    throw InputError(fmt::format("{} is {}, and must divide the count of ranks, {}",
+                                 kTensorParallelKey, tensor_parallel, world.size()));
   }
-  return {world, device, parts, collectives};
+  return {world, device, tensor_parallel, collectives};
 }
 
 std::string describe(const Device& device, const parallel::Mesh* mesh) {

@@ -1,4 +1,4 @@
-#include "train/evaluation/contests.h"
+#include "train/evaluation/candidate_lists.h"
 
 #include <algorithm>
 #include <string>
@@ -10,8 +10,8 @@
 namespace hastu::train {
 namespace {
 
-constexpr size_t kContestsAtOnce = 4096;  // which bounds the memory of their relations
-constexpr float kSunkenPrior = -100;      // keeps a new item out of a search's results
+constexpr size_t kListsAtOnce = 4096;  // which bounds the memory of their relations
+constexpr float kSunkenPrior = -100;   // keeps a new item out of a search's results
 
 // A log with a user for each prediction: the latest events that the model can read, and a target.
 class KnownHistories {
@@ -68,8 +68,9 @@ class KnownHistories {
 };
 
 // A model with features offers items that have no event, so the trending ones have to beat those
-// too. They are only rivals, and never targets, since HSTU may have learnt from their later events.
-bool has_new_rivals(const Config& config) {
+// too. They are only negatives, and never targets, since HSTU may have learnt from their later
+// events.
+bool has_new_negatives(const Config& config) {
   return config.model.schema.item().attributes != nullptr;
 }
 
@@ -77,7 +78,7 @@ std::vector<float> priors_of(const Knowledge& knowledge, const Config& config) {
   std::vector<float> priors = knowledge.signals != nullptr
                                   ? knowledge.signals->priors()
                                   : std::vector<float>(knowledge.events.size());
-  if (has_new_rivals(config)) return priors;
+  if (has_new_negatives(config)) return priors;
   for (size_t item = 0; item < priors.size(); ++item) {
     if (knowledge.events[item] == 0) priors[item] = kSunkenPrior;
   }
@@ -97,9 +98,10 @@ struct Shortlist {
   std::vector<int32_t> removed;
 };
 
-// Gives the contest its items and their scores. `listed` are those of `scored`.
+// Sets the candidates' items and scores. `scored.listed` has the scores of the items in `listed`.
 void fill_in(const Knowledge& knowledge, const Config& config, const Shortlist& shortlist,
-             std::span<const int32_t> listed, infer::ListedScores scored, Contest& contest) {
+             std::span<const int32_t> listed, infer::ListedScores scored,
+             CandidateList& candidates) {
   for (size_t place = 0; place < listed.size(); ++place) {
     if (knowledge.events[listed[place]] == 0) scored.listed[place] = 0;
     if (std::ranges::binary_search(shortlist.removed, listed[place]))
@@ -108,27 +110,28 @@ void fill_in(const Knowledge& knowledge, const Config& config, const Shortlist& 
   if (knowledge.signals != nullptr)
     knowledge.signals->add_terms(shortlist.relations, listed, scored.listed);
 
-  contest.items = contest.trending.items;
+  candidates.items = candidates.trending.items;
   for (size_t place = 0; place < listed.size(); ++place) {
-    if (std::ranges::binary_search(contest.trending.items, listed[place]))
-      contest.scores.push_back(std::exchange(scored.listed[place], ops::kRemovedScore));
+    if (std::ranges::binary_search(candidates.trending.items, listed[place]))
+      candidates.scores.push_back(std::exchange(scored.listed[place], ops::kRemovedScore));
   }
   std::vector<ops::ScoredItem> rest;
   for (size_t place = 0; place < scored.others.items.size(); ++place) {
-    if (has_new_rivals(config) || knowledge.events[scored.others.items[place]] > 0)
+    if (has_new_negatives(config) || knowledge.events[scored.others.items[place]] > 0)
       rest.push_back(ops::ScoredItem::of(scored.others.values[place], scored.others.items[place]));
   }
   infer::merge_candidates(listed, scored.listed, infer::WindowScorer::kMostTop, rest);
   const infer::Scores best = infer::scores_of(rest);
-  contest.items.insert(contest.items.end(), best.items.begin(), best.items.end());
-  contest.scores.insert(contest.scores.end(), best.values.begin(), best.values.end());
+  candidates.items.insert(candidates.items.end(), best.items.begin(), best.items.end());
+  candidates.scores.insert(candidates.scores.end(), best.values.begin(), best.values.end());
 }
 
-void hold_contests(infer::WindowScorer& scorer, const Config& config,
-                   const infer::Predictions& predictions, std::span<const infer::Prediction> some,
-                   const Knowledge& knowledge, std::span<Contest> contests) {
+void score_candidates(infer::WindowScorer& scorer, const Config& config,
+                      const infer::Predictions& predictions,
+                      std::span<const infer::Prediction> some, const Knowledge& knowledge,
+                      std::span<CandidateList> lists) {
   std::vector<Shortlist> shortlists(some.size());
-  std::vector<std::vector<int32_t>> lists(some.size());
+  std::vector<std::vector<int32_t>> listed_items(some.size());
 #pragma omp parallel
   {
     signals::Relater relater;
@@ -136,7 +139,7 @@ void hold_contests(infer::WindowScorer& scorer, const Config& config,
     for (size_t index = 0; index < some.size(); ++index) {
       const signals::PastEvents past = predictions.past_of(some[index]);
       auto& [relations, removed] = shortlists[index];
-      signals::Trending& trending = contests[index].trending;
+      signals::Trending& trending = lists[index].trending;
       if (knowledge.signals != nullptr) relations = relater(knowledge.signals->counts, past);
       if (knowledge.signals != nullptr && knowledge.of_trends != nullptr)
         signals::prepare_blend(*knowledge.of_trends, knowledge.signals->counts, past.items.back(),
@@ -145,37 +148,40 @@ void hold_contests(infer::WindowScorer& scorer, const Config& config,
       std::vector<int32_t> all = trending.items;
       all.insert(all.end(), relations.items.begin(), relations.items.end());
       all.insert(all.end(), removed.begin(), removed.end());
-      lists[index] = sorted_items(all);
+      listed_items[index] = sorted_items(all);
     }
   }
   KnownHistories known(*predictions.log, config.model, knowledge.events);
   for (const infer::Prediction& prediction : some) known.add(prediction);
   const model::Events events(scorer.device(), config.model, *known.predictions().log);
-  std::vector<infer::ListedScores> scored = scorer.score_lists(
-      events, known.predictions(), model::Removed::kNothing, priors_of(knowledge, config), lists);
+  std::vector<infer::ListedScores> scored =
+      scorer.score_lists(events, known.predictions(), model::Removed::kNothing,
+                         priors_of(knowledge, config), listed_items);
 #pragma omp parallel for schedule(dynamic, 16)
   for (size_t index = 0; index < some.size(); ++index) {
-    Contest& contest = contests[index];
-    fill_in(knowledge, config, shortlists[index], lists[index], std::move(scored[index]), contest);
-    contest.wanted = some[index].wanted;
-    for (int32_t place = 0; place < std::ssize(contest.items); ++place) {
-      const bool is_rival = place >= std::ssize(contest.trending.items) &&
-                            knowledge.events[contest.items[place]] == 0;
-      if (contest.scores[place] != ops::kRemovedScore && !is_rival &&
-          std::ranges::binary_search(predictions.targets_of(some[index]), contest.items[place]))
-        contest.targets.push_back(place);
+    CandidateList& candidates = lists[index];
+    fill_in(knowledge, config, shortlists[index], listed_items[index], std::move(scored[index]),
+            candidates);
+    candidates.wanted = some[index].wanted;
+    for (int32_t place = 0; place < std::ssize(candidates.items); ++place) {
+      const bool is_negative = place >= std::ssize(candidates.trending.items) &&
+                               knowledge.events[candidates.items[place]] == 0;
+      if (candidates.scores[place] != ops::kRemovedScore && !is_negative &&
+          std::ranges::binary_search(predictions.targets_of(some[index]), candidates.items[place]))
+        candidates.targets.push_back(place);
     }
   }
 }
 
-signals::Choice choice_of(const Contest& contest) {
+signals::Choice choice_of(const CandidateList& candidates) {
   using signals::kLanes;
   signals::Choice choice;
-  for (int32_t place = 0; place < std::ssize(contest.items); ++place) {
-    if (contest.scores[place] == ops::kRemovedScore) continue;
-    if (std::ranges::binary_search(contest.targets, place)) choice.targets.push_back(choice.size());
-    const float score = signals::kScoreScale * contest.scores[place];
-    if (place >= std::ssize(contest.trending.items)) {
+  for (int32_t place = 0; place < std::ssize(candidates.items); ++place) {
+    if (candidates.scores[place] == ops::kRemovedScore) continue;
+    if (std::ranges::binary_search(candidates.targets, place))
+      choice.targets.push_back(choice.size());
+    const float score = signals::kScoreScale * candidates.scores[place];
+    if (place >= std::ssize(candidates.trending.items)) {
       choice.others.push_back({score, 0});
       continue;
     }
@@ -183,7 +189,7 @@ signals::Choice choice_of(const Contest& contest) {
     if (lane == 0) choice.blocks.emplace_back();
     for (int input = 0; input < signals::kInputs; ++input)
       choice.blocks.back()[input][lane] =
-          contest.trending.blocks[place / kLanes][input][place % kLanes];
+          candidates.trending.blocks[place / kLanes][input][place % kLanes];
     choice.blocks.back()[0][lane] = score;
   }
   return choice;
@@ -191,37 +197,37 @@ signals::Choice choice_of(const Contest& contest) {
 
 }  // namespace
 
-std::vector<Contest> contests_of(infer::WindowScorer& scorer, const Config& config,
-                                 const infer::Predictions& predictions,
-                                 std::vector<signals::Trending> trending,
-                                 const Knowledge& knowledge) {
-  std::vector<Contest> contests(predictions.all.size());
+std::vector<CandidateList> candidate_lists_of(infer::WindowScorer& scorer, const Config& config,
+                                              const infer::Predictions& predictions,
+                                              std::vector<signals::Trending> trending,
+                                              const Knowledge& knowledge) {
+  std::vector<CandidateList> lists(predictions.all.size());
   for (size_t index = 0; index < trending.size(); ++index)
-    contests[index].trending = std::move(trending[index]);
-  for (size_t first = 0; first < contests.size(); first += kContestsAtOnce) {
-    const size_t count = std::min(kContestsAtOnce, contests.size() - first);
-    hold_contests(scorer, config, predictions, std::span(predictions.all).subspan(first, count),
-                  knowledge, std::span(contests).subspan(first, count));
+    lists[index].trending = std::move(trending[index]);
+  for (size_t first = 0; first < lists.size(); first += kListsAtOnce) {
+    const size_t count = std::min(kListsAtOnce, lists.size() - first);
+    score_candidates(scorer, config, predictions, std::span(predictions.all).subspan(first, count),
+                     knowledge, std::span(lists).subspan(first, count));
   }
-  return contests;
+  return lists;
 }
 
-double ndcg_of(const Contest& contest, const signals::Combiner* blend) {
-  std::vector<float> scores = contest.scores;
+double ndcg_of(const CandidateList& candidates, const signals::Combiner* blend) {
+  std::vector<float> scores = candidates.scores;
   if (blend != nullptr)
-    signals::add_trend_terms(*blend, contest.trending, contest.trending.items, scores);
+    signals::add_trend_terms(*blend, candidates.trending, candidates.trending.items, scores);
   std::vector<int32_t> ranks;
-  for (const int32_t target : contest.targets) {
+  for (const int32_t target : candidates.targets) {
     const auto is_not_beaten = [&](float score) { return !(scores[target] > score); };
     ranks.push_back(static_cast<int32_t>(std::ranges::count_if(scores, is_not_beaten)));
   }
-  return figures_of({.wanted = contest.wanted}, ranks, kListLength).ndcg;
+  return figures_of({.wanted = candidates.wanted}, ranks, kListLength).ndcg;
 }
 
-std::vector<signals::Choice> choices_of(std::span<const Contest> contests) {
+std::vector<signals::Choice> choices_of(std::span<const CandidateList> lists) {
   std::vector<signals::Choice> choices;
-  for (const Contest& contest : contests) {
-    if (!contest.targets.empty()) choices.push_back(choice_of(contest));
+  for (const CandidateList& candidates : lists) {
+    if (!candidates.targets.empty()) choices.push_back(choice_of(candidates));
   }
   return choices;
 }

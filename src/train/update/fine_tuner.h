@@ -1,5 +1,5 @@
-// A trained model that learns a little more: from some posted events, and some earlier ones, so
-// that it does not forget.
+// Fine-tunes a trained model on posted events, and replays some earlier ones so that it does not
+// forget.
 #pragma once
 
 #include <span>
@@ -15,11 +15,11 @@ namespace hastu::train {
 // model only those with labels count.
 HeldOut windows_over(const Run& run, std::span<const Stamp> events);
 
-class Pupil {
+class FineTuner {
  public:
-  // It takes the run's inheritance, which has rows for the first `old_items`. `run` must outlive
-  // it, and its learnt_events end before `posted`, for which the batches are sized.
-  Pupil(const Device& device, Run& run, int32_t old_items, std::span<const Stamp> posted);
+  // Takes the weights out of run.inheritance, which has rows for the first `old_items` items. `run`
+  // must outlive it, and its learnt_events end before `posted`. Batches are sized for `posted`.
+  FineTuner(const Device& device, Run& run, int32_t old_items, std::span<const Stamp> posted);
 
   // False if the loss or the weights are no longer finite.
   bool learn(std::span<const Stamp> events);
@@ -30,12 +30,12 @@ class Pupil {
 
  private:
   Learner learner_for(std::span<const Stamp> posted);
-  std::vector<model::Window> with_reminders(const HeldOut& own) const;
+  std::vector<model::Window> with_replay(const HeldOut& own) const;
 
   const Run& run_;
   model::Model model_;
   model::Events events_;
-  int passes_;  // which picks the random draws
+  int passes_;  // numbers the passes of all updates, and so seeds their random draws
   Learner learner_;
 };
 

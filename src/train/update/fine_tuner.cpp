@@ -1,4 +1,4 @@
-#include "train/update/lesson.h"
+#include "train/update/fine_tuner.h"
 
 #include <algorithm>
 #include <utility>
@@ -9,9 +9,9 @@
 namespace hastu::train {
 namespace {
 
-constexpr int kPassesOfALesson = 3;
-constexpr int64_t kStepsOfAPass = 16;      // or more, if the run's own batches are smaller
-constexpr int64_t kEventsOfAReminder = 2;  // new ones, for each earlier event that a pass has
+constexpr int kPasses = 3;
+constexpr int64_t kStepsOfAPass = 16;  // or more, if the run's own batches are smaller
+constexpr int64_t kNewEventsPerReplayed = 2;
 constexpr int64_t kLeastBatch = 32;
 constexpr int kPassesOfAnUpdate = 1000;  // at most, so that no two updates draw alike
 
@@ -34,7 +34,8 @@ HeldOut windows_over(const Run& run, std::span<const Stamp> events) {
   return windows_of(run, std::move(parts));
 }
 
-Pupil::Pupil(const Device& device, Run& run, int32_t old_items, std::span<const Stamp> posted)
+FineTuner::FineTuner(const Device& device, Run& run, int32_t old_items,
+                     std::span<const Stamp> posted)
     : run_(run),
       model_(device, run.config.model, model::Use::kTraining),
       events_(device, run.config.model, run.log),
@@ -52,7 +53,7 @@ Pupil::Pupil(const Device& device, Run& run, int32_t old_items, std::span<const 
   model_.compose_items();
 }
 
-Learner Pupil::learner_for(std::span<const Stamp> posted) {
+Learner FineTuner::learner_for(std::span<const Stamp> posted) {
   const HeldOut own = windows_over(run_, posted);
   model::StepConfig step = run_.config.step;
   step.batch_size = static_cast<int>(std::min(
@@ -62,14 +63,14 @@ Learner Pupil::learner_for(std::span<const Stamp> posted) {
     step.negatives_from = model::Negatives::kCatalogue;
     step.negatives = 1;
   }
-  return {model_, events_, step, with_reminders(own)};
+  return {model_, events_, step, with_replay(own)};
 }
 
-// Those are the latest events that the run had learnt, of users who are drawn at random.
-std::vector<model::Window> Pupil::with_reminders(const HeldOut& own) const {
+// Adds windows over the latest events that the run had learnt, of users who are drawn at random.
+std::vector<model::Window> FineTuner::with_replay(const HeldOut& own) const {
   const RandomKey key = RandomKey(run_.config.model.seed).child(passes_);
   Parts parts{.users = std::vector<data::UserParts>(run_.log.user_count())};
-  int64_t left = own.events / kEventsOfAReminder;
+  int64_t left = own.events / kNewEventsPerReplayed;
   for (int32_t draw = 0; left > 0 && draw < run_.log.user_count(); ++draw) {
     const auto user = static_cast<int32_t>(key.bits(draw) % run_.log.user_count());
     const int64_t end = run_.log.offsets[user] + run_.learnt_events[user];
@@ -84,16 +85,15 @@ std::vector<model::Window> Pupil::with_reminders(const HeldOut& own) const {
 }
 
 // The rate falls from pass to pass. Adam's steps are as long for a few windows as for many, and far
-// noisier, so a lesson that does not fill one of the run's batches has a lower rate.
-bool Pupil::learn(std::span<const Stamp> events) {
+// noisier, so events that do not fill one of the run's batches get a lower rate.
+bool FineTuner::learn(std::span<const Stamp> events) {
   const HeldOut own = windows_over(run_, events);
   const float share_of_a_batch =
       static_cast<float>(own.windows.size()) / static_cast<float>(run_.config.whole_batch());
   const float rate = run_.config.step.learning_rate * std::min(share_of_a_batch, 1.0F);
-  for (int pass = 0; pass < kPassesOfALesson && !own.windows.empty(); ++pass, ++passes_) {
-    learner_.begin_epoch(passes_, shuffled(with_reminders(own), run_.config.model.seed, passes_));
-    learner_.set_learning_rate(rate * static_cast<float>(kPassesOfALesson - pass) /
-                               kPassesOfALesson);
+  for (int pass = 0; pass < kPasses && !own.windows.empty(); ++pass, ++passes_) {
+    learner_.begin_epoch(passes_, shuffled(with_replay(own), run_.config.model.seed, passes_));
+    learner_.set_learning_rate(rate * static_cast<float>(kPasses - pass) / kPasses);
     while (learner_.steps_left() > 0) learner_.queue_step();
     if (learner_.progress().diverged_at) return false;
   }

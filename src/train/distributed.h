@@ -1,4 +1,4 @@
-// What a run on several ranks adds to one in a lone process.
+// What a run on several MPI ranks needs beyond one in a lone process.
 #pragma once
 
 #include <string>
@@ -14,13 +14,13 @@ using config::Config;
 // `bindings` for a new run, with what follows from its count of ranks: NVIDIA's configs give the
 // batch of one rank.
 std::vector<gin::Binding> for_new_run(std::vector<gin::Binding> bindings, int ranks);
-// The same for a stored run. If its split of the heads does not suit these ranks, and the bindings
-// do not insist on it, it gets the largest part of that split which does.
+// The same for a stored run. If its tensor-parallel size does not divide the count of ranks, and
+// the bindings do not set one, it gets the greatest common divisor of the two.
 std::vector<gin::Binding> for_stored_run(std::vector<gin::Binding> bindings, const Config& stored,
                                          int ranks);
 
 // Every rank calls it. Throws InputError if they have read different settings, logs or checkpoints,
-// or cannot split the heads as the config says.
+// or if the tensor-parallel size does not divide their count.
 parallel::Mesh mesh_for(const Run& run, parallel::HostCommunicator& world, const Device& device,
                         parallel::Collectives collectives);
 
