@@ -1,7 +1,5 @@
 #include "config/instances.h"
 
-#include <fmt/format.h>
-
 #include "config/keys.h"
 #include "core/error.h"
 

@@ -28,7 +28,6 @@ class Questions {
   }
 
   bool has(std::string_view topic) const { return std::ranges::count(topics_, topic) > 0; }
-  bool empty() const { return questions_.empty(); }
 
   // Throws an InputError if there are any.
   void raise() const {

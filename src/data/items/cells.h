@@ -5,7 +5,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "data/columns/batch.h"
 #include "data/items/attributes.h"
@@ -18,7 +17,6 @@ class Cells {
 
   void add(const Value& cell, Arena& arena);
   int32_t size() const { return static_cast<int32_t>(texts.offsets.size() - 1); }
-  bool is_empty(int32_t row) const { return texts.is_empty(row) && reals.is_empty(row); }
   bool are_same(int32_t row, int32_t other) const;
 
   // A row is in one of the two, or in neither. Lists of numbers are kept from being spelt, since

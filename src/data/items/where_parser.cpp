@@ -5,7 +5,6 @@
 //   one   = "not" one | "(" any ")" | column test
 //   test  = comparison value | ["not"] "in" list | ["not"] "contains" value
 //         | ["not"] "between" value "and" value | "is" ["not"] "empty"
-#include <algorithm>
 #include <array>
 
 #include "core/error.h"

@@ -1,7 +1,6 @@
 // Decides which columns of a file give its labels, actions, details and contexts.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/text.h"
 #include "data/placeholders.h"
 
 namespace hastu::data {
