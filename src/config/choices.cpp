@@ -18,19 +18,28 @@ constexpr int kMixedNegatives = 4096;
 constexpr int kFewestMixedNegatives = 1024;
 constexpr double kLeastRepeatsToOffer = 0.01;  // of the events
 
-// The keys that may be chosen. The first two are the history's length, in ranking and in retrieval.
-constexpr std::array kChosenKeys{
-    "DatasetArgs.max_history_seqlen", "DatasetArgs.max_sequence_length",
-    "TrainerArgs.num_epochs",         "TrainerArgs.early_stopping_patience",
-    "TrainerArgs.train_batch_size",   "NetworkArgs.num_layers",
-    "NetworkArgs.hidden_size",        "NetworkArgs.num_attention_heads",
-    "NetworkArgs.kv_channels",        "NetworkArgs.hidden_dropout",
-    "NetworkArgs.position_embedding", "NetworkArgs.actions",
-    "NetworkArgs.contexts",           "OptimizerArgs.learning_rate",
-    "OptimizerArgs.weight_decay",     "RetrievalArgs.loss",
-    "RetrievalArgs.num_negatives",    "RetrievalArgs.negatives_from",
-    "RetrievalArgs.temperature",      "RetrievalArgs.eval_remove_seen",
-    "NetworkArgs.history_stride"};
+// The keys that may be chosen.
+constexpr std::array kChosenKeys{keys::kHistoryLength,
+                                 keys::kSequenceLength,
+                                 "TrainerArgs.num_epochs",
+                                 "TrainerArgs.early_stopping_patience",
+                                 "TrainerArgs.train_batch_size",
+                                 "NetworkArgs.num_layers",
+                                 "NetworkArgs.hidden_size",
+                                 "NetworkArgs.num_attention_heads",
+                                 "NetworkArgs.kv_channels",
+                                 "NetworkArgs.hidden_dropout",
+                                 "NetworkArgs.position_embedding",
+                                 "NetworkArgs.actions",
+                                 "NetworkArgs.contexts",
+                                 "OptimizerArgs.learning_rate",
+                                 "OptimizerArgs.weight_decay",
+                                 "RetrievalArgs.loss",
+                                 "RetrievalArgs.num_negatives",
+                                 "RetrievalArgs.negatives_from",
+                                 "RetrievalArgs.temperature",
+                                 "RetrievalArgs.eval_remove_seen",
+                                 "NetworkArgs.history_stride"};
 
 // Each choice is made in the light of the earlier ones, and of the keys that were bound.
 class Chooser {
@@ -69,8 +78,10 @@ class Chooser {
   // It holds the whole of nine users in ten, if it can.
   void choose_history() {
     const int64_t long_history = lengths_[lengths_.size() * 9 / 10];
-    if (!is_bound(kChosenKeys[0]) && !is_bound(kChosenKeys[1])) {
-      set(kChosenKeys[ranks() ? 0 : 1], long_history <= 50 ? 50 : long_history <= 100 ? 100 : 200);
+    if (!is_bound(keys::kHistoryLength) && !is_bound(keys::kSequenceLength)) {
+      set(ranks() ? keys::kHistoryLength : keys::kSequenceLength, long_history <= 50    ? 50
+                                                                  : long_history <= 100 ? 100
+                                                                                        : 200);
     }
     if (!ranks()) set("NetworkArgs.history_stride", std::max(config_.model.max_history / 8, 1));
     // An answer is read one position past its user's training events. Unless many users fill a

@@ -10,9 +10,6 @@
 namespace hastu::config::keys {
 namespace {
 
-constexpr const char* kSequenceLength = "DatasetArgs.max_sequence_length";
-constexpr const char* kHistoryLength = "DatasetArgs.max_history_seqlen";
-
 std::vector<std::string> data_set_names() {
   std::vector<std::string> names(data::named_sets().size());
   std::ranges::transform(data::named_sets(), names.begin(), &data::NamedSet::name);
@@ -88,7 +85,7 @@ Keys split_keys(SplitConfig& split) {
   const std::string no_fractions =
       split.kind == SplitKind::kLeaveLastOut ? R"(DatasetArgs.split is "leave_last_out")" : "";
   const std::string no_times = by_time ? "" : R"(DatasetArgs.split is not "by_time")";
-  const std::string no_validation = split.validation ? "" : "there is no validation split";
+  const std::string no_validation = split.validation ? "" : kNoValidation;
   return {
       choice(
           "DatasetArgs.split", split.kind,
@@ -131,7 +128,7 @@ Keys dataset_keys(Config& config) {
            {1, 2, "of at least 1 and below 2"}),
       flag("DatasetArgs.train_on_validation", config.train_on_validation)
           .unused_if(!config.has_stages(), kFixedRecipe)
-          .unused_if(!config.split.validation, "there is no validation split"),
+          .unused_if(!config.split.validation, kNoValidation),
       flag("DatasetArgs.shuffle_labels", dataset.shuffle_labels)
           .unused_if(retrieves, "a retrieval model reads no labels"),
   };
@@ -152,10 +149,7 @@ Keys benchmark_keys(Config& config) {
               kMaxSequenceLength),
       integer("BenchmarkDatasetArgs.num_generated_batches", benchmark.batches, 1, 1 << 20),
   };
-  if (!config.dataset.benchmark) {
-    for (Key& key : keys) key.why_unused = kNamedDataSet;
-  }
-  return keys;
+  return all_unused_if(!config.dataset.benchmark, kNamedDataSet, std::move(keys));
 }
 
 }  // namespace hastu::config::keys

@@ -25,10 +25,7 @@ template <class Number>
 std::optional<Number> parse_number(std::string word) {
   std::erase(word, '_');
   if (word.starts_with('+')) word.erase(0, 1);
-  Number number{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
-  return number;
+  return parse_as<Number>(word);
 }
 
 std::optional<Value> parse_word(const std::string& word) {

@@ -8,6 +8,8 @@ namespace {
 
 constexpr int64_t kMostRows = int64_t{1} << 40;
 constexpr Range kRows{0, kMostRows, "of at least 0 and below 2^40"};
+constexpr const char* kShardedByHash =
+    "every table is shared out among the ranks by the hash of its keys";
 
 Key gpu_share(std::string name, std::optional<double>& field) {
   Key key = real(std::move(name), field, kNonNegative);
@@ -29,7 +31,7 @@ Keys static_table_keys(TableArgs& table, const std::string& type) {
              {Optimizer::kAdam, Optimizer::kSgd, Optimizer::kRowwiseAdagrad, std::nullopt}),
       word(type + ".sharding_type", table.sharding, {"data_parallel", "model_parallel", "None"})
           .changeable()
-          .unused("every table is shared out among the ranks by the hash of its keys"),
+          .unused(kShardedByHash),
   };
 }
 
@@ -58,7 +60,7 @@ Keys dynamic_table_keys(TableArgs& table) {
           word(type + ".dist_type", table.placement,
                {"roundrobin", "continuous", "hash_roundrobin"})
               .changeable()
-              .unused("every table is shared out among the ranks by the hash of its keys"),
+              .unused(kShardedByHash),
       });
   return keys;
 }

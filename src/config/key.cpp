@@ -40,6 +40,13 @@ Key Key::unused_if(bool condition, const std::string& reason) && {
   return std::move(*this).unused(condition ? reason : "");
 }
 
+Keys all_unused_if(bool condition, const std::string& reason, Keys keys) {
+  if (condition) {
+    for (Key& key : keys) key.why_unused = reason;
+  }
+  return keys;
+}
+
 const Key* find_key(const Keys& keys, const std::string& name) {
   const auto key = std::ranges::find(keys, name, &Key::name);
   return key == keys.end() ? nullptr : &*key;

@@ -27,6 +27,9 @@ struct Key {
 };
 using Keys = std::vector<Key>;
 
+// If `condition` holds, `reason` replaces the `why_unused` of every key.
+Keys all_unused_if(bool condition, const std::string& reason, Keys keys);
+
 // Null if there is none.
 const Key* find_key(const Keys& keys, const std::string& name);
 // Throws an InputError that starts with the binding's origin.

@@ -10,6 +10,12 @@ inline constexpr int kMaxEpochs = 20'000;  // their history has to fit a checkpo
 inline constexpr int kMaxSequenceLength = 1 << 20;
 inline constexpr int kMaxWidth = 1 << 16;
 
+// The two keys for the length of a history.
+inline constexpr const char* kSequenceLength = "DatasetArgs.max_sequence_length";
+inline constexpr const char* kHistoryLength = "DatasetArgs.max_history_seqlen";
+
+// Reasons why a key has no effect.
+inline constexpr const char* kNoValidation = "there is no validation split";
 inline constexpr const char* kNoDynamicTables = R"(NetworkArgs.embeddings is "dense")";
 inline constexpr const char* kFixedRecipe = R"(TrainerArgs.recipe is "fixed")";
 inline constexpr const char* kNamedDataSet = "DatasetArgs.dataset_name takes the benchmark's place";

@@ -2,8 +2,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <charconv>
-
 #include "config/keys.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -81,13 +79,6 @@ Key action_weights(std::string name, std::map<std::string, double>& field) {
           }};
 }
 
-Keys unused_if(bool condition, const std::string& reason, Keys keys) {
-  if (condition) {
-    for (Key& key : keys) key.why_unused = reason;
-  }
-  return keys;
-}
-
 }  // namespace
 
 Metric metric_in(const gin::Value& value) {
@@ -97,10 +88,8 @@ Metric metric_in(const gin::Value& value) {
   if (name == "log_loss") return {Kind::kLogLoss};
   if (name == "mrr") return {Kind::kMrr};
   if (name.starts_with("hr@") || name.starts_with("ndcg@")) {
-    Metric metric{name.starts_with("hr@") ? Kind::kHitRate : Kind::kNdcg};
-    const char* end = name.data() + name.size();
-    const char* stop = std::from_chars(name.data() + name.find('@') + 1, end, metric.cutoff).ptr;
-    if (stop == end && metric.cutoff > 0) return metric;
+    const int cutoff = parse_as<int>(after(name, "@")).value_or(0);
+    if (cutoff > 0) return {name.starts_with("hr@") ? Kind::kHitRate : Kind::kNdcg, cutoff};
   }
   throw InputError(
       R"(must name a metric: "HR@k" or "NDCG@k" with k from 1, "MRR", "AUC" or "log_loss")");
@@ -108,18 +97,19 @@ Metric metric_in(const gin::Value& value) {
 
 Keys retrieval_keys(Config& config) {
   using model::Loss, model::Negatives;
-  return unused_if(
+  const std::string no_negatives =
+      config.step.loss == Loss::kFullSoftmax ? "the full softmax draws none" : "";
+  return all_unused_if(
       config.model.ranking.has_value(), "RankingArgs makes this a ranking model",
       {
           choice("RetrievalArgs.loss", config.step.loss,
                  {R"("sampled_softmax")", R"("full_softmax")"},
                  {Loss::kSampledSoftmax, Loss::kFullSoftmax}),
-          negatives("RetrievalArgs.num_negatives", config)
-              .unused_if(config.step.loss == Loss::kFullSoftmax, "the full softmax draws none"),
+          negatives("RetrievalArgs.num_negatives", config).unused(no_negatives),
           choice("RetrievalArgs.negatives_from", config.step.negatives_from,
                  {R"("catalogue")", R"("batch")", R"("mixed")"},
                  {Negatives::kCatalogue, Negatives::kBatch, Negatives::kMixed})
-              .unused_if(config.step.loss == Loss::kFullSoftmax, "the full softmax draws none"),
+              .unused(no_negatives),
           real("RetrievalArgs.temperature", config.model.temperature, kPositive),
           real("RetrievalArgs.l2_norm_eps", config.given.l2_norm_epsilon, kPositive)
               .changeable()
@@ -135,7 +125,7 @@ Keys ranking_keys(Config& config) {
   using model::Activation;
   model::RankingHead& head = config.given.head;
   const std::optional<model::RankingHead>& ranking = config.model.ranking;
-  return unused_if(
+  return all_unused_if(
       !ranking, "this is a retrieval model",
       {
           head_widths("RankingArgs.prediction_head_arch", head.widths),

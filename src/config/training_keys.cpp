@@ -36,7 +36,7 @@ Keys trainer_keys(Config& config) {
   Given& given = config.given;
   const std::string no_profiler =
       "hastu starts no profiler; run it under nsys, with --delay and --duration";
-  const std::string no_validation = config.split.validation ? "" : "there is no validation split";
+  const std::string no_validation = config.split.validation ? "" : kNoValidation;
   return {
       choice("TrainerArgs.recipe", config.recipe, {R"("auto")", R"("fixed")"},
              {Recipe::kAuto, Recipe::kFixed}),
