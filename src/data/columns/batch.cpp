@@ -83,6 +83,12 @@ std::span<Value> Arena::values(size_t count) {
   return {start, count};
 }
 
+std::span<const Value> Arena::copy_values(std::span<const Value> source) {
+  const std::span<Value> copies = values(source.size());
+  std::ranges::copy(source, copies.begin());
+  return copies;
+}
+
 std::string_view spell(const Value& value, Arena& arena) {
   std::array<char, 400> digits;  // any double in fixed notation
   char* const start = digits.data();

@@ -85,7 +85,8 @@ class Value {
 class Arena {
  public:
   std::string_view copy(std::string_view text);
-  std::span<Value> values(size_t count);  // null
+  std::span<Value> values(size_t count);  // each is null
+  std::span<const Value> copy_values(std::span<const Value> source);
   void hold(std::shared_ptr<const void> owner) { held_.push_back(std::move(owner)); }
 
   size_t bytes() const { return bytes_; }  // without what it only holds

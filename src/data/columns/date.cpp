@@ -196,8 +196,8 @@ std::optional<int64_t> Date::microseconds() const {
 std::optional<int64_t> parse_clock(std::string_view text) {
   if (text.size() > kLongestDate || !contains(text, ":")) return std::nullopt;
   std::string clock(text);
-  if (const size_t at = clock.find("\xE2\x80\xAF"); at != clock.npos) {  // a narrow no-break space
-    clock.replace(at, 3, " ");
+  if (const size_t at = clock.find(kNarrowNoBreakSpace); at != clock.npos) {
+    clock.replace(at, kNarrowNoBreakSpace.size(), " ");
   }
   const bool has_seconds = std::ranges::count(before(clock, " +-"), ':') > 1;
   const int64_t fraction = has_seconds ? cut_fraction(clock, 0) : 0;

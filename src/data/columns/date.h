@@ -12,6 +12,10 @@ namespace hastu::data {
 inline constexpr int64_t kMicro = 1'000'000;
 inline constexpr int64_t kSecondsPerDay = 86'400;
 
+// Spreadsheets count days from 1899-12-30. These are the first days of two years.
+inline constexpr int64_t kDayNumberOf1970 = 25'569;
+inline constexpr int64_t kDayNumberOf10000 = 2'958'466;
+
 struct Date {
   int year = 0, month = 0, day = 0;
   // Microseconds after that day's start in UTC. A zone can move it up to a day either way.

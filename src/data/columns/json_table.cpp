@@ -62,8 +62,7 @@ class RecordBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Rec
   }
 
   bool gather(size_t count, Value::Type type) {
-    const std::span<Value> items = arena_->values(count);
-    std::ranges::copy(std::span(stack_).last(count), items.begin());
+    const std::span<const Value> items = arena_->copy_values(std::span(stack_).last(count));
     stack_.resize(stack_.size() - count);
     return push(Value::of_list(items, type));
   }
@@ -172,9 +171,7 @@ class JsonTable : public Table {
     Batch batch;
     std::vector<std::pair<std::span<const Value>, int64_t>> records;
     const auto keep = [&](std::span<const Value> members, int64_t line) {
-      const std::span<Value> copy = batch.arena.values(members.size());
-      std::ranges::copy(members, copy.begin());
-      records.emplace_back(copy, line);
+      records.emplace_back(batch.arena.copy_values(members), line);
       return records.size() < kSampleRows;
     };
     while (records.size() < kSampleRows && cursor_.offset < Batch::kBytes &&

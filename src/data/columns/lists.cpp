@@ -127,9 +127,7 @@ Value split_list(std::string_view text, char delimiter, Arena& arena) {
   } else {
     return Value::of_text(text);
   }
-  const std::span<Value> kept = arena.values(items.size());
-  std::ranges::copy(items, kept.begin());
-  return Value::of_list(kept);
+  return Value::of_list(arena.copy_values(items));
 }
 
 void split_lists(Batch& batch, size_t column, char delimiter) {

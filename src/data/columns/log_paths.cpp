@@ -25,12 +25,10 @@ std::string sort_key(const fs::path& path) {
   const std::string name = path.filename().string();
   std::string key;
   for (Scanner scanner{name}; !scanner.rest.empty();) {
-    const std::string_view before = scanner.rest;
-    if (scanner.skip_run_of("0123456789")) {
-      key += fmt::format("{:0>{}}", before.substr(0, before.size() - scanner.rest.size()),
-                         kNumberWidth);
+    if (const std::string_view digits = scanner.take_digit_run(); !digits.empty()) {
+      key += fmt::format("{:0>{}}", digits, kNumberWidth);
     } else {
-      key += before.front();
+      key += scanner.rest.front();
       scanner.rest.remove_prefix(1);
     }
   }

@@ -9,6 +9,16 @@
 
 namespace hastu::data {
 
+inline constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+inline constexpr std::string_view kNarrowNoBreakSpace = "\xE2\x80\xAF";
+
+inline bool has_digit(std::string_view text) {
+  return std::ranges::any_of(text, is_digit);
+}
+inline bool is_digits(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, is_digit);
+}
+
 struct Scanner {
   std::string_view rest;
 
@@ -29,6 +39,13 @@ struct Scanner {
     if (!rest.starts_with(word)) return false;
     rest.remove_prefix(word.size());
     return true;
+  }
+
+  // All of the leading digits, which may be none.
+  std::string_view take_digit_run() {
+    const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
+    rest.remove_prefix(digits.size());
+    return digits;
   }
 
   bool take_digits(size_t fewest, size_t most, int& value) {

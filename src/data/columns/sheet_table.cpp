@@ -83,9 +83,7 @@ class SheetTable : public Table {
         batch.columns[column].push_back(column < cells.size() ? cells[column] : Value());
       }
       if (!as_histories_) return;
-      const std::span<Value> items = batch.arena.values(cells.size() - 1);
-      std::ranges::copy(cells.subspan(1), items.begin());
-      batch.columns[1].back() = Value::of_list(items);
+      batch.columns[1].back() = Value::of_list(batch.arena.copy_values(cells.subspan(1)));
     };
     while ((batch.size() == 0 || !batch.is_full()) && rows_->read(batch.arena, take)) {
     }

@@ -248,12 +248,11 @@ class SheetRows : public Workbook::Rows {
   Value number_in_cell() {
     const std::optional<double> number = parse_finite(xml_.text);
     if (!number) fail("has " + cite(xml_.text) + " for a number");
-    constexpr double kDaysToYear10000 = 2'958'466;
-    if (shows_time_ && *number >= 0 && *number < kDaysToYear10000) {
+    if (shows_time_ && *number >= 0 && *number < static_cast<double>(kDayNumberOf10000)) {
       // A number of days has too few digits to hit a millisecond exactly.
       const int64_t milliseconds = std::llround(*number * kSecondsPerDay * 1000);
       if (*number < 1) return Value::of_text(row_text_.copy(spell_clock(milliseconds * 1000)));
-      const int64_t day_of_1970 = shared_.counts_from_1904 ? 24'107 : 25'569;
+      const int64_t day_of_1970 = shared_.counts_from_1904 ? 24'107 : kDayNumberOf1970;
       return Value::of_time(milliseconds - day_of_1970 * kSecondsPerDay * 1000, 1000);
     }
     const Value real = Value::of_real(*number, Value::Precision::kSpreadsheet);

@@ -6,14 +6,11 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "data/columns/scanner.h"
 #include "data/log/header.h"
 
 namespace hastu::data {
 namespace {
-
-bool has_a_digit(std::string_view text) {
-  return std::ranges::any_of(text, is_digit);
-}
 
 // MovieLens's movies.dat and users.dat have no header.
 Fields movielens_names(const Sample& sample, Role role) {
@@ -87,7 +84,7 @@ class LayoutChooser {
     if (std::ranges::any_of(first_, is_number) || is_known(first_[0])) return false;
     for (size_t column = 0; column < first_.size() && !rows_.empty(); ++column) {
       const std::string& name = first_[column];
-      if (!has_a_digit(name) && count(column, has_a_digit) == std::ssize(rows_)) return true;
+      if (!has_digit(name) && count(column, has_digit) == std::ssize(rows_)) return true;
     }
     for (size_t column = 0; column < first_.size(); ++column) {
       const std::string& name = first_[column];
@@ -96,7 +93,7 @@ class LayoutChooser {
         return false;
       }
     }
-    return !has_a_digit(first_[0]);
+    return !has_digit(first_[0]);
   }
 
   size_t require(const std::string& wanted) const {

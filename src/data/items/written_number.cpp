@@ -8,9 +8,6 @@
 namespace hastu::data {
 namespace {
 
-constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-constexpr std::string_view kNarrowSpace = "\xE2\x80\xAF";
-
 std::string_view without_unit(std::string_view text) {
   for (const std::string_view sign : {"$", "€", "£", "¥", "₹", "%", "\xC2\xA0"}) {
     if (text.starts_with(sign)) text.remove_prefix(sign.size());
@@ -32,16 +29,14 @@ std::optional<double> parse_written_number(std::string_view text, char decimal_m
   if (plain.empty() && scanner.skip("-")) plain = "-";
 
   const auto take_digits = [&] {
-    const std::string_view start = scanner.rest;
-    scanner.skip_run_of("0123456789");
-    const size_t digits = start.size() - scanner.rest.size();
-    plain += start.substr(0, digits);
-    return digits;
+    const std::string_view digits = scanner.take_digit_run();
+    plain += digits;
+    return digits.size();
   };
   const bool starts_with_zero = scanner.rest.starts_with('0');
   const size_t leading = take_digits();
   while (scanner.skip_one_of(decimal_mark == '.' ? ", '" : ". '") || scanner.skip(kNoBreakSpace) ||
-         scanner.skip(kNarrowSpace)) {
+         scanner.skip(kNarrowNoBreakSpace)) {
     if (leading == 0 || leading > 3 || starts_with_zero || take_digits() != 3) return std::nullopt;
   }
   if (scanner.skip({&decimal_mark, 1})) plain += '.';

@@ -77,7 +77,7 @@ std::string plain_name(std::string_view name) {
   for (const std::string_view type : {":token", ":float"}) {
     if (plain.ends_with(type)) plain.resize(plain.size() - type.size());
   }
-  for (const std::string_view invisible : {kByteOrderMark, std::string_view("\xC2\xA0")}) {
+  for (const std::string_view invisible : {kByteOrderMark, kNoBreakSpace}) {
     for (size_t at = 0; (at = plain.find(invisible, at)) != plain.npos;)
       plain.erase(at, invisible.size());
   }

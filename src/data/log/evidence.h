@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/text.h"
+#include "data/columns/scanner.h"
 #include "data/log/header.h"
 #include "data/log/layout.h"
 
@@ -15,13 +16,6 @@ namespace hastu::data {
 
 bool is_number_or_date(std::string_view value);
 bool is_surely_time(std::string_view value);  // a date, or a Unix time between 1990 and 2100
-
-inline bool has_digit(std::string_view value) {
-  return std::ranges::any_of(value, is_digit);
-}
-inline bool is_digits(std::string_view value) {
-  return !value.empty() && std::ranges::all_of(value, is_digit);
-}
 
 struct Evidence {
   Header header;

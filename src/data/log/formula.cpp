@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "core/error.h"
@@ -35,11 +34,7 @@ std::optional<double> parse_number(std::string_view text) {
   if (plain == "true" || plain == "yes" || plain == "t" || plain == "y") return 1;
   if (plain == "false" || plain == "no" || plain == "f" || plain == "n") return 0;
   std::ranges::replace(plain, ',', '.');
-  double number = 0;
-  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
-  if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(number))
-    return {};
-  return number;
+  return parse_finite(plain);
 }
 
 // Like 1,250.

@@ -3,20 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "core/error.h"
 #include "core/random.h"
+#include "core/text.h"
 
 namespace hastu::data {
 
 int64_t key_of(std::string_view id) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(id.data(), id.data() + id.size(), number);
-  if (error == std::errc() && end == id.data() + id.size() && (id[0] > '0' || id == "0")) {
-    return number;
-  }
+  const std::optional<int64_t> number = parse_as<int64_t>(id);
+  if (number && (id[0] > '0' || id == "0")) return *number;
   RandomKey hash(id.size());
   for (const unsigned char byte : id) hash = hash.child(byte);
   return static_cast<int64_t>(hash.bits(0) | uint64_t{1} << 63);

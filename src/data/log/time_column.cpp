@@ -17,11 +17,9 @@ namespace {
 constexpr int64_t kNano = 1'000'000'000;
 constexpr size_t kLongestRounded = 11;  // 1.70001E+12, where NumPy writes all the digits
 
-// Spreadsheets count days from 1899-12-30.
-constexpr int64_t kDayNumberOf1970 = 25'569;
+// Numbers between these could be a spreadsheet's recent days.
 constexpr int64_t kDayNumberOf1990 = 32'874;
 constexpr int64_t kDayNumberOf2100 = 73'051;
-constexpr int64_t kDayNumberOf10000 = 2'958'466;
 
 struct FormFacts {
   std::string_view name;
@@ -87,10 +85,9 @@ std::optional<Time> parse_decimal(std::string_view text) {
 
 // 9.7830076e+08, as NumPy writes it.
 std::optional<Time> parse_scientific(std::string_view text) {
-  double value = 0;
-  const char* const text_end = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), text_end, value);
-  if (error != std::errc() || end != text_end || !(std::abs(value) < 9e18)) return std::nullopt;
+  const std::optional<double> number = parse_finite(text);
+  if (!number || std::abs(*number) >= 9e18) return std::nullopt;
+  const double value = *number;
   const auto whole = static_cast<int64_t>(value);
   const TimeForm form = form_of(std::abs(whole));
   const int64_t ticks_per_unit = facts_of(form).ticks_per_unit;
