@@ -111,10 +111,10 @@ class Chooser {
   }
 
   void choose_regularisation() {
-    const double evidence = events_per(log_.item_count());
-    set("NetworkArgs.hidden_dropout", ranks() || evidence >= 1000 ? 0.2
-                                      : evidence >= 40            ? 0.4
-                                                                  : 0.5);
+    const double events_per_item = events_per(log_.item_count());
+    set("NetworkArgs.hidden_dropout", ranks() || events_per_item >= 1000 ? 0.2
+                                      : events_per_item >= 40            ? 0.4
+                                                                         : 0.5);
     set("OptimizerArgs.learning_rate", ranks() || config_.model.width <= 128 ? 0.003 : 0.001);
     set("OptimizerArgs.weight_decay", !ranks() && is_dense() ? 0.3 : 0.1);
   }

@@ -52,7 +52,7 @@ Key history_length(std::string name, Config& config) {
 int64_t seconds_of_date(const std::string& text) {
   const std::optional<data::Date> date = data::parse_date(text);
   const std::optional<int64_t> time = date ? date->microseconds() : std::nullopt;
-  if (!time || date->open_order) {
+  if (!time || date->ambiguous) {
     throw InputError(R"(must be Unix seconds, or a date such as "2024-01-31")");
   }
   return *time / data::kMicro;

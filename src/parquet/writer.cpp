@@ -15,7 +15,7 @@
 namespace hastu::data {
 namespace {
 
-constexpr size_t kBytesOfARowGroup = 64 << 20;
+constexpr size_t kRowGroupBytes = 64 << 20;
 
 // NOLINTBEGIN(*-identifier-naming): these are Arrow's names
 class SinkStream : public arrow::io::OutputStream {
@@ -68,7 +68,7 @@ class ParquetWriter : public TableWriter {
     for (int index = 0; index < std::ssize(row); ++index) {
       check(append(row[index], *rows_->GetField(index)));
     }
-    if (bytes_ >= kBytesOfARowGroup) write_row_group();
+    if (bytes_ >= kRowGroupBytes) write_row_group();
   }
 
   void finish() override {

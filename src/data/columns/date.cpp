@@ -137,7 +137,7 @@ std::optional<Date> parse_day(const DatePieces& pieces) {
   const bool year_first = first.size() == 4 && is_digit(first[0]);
   if (!year_first && third.size() != 2 && third.size() != 4) return std::nullopt;
   const bool short_year = !year_first && third.size() == 2;
-  const bool open_order = !year_first && is_digit(first[0]) && is_digit(second[0]);
+  const bool ambiguous = !year_first && is_digit(first[0]) && is_digit(second[0]);
 
   // Commas keep strptime from reading one word as two fields.
   const std::string text = std::string(first).append(",").append(second).append(",").append(third);
@@ -149,14 +149,14 @@ std::optional<Date> parse_day(const DatePieces& pieces) {
   if (year_first) {
     if (!matches_pattern(text, is_digit(second[0]) ? "%Y,%m,%d" : "%Y,%b,%d", fields))
       return std::nullopt;
-  } else if (!open_order) {
+  } else if (!ambiguous) {
     if (!fits("%d,%b,%Y", "%d,%b,%y") && !fits("%b,%d,%Y", "%b,%d,%y")) return std::nullopt;
   } else if (!fits("%d,%m,%Y", "%d,%m,%y")) {
     if (!fits("%m,%d,%Y", "%m,%d,%y")) return std::nullopt;
     swapped = true;
   }
   Date date = date_of(fields);
-  date.open_order = open_order;
+  date.ambiguous = ambiguous;
   date.short_year = short_year;
   return swapped ? date.with_day_and_month_swapped() : date;
 }
@@ -287,7 +287,7 @@ bool resembles_date(std::string_view text) {
   const std::optional<Date> date = pieces ? parse_day(*pieces) : parse_basic_iso(text);
   if (!date || date->year <= 1900) return false;
   // 1.2.34 may be a version, and 10-20-30 an ID.
-  return !(date->open_order && date->short_year) || contains(text, "/");
+  return !(date->ambiguous && date->short_year) || contains(text, "/");
 }
 
 }  // namespace hastu::data

@@ -20,7 +20,7 @@ struct Date {
   int year = 0, month = 0, day = 0;
   // Microseconds after that day's start in UTC. A zone can move it up to a day either way.
   int64_t clock = 0;
-  bool open_order = false;  // 01/02/2024: taken as day first, but the month may have come first
+  bool ambiguous = false;   // 01/02/2024: taken as day first, but the month may have come first
   bool short_year = false;  // 24, taken as one of 1969 to 2068
 
   Date with_day_and_month_swapped() const;

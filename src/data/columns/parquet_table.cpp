@@ -22,7 +22,7 @@ class ParquetTable : public Table {
             reinterpret_cast<decltype(stream_of_)>(parquet_entry("hastu_read_parquet_2", path))) {
     name = path;
     format = "Parquet";
-    blaming([&] {
+    with_file_name([&] {
       open(nullptr, 0, kSampleRows);
       columns_ = reader_->columns();
       Fields names;
@@ -54,12 +54,12 @@ class ParquetTable : public Table {
       if (std::ranges::binary_search(targets_, index)) sources_.push_back(source);
       if (std::ranges::binary_search(fields, columns_[index].field)) ++source;
     }
-    blaming([&] { open(fields.data(), static_cast<int>(fields.size()), 4 * Batch::kRows); });
+    with_file_name([&] { open(fields.data(), static_cast<int>(fields.size()), 4 * Batch::kRows); });
   }
 
   Batch read() override {
     Batch batch = new_batch(columns_.size(), targets_, name + ", row ");
-    blaming([&] { reader_->read(sources_, targets_, batch); });
+    with_file_name([&] { reader_->read(sources_, targets_, batch); });
     return batch;
   }
 
@@ -70,8 +70,9 @@ class ParquetTable : public Table {
     reader_.emplace(stream);
   }
 
+  // Adds the file's name to any error that `call` throws.
   template <class Call>
-  void blaming(Call call) {
+  void with_file_name(Call call) {
     try {
       call();
     } catch (const std::exception& error) {

@@ -10,7 +10,7 @@ namespace hastu::data {
 namespace {
 
 // A row of NVIDIA's processed_seqs.csv has all of a user's events, in a dozen lists.
-constexpr size_t kLongestRowOfASet = 64 << 20;
+constexpr size_t kLongestNamedSetRow = 64 << 20;
 
 // Whether two fields could be of one column.
 bool look_alike(std::string_view ours, std::string_view theirs) {
@@ -35,7 +35,7 @@ class TextTable : public Table {
             Questions& questions)
       : file_(std::move(file)),
         quotes_(options.quotes),
-        longest_row_(request.set != nullptr ? kLongestRowOfASet : RowReader::kLongestRow),
+        longest_row_(request.set != nullptr ? kLongestNamedSetRow : RowReader::kLongestRow),
         questions_(questions) {
     name = file_->name();
     if (file_->is_blank()) return;

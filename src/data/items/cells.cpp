@@ -55,9 +55,10 @@ struct SplitCells {
   std::vector<int32_t> entries;
 };
 
-class Typist {
+// Infers a column's type, unless the hints give it, and converts the cells to that type.
+class ColumnParser {
  public:
-  Typist(const Cells& cells, const ColumnHints& hints)
+  ColumnParser(const Cells& cells, const ColumnHints& hints)
       : cells_(cells), texts_(cells.texts), values_(cells.texts.values), hints_(hints) {}
 
   Attribute run() {
@@ -161,7 +162,7 @@ class Typist {
     return hints_.is_named || numbers > 32 ? Type::kNumber : Type::kCategory;
   }
 
-  // The one that reads more cells.
+  // A point or a comma, whichever lets more cells parse as numbers.
   char decimal_mark() const {
     if (count([](std::string_view text) { return contains(text, ","); }) == 0) return '.';
     const auto read_with = [&](char mark) {
@@ -195,7 +196,8 @@ class Typist {
     return has_fraction;
   }
 
-  // 0 if no cell has one. A delimiter is none if the older tags have it within them.
+  // The character between tags, or 0 if there is none. One that occurs within a tag of the older
+  // table does not count.
   char delimiter() const {
     if (cells_.has_lists) return 0;
     if (mostly(is_flat_list)) return kBrackets;
@@ -212,7 +214,8 @@ class Typist {
     return 0;
   }
 
-  // Tags are few beside their combinations. The parts of "Paris, Texas" are not.
+  // Splitting lists of tags gives fewer distinct parts than there are distinct cells. Splitting
+  // values such as "Paris, Texas" does not.
   bool holds_tags() const {
     const char between = delimiter();
     if (between == 0 || between == kBrackets) return false;
@@ -233,7 +236,7 @@ class Typist {
       try {
         if (between != 0) list = split_list(values_[value], between, arena);
       } catch (const InputError& error) {
-        misfit(value, error.message());
+        reject_value(value, error.message());
         list = {};
       }
       for (const Value& part : list.is_list() ? list.items() : std::span(&list, 1)) {
@@ -289,12 +292,12 @@ class Typist {
     for (int32_t value = 0; value < values_.size(); ++value) {
       numbers[value] = parse_written_number(values_[value], mark);
       if (numbers[value] || means_no_number(values_[value])) continue;
-      misfit(value, Message("{} is no number", cite(values_[value])));
+      reject_value(value, Message("{} is no number", cite(values_[value])));
     }
     for (int32_t row = 0; row < cells_.size(); ++row) {
       const std::span<const int32_t> entries = texts_.of_row(texts_.entries, row);
       if (entries.size() > 1 || !reals_of(row).empty()) {
-        misfit_row(row, "a list is no number");
+        reject_row(row, "a list is no number");
       } else if (!entries.empty() && numbers[entries[0]]) {
         column_.numbers.push_back(*numbers[entries[0]]);
       }
@@ -312,7 +315,7 @@ class Typist {
             Message("the vector has {} numbers, and the others have {}", vector.size(), width);
       }
       if (problem) {
-        misfit_row(row, *problem);
+        reject_row(row, *problem);
       } else if (!vector.empty()) {
         width = std::ssize(vector);
         column_.vectors.insert(column_.vectors.end(), vector.begin(), vector.end());
@@ -340,14 +343,14 @@ class Typist {
     return cells_.reals.of_row(cells_.reals.vectors, row);
   }
 
-  // Each returns only if such cells are to be taken as empty.
-  void misfit(int32_t value, const Message& problem) const {
+  // Both throw, unless Missing::kSkip takes a cell that does not fit the type as empty.
+  void reject_value(int32_t value, const Message& problem) const {
     if (hints_.missing == Missing::kSkip) return;
     const auto entry = std::ranges::find(texts_.entries, value) - texts_.entries.begin();
     const auto end = std::ranges::upper_bound(texts_.offsets, entry) - texts_.offsets.begin();
-    misfit_row(static_cast<int32_t>(end - 1), problem);
+    reject_row(static_cast<int32_t>(end - 1), problem);
   }
-  void misfit_row(int32_t row, const Message& problem) const {
+  void reject_row(int32_t row, const Message& problem) const {
     if (hints_.missing == Missing::kSkip) return;
     Message message("{}: in column {}, {}", hints_.place(row), cite(texts_.name), problem);
     if (!hints_.types_option.empty() && hints_.older == nullptr) {
@@ -402,7 +405,7 @@ bool Cells::are_same(int32_t row, int32_t other) const {
 }
 
 Attribute typed(const Cells& cells, const ColumnHints& hints) {
-  return Typist(cells, hints).run();
+  return ColumnParser(cells, hints).run();
 }
 
 }  // namespace hastu::data

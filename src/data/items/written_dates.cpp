@@ -17,7 +17,7 @@ std::vector<std::string> dates_read(const IdMap& values, bool month_first) {
     const std::optional<Date> date = parse_date(text);
     if (!date || date->short_year || std::ranges::all_of(text, is_digit)) return {};
     const std::optional<int64_t> time =
-        (month_first && date->open_order ? date->with_day_and_month_swapped() : *date)
+        (month_first && date->ambiguous ? date->with_day_and_month_swapped() : *date)
             .microseconds();
     if (!time) return {};
     text = spell_time(*time);

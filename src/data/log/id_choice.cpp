@@ -19,21 +19,21 @@ bool is_last_resort(std::string_view name) {
 
 // "user_id" is not rivalled by "member", nor by a column that only spells the same things
 // otherwise.
-void check_rival_ids(const Evidence& evidence, Role role, const std::vector<size_t>& named) {
+void check_other_candidates(const Evidence& evidence, Role role, const std::vector<size_t>& named) {
   const Header& header = evidence.header;
   const size_t best = named.front();
   const auto says_id = [&](size_t index) {
     return plain_name(header.fields[index]).ends_with("id");
   };
-  for (const size_t rival : std::span(named).subspan(1)) {
-    if (rival >= evidence.own_columns || is_last_resort(header.fields[rival])) continue;
-    if (says_id(best) && !says_id(rival)) continue;
-    if (evidence.distinct(rival) == 1 && evidence.distinct(best) > 1) continue;
-    if (evidence.determines(best, rival) && evidence.determines(rival, best)) continue;
+  for (const size_t other : std::span(named).subspan(1)) {
+    if (other >= evidence.own_columns || is_last_resort(header.fields[other])) continue;
+    if (says_id(best) && !says_id(other)) continue;
+    if (evidence.distinct(other) == 1 && evidence.distinct(best) > 1) continue;
+    if (evidence.determines(best, other) && evidence.determines(other, best)) continue;
     return evidence.doubt(
         name_of(role), Message("both {} and {} could be the {}; pass {} or {}", header.label(best),
-                               header.label(rival), name_of(role), evidence.choice(role, best),
-                               evidence.choice(role, rival)));
+                               header.label(other), name_of(role), evidence.choice(role, best),
+                               evidence.choice(role, other)));
   }
 }
 
@@ -68,7 +68,7 @@ std::optional<Column> id_column(const Evidence& evidence, Role role, const std::
                                         option("columns", std::string(name_of(role)) + "=NAME")));
   }
   header.unique(role, named.front());
-  check_rival_ids(evidence, role, named);
+  check_other_candidates(evidence, role, named);
   return evidence.column(named.front());
 }
 

@@ -96,7 +96,7 @@ class TimeChooser {
     const size_t best = header_.unique(Role::kTime, *found);
     take(best);
     if (evidence_.options.first_reading || join_day_and_clock(named, best)) return;
-    check_rivals(named, best);
+    check_other_candidates(named, best);
   }
 
   // Best first: the lists that go with lists of items, then the file's own columns, then
@@ -170,7 +170,7 @@ class TimeChooser {
     return true;
   }
 
-  void check_rivals(const std::vector<size_t>& named, size_t best) const {
+  void check_other_candidates(const std::vector<size_t>& named, size_t best) const {
     const auto is_fixed =
         [&](size_t index) {  // as the day of a user's sign-up or an item's release is
           const auto fixes = [&](size_t key) {
@@ -184,19 +184,19 @@ class TimeChooser {
       const std::string name = plain_name(header_.fields[index]);
       return name == "createdat" || name == "date";
     };
-    for (const size_t rival : timelike_) {
-      if (rival == best || rival >= evidence_.own_columns || is_list(rival) != is_list(best) ||
-          is_id(rival) || agree(best, rival)) {
+    for (const size_t other : timelike_) {
+      if (other == best || other >= evidence_.own_columns || is_list(other) != is_list(best) ||
+          is_id(other) || agree(best, other)) {
         continue;
       }
       const bool is_named =
-          std::ranges::count(named, rival) > 0 && (is_vague(best) || !is_vague(rival));
-      const bool is_contradicted = is_vague(best) && is_fixed(best) && !is_fixed(rival);
-      if (!is_contradicted && (!is_named || (is_fixed(rival) && !is_fixed(best)))) continue;
+          std::ranges::count(named, other) > 0 && (is_vague(best) || !is_vague(other));
+      const bool is_contradicted = is_vague(best) && is_fixed(best) && !is_fixed(other);
+      if (!is_contradicted && (!is_named || (is_fixed(other) && !is_fixed(best)))) continue;
       return evidence_.doubt(
           "time", Message("both {} and {} could be the time; pass {} or {}", header_.label(best),
-                          header_.label(rival), evidence_.choice(Role::kTime, best),
-                          evidence_.choice(Role::kTime, rival)));
+                          header_.label(other), evidence_.choice(Role::kTime, best),
+                          evidence_.choice(Role::kTime, other)));
     }
   }
 
@@ -208,7 +208,7 @@ class TimeChooser {
           is_packed_day(value) ? parse_date(value, "%Y%m%d") : parse_date(value);
       if (date) {
         for (const Date& each :
-             {*date, date->open_order ? date->with_day_and_month_swapped() : *date}) {
+             {*date, date->ambiguous ? date->with_day_and_month_swapped() : *date}) {
           if (const std::optional<int64_t> ticks = each.microseconds())
             seconds.push_back(*ticks / kMicro);
         }

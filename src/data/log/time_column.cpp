@@ -158,17 +158,18 @@ std::optional<int64_t> unpack_date(Time time) {
   return *midnight / kMicro + (hour * 60 + minute) * 60 + second;
 }
 
-// An open date waits in its ticks as the digits year, month, day and clock of a mixed radix.
+// Until the order of day and month is known, an ambiguous date's ticks are a mixed-radix number
+// whose digits are the year, the month, the day and the time of day.
 constexpr int64_t kMicrosPerDay = kSecondsPerDay * kMicro;
 constexpr int64_t kClockRadix = 3 * kMicrosPerDay;  // the day before, the day, and the day after
 constexpr int kDayRadix = 32;
 
-int64_t ticks_of_open_date(const Date& date) {
+int64_t encode_ambiguous_date(const Date& date) {
   const int day = (date.year * kDayRadix + date.month) * kDayRadix + date.day;
   return day * kClockRadix + date.clock + kMicrosPerDay;
 }
 
-Date open_date_of(int64_t ticks) {
+Date decode_ambiguous_date(int64_t ticks) {
   const auto day = static_cast<int>(ticks / kClockRadix);
   return {.year = day / kDayRadix / kDayRadix,
           .month = day / kDayRadix % kDayRadix,
@@ -199,7 +200,7 @@ std::optional<Time> parse_time(std::string_view text) {
   if (const auto time = parse_decimal(text)) return time;
   const std::optional<Date> date = parse_date(text);
   if (!date) return parse_rare_number(text);
-  if (date->open_order || date->short_year) return std::nullopt;
+  if (date->ambiguous || date->short_year) return std::nullopt;
   return time_of(*date);
 }
 
@@ -227,11 +228,11 @@ std::optional<Time> TimeColumn::read_date(std::string_view text) const {
   if (!date) return std::nullopt;
   const Date swapped = date->with_day_and_month_swapped();
   if (orders_dates(format_)) {
-    return time_of(date->open_order && format_ == TimeFormat::kMonthFirst ? swapped : *date);
+    return time_of(date->ambiguous && format_ == TimeFormat::kMonthFirst ? swapped : *date);
   }
-  if (!date->open_order || date->short_year) return std::nullopt;
+  if (!date->ambiguous || date->short_year) return std::nullopt;
   if (!date->microseconds() && !swapped.microseconds()) return std::nullopt;
-  return Time{TimeForm::kOpenDate, ticks_of_open_date(*date)};
+  return Time{TimeForm::kAmbiguousDate, encode_ambiguous_date(*date)};
 }
 
 // False if no reading fits both this date and those before it.
@@ -288,7 +289,8 @@ std::optional<int64_t> TimeColumn::add(Time time, std::string_view text) {
     if (form_.value_or(time.form) != time.form) return std::nullopt;
     form_ = time.form;
   }
-  if (time.form == TimeForm::kOpenDate && !narrow_order(open_date_of(time.ticks), text)) {
+  if (time.form == TimeForm::kAmbiguousDate &&
+      !narrow_order(decode_ambiguous_date(time.ticks), text)) {
     return std::nullopt;
   }
 
@@ -337,7 +339,7 @@ Message TimeColumn::why_refused(std::string_view text) const {
                      cite(text), option("time_format", "day-first"),
                      option("time_format", "month-first"));
     }
-    if (date->open_order && orders_dates(format_)) {
+    if (date->ambiguous && orders_dates(format_)) {
       return Message("the calendar has no day {} with {}", cite(text),
                      option("time_format", choice_name(format_)));
     }
@@ -374,10 +376,10 @@ void TimeColumn::settle(std::span<int64_t> ticks) const {
     const TimeForm form = form_.value_or(TimeForm::kSeconds);
     for (int64_t& each : ticks) each = unpack_date({form, each}).value_or(0) * kMicro;
   }
-  if (form_ != TimeForm::kOpenDate) return;
+  if (form_ != TimeForm::kAmbiguousDate) return;
   for (int64_t& each : ticks) {
     if (each == 0) continue;  // the number 0, which every column accepts
-    const Date date = open_date_of(each);
+    const Date date = decode_ambiguous_date(each);
     each = (day_first_ ? date : date.with_day_and_month_swapped()).microseconds().value_or(0);
   }
 }
@@ -394,7 +396,8 @@ void TimeColumn::to_seconds(std::span<int64_t> ticks) const {
 std::string_view TimeColumn::description() const {
   if (has_packed_dates()) return "dates as YYYYMMDD";
   if (all_small_) return "small numbers, taken as seconds";
-  if (form_ == TimeForm::kOpenDate) return day_first_ ? "dates, day first" : "dates, month first";
+  if (form_ == TimeForm::kAmbiguousDate)
+    return day_first_ ? "dates, day first" : "dates, month first";
   return facts_of(form_.value_or(TimeForm::kSeconds)).name;
 }
 

@@ -16,8 +16,8 @@
 namespace hastu::data {
 
 // A number's unit is told by its size: 10^11 seconds is the year 5138, 10^11 milliseconds is 1973.
-// An open date, such as 01/02/2024, waits for the column to show whether the day comes first.
-enum class TimeForm { kSeconds, kMilliseconds, kMicroseconds, kNanoseconds, kDate, kOpenDate };
+// Whether an ambiguous date such as 01/02/2024 has the day first is decided by the whole column.
+enum class TimeForm { kSeconds, kMilliseconds, kMicroseconds, kNanoseconds, kDate, kAmbiguousDate };
 
 struct Time {
   TimeForm form;
@@ -83,8 +83,8 @@ class TimeColumn {
   bool all_day_numbers_ = true;   // every value could be a spreadsheet's number for a recent day
   bool all_rounded_ = true;
 
-  // Of open dates: the readings that fit them all; and the first that ruled one out or, until then,
-  // the first that has two meanings.
+  // The orders that fit all ambiguous dates so far. For messages, `witness_` is the date that ruled
+  // one order out or, until there is one, the first date that has two meanings.
   bool day_first_ = true;
   bool month_first_ = true;
   std::string witness_;
