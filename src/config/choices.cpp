@@ -75,7 +75,7 @@ class Chooser {
     keys::assign(*keys::find_key(keys::keys_of(config_), key), choices_.back());
   }
 
-  // It holds the whole of nine users in ten, if it can.
+  // The shortest of 50, 100 and 200 events that covers the 90th percentile of the lengths, or 200.
   void choose_history() {
     const int64_t long_history = lengths_[lengths_.size() * 9 / 10];
     if (!is_bound(keys::kHistoryLength) && !is_bound(keys::kSequenceLength)) {
@@ -84,8 +84,8 @@ class Chooser {
                                                                                         : 200);
     }
     if (!ranks()) set("NetworkArgs.history_stride", std::max(config_.model.max_history / 8, 1));
-    // An answer is read one position past its user's training events. Unless many users fill a
-    // window, that position may never have been trained, and the bias by distance has to do.
+    // Inference reads the position just past a user's training events. Unless many users fill a
+    // window, its embedding may never have been trained, so only the relative bias is used.
     const bool fills_windows = long_history > config_.model.max_history;
     if (config_.model.position_bias)
       set("NetworkArgs.position_embedding", fills_windows ? "True" : "False");
@@ -154,7 +154,7 @@ class Chooser {
     set("RetrievalArgs.eval_remove_seen", offers_seen ? "False" : "True");
   }
 
-  // Those that a whole batch shares are cheap, and have to be many.
+  // Mixed negatives are shared by the whole batch, so they are cheap, but many are needed.
   void choose_negatives() {
     const bool are_few =
         is_bound("RetrievalArgs.num_negatives") && config_.step.negatives < kFewestMixedNegatives;

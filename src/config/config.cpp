@@ -122,13 +122,13 @@ Config configure(Config base, const std::vector<gin::Binding>& bindings) {
     assign(*key, binding);
     base.given.origins[binding.key] = binding.origin;
   }
-  // A stored run binds every key, but a setting that is turned on only now still brings its
-  // default.
-  const auto release = [&](const std::string& key) {
+  // A stored run binds every key. Turning a setting on unbinds the key whose default depends on it,
+  // so that apply_defaults() sets that key anew.
+  const auto unbind = [&](const std::string& key) {
     if (!binds(bindings, key)) base.given.origins.erase(key);
   };
-  if (base.max_steps && !had_max_steps) release("TrainerArgs.num_epochs");
-  if (base.patience > 0 && !had_patience) release("DatasetArgs.validation");
+  if (base.max_steps && !had_max_steps) unbind("TrainerArgs.num_epochs");
+  if (base.patience > 0 && !had_patience) unbind("DatasetArgs.validation");
   const bool gives_length =
       binds(bindings, "TrainerArgs.num_epochs") || binds(bindings, "TrainerArgs.max_train_iters");
   if (base.has_stages() && had_patience && gives_length &&

@@ -54,11 +54,10 @@ struct Metric {
   bool operator==(const Metric&) const = default;
 };
 
-// Values as the config gave them, from which the rest of a Config is worked out. Only the files in
-// config/ read them.
+// Values as the config gave them, from which the rest of a Config is worked out.
 struct Given {
-  std::map<std::string, std::string> origins;  // of the keys that were bound
-  // By "scope/Class.field", for the classes that have an instance a scope: see instances.h.
+  std::map<std::string, std::string> origins;  // where each bound key was set: "base.gin:12"
+  // By "scope/Class.field", for the classes with one instance for each scope: see instances.h.
   std::map<std::string, gin::Binding> instances;
 
   BenchmarkConfig benchmark;
@@ -101,15 +100,16 @@ struct Config {
   Recipe recipe = Recipe::kFixed;
   // These three are the auto recipe's.
   bool counted_signals = true;
-  bool train_on_validation = true;  // the model that is tested does
+  bool train_on_validation = true;  // the tested model also trains on the validation events
   bool refit = true;                // the model that answers is trained on all events
 
   DatasetConfig dataset;
   SplitConfig split;
   bool shuffle = true;
-  bool train_on_older_events = false;       // than a user's latest window has
+  bool train_on_older_events = false;       // those before a user's latest window too
   std::optional<double> stochastic_length;  // its alpha: see train/shuffle.h
-  // The last ones, over which the learning rate falls. Unset: none, or in stages the latter half.
+  // The final epochs, over which the learning rate decays. Unset, there are none, or under the auto
+  // recipe the latter half.
   std::optional<int> decay_epochs;
   bool loss_on_history = true;  // in ranking; without candidates there is nothing else to train on
 
@@ -170,7 +170,7 @@ std::vector<gin::Binding> read_bindings(const std::filesystem::path& file,
 // which contradict each other.
 Config configure(Config base, const std::vector<gin::Binding>& bindings);
 
-// Such a log has much to learn from the order of events, and much evidence on each item.
+// Whether the log averages at least 40 events for each user and for each item.
 bool is_dense(const data::Interactions& log);
 
 // What the auto recipe chooses for a log, of the keys that are not bound.

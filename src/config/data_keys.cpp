@@ -21,7 +21,7 @@ bool counts_history_alone(const Config& config) {
   return config.model.ranking && !config.given.sequence_length;
 }
 
-// NVIDIA's older name for the length. Only in ranking does it mean something else than the newer.
+// NVIDIA's older name for max_history_seqlen. In ranking it counts contexts and candidates too.
 Key sequence_length(std::string name, Config& config) {
   return {.name = std::move(name),
           .get =

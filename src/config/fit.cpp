@@ -72,13 +72,12 @@ void fit_schema(Config& config, const model::Vocabulary& log, const CarriedKeys&
   if (config.model.ranking || !config.step.reads_catalogue() || item.table.keeps_all_keys()) return;
   throw InputError(
       "a softmax over the catalogue needs a row for each of its {} items; raise the capacity of "
-      "the "
-      "table {} and set its admission_threshold to 1, or use the sampled softmax with "
+      "the table {} and set its admission_threshold to 1, or use the sampled softmax with "
       "RetrievalArgs.negatives_from = \"batch\"",
       item.values, cite(item.table.name));
 }
 
-// These are dense, whatever the rest are.
+// Their embeddings are dense, even where the other features have dynamic tables.
 void add_details_and_attributes(Config& config, const model::Vocabulary& log) {
   std::vector<model::Feature>& features = config.model.schema.features;
   int details = 0;

@@ -22,7 +22,8 @@ EventRange basket_at(const Interactions& log, int32_t user, int64_t event) {
   return {begin - all, end - all};
 }
 
-// Items are numbered as they first appear, so their numbers would put the popular ones first.
+// A basket is ordered by a hash of each item's index. Items are numbered as they first appear, so
+// the indices themselves would put the popular ones first.
 std::vector<int32_t> basket_order(std::span<const int32_t> items, std::span<const int64_t> times) {
   const auto comes_before = [&](int32_t one, int32_t other) {
     if (times[one] != times[other]) return times[one] < times[other];

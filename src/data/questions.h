@@ -22,7 +22,7 @@ class Questions {
     topics_.emplace_back(topic);
     questions_.push_back(std::move(question));
   }
-  // The same, of a reading that ReadOptions::first_reading accepts.
+  // The same, but silent for a run of version 0.1.0: see ReadOptions::first_reading.
   void doubt(std::string_view topic, Message question) {
     if (!first_reading_) ask(topic, std::move(question));
   }

@@ -22,7 +22,8 @@ UserParts cut_at(EventRange all, int64_t validation, int64_t test) {
 }
 
 // Where the last `count` targets of `events` begin, or their end if none could be left before them.
-// A basket is held out whole. Several candidates rather leave it out, so as to fit one window.
+// A basket that the cut falls in is held out whole; but with several candidates it stays before the
+// cut, so that the held-out events fit one window.
 int64_t start_of_last(const Interactions& log, int32_t user, EventRange events, int64_t count,
                       const SplitRule& rule, const Targets& targets) {
   if (count <= 0 || count >= targets.count(events.begin, events.end)) return events.end;

@@ -50,9 +50,9 @@ struct ArrowArrayStream {
 
 #endif
 
-// The Parquet plug-in's one entry, which throws a std::exception if the file is damaged. It streams
-// the file's top-level `fields`, which are in rising order, or all if they are null. The number
-// rises with each change.
+// The Parquet plug-in's entry for reading, which throws a std::exception if the file is damaged. It
+// streams the file's top-level `fields`, which are in rising order, or all if they are null. The
+// number in its name is the version of this interface.
 void hastu_read_parquet_2(const char* path, const int* fields, int field_count, int64_t batch_rows,
                           ArrowArrayStream* stream);
 }

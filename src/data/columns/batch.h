@@ -105,7 +105,8 @@ class Arena {
 std::string_view spell(const Value& value, Arena& arena);
 
 struct Batch {
-  // A reader ends a batch at either. They outweigh the start of a thread, and fit the cache.
+  // A reader ends a batch at either limit: large enough to be worth a thread, and small enough to
+  // stay in the cache.
   static constexpr size_t kRows = 1 << 14;
   static constexpr size_t kBytes = 4 << 20;
 

@@ -21,8 +21,9 @@ std::unique_ptr<Table> open_json(std::unique_ptr<LogFile> file, bool finds_all_f
 // The sheet of an xlsx workbook that the path names, or else the only one that could be a log.
 std::unique_ptr<Table> open_sheet(LogFile& file, const ColumnRequest& request);
 
-// Through the plug-in that lies beside the running program.
-void* parquet_entry(const char* entry, const std::string& file_name);  // or throws an InputError
+// A function of the Parquet plug-in, which lies beside the running program. Throws an InputError
+// about `file_name` if the plug-in cannot be loaded.
+void* parquet_entry(const char* entry, const std::string& file_name);
 bool is_parquet(const std::filesystem::path& path);  // a whole one, told by its contents
 std::unique_ptr<Table> open_parquet(const std::filesystem::path& path);
 

@@ -284,8 +284,8 @@ class JsonTable : public Table {
 
   // Throws unless more text could mend the record that failed.
   void check_is_cut_off() {
-    constexpr size_t kLongestToken =
-        400;  // an error is reported where a number or an escape begins
+    // An error is reported where its token begins, which may be this far before the cut.
+    constexpr size_t kLongestToken = 400;
     const size_t rest = text_.size() - cursor_.offset;
     if (reader_.GetParseErrorCode() == rapidjson::kParseErrorTermination) {
       fail(fmt::format("the record nests more than {} deep, or has a list of more than {} values",

@@ -1,4 +1,4 @@
-// Lists of events: in a cell's text, and their way to one row an event.
+// Lists of events: parsing them from a cell's text, and exploding them into one row for each event.
 #pragma once
 
 #include <string>

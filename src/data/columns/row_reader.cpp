@@ -15,8 +15,8 @@ namespace {
 constexpr size_t kReadBytes = 1 << 18;  // small enough to be parsed from the cache
 
 constexpr uint64_t kEachByte = 0x0101'0101'0101'0101;
-constexpr size_t kPadding =
-    sizeof(uint64_t);  // behind the text, so that a word can be read at its end
+// Bytes behind the text, so that a whole word can be loaded at its end.
+constexpr size_t kPadding = sizeof(uint64_t);
 static_assert(std::endian::native == std::endian::little);
 
 constexpr bool is_line_break(char c) {

@@ -113,8 +113,7 @@ class SheetTable : public Table {
       for (const auto& log : logs) names.push_back(printable(log.first.name));
       throw InputError(
           "{0}: several sheets could be the log: {1}. Add a sheet's name to the path, as in "
-          "\"{0}/{2}\", "
-          "and give a path for each that is part of the log",
+          "\"{0}/{2}\", and give a path for each that is part of the log",
           name, list_of(names), names.front());
     }
     if (!logs.empty()) std::tie(sheet_, sample) = std::move(logs.front());

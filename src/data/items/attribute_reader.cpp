@@ -160,8 +160,7 @@ class AttributeReader {
     }
     throw InputError(
         "{} has none of the log's {}s: its IDs are such as {}, and the log's such as {}. If "
-        "another "
-        "column has them, name it with {}",
+        "another column has them, name it with {}",
         name, name_of(options_.role), cite(ids_.ids[0]), cite((*known)[0]),
         option(request_.option_name, "id=COLUMN"));
   }
@@ -179,7 +178,7 @@ class AttributeReader {
     }
   }
 
-  // The first row of each.
+  // The first row of each ID. Throws if a later row of that ID differs from it.
   std::vector<int32_t> rows_of_ids() const {
     std::vector<int32_t> first_rows;
     for (int32_t row = 0; row < std::ssize(row_ids_); ++row) {

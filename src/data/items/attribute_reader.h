@@ -17,7 +17,7 @@ struct AttributeOptions {
   ReadOptions reading;  // of which `encoding`, `quotes`, `ids` and `missing` count
 
   // Each may be null.
-  const IdMap* known = nullptr;  // the log's IDs, which tell the column of IDs, and must be met
+  const IdMap* known = nullptr;           // the log's IDs, of which the ID column must have some
   const AttributeTable* older = nullptr;  // whose columns keep their types
 };
 

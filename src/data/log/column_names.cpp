@@ -168,10 +168,8 @@ ColumnRequest ColumnRequest::parse(std::string_view text) {
         std::ranges::find(kRoles, std::string_view(name), [](Role each) { return name_of(each); });
     if (role == kRoles.end() || value.empty()) {
       throw InputError(
-          "{} takes "
-          "user=COLUMN,item=COLUMN,time=COLUMN,action=COLUMN,detail=COLUMN+COLUMN,label=COLUMN+"
-          "COLUMN,context=COLUMN+"
-          "COLUMN, not {}",
+          "{} takes user=COLUMN,item=COLUMN,time=COLUMN,action=COLUMN,detail=COLUMN+COLUMN,"
+          "label=COLUMN+COLUMN,context=COLUMN+COLUMN, not {}",
           option("columns"), cite(pair));
     }
     if (std::exchange(given[role - kRoles.begin()], true)) {

@@ -74,11 +74,9 @@ struct Evidence {
 };
 
 // The steps of choose_layout(), in order. Each fills in its part of `layout`.
-bool choose_histories(const Evidence& evidence,
-                      Layout& layout);  // true if nothing else is left to choose
+bool choose_histories(const Evidence& evidence, Layout& layout);  // true if that settles it all
 void choose_ids(const Evidence& evidence, Layout& layout);
-void choose_lists(Evidence& evidence,
-                  Layout& layout);  // leaves each list's first value in its cell
+void choose_lists(Evidence& evidence, Layout& layout);  // replaces each list by its first value
 void choose_time(const Evidence& evidence, Layout& layout);
 void check_id_places(const Evidence& evidence, Layout& layout);
 

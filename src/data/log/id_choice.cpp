@@ -8,7 +8,8 @@
 namespace hastu::data {
 namespace {
 
-// Beside a better name, these are something coarser or finer than it, and no other candidate.
+// These name the user or the item only if no column has a better name. Beside one, they are a
+// coarser or finer grouping, and raise no question.
 bool is_last_resort(std::string_view name) {
   constexpr std::array<std::string_view, 6> kStems{"session", "username", "artist",
                                                    "content", "asin",     "business"};
@@ -17,8 +18,8 @@ bool is_last_resort(std::string_view name) {
                              [&](std::string_view stem) { return plain.starts_with(stem); });
 }
 
-// "user_id" is not rivalled by "member", nor by a column that only spells the same things
-// otherwise.
+// Asks if a second column could play the role too. "member" beside "user_id" could not, nor could a
+// column whose values map one to one to those of the best.
 void check_other_candidates(const Evidence& evidence, Role role, const std::vector<size_t>& named) {
   const Header& header = evidence.header;
   const size_t best = named.front();

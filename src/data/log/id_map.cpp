@@ -23,7 +23,8 @@ uint64_t four_bytes_at(const char* text) {
   return bytes;
 }
 
-// Of more than 8 bytes. memcmp reads on into cache lines that were not prefetched.
+// `id` has more than 8 bytes. It goes word by word, since a memcmp of the whole may read on into
+// cache lines that were not prefetched.
 bool has_same_bytes(const char* stored, std::string_view id) {
   constexpr size_t kWord = sizeof(uint64_t);
   const auto differs = [&](size_t at) {
@@ -97,8 +98,8 @@ int32_t IdMap::add(std::string_view id) {
   return slots_[position].index != kEmpty ? slots_[position].index : insert(id, key, position);
 }
 
-// A batch starts to load its slots, then the text of its long IDs, and only then needs either. The
-// loads have loops of their own, since only those that are close together overlap.
+// For each batch it prefetches the slots, then the text of the long IDs, and only then looks them
+// up. The prefetches have loops of their own, since only loads that are close together overlap.
 void IdMap::add_all(std::span<const std::string_view> ids, std::span<int32_t> indices) {
   constexpr size_t kBatch = 64;
   std::array<Slot, kBatch> keys{};
@@ -109,8 +110,8 @@ void IdMap::add_all(std::span<const std::string_view> ids, std::span<int32_t> in
       keys[row] = key_of(batch[row]);
       homes[row] = home_of(keys[row]);
       __builtin_prefetch(&slots_[homes[row]].head);
-      __builtin_prefetch(
-          &slots_[(homes[row] + 2) & (slots_.size() - 1)].tail);  // a probe may go on
+      // A probe may run on into the next cache line.
+      __builtin_prefetch(&slots_[(homes[row] + 2) & (slots_.size() - 1)].tail);
     }
     for (size_t row = 0; row < batch.size(); ++row) {
       if (keys[row].length <= kKeyBytes) continue;

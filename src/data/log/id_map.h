@@ -45,11 +45,12 @@ class IdMap {
 
   static Slot key_of(std::string_view id);  // a slot without an index
   size_t home_of(const Slot& key) const;    // the first slot to try
-  // The first slot from `position` on that is empty or, for all that it shows, holds the ID.
+  // Linear probing: the first slot from `position` on that is empty or matches `key`. For a long ID
+  // that compares only the hash and the length.
   size_t candidate(size_t position, const Slot& key) const;
   int32_t insert(std::string_view id, const Slot& key, size_t position);  // at an empty slot
-  size_t slot_of(std::string_view id, const Slot& key,
-                 size_t home) const;  // where it is, or would go
+  // The slot that holds the ID, or the empty one where it would go.
+  size_t slot_of(std::string_view id, const Slot& key, size_t home) const;
   void rehash(size_t slots);
 
   std::string text_;                                 // all IDs, end to end

@@ -64,8 +64,8 @@ void check_rows(const Reading& reading, const std::string& name, const ReadOptio
       options.time_format != TimeFormat::kUnix) {
     questions.doubt("rounded times",
                     Message("{}: a spreadsheet has rounded the times to six digits, which loses "
-                            "their order; export "
-                            "the log again, or pass {} to use them or {} to keep the file's order",
+                            "their order; export the log again, or pass {} to use them or {} to "
+                            "keep the file's order",
                             name, option("time_format", "unix"), option("columns", "time=none")));
   }
 }

@@ -32,7 +32,7 @@ struct Era {
   int64_t last = 0;
   int64_t events = 0;
 
-  // 1900, 1970 and 9999 are what programs write for "unknown".
+  // It reaches into 1971 to 2098: 1900, 1970 and 9999 are what programs write for "unknown".
   bool is_plausible() const { return last >= 1 && first < 129; }
 };
 
@@ -102,8 +102,7 @@ void check_ids(const IdColumn& column, Role role, const ReadOptions& options,
   };
   doubt("rounded", column.rounded,
         "was rounded, as a spreadsheet or a data frame does to a long number, so several IDs may "
-        "have "
-        "become one; export the column as text");
+        "have become one; export the column as text");
   doubt("marked", column.marked,
         "starts with a byte-order mark, as where files were joined; give the files one by one");
   doubt("twin", column.with_twin,
@@ -122,8 +121,8 @@ void check_places(const Interactions& log, const Layout& layout, const std::stri
     return questions.doubt(
         "places",
         Message("{}: no value comes twice in column 1, so it may number the rows; pass {} if it is "
-                "the user, "
-                "the right columns as in {}, or {} if a row is a user and all of their items",
+                "the user, the right columns as in {}, or {} if a row is a user and all of their "
+                "items",
                 name, option("columns", "user=1"), option("columns", "user=2,item=3"),
                 option("lists", "rows")));
   }
@@ -172,8 +171,7 @@ int64_t check_stray_times(Interactions& log, Extras& extras, const TimeColumn& t
   questions.doubt(
       "stray times",
       Message("{}: the time {} of user {} and item {} lies decades from the others, which are of "
-              "{} to {}. "
-              "Rows with such a time: {} of {}; {} leaves them out, and {} keeps them",
+              "{} to {}. Rows with such a time: {} of {}; {} leaves them out, and {} keeps them",
               name, spell_time(times.seconds(log.times[event]) * kMicro),
               cite(log.user_ids[static_cast<int32_t>(user)]), cite(log.item_ids[log.items[event]]),
               1970 + era.first, 1970 + era.last, strays, log.event_count(),

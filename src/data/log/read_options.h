@@ -17,9 +17,9 @@ namespace hastu::data {
 // A reader leaves a basket in the file's order: see data/baskets.h.
 enum class Ties { kFileOrder, kShuffle, kBasket };
 
-// What becomes of a row that lacks a user, an item, a time or a label, or only seems to: one with
-// NULL for an ID, a row of totals, or a time decades from the rest. kKeep takes the latter as they
-// are, and stops at the former.
+// What becomes of a row that lacks a user, an item, a time or a label, and of a suspect row: one
+// with NULL for an ID, a row of totals, or a time decades from the rest. kKeep takes suspect rows
+// as they are, and still stops at a row that lacks a value.
 enum class Missing { kStop, kSkip, kKeep };
 
 // How to read times that could mean two things: 01/02/2024, or 45244.

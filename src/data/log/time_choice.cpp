@@ -171,14 +171,13 @@ class TimeChooser {
   }
 
   void check_other_candidates(const std::vector<size_t>& named, size_t best) const {
-    const auto is_fixed =
-        [&](size_t index) {  // as the day of a user's sign-up or an item's release is
-          const auto fixes = [&](size_t key) {
-            return evidence_.determines(key, index) &&
-                   evidence_.distinct(key) < evidence_.rows.size();
-          };
-          return !is_list(index) && (fixes(layout_.user.index) || fixes(layout_.item.index));
-        };
+    // Whether the user or the item determines it, as with the day of a sign-up or a release.
+    const auto is_fixed = [&](size_t index) {
+      const auto fixes = [&](size_t key) {
+        return evidence_.determines(key, index) && evidence_.distinct(key) < evidence_.rows.size();
+      };
+      return !is_list(index) && (fixes(layout_.user.index) || fixes(layout_.item.index));
+    };
     // These are what a second time is often called, beside that of the event.
     const auto is_vague = [&](size_t index) {
       const std::string name = plain_name(header_.fields[index]);

@@ -47,8 +47,8 @@ TimeForm form_of(int64_t magnitude) {
 int64_t parse_digits(std::string_view text) {
   if (text.empty() || text.size() > std::numeric_limits<int64_t>::digits10) return -1;
   int64_t whole = 0;
-  if (text.size() >=
-      sizeof(uint64_t)) {  // eight digits at once: to pairs, then to fours, then to one
+  // SWAR: the first eight digits are combined into pairs, then fours, then one number.
+  if (text.size() >= sizeof(uint64_t)) {
     uint64_t digits = 0;
     std::memcpy(&digits, text.data(), sizeof digits);
     digits ^= 0x3030'3030'3030'3030;
