@@ -79,9 +79,8 @@ class Chooser {
   void choose_history() {
     const int64_t long_history = lengths_[lengths_.size() * 9 / 10];
     if (!is_bound(keys::kHistoryLength) && !is_bound(keys::kSequenceLength)) {
-      set(ranks() ? keys::kHistoryLength : keys::kSequenceLength, long_history <= 50    ? 50
-                                                                  : long_history <= 100 ? 100
-                                                                                        : 200);
+      const int length = long_history <= 50 ? 50 : long_history <= 100 ? 100 : 200;
+      set(ranks() ? keys::kHistoryLength : keys::kSequenceLength, length);
     }
     if (!ranks()) set("NetworkArgs.history_stride", std::max(config_.model.max_history / 8, 1));
     // Inference reads the position just past a user's training events. Unless many users fill a
