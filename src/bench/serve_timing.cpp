@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 #include <ostream>
@@ -12,6 +11,7 @@
 #include "bench/ceilings.h"
 #include "core/error.h"
 #include "core/json.h"
+#include "core/stopwatch.h"
 #include "infer/pass/predictor.h"
 
 namespace hastu::bench {
@@ -27,7 +27,7 @@ constexpr int kWarmUps = 3;
 constexpr size_t kMostTimings = 100;
 constexpr double kMostSeconds = 2;        // after which no more timings are started
 constexpr double kMostDifference = 0.05;  // of the largest logit: bf16's rounding, layer on layer
-constexpr double kMostDifferenceInFp8 = 0.2;  // where that moves some values by a step of e4m3
+constexpr double kMostDifferenceInFp8 = 0.2;  // where that rounding can flip an e4m3 value
 
 struct Result {
   int batch;
@@ -125,10 +125,10 @@ double median_ms(Predictor& predictor, std::vector<Query>& queries, size_t cache
        ++run) {
     make_stale(queries, cached);
     predictor.cache().take_totals();
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     predictor.run(queries);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    if (run >= kWarmUps || elapsed.count() > kMostSeconds / 10) seconds.push_back(elapsed.count());
+    const double elapsed = watch.seconds();
+    if (run >= kWarmUps || elapsed > kMostSeconds / 10) seconds.push_back(elapsed);
     if (const size_t reused = predictor.cache().take_totals().reused_tokens;
         reused != cached * queries.size()) {
       throw Error(fmt::format("the cache gave {} tokens, not {}", reused, cached * queries.size()));
@@ -157,7 +157,7 @@ double relative_difference(Predictor& predictor, std::vector<Query>& queries, si
   return difference / largest;
 }
 
-// Of the layers, with the cache: their products, and reading their weights and the cache once.
+// Of the layers, with the cache: their GEMMs, and reading their weights and the cache once.
 Work work_of(const ServeShape& shape, int batch, size_t element_bytes) {
   const double inner = 1.0 * shape.heads * shape.head_dim;
   const double weights = 5 * inner * shape.width;
@@ -172,13 +172,20 @@ Work work_of(const ServeShape& shape, int batch, size_t element_bytes) {
 }
 
 std::string json_of(const Device& device, const ServeShape& shape, const Result& result) {
-  return fmt::format(
-      R"({{"device":{},"layers":{},"width":{},"heads":{},"head_dim":{},"history":{},"cached":{},)"
-      R"("candidates":{},"batch":{},"cached_ms":{:.4f},"uncached_ms":{:.4f},"floor_ms":{:.4f},)"
-      R"("difference":{:.3g}}})",
-      Json(device.description()).dump(), shape.layers, shape.width, shape.heads, shape.head_dim,
-      shape.history, shape.cached, shape.candidates, result.batch, result.cached_ms,
-      result.uncached_ms, result.floor_ms, result.difference);
+  const Json record{{"device", device.description()},
+                    {"layers", shape.layers},
+                    {"width", shape.width},
+                    {"heads", shape.heads},
+                    {"head_dim", shape.head_dim},
+                    {"history", shape.history},
+                    {"cached", shape.cached},
+                    {"candidates", shape.candidates},
+                    {"batch", result.batch},
+                    {"cached_ms", result.cached_ms},
+                    {"uncached_ms", result.uncached_ms},
+                    {"floor_ms", result.floor_ms},
+                    {"difference", result.difference}};
+  return record.dump();
 }
 
 std::string heading_for(const Device& device, const ServeShape& shape) {

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
-
 #include "bench/loss_timing.h"
 #include "core/build_switches.h"
 #include "core/error.h"
+#include "core/stopwatch.h"
 #include "model/shares.h"
 #include "train/advice.h"
 #include "train/step/learner.h"
@@ -27,7 +26,8 @@ double checked_loss(const train::Learner& learner) {
   return progress.loss_sum / static_cast<double>(progress.tokens);
 }
 
-// The layers, any softmax of GEMMs, and AdamW, which reads four floats a value and writes three.
+// The layers, the softmax loss if it is made of GEMMs, and AdamW, which reads four floats per
+// parameter and writes three.
 std::vector<Work> phases_of(const model::Model& model, const Workload& work, double layer_flops) {
   const model::ModelConfig& network = model.config();
   const model::StepConfig& step = work.config.step;
@@ -63,11 +63,10 @@ TrainTiming measure(const Device& device, const Workload& work) {
 
   learner.begin_epoch(1, work.windows);
   device.synchronize();
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   queue_all(learner);
   device.synchronize();
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  timing.step_seconds = elapsed.count() / work.steps();
+  timing.step_seconds = watch.seconds() / work.steps();
   timing.memory_bytes = device.used_bytes();
   timing.loss = checked_loss(learner);
 

@@ -34,8 +34,9 @@ const SmLimits* limits_of(int capability) {
   return limits == std::end(kLimits) ? nullptr : limits;
 }
 
-int64_t round_up(int64_t value, int grain) {
-  return (std::max<int64_t>(value, 1) + grain - 1) / grain * grain;
+// Resources are handed out in whole grains, and at least one.
+int64_t allocated(int64_t wanted, int grain) {
+  return round_up(std::max<int64_t>(wanted, 1), grain);
 }
 
 }  // namespace
@@ -44,18 +45,18 @@ std::optional<Occupancy> occupancy_of(const Kernel& kernel, const BlockShape& sh
   const SmLimits* sm = limits_of(kernel.capability());
   if (sm == nullptr || !kernel.resources) return std::nullopt;
   const int threads = shape.threads.value_or(kernel.block_threads.value_or(kAssumedThreads));
-  const int block_warps = round_up(threads, kWarpSize) / kWarpSize;
+  const int block_warps = allocated(threads, kWarpSize) / kWarpSize;
 
   // Each scheduler has its own part of the register file, and a warp lives in one part.
   const int schedulers = sm->capability == 60 ? 2 : 4;
   const int64_t warp_registers =
-      round_up(int64_t{kernel.resources->registers} * kWarpSize, kRegisterGrain);
+      allocated(int64_t{kernel.resources->registers} * kWarpSize, kRegisterGrain);
   const int register_warps = kSmRegisters / schedulers / warp_registers * schedulers;
 
-  const bool since_ampere = sm->capability >= 80;  // the system then takes 1 KiB a block
-  const int64_t block_shared = round_up(int64_t{kernel.resources->shared_bytes} +
-                                            shape.dynamic_shared_bytes + (since_ampere ? 1024 : 0),
-                                        since_ampere ? 128 : 256);
+  const bool since_ampere = sm->capability >= 80;  // the system then takes 1 KiB per block
+  const int64_t block_shared = allocated(int64_t{kernel.resources->shared_bytes} +
+                                             shape.dynamic_shared_bytes + (since_ampere ? 1024 : 0),
+                                         since_ampere ? 128 : 256);
 
   using Limit = std::pair<int, std::string_view>;
   const Limit limits[] = {

@@ -1,12 +1,12 @@
-#include "core/build_switches.h"
 #include "lab/ladder/climb.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
+#include <stdexcept>
 
-#include "core/error.h"
+#include "core/build_switches.h"
+#include "core/stopwatch.h"
 #include "gpu/normal_fill.h"
 #include "gpu/timing.h"
 #include "lab/feature.h"
@@ -25,7 +25,7 @@ struct Step {
   const char* name;
   const char* adds;
   std::optional<Feature> feature;
-  void (*run)(const Device&, const Problem&) = nullptr;  // stays so if this GPU cannot run it
+  void (*run)(const Device&, const Problem&) = nullptr;  // null if this GPU cannot run it
 };
 
 template <class Problem>
@@ -71,11 +71,11 @@ class Judge {
     work();
     rung.error = relative_error(device_, out_, expected_);
     const std::function<void()> graph[] = {device_.capture(work)};
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch once;
     graph[0]();
     device_.synchronize();
-    const std::chrono::duration<double> once = std::chrono::steady_clock::now() - start;
-    const double replays = std::clamp<double>(kSecondsForReplays / once.count(), 3, kTimedReplays);
+    const double replays =
+        std::clamp<double>(kSecondsForReplays / once.seconds(), 3, kTimedReplays);
     rung.seconds = summarise(time_with_events(device_, graph, static_cast<int>(replays)));
   }
 
@@ -84,7 +84,8 @@ class Judge {
   Tensor out_, expected_;
 };
 
-// `in_fp8` is the problem with its inputs rounded, and `for_fp8` that as the FP8 rung takes it.
+// `in_fp8` is the problem with its inputs rounded to e4m3, which the reference reads. `for_fp8` has
+// the same values in the FP8 rung's layout.
 template <class Problem, class PlanLibrary>
 LadderResult climb(Arena& arena, const Problem& problem, const Problem& in_fp8,
                    const Problem& for_fp8, const char* library_name, PlanLibrary plan_library) {
