@@ -2,9 +2,7 @@
 // docs/training.md lists.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include "train/observer.h"
 

@@ -35,13 +35,13 @@ class ProgressBar {
       : line_(out, terminal_columns) {}
   static ProgressBar on_stderr();
 
-  // It does nothing if the last one is still fresh, unless this ends the epoch that that was of.
+  // Throttled, except at the end of a stage, or of an epoch that was last shown unfinished.
   void show(const ProgressState& state);
   void note(const std::string& line) { line_.note(line); }
 
  private:
   StatusLine line_;
-  int open_epoch_ = 0;  // that was last shown, if it was under way
+  int open_epoch_ = 0;  // the epoch last shown, or 0 if that had ended
 };
 
 }  // namespace hastu::report

@@ -1,7 +1,8 @@
 #include "report/protocol_text.h"
-#include "core/text.h"
 
 #include <fmt/format.h>
+
+#include "core/text.h"
 
 namespace hastu::report {
 namespace {
@@ -52,8 +53,7 @@ std::string retrieval_rules(const train::Protocol& protocol) {
   if (protocol.unknown) {
     text += fmt::format(
         "  {} unknown items ({} events) are left out. What cannot be ranked without them counts "
-        "as\n"
-        "  missed, which is everything for {} users.\n",
+        "as\n  missed, which is everything for {} users.\n",
         protocol.unknown->items, protocol.unknown->events, protocol.unknown->users);
   }
   return text;

@@ -15,7 +15,7 @@ std::string describe(const data::Interactions& log, const train::Split& split,
                      const config::Config& config);
 
 std::string describe_choices(const std::string& gin_text);
-// `config` is as it is in the stage.
+// `config` is the stage's own, with its epochs or steps.
 std::string describe_stage(const store::TrainerState& state, const config::Config& config);
 
 }  // namespace hastu::report

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <span>
 
 #include "core/table.h"
@@ -22,11 +21,19 @@ std::string cell_of(std::optional<double> value) {
   return value ? fmt::format("{:.4f}", *value) : "undefined";
 }
 
+std::string label_of(const train::Rival& rival) {
+  std::string label = rival.name == "hstu_alone" ? "HSTU alone" : rival.name;
+  std::ranges::replace(label, '_', ' ');
+  return label;
+}
+
 // The model first, if it has been tested.
 std::vector<train::Rival> contenders_of(const train::Evaluation& evaluation) {
   std::vector<train::Rival> all;
-  if (evaluation.model && !evaluation.model->test.empty())
-    all.push_back({label_of_model(evaluation), evaluation.model->test, evaluation.details});
+  if (evaluation.model && !evaluation.model->test.empty()) {
+    const char* label = evaluation.hstu_alone ? "HSTU and signals" : "HSTU";
+    all.push_back({label, evaluation.model->test, evaluation.details});
+  }
   if (evaluation.hstu_alone) all.push_back(*evaluation.hstu_alone);
   all.insert(all.end(), evaluation.baselines.begin(), evaluation.baselines.end());
   return all;
@@ -140,8 +147,7 @@ std::string describe(const store::Record& interval, const config::Config& config
 std::string overflow_warning(const std::string& table, const embedding::Counts& counts) {
   return fmt::format(
       "warning: the table '{}' overflowed: {} new keys got no row, because their batch alone "
-      "filled "
-      "it. Raise its item_vocab_size_or_capacity, or lower TrainerArgs.train_batch_size",
+      "filled it. Raise its item_vocab_size_or_capacity, or lower TrainerArgs.train_batch_size",
       printable(table), counts.overflowed);
 }
 
@@ -150,16 +156,6 @@ std::string describe_best(const train::Summary& summary) {
   return fmt::format("{}The best model is that of epoch {} (step {}), with {}.",
                      summary.stopped_early ? "Training stopped early. " : "", best.epoch, best.step,
                      headline(best.measurement, summary.run.config));
-}
-
-std::string label_of(const train::Rival& rival) {
-  std::string label = rival.name == "hstu_alone" ? "HSTU alone" : rival.name;
-  std::ranges::replace(label, '_', ' ');
-  return label;
-}
-
-const char* label_of_model(const train::Evaluation& evaluation) {
-  return evaluation.hstu_alone ? "HSTU and signals" : "HSTU";
 }
 
 std::string verdict_on(const train::Evaluation& evaluation) {
@@ -173,8 +169,7 @@ std::string describe_stages(const train::Summary& summary) {
   if (state.stage != store::Stage::kFinal || summary.evaluation.protocol.users == 0) return "";
   return fmt::format(
       "Those figures are of a model that was trained without the test events. The one that "
-      "answers\n"
-      "{} trained in the same way on every event.\n",
+      "answers\n{} trained in the same way on every event.\n",
       summary.finished ? "was" : "is being");
 }
 
@@ -191,8 +186,7 @@ std::string describe_new_items(const train::Evaluation& evaluation) {
   const train::NewItems& found = *evaluation.new_items;
   return fmt::format(
       "{} items are new: the model knows only their features. For the {} predictions that want "
-      "one,\n"
-      "NDCG@10 is {} among all items, and {} among the new ones.\n",
+      "one,\nNDCG@10 is {} among all items, and {} among the new ones.\n",
       found.items, found.predictions, cell_of(found.among_all.ndcg), cell_of(found.among_new.ndcg));
 }
 

@@ -1,8 +1,8 @@
 // Results as people read them.
 #pragma once
 
+#include <optional>
 #include <string>
-#include <string_view>
 
 #include "core/table.h"
 #include "train/observer.h"
@@ -17,25 +17,22 @@ std::string describe(const store::Record& interval, const config::Config& config
 std::string overflow_warning(const std::string& table, const embedding::Counts& counts);
 std::string describe_best(const train::Summary& summary);  // of a run that has a best model
 
-// These have a row of headings.
-std::string label_of(const train::Rival& rival);  // "sequential rules"
-const char* label_of_model(const train::Evaluation& evaluation);
-// Which baselines are ahead of the model, or how far the best one is behind. It may be empty.
-std::string verdict_on(const train::Evaluation& evaluation);
-std::string describe_new_items(const train::Evaluation& evaluation);  // empty if there are none
-std::string describe_live(const train::Evaluation& evaluation);       // empty without trends
-// Which model was tested and which answers, for a run in stages; otherwise empty.
-std::string describe_stages(const train::Summary& summary);
+// These are whole lines, or empty if there is nothing to say.
+std::string verdict_on(const train::Evaluation& evaluation);  // the model against its baselines
+std::string describe_new_items(const train::Evaluation& evaluation);
+std::string describe_live(const train::Evaluation& evaluation);  // what the trends add
+std::string describe_stages(const train::Summary& summary);      // the tested and the served model
 
-Table details_table(const train::Evaluation& evaluation);  // these two have no rows without details
+// These start with a row of headings. The first two have no rows without `evaluation.details`.
+Table details_table(const train::Evaluation& evaluation);
 Table slices_table(const train::Evaluation& evaluation);
 Table metrics_table(const train::Evaluation& evaluation);
 Table counts_table(const store::TableCounts& tables);
 
-// These end with a newline.
 // The best model's, for a run that has one and no stages.
 std::optional<train::Evaluation> evaluation_of_best(const train::Summary& summary);
 
+// These end with a newline.
 std::string to_text(const train::Evaluation& evaluation);  // the protocol, and under it the metrics
 std::string to_text(const train::Summary& summary);
 

@@ -4,25 +4,24 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "lab/inspect/code.h"
 
 namespace hastu::lab {
 
-inline constexpr int kMostThreads = 1024;  // a block
+inline constexpr int kMostThreads = 1024;  // per block
 
 struct Resources {
-  int registers = 0;     // a thread
-  int shared_bytes = 0;  // static, a block, without the system's share
-  int stack_bytes = 0;   // a thread: spills, local arrays and calls
+  int registers = 0;     // per thread
+  int shared_bytes = 0;  // static, per block, without the KiB that the system reserves
+  int stack_bytes = 0;   // per thread: spills, local arrays and calls
 };
 
 struct Kernel {
   std::string symbol;
   std::string arch;                    // "sm_90a" for SASS, "compute_90a" for PTX
   std::string toolkit;                 // the CUDA release that compiled it, if the file says
-  std::optional<Resources> resources;  // PTX has none yet
+  std::optional<Resources> resources;  // PTX has none: ptxas allocates them
   std::optional<int> block_threads;    // its launch bound
   Mix instructions;
   Mix main_loop;
@@ -38,7 +37,7 @@ using KernelSink = std::function<void(const Kernel&)>;
 
 struct Selection {
   std::string name;        // a part of the symbol or of the demangled name; empty for all
-  std::string arch;        // "sm_90" takes in "sm_90a" too; empty for all
+  std::string arch;        // "sm_90" matches "sm_90a" too; empty for all
   bool exact = false;      // `name` is the whole symbol, and `arch` the whole architecture
   bool reads_code = true;  // false to skip the disassembly, which takes nearly all the time
 

@@ -2,7 +2,7 @@
 // and each step streams a pair of input tiles: of a and b, or of k and v.
 //
 // Every input is addressed as [rows, heads, width], as attention's are. A matrix gets that shape
-// by calling each `width` of its depth a head.
+// by treating each slice of `width` along K as a head.
 #pragma once
 
 #include <algorithm>
@@ -63,7 +63,7 @@ struct GemmTiling {
 template <int kQueries, int kKeys>
 struct AttentionTiling {
   using Problem = Attention;
-  static constexpr int kRows = kQueries, kColumns = kHeadDim;
+  static constexpr int kRows = kQueries;
   static constexpr int kWidth = kHeadDim, kFirstRows = kKeys, kSecondRows = kKeys;
   static constexpr bool kHasResident = true;
 

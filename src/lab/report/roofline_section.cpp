@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <string>
 #include <vector>
@@ -23,7 +22,7 @@ namespace {
 
 struct Ceiling {
   std::string name;  // with where it comes from, unless that is a probe
-  double rate = 0;   // FLOP or bytes a second
+  double rate = 0;   // FLOP or bytes per second
 };
 
 struct Ceilings {
@@ -155,8 +154,8 @@ void Kernels::add(const Profile& profile) {
   }
   if (dots.size() > dots_before) keys.emplace_back(profile.file, classes);
   std::string note = fmt::format(
-      "From {}. Work and bytes are the profiler's counts. It runs kernels with cold caches and a "
-      "fixed clock by default, so they may be slower than in a benchmark.",
+      "From {}. Work and bytes are the profiler's counts. It runs kernels with cold caches, and "
+      "may lock the clock, so they may be slower than in a benchmark.",
       profile.file);
   if (dots.size() - dots_before < profile.kernels.size()) {
     note +=
