@@ -12,8 +12,8 @@ namespace hastu::bench {
 
 std::vector<int32_t> offsets_of(const std::vector<int>& lengths);
 
-// For some of the shape's sequences. Each gets the same mask, times and tables on any device and in
-// any company. A dense bias is left to the caller.
+// For some of the shape's sequences. Each gets the same mask, times and tables on any device,
+// whatever other sequences are given. A dense bias is left to the caller.
 attention::Problem place_sequences(Arena& arena, const AttentionShape& shape,
                                    const std::vector<int>& lengths);
 

@@ -208,7 +208,7 @@ AttentionTiming time_attention(const Device& device, DType dtype, const Attentio
   // Forward is two GEMMs and moves four tensors; backward is five, and moves seven. Both read a
   // dense bias where it is unmasked, and all of its gradient is written.
   const auto pairs = static_cast<double>(shape.unmasked_pairs());
-  const double product_flops = 2 * pairs * shape.head_dim;
+  const double gemm_flops = 2 * pairs * shape.head_dim;
   const double key_bytes = tensor_bytes / shape.heads_per_key_head;
   const double bias_bytes = has_dense_bias(shape) ? pairs * static_cast<double>(size_of(dtype)) : 0;
   const double output_bytes = fp8 ? 2 * tensor_bytes : tensor_bytes;  // always of 16 bits
@@ -216,10 +216,10 @@ AttentionTiming time_attention(const Device& device, DType dtype, const Attentio
   const double backward_bytes = 3 * tensor_bytes + 4 * key_bytes + bias_bytes +
                                 static_cast<double>(of_bias.dense_bias.bytes());
   return {.name = shape.name,
-          .forward = {{2 * product_flops, forward_bytes, pairs}, time(Direction::kForward)},
-          .backward = fp8 ? PassTiming{{NAN, NAN, NAN}, NAN}
-                          : PassTiming{{5 * product_flops, backward_bytes, pairs},
-                                       time(Direction::kBackward)},
+          .forward = {{2 * gemm_flops, forward_bytes, pairs}, time(Direction::kForward)},
+          .backward =
+              fp8 ? PassTiming{{NAN, NAN, NAN}, NAN}
+                  : PassTiming{{5 * gemm_flops, backward_bytes, pairs}, time(Direction::kBackward)},
           .errors = check_sample(device, shape, sequences.dense_bias, inputs.select(0, 0),
                                  outputs.select(0, 0)),
           .scratch_bytes = fp8 ? 0 : scratch_bytes};

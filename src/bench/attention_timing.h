@@ -17,7 +17,7 @@ struct PassTiming {
 // Relative L2 errors against the CPU kernel, on one head of one sequence.
 struct AttentionErrors {
   static constexpr double kAllowed = 0.01;       // rounding to bf16 accounts for about 0.0024
-  static constexpr double kAllowedInFp8 = 0.04;  // and rounding the activations to e4m3 for 0.026
+  static constexpr double kAllowedInFp8 = 0.04;  // and rounding P to e4m3 for 0.026
 
   double out = 0, dq = 0, dk = 0, dv = 0;
 

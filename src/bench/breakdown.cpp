@@ -7,7 +7,7 @@
 namespace hastu::bench {
 namespace {
 
-// Without what tells no kernel from another: the return type, the parameters, our namespace.
+// Without the return type, the parameters and our namespace, which distinguish nothing.
 std::string shortened(std::string name) {
   constexpr size_t kLongest = 160;  // CUTLASS's have thousands of characters
   for (const std::string_view noise : {"(anonymous namespace)::", "hastu::", "void "}) {

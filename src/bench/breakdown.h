@@ -31,8 +31,9 @@ struct Breakdown {
   std::vector<KernelTime> kernels;  // the slowest first
 };
 
-// A kernel starts while the one before still runs, and waits for it. So each is charged the time
-// from the previous end to its own, less any gap before its start, which is idle.
+// With programmatic dependent launch, a kernel starts while the one before still runs, and waits
+// for it. So each is charged the time from the previous end to its own, less any gap before its
+// start, which is idle.
 Breakdown break_down(std::vector<KernelRun> runs, int steps);
 
 }  // namespace hastu::bench

@@ -11,7 +11,7 @@ struct Work {
   double tanhs = 0;
 };
 
-// All are a second.
+// All are per second.
 struct Ceilings {
   double flops = 0;  // measured, on a large square GEMM
   double bytes = 0;  // measured, on a large copy

@@ -107,7 +107,7 @@ class Bench {
     update();
   }
 
-  // With the most frequent IDs, in an order that scatters them over its memory.
+  // Inserts the most frequent IDs, in an order that scatters them over its memory.
   void fill_table() {
     constexpr int64_t kPrime = 2'654'435'761;  // above any capacity
     std::vector<int64_t> ids(work_.batch);

@@ -81,7 +81,7 @@ double time_loss(const Device& device, const ops::LossLimits& sizes) {
 
 }  // namespace
 
-// A GPU makes the scores twice. The CPU stores them.
+// The logits and two gradients are three GEMMs. A GPU recomputes the logits, which the CPU stores.
 Work softmax_work(const Device& device, const ops::LossLimits& sizes) {
   const double scores = static_cast<double>(sizes.rows) * sizes.items;
   const double values = static_cast<double>(sizes.items) * sizes.width;

@@ -27,8 +27,8 @@ struct SearchShape {
 // in the host's.
 void time_search(const Device& device, const SearchShape& shape, bool json, std::ostream& out);
 
-// The same from a cached history on, through a model of two layers that is held as a server holds
-// it. It takes no exclusions, checks, ranks or breadths from the shape.
+// Times whole requests with cached histories, to a two-layer model that is laid out as in a server.
+// It ignores the shape's `excluded`, `checked`, `ranked` and `breadths`.
 void time_requests(const Device& device, const SearchShape& shape, bool json, std::ostream& out);
 
 }  // namespace hastu::bench

@@ -39,7 +39,7 @@ infer::Allowed random_set(int32_t items, double share);
 // Reading the int8 vectors once, or multiplying them at twice the rate of the floating type.
 Work search_work(const SearchShape& shape, int batch);
 
-// `work` is told the number of its turn.
+// `work` gets the index of the call, from 0 for the warm-up.
 double median_host_seconds(const std::function<void(int)>& work);
 
 }  // namespace hastu::bench

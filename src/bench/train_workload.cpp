@@ -24,7 +24,7 @@ events/FeatureArgs.max_sequence_length = 4096
 events/FeatureArgs.is_jagged = True
 )";
 
-// The timing's epochs all have the same cuts.
+// Sequences are cut once, so that every timed epoch has the same lengths.
 Workload with_stochastic_length(Workload work) {
   if (const std::optional<double> alpha = work.config.stochastic_length) {
     train::cut_at_random(work.windows, work.config.model, *alpha, 0);
@@ -40,9 +40,9 @@ double layer_flops(const model::ModelConfig& config, double contexts, double his
   const double tokens = contexts + history + candidates;
   const double pairs = tokens * (contexts + history) - history * history / 2 + candidates - hidden;
   const double attention = 3.5 * 4 * inner * pairs;
-  const double products = 3 * 2 * tokens * width * (4 * inner + inner);
+  const double gemms = 3 * 2 * tokens * width * (4 * inner + inner);
   const double gate_and_residual = tokens * (2 * inner + config.heads * width);
-  return attention + products + gate_and_residual;
+  return attention + gemms + gate_and_residual;
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ config::Config workload_config(const std::string& name, const std::vector<std::s
 
 Workload synthetic_workload(config::Config config, int steps) {
   config.dataset.benchmark->batches = steps;
-  config.split = {};  // the one by users would draw more of them
+  config.split = {};  // a split by users would draw extra users to hold out
   Workload work{.log = config::benchmark_log(config)};
   work.config = config::fit(std::move(config), model::vocabulary_of(work.log));
 

@@ -28,7 +28,7 @@ inline bool is_drawable(double value) {
   return value > 1e-100 && value < 1e100;
 }
 
-// Each takes in the finite range from `low` to `high`, which may be one point.
+// Each covers the finite range from `low` to `high`, which may be one point.
 Axis linear_axis(const std::string& title, double low, double high);  // and 0
 // These two are logarithmic, and need `low` to be positive.
 Axis doubling_axis(const std::string& title, double low, double high);

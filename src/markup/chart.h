@@ -37,7 +37,7 @@ class Chart {
     std::string classes;
   };
 
-  Xy place_of(Xy point) const;  // in shares, from the top left
+  Xy place_of(Xy point) const;  // in fractions of the plot, from the top left
   Html frame() const;
   Html labels(double width) const;
 

@@ -143,11 +143,11 @@ TEST(Diagnosis, AdvisesOnWhatItFindsAndNoMore) {
                   {kL1, 35},
                   {kCyclesPerInstruction, 10},
                   {"smsp__average_warps_issue_stalled_barrier_per_issue_active.ratio", 6},
-                  {kPossibleOccupancy, 25},
+                  {kTheoreticalOccupancy, 25},
                   {kBlocksByRegisters, 2},
                   {kBlocksByShared, 5},
                   {kBankConflicts, 50},
-                  {kSharedPasses, 100},
+                  {kSharedWavefronts, 100},
                   {kWaves, 1.1}});
   EXPECT_EQ(diagnose(waiting).bound, "latency");
   for (const char* part :
@@ -157,7 +157,7 @@ TEST(Diagnosis, AdvisesOnWhatItFindsAndNoMore) {
   const KernelProfile gemm = profile_of({{kCompute, 92},
                                          {kMemory, 50},
                                          {kTensor, 92},
-                                         {kPossibleOccupancy, 19},
+                                         {kTheoreticalOccupancy, 19},
                                          {kBlocksByRegisters, 1},
                                          {kWaves, 1}});
   EXPECT_EQ(diagnose(gemm).advice.size(), 1U);

@@ -79,7 +79,7 @@ Claim quantity_claim(const Subject& a, const Subject& b, const QuantityInfo& qua
   return claim;
 }
 
-// "CUDA 13.0" takes in "CUDA 13.0.88".
+// "CUDA 13.0" matches "CUDA 13.0.88".
 bool is_same_version(const std::string& a, const std::string& b) {
   return (a + '.').starts_with(b + '.') || (b + '.').starts_with(a + '.');
 }
@@ -165,7 +165,7 @@ std::string_view name(Origin origin) {
 
 bool Claim::changed() const {
   if (!a.value || !b.value) return false;
-  // A measurement may fall as far short of a datasheet as it may and still confirm it.
+  // A measurement that is close enough to confirm a published figure is no change from it.
   const int measured = (a.origin == Origin::kMeasured) + (b.origin == Origin::kMeasured);
   return differ(*a.value, *b.value, measured == 2 ? kNoise : measured == 1 ? kAgreement : 0);
 }

@@ -22,7 +22,7 @@ Subject measured_subject(const Measurements& measurements);
 enum class SideKind { kPublished, kResults, kBinary };
 
 // `side` is a name from the table, a binary, or saved results with commas between them. Both
-// throw an InputError if it is none of these. The first reads next to nothing.
+// throw an InputError if it is none of these. kind_of_side reads only the start of a file.
 SideKind kind_of_side(const std::string& side);
 Subject subject_of_side(const std::string& side, const Selection& selection = {});
 

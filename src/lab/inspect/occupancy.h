@@ -15,7 +15,7 @@ struct BlockShape {
 };
 
 struct Occupancy {
-  int threads = 0;                // a block
+  int threads = 0;                // per block
   std::string_view threads_from;  // "given", "launch bound" or "assumed"
   int blocks = 0;                 // 0 if the kernel cannot be launched so
   int warps = 0;

@@ -41,7 +41,7 @@ LadderResult climb_ladder(const Device& device, std::string_view name, LadderSha
 
 void check_errors(const LadderResult& ladder) {
   constexpr double kAllowed = 0.005;      // rounding to bf16 accounts for about 0.002
-  constexpr double kAllowedInFp8 = 0.04;  // and rounding attention's weights to e4m3 for 0.026
+  constexpr double kAllowedInFp8 = 0.04;  // and rounding attention's P to e4m3 for 0.026
   for (const std::vector<Rung>* list : {&ladder.rungs, &ladder.libraries}) {
     for (const Rung& rung : *list) {
       const double allowed = rung.feature == info(Feature::kFp8).key ? kAllowedInFp8 : kAllowed;

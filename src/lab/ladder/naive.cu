@@ -1,4 +1,4 @@
-// The bottom rung, and in fp32 the reference: a warp works out one number of the GEMM, or one
+// The bottom rung, and in fp32 the reference: a warp computes one element of the GEMM, or one
 // row of attention, straight from global memory.
 #include <cuda_bf16.h>
 #include <cuda_fp8.h>
@@ -40,19 +40,19 @@ __global__ void naive_attention(const In* q, const In* k, const In* v, Out* out,
     return (any_row * gridDim.y + blockIdx.y) * kHeadDim + own * kWarpSize + threadIdx.x;
   };
   const int first = row / length * length;
-  float row_max = -INFINITY, total = 0, sums[kOwn] = {};
+  float row_max = -INFINITY, row_sum = 0, accumulator[kOwn] = {};
   for (int key = first; key < (causal ? row + 1 : first + length); ++key) {
     float score = 0;
     for (int own = 0; own < kOwn; ++own) score += float(q[at(row, own)]) * float(k[at(key, own)]);
     score = sum_of_lanes(score) * rsqrtf(kHeadDim);
     const float rescale = __expf(fminf(row_max - score, 0));
     row_max = fmaxf(row_max, score);
-    const float weight = __expf(score - row_max);
-    total = total * rescale + weight;
+    const float p = __expf(score - row_max);
+    row_sum = row_sum * rescale + p;
     for (int own = 0; own < kOwn; ++own)
-      sums[own] = sums[own] * rescale + weight * float(v[at(key, own)]);
+      accumulator[own] = accumulator[own] * rescale + p * float(v[at(key, own)]);
   }
-  for (int own = 0; own < kOwn; ++own) out[at(row, own)] = Out(sums[own] / total);
+  for (int own = 0; own < kOwn; ++own) out[at(row, own)] = Out(accumulator[own] / row_sum);
 }
 
 template <class In, class Out>

@@ -6,7 +6,7 @@
 //   cp_async     AsyncFeed                        MmaMath
 //   tma          TmaFeed (sm90/tma_feed.cuh)      MmaMath
 //   wgmma        TmaFeed                          WgmmaMath (sm90/wgmma_math.cuh)
-//   specialised  a warp of its own (sm90/*.cu)    WgmmaMath
+//   specialised  a producer warp (sm90/*.cu)      WgmmaMath
 #pragma once
 
 #include "lab/ladder/operands.h"

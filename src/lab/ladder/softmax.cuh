@@ -22,7 +22,7 @@ __device__ __forceinline__ void apply_causal_mask(Scores&& scores, int query, in
 
 class OnlineSoftmax {
  public:
-  // Turns S into an unnormalised P of at most 2^kTop; a higher top suits e4m3's range.
+  // Turns S into an unnormalised P of at most 2^kTop; a larger kTop uses more of e4m3's range.
   template <int kTop = 0, class Scores>
   __device__ __forceinline__ void exponentiate(Scores&& scores) {
     constexpr int kSlots = gpu::kSlotsOf<Scores>;
@@ -48,13 +48,13 @@ class OnlineSoftmax {
   }
 
   // Brings the earlier steps' accumulator to the scale of the latest P.
-  template <class Sums>
-  __device__ __forceinline__ void rescale(Sums&& accumulator) const {
+  template <class Accumulator>
+  __device__ __forceinline__ void rescale(Accumulator&& accumulator) const {
     scale_rows(accumulator, rescale_);
   }
 
-  template <class Sums>
-  __device__ __forceinline__ void normalise(Sums&& accumulator) const {
+  template <class Accumulator>
+  __device__ __forceinline__ void normalise(Accumulator&& accumulator) const {
     const auto inverse = [](float total) {
       total += __shfl_xor_sync(~0U, total, 1);
       return __fdividef(1, total + __shfl_xor_sync(~0U, total, 2));
@@ -72,14 +72,15 @@ class OnlineSoftmax {
     return power;
   }
 
-  template <class Sums>
-  __device__ __forceinline__ static void scale_rows(Sums& accumulator, const float (&factors)[2]) {
+  template <class Accumulator>
+  __device__ __forceinline__ static void scale_rows(Accumulator& accumulator,
+                                                    const float (&factors)[2]) {
 #pragma unroll
     for (int index = 0; index < cute::size(accumulator); ++index)
       accumulator(index) *= factors[gpu::half_of(index)];
   }
 
-  float row_max_[2] = {-FLT_MAX, -FLT_MAX};  // finite, since a row's first keys may all be hidden
+  float row_max_[2] = {-FLT_MAX, -FLT_MAX};  // finite, since a row's first keys may all be masked
   float row_sum_[2] = {};                    // of this lane's columns
   float rescale_[2];
 };

@@ -1,4 +1,4 @@
-// The untimed work around a rung: preparing FP8 inputs, and judging the result.
+// The untimed work around a rung: preparing FP8 inputs, and checking the result.
 #pragma once
 
 #include "lab/ladder/operands.h"

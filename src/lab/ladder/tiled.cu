@@ -120,7 +120,7 @@ __global__ void __launch_bounds__(kThreads)
   const WorkTile work = tiles.work_tile(blockIdx.x);
   const int stride = tiles.output_columns();
   load_transposed(q, stride, tiles.queries(work), shared->queries);
-  float accumulator[4][8] = {}, totals[4] = {},
+  float accumulator[4][8] = {}, row_sum[4] = {},
         row_max[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
   for (int step = 0; step < work.steps; ++step) {
     __syncthreads();
@@ -144,11 +144,11 @@ __global__ void __launch_bounds__(kThreads)
       top = across_row(top, [](float a, float b) { return fmaxf(a, b); });
       const float rescale = __expf(row_max[row] - top);
       row_max[row] = top;
-      totals[row] *= rescale;
+      row_sum[row] *= rescale;
       for (float& sum : accumulator[row]) sum *= rescale;
 #pragma unroll
       for (int key = 0; key < 4; ++key) {
-        totals[row] += shared->p[own_column(key)][own_row(row)] = __expf(scores[row][key] - top);
+        row_sum[row] += shared->p[own_column(key)][own_row(row)] = __expf(scores[row][key] - top);
       }
     }
     __syncthreads();
@@ -156,7 +156,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 #pragma unroll
   for (int row = 0; row < 4; ++row) {
-    const float inverse = 1 / across_row(totals[row], [](float a, float b) { return a + b; });
+    const float inverse = 1 / across_row(row_sum[row], [](float a, float b) { return a + b; });
     for (float& sum : accumulator[row]) sum *= inverse;
   }
   store(accumulator, out, stride, work);

@@ -6,7 +6,7 @@
 namespace hastu::lab::probes {
 
 inline constexpr int kBarriersARound = 16;
-inline constexpr int kBarrierThreads = 256;  // a block, for the figures
+inline constexpr int kBarrierThreads = 256;  // per block, for the figures
 
 // A Barrier is made from a mask of all lanes, which the compiler cannot see through.
 template <class Barrier>

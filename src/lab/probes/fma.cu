@@ -10,7 +10,7 @@ namespace {
 struct Fma {
   using Value = float;
   static constexpr int kSteps = 256;
-  static constexpr double kFlop = 64;  // a warp
+  static constexpr double kFlop = 64;  // per warp and step
 
   __device__ static float first(int chain) { return __uint_as_float(own_word<Tf32>(chain)); }
   __device__ void advance(float& x) const { x = fmaf(x, x, -1.9F); }

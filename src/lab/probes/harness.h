@@ -26,14 +26,14 @@ class Harness {
   const Device& device() const { return arena_.device(); }
   const GpuInfo& gpu() const { return device().gpu(); }
   int sms() const { return gpu().multiprocessors; }
-  int most_warps() const;  // an SM
+  int most_warps() const;  // per SM
   double memory_mhz() const;
   double memory_peak_gbs() const;
   size_t shared_bytes_per_sm() const;
   // A block with this much shared memory has its SM to itself.
   size_t lone_block_bytes() const { return shared_bytes_per_sm() / 2 + 1024; }
 
-  // Warms up, then times several launches. Block b records its span in the b-th place.
+  // Warms up, then times several launches. Block b writes spans[b].
   template <class... Parameters>
   Timings time(void (*kernel)(Span*, Parameters...), const Grid& grid,
                std::type_identity_t<Parameters>... arguments) const {

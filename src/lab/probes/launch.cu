@@ -12,7 +12,7 @@ constexpr int kRepeats = 25;
 
 __global__ void do_nothing() {}
 
-// `work` runs kKernels kernels. The host's clock times it, since the host's share is at issue.
+// `work` runs kKernels kernels. The host's clock times it, since a launch costs the host too.
 Figure time_each(const Device& device, const char* name, const std::function<void()>& work) {
   using Clock = std::chrono::steady_clock;
   work();

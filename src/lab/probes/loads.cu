@@ -15,7 +15,7 @@ __device__ void store_shared(uint32_t address, uint4 words) {
                : "memory");
 }
 
-// A tile on its way takes registers, so there is only one.
+// A tile in flight takes registers, so there is only one.
 struct PlainLoads {
   using Source = const uint4*;
   static constexpr uint32_t kAhead = 1;

@@ -12,7 +12,7 @@ struct Mbarrier {
   __device__ void initialise(uint32_t arrivals) const {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
 #if __CUDA_ARCH__ >= 900
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");  // for the copy engine
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");  // so that TMA sees it
 #endif
   }
 

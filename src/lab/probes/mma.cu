@@ -20,18 +20,19 @@ struct Mma {
   __device__ static float4 first(int chain) {
     return {1.0F + chain, 2.0F + chain, 3.0F + chain, 4.0F + chain};
   }
-  __device__ void advance(float4& sums) const {
+  __device__ void advance(float4& accumulator) const {
     if constexpr (std::is_same_v<Type, Fp8>) {
       // The compiler multiplies in FP16 and accumulates separately, so it would merge MMAs with
       // equal operands. Operands made from the accumulators are never equal.
       constexpr uint32_t kBelowOne = Fp8::kRandomBits | Fp8::kExponents;
-      mma_sync<Type>(sums, a,
-                     {__float_as_uint(sums.x) & kBelowOne, __float_as_uint(sums.w) & kBelowOne});
+      mma_sync<Type>(
+          accumulator, a,
+          {__float_as_uint(accumulator.x) & kBelowOne, __float_as_uint(accumulator.w) & kBelowOne});
     } else {
-      mma_sync<Type>(sums, a, b);
+      mma_sync<Type>(accumulator, a, b);
     }
   }
-  __device__ static uint32_t digest(float4 sums) { return digest_of(sums); }
+  __device__ static uint32_t digest(float4 accumulator) { return digest_of(accumulator); }
 
   uint4 a;
   uint2 b;

@@ -6,11 +6,12 @@
 namespace hastu::lab::probes {
 
 template <class Type>
-__device__ __forceinline__ void mma_sync(float4& sums, uint4 a, uint2 b) {
+__device__ __forceinline__ void mma_sync(float4& accumulator, uint4 a, uint2 b) {
 #define HASTU_MMA(shape, type)                                                        \
   asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type                \
                ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-               : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)               \
+               : "+f"(accumulator.x), "+f"(accumulator.y), "+f"(accumulator.z),       \
+                 "+f"(accumulator.w)                                                  \
                : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
   if constexpr (std::is_same_v<Type, Fp16>) HASTU_MMA("m16n8k16", "f16");
   if constexpr (std::is_same_v<Type, Bf16>) HASTU_MMA("m16n8k16", "bf16");
@@ -25,8 +26,8 @@ __device__ __forceinline__ void mma_sync(float4& sums, uint4 a, uint2 b) {
 #undef HASTU_MMA
 }
 
-__device__ __forceinline__ uint32_t digest_of(float4 sums) {
-  return __float_as_uint(sums.x + sums.y + sums.z + sums.w);
+__device__ __forceinline__ uint32_t digest_of(float4 accumulator) {
+  return __float_as_uint(accumulator.x + accumulator.y + accumulator.z + accumulator.w);
 }
 
 }  // namespace hastu::lab::probes

@@ -35,8 +35,8 @@ inline constexpr char kTflops[] = "TFLOP/s";  // such a figure always has its `s
 inline constexpr char kPercent[] = "%";
 inline constexpr char kMicroseconds[] = "us";
 
-// Of kLatency, in cycles and bytes. A size is what one thread can use. Only a split L2 has a far
-// half, whose size takes in the near one.
+// Of kLatency, in cycles and bytes. A size is what one thread can use. Only a partitioned L2 has a
+// far half, whose size includes the near one.
 inline constexpr char kSharedLatency[] = "shared_latency";
 inline constexpr char kL1Latency[] = "l1_latency";
 inline constexpr char kL2Latency[] = "l2_latency";

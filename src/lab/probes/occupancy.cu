@@ -13,7 +13,7 @@ void measure_by_warps(const Harness& harness, const std::string& name, Measure m
   Curve curve{.name = name, .x_unit = "warps an SM"};
   for (const int warps : {1, 2, 4, 8, 12, 16, 24, 32, 48, 64}) {
     if (warps > harness.most_warps()) break;
-    const int blocks = ceil_div(warps, kMostThreads / 32);  // an SM
+    const int blocks = ceil_div(warps, kMostThreads / 32);  // per SM
     const Grid grid{.blocks = blocks * harness.sms(), .threads = 32 * warps / blocks};
     const Figure figure = measure(grid, name + "_with_" + std::to_string(warps) + "_warps");
     curve.y_unit = figure.unit;

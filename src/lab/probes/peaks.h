@@ -1,4 +1,4 @@
-// The datasheets' rates, by the cycle, so that they hold at any clock.
+// The datasheets' rates, per cycle, so that they hold at any clock.
 #pragma once
 
 #include <optional>
@@ -7,15 +7,15 @@
 
 namespace hastu::lab::probes {
 
-inline constexpr double kSharedBytesPerCycle = 128;    // an SM: 32 banks of 4 bytes, for L1 too
-inline constexpr double kSpecialResultsPerCycle = 16;  // an SM
+inline constexpr double kSharedBytesPerCycle = 128;    // per SM: 32 banks of 4 bytes, for L1 too
+inline constexpr double kSpecialResultsPerCycle = 16;  // per SM
 
-// These two are FLOP a cycle for the whole GPU.
+// These two are FLOP per cycle for the whole GPU.
 inline double fp32_peak(const GpuInfo& gpu) {
   return (gpu.capability == 80 ? 128.0 : 256.0) * gpu.multiprocessors;
 }
 
-// Dense, with FP32 sums. Products of capability 8.6 and 8.9 differ among themselves.
+// Dense, with FP32 accumulators. Products of capability 8.6 and 8.9 differ among themselves.
 inline std::optional<double> tensor_peak(const GpuInfo& gpu, int element_bytes) {
   if (gpu.capability != 80 && gpu.capability != 90) return std::nullopt;
   return (gpu.capability == 80 ? 4096.0 : 8192.0) / element_bytes * gpu.multiprocessors;

@@ -2,9 +2,9 @@
 // there through ldmatrix into mma.sync. The three ways to copy differ only in their Copier:
 //
 //   Source        what a kernel is given to copy from
-//   kAhead        how many tiles are on their way while one is used
+//   kAhead        how many tiles are in flight while one is used
 //   start(tile)   begins a copy
-//   await(tile)   ends this thread's part in it
+//   await(tile)   waits for this thread's part of it
 //   drain(tile)   waits for the copies from `tile` on
 #pragma once
 
@@ -20,10 +20,10 @@ inline constexpr int kThreads = 256;
 inline constexpr uint32_t kTileBytes = 16384;
 inline constexpr uint32_t kStages = 4;
 inline constexpr uint32_t kRingBytes = kStages * kTileBytes;
-inline constexpr int kVectors = kTileBytes / 16 / kThreads;  // a thread and tile
-inline constexpr uint32_t kTiles = 1024;                     // a block and launch
+inline constexpr int kVectors = kTileBytes / 16 / kThreads;  // per thread and tile
+inline constexpr uint32_t kTiles = 1024;                     // per block and launch
 // Enough MMAs that, on an H100, they take about as long as the copy.
-inline constexpr int kFragments = 16;  // a warp and tile, each in four MMAs
+inline constexpr int kFragments = 16;  // per warp and tile, each in four MMAs
 
 // The latency kernels copy 16 bytes from each of so many lines in turn.
 inline constexpr uint32_t kLines = 2048;
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kThreads, 1)
                  uint32_t tiles, bool multiplies) {
   static_assert(Copier::kAhead < kStages, "a copy must not land on the tile that is in use");
   uint2 b[4];
-  float4 sums[4] = {};
+  float4 accumulators[4] = {};
 #pragma unroll
   for (int column = 0; column < 4; ++column) {
     b[column] = {own_word<Fp16>(2 * column), own_word<Fp16>(2 * column + 1)};
@@ -68,13 +68,14 @@ __global__ void __launch_bounds__(kThreads, 1)
       for (int fragment = 0; fragment < kFragments; ++fragment) {
         const uint4 a = Ldmatrix::at(own + fragment * 1024);
 #pragma unroll
-        for (int column = 0; column < 4; ++column) mma_sync<Fp16>(sums[column], a, b[column]);
+        for (int column = 0; column < 4; ++column)
+          mma_sync<Fp16>(accumulators[column], a, b[column]);
       }
     }
   }
   copier.drain(tiles);
-  watch.stop(spans[blockIdx.x],
-             digest_of(sums[0]) ^ digest_of(sums[1]) ^ digest_of(sums[2]) ^ digest_of(sums[3]));
+  watch.stop(spans[blockIdx.x], digest_of(accumulators[0]) ^ digest_of(accumulators[1]) ^
+                                    digest_of(accumulators[2]) ^ digest_of(accumulators[3]));
 }
 
 inline Grid grid_of(const Harness& harness) {

@@ -11,7 +11,7 @@ template <class Type, int kCount>
 struct Function {
   using Value = uint32_t;
   static constexpr int kSteps = 64;
-  static constexpr int kResults = kCount;  // a thread and step
+  static constexpr int kResults = kCount;  // per thread and step
 
   __device__ static uint32_t first(int chain) { return own_word<Type>(chain); }
   __device__ static uint32_t digest(uint32_t x) { return x; }

@@ -7,7 +7,7 @@
 
 namespace hastu::lab::probes {
 
-inline constexpr int kMostThreads = 1024;  // a block
+inline constexpr int kMostThreads = 1024;  // per block
 
 // A block's dynamic shared memory. Swizzled tiles need this alignment.
 extern __shared__ __align__(1024) uint32_t shared_words[];
@@ -25,7 +25,7 @@ class Stopwatch {
       first_ns_ = nanoseconds();
       first_cycle_ = cycles();
     }
-    __syncthreads();  // or busy warps could keep the first from its clock
+    __syncthreads();  // or busy warps could delay thread 0's reading
   }
 
   // `digest` must depend on all the timed work. The barrier takes it in, and so waits for that.
@@ -58,7 +58,7 @@ class Stopwatch {
   uint64_t first_cycle_ = 0;
 };
 
-inline constexpr int kChaseSteps = 32;  // a round: enough to hide the loop's own instructions
+inline constexpr int kChaseSteps = 32;  // per round: enough to hide the loop's own instructions
 
 // The timed loop of a pointer chase, in which each load gives the next one's address.
 template <class Step>

@@ -26,12 +26,12 @@ constexpr Entry kLabels[] = {
     {"L1/TEX Hit Rate", kL1Hits},
     {"L2 Hit Rate", kL2Hits},
     {"One or More Eligible", kIssue},
-    {"Active Warps Per Scheduler", kResidentWarps},
-    {"Eligible Warps Per Scheduler", kReadyWarps},
+    {"Active Warps Per Scheduler", kActiveWarps},
+    {"Eligible Warps Per Scheduler", kEligibleWarps},
     {"Warp Cycles Per Issued Instruction", kCyclesPerInstruction},
     {"Avg. Active Threads Per Warp", kActiveThreads},
     {"Achieved Occupancy", kOccupancy},
-    {"Theoretical Occupancy", kPossibleOccupancy},
+    {"Theoretical Occupancy", kTheoreticalOccupancy},
     {"Block Limit SM", kBlocksBySm},
     {"Block Limit Warps", kBlocksByWarps},
     {"Block Limit Registers", kBlocksByRegisters},
@@ -94,7 +94,7 @@ std::vector<std::pair<std::string, double>> metrics_in_rule(std::string_view des
   }
   if (contains(description, "bank conflicts")) {
     take(kBankConflicts, "results in ");
-    take(kSharedPasses, "of the overall ");
+    take(kSharedWavefronts, "of the overall ");
   }
   return metrics;
 }

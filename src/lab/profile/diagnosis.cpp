@@ -20,7 +20,7 @@ using namespace metric;
 // Percentages of a peak.
 constexpr double kBusy = 60;       // below this on every unit, a kernel mostly waits
 constexpr double kSaturated = 80;  // above it, only doing less will help
-constexpr double kWellFed = 90;    // tensor cores this busy hardly wait, however busy memory is
+constexpr double kWellFed = 90;    // tensor cores this busy are the bound, however busy memory is
 
 struct Unit {
   Name metric;
@@ -134,7 +134,7 @@ class Doctor {
     }
     // A tensor-core kernel hides latency by its pipeline, and has few warps on purpose.
     const std::string limit = occupancy_limit(profile_);
-    if (diagnosis_.bound == "latency" && profile_[kPossibleOccupancy].value_or(100) < 50 &&
+    if (diagnosis_.bound == "latency" && profile_[kTheoreticalOccupancy].value_or(100) < 50 &&
         value(kTensor) == 0 && !limit.empty()) {
       advise("Fit more warps on an SM; they are limited by " + limit + ".");
     }

@@ -59,7 +59,7 @@ int64_t count_in(std::string_view field) {
   return parse_as<uint32_t>(digits).value_or(0);  // "-" for none
 }
 
-// For each instruction, by its address and its SASS: its lines' code, by their places.
+// Origins maps an instruction, by its address and SASS, to its source lines: "file:line" to code.
 using SourceLines = std::map<std::string, std::string>;
 using Origins = std::map<std::pair<std::string_view, std::string_view>, SourceLines>;
 

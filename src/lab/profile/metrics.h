@@ -37,10 +37,10 @@ inline constexpr Name kLoadedSectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_
 inline constexpr Name kStoredSectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum";
 inline constexpr Name kL2Sectors = "lts__t_sectors.sum";
 inline constexpr Name kBankConflicts = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
-inline constexpr Name kSharedPasses = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum";
+inline constexpr Name kSharedWavefronts = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum";
 
-inline constexpr Name kResidentWarps = "smsp__warps_active.avg.per_cycle_active";
-inline constexpr Name kReadyWarps = "smsp__warps_eligible.avg.per_cycle_active";
+inline constexpr Name kActiveWarps = "smsp__warps_active.avg.per_cycle_active";
+inline constexpr Name kEligibleWarps = "smsp__warps_eligible.avg.per_cycle_active";
 inline constexpr Name kCyclesPerInstruction = "smsp__average_warp_latency_per_inst_issued.ratio";
 inline constexpr Name kActiveThreads = "smsp__thread_inst_executed_per_inst_executed.ratio";
 // A stall reason stands between these.
@@ -48,7 +48,7 @@ inline constexpr Name kStallPrefix = "smsp__average_warps_issue_stalled_";
 inline constexpr Name kStallSuffix = "_per_issue_active.ratio";
 
 inline constexpr Name kOccupancy = "sm__warps_active.avg.pct_of_peak_sustained_active";
-inline constexpr Name kPossibleOccupancy = "sm__maximum_warps_per_active_cycle_pct";
+inline constexpr Name kTheoreticalOccupancy = "sm__maximum_warps_per_active_cycle_pct";
 inline constexpr Name kBlocksBySm = "launch__occupancy_limit_blocks";
 inline constexpr Name kBlocksByWarps = "launch__occupancy_limit_warps";
 inline constexpr Name kBlocksByRegisters = "launch__occupancy_limit_registers";

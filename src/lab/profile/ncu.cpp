@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kLargestCsv = size_t{1} << 31;
 
-// Each costs replays of every launch, so these are the ones that the diagnosis reads.
+// Each section costs replays of every launch, so only those that the diagnosis reads are collected.
 constexpr std::string_view kSections =
     "SpeedOfLight ComputeWorkloadAnalysis MemoryWorkloadAnalysis MemoryWorkloadAnalysis_Tables "
     "SchedulerStats WarpStateStats LaunchStats Occupancy SpeedOfLight_RooflineChart "
@@ -105,8 +105,8 @@ Printed record(const ProfileRequest& request, const std::vector<std::string>& op
   }
   words.insert(words.end(), options.begin(), options.end());
   // Not every release's sections have these.
-  words.insert(words.end(),
-               {"--metrics", fmt::format("{},{}", metric::kBankConflicts, metric::kSharedPasses)});
+  words.insert(words.end(), {"--metrics", fmt::format("{},{}", metric::kBankConflicts,
+                                                      metric::kSharedWavefronts)});
   words.insert(words.end(), {"--clock-control", request.lock_clocks ? "base" : "none"});
   if (!request.kernel.empty()) {
     words.insert(words.end(),
@@ -147,7 +147,7 @@ std::vector<KernelProfile> read_profile(const fs::path& path) {
 
 std::vector<KernelProfile> run_profiler(const ProfileRequest& request, std::ostream& log) {
   const Printed printed = record(request, {}, log);
-  // Even after a failure, but not in place of a profile if there is none.
+  // What was profiled is saved even after a failure, but an empty result overwrites no file.
   if (!request.save.empty() && contains(printed.csv, "\"Kernel Name\""))
     write_atomically(request.save, printed.csv);
   check(printed.status, printed.csv, printed.errors);

@@ -27,7 +27,7 @@ struct ProfileRequest {
 // profiler is missing, or it or the command fails.
 std::vector<KernelProfile> run_profiler(const ProfileRequest& request, std::ostream& log);
 
-// Their twins for the samples within kernels, which only a .ncu-rep report has.
+// The same two for warp stall samples, which only a .ncu-rep report has.
 std::vector<HotSpots> read_hot_spots(const std::filesystem::path& report);
 std::vector<HotSpots> sample_hot_spots(const ProfileRequest& request, std::ostream& log);
 

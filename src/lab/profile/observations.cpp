@@ -69,18 +69,18 @@ std::optional<double> shared_count(const KernelProfile& profile, Name name) {
 }
 
 std::string conflict_text(const KernelProfile& profile) {
-  if (shared_count(profile, kSharedPasses) == 0) return "shared memory is not used";
+  if (shared_count(profile, kSharedWavefronts) == 0) return "shared memory is not used";
   const std::optional<double> share = conflict_share(profile);
   return share ? fmt::format("{:.0f}% of shared memory's passes", 100 * *share) : "";
 }
 
 std::string occupancy_text(const KernelProfile& profile) {
   const std::string text = phrases(profile, {{"{:.0f}% achieved", kOccupancy},
-                                             {"{:.0f}% possible", kPossibleOccupancy},
+                                             {"{:.0f}% possible", kTheoreticalOccupancy},
                                              {"{:.2f} waves of blocks", kWaves}});
   const std::string limit = occupancy_limit(profile);
-  return limit.empty() || profile[kPossibleOccupancy] == 100 ? text
-                                                             : text + "; limited by " + limit;
+  return limit.empty() || profile[kTheoreticalOccupancy] == 100 ? text
+                                                                : text + "; limited by " + limit;
 }
 
 }  // namespace
@@ -100,8 +100,8 @@ std::vector<Observation> observe(const KernelProfile& profile) {
       {"hit rates", phrases(profile, {{"L1 {:.0f}%", kL1Hits}, {"L2 {:.0f}%", kL2Hits}})},
       {"bank conflicts", conflict_text(profile)},
       {"scheduler", phrases(profile, {{"issues in {:.0f}% of cycles", kIssue},
-                                      {"has {:.1f} warps", kResidentWarps},
-                                      {"{:.2f} of them ready", kReadyWarps}})},
+                                      {"has {:.1f} warps", kActiveWarps},
+                                      {"{:.2f} of them ready", kEligibleWarps}})},
       {"warps wait", stall_text(profile)},
       {"occupancy", occupancy_text(profile)},
   };
@@ -109,8 +109,8 @@ std::vector<Observation> observe(const KernelProfile& profile) {
 
 std::optional<double> conflict_share(const KernelProfile& profile) {
   const auto conflicts = shared_count(profile, kBankConflicts);
-  const double passes = shared_count(profile, kSharedPasses).value_or(0);
-  return conflicts && passes > 0 ? std::optional(*conflicts / passes) : std::nullopt;
+  const double wavefronts = shared_count(profile, kSharedWavefronts).value_or(0);
+  return conflicts && wavefronts > 0 ? std::optional(*conflicts / wavefronts) : std::nullopt;
 }
 
 std::string occupancy_limit(const KernelProfile& profile) {

@@ -17,7 +17,7 @@ struct Observation {
 
 std::vector<Observation> observe(const KernelProfile& profile);
 
-// The share of shared memory's passes that bank conflicts added.
+// The share of shared memory's wavefronts that bank conflicts added.
 std::optional<double> conflict_share(const KernelProfile& profile);
 
 // What keeps more blocks off an SM: "registers", "shared memory"; empty if unknown.

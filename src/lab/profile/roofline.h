@@ -8,7 +8,7 @@
 
 namespace hastu::lab {
 
-// The peaks are the profiler's, at the clocks of the launch. Rates are a second.
+// The peaks are the profiler's, at the clocks of the launch. Rates are per second.
 struct Roofline {
   std::string arithmetic;  // "FP32", "tensor bf16"
   double flops = 0;

@@ -1,4 +1,4 @@
-// The files that a report is made of, each told by its content.
+// The files that a report is made of, each recognised by its content.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace hastu::lab {
 
-// One direction of one shape. Rates are a second.
+// One direction of one shape. Rates are per second.
 struct BenchedPass {
   std::string shape;
   bool is_backward = false;

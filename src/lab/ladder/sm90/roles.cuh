@@ -30,7 +30,7 @@ __device__ __forceinline__ void take_roles(Producer producer, Consumer consumer)
 class TmaOutput {
  public:
   static constexpr int kWidth = 128;
-  using Buffer = SwizzledTile<Bf16, kFragmentRows, kWidth>;  // one a warp
+  using Buffer = SwizzledTile<Bf16, kFragmentRows, kWidth>;  // one per warp
 
   explicit TmaOutput(const Tensor& out)
       : map_(out.reshape({out.size(0), out.stride(0) / kWidth, kWidth})) {}

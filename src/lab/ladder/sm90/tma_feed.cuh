@@ -1,4 +1,4 @@
-// The feed in which one thread asks TMA for whole tiles, between its own shares of the arithmetic.
+// The TMA feed, without warp specialisation: thread 0 issues the loads, and computes too.
 #pragma once
 
 #include "attention/sm90/packed_rows.cuh"
@@ -29,7 +29,7 @@ struct TmaInputs {
   using Sources = Inputs<typename Math::Tiling, Source>;
 };
 
-// A warp says once that it has finished with a buffer.
+// Releases a stage with one arrival for the whole warp.
 template <int kSize>
 __device__ __forceinline__ void release_for_warp(Pipeline<kSize>& pipeline,
                                                  PipelineState<kSize> at) {

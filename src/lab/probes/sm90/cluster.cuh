@@ -9,7 +9,7 @@ __device__ __forceinline__ void sync_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
-// Where the whole cluster finds `address` of the block that is `places` after this one.
+// Maps a shared-memory address into the block whose rank is `places` after this one's.
 __device__ __forceinline__ uint32_t in_block_after(uint32_t places, uint32_t address) {
   const uint32_t rank = (__clusterRelativeBlockRank() + places) % __clusterSizeInBlocks();
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));

@@ -1,4 +1,4 @@
-// Copies of whole tiles to shared memory, which one thread asks of the copy engine.
+// Copies of whole tiles to shared memory, which one thread issues to the TMA unit.
 #include "gpu/tensor_map.h"
 #include "lab/probes/each_probe.h"
 #include "lab/probes/pipeline.cuh"

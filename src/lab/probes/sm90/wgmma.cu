@@ -26,21 +26,23 @@ struct Instruction<Fp8> : gmma::MMA_64x256x32_F32E4M3E4M3_SS_TN<> {};
 // A has 64 rows and B 256. A row has 128 bytes, of which one wgmma takes 32.
 constexpr uint32_t kABytes = 64 * 128;
 constexpr uint32_t kTileBytes = kABytes + 256 * 128;
-constexpr int kSums = 128;  // a thread
+constexpr int kAccumulators = 128;  // per thread
 constexpr int kWarpgroup = 128;
 constexpr int kRounds = 512;
 constexpr int kBatch = 8;
 
-// The address, then the step between groups of 8 rows, both in 16 bytes, and the 128-byte swizzle.
+// wgmma's matrix descriptor: the address, the leading offset and the stride between groups of 8
+// rows, all in units of 16 bytes, and then the 128-byte swizzle mode.
 __device__ uint64_t descriptor(uint32_t address) {
   return (address & 0x3ffff) / 16 | uint64_t{1} << 16 | uint64_t{1024 / 16} << 32 |
          uint64_t{1} << 62;
 }
 
 template <class Type, size_t... kIndex>
-__device__ __forceinline__ void multiply(uint32_t a, uint32_t b, float (&sums)[kSums],
+__device__ __forceinline__ void multiply(uint32_t a, uint32_t b,
+                                         float (&accumulators)[kAccumulators],
                                          std::index_sequence<kIndex...>) {
-  Instruction<Type>::fma(descriptor(a), descriptor(b), sums[kIndex]...);
+  Instruction<Type>::fma(descriptor(a), descriptor(b), accumulators[kIndex]...);
 }
 
 // Each round issues kMmas, and then waits until at most kPending rounds are unfinished.
@@ -48,9 +50,10 @@ template <class Type, int kMmas, int kPending>
 __global__ void __launch_bounds__(2 * kWarpgroup, 1) run_wgmma(Span* spans, int rounds) {
   fill_shared<Type>(kTileBytes);
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-  float sums[kSums] = {};
+  float accumulators[kAccumulators] = {};
 #pragma unroll
-  for (int index = 0; index < kSums; ++index) cute::warpgroup_fence_operand(sums[index]);
+  for (int index = 0; index < kAccumulators; ++index)
+    cute::warpgroup_fence_operand(accumulators[index]);
 
   const Stopwatch watch;
 #pragma unroll 1
@@ -59,7 +62,7 @@ __global__ void __launch_bounds__(2 * kWarpgroup, 1) run_wgmma(Span* spans, int 
 #pragma unroll
     for (int mma = 0; mma < kMmas; ++mma) {
       const uint32_t a = shared_base() + mma % 4 * 32;
-      multiply<Type>(a, a + kABytes, sums, std::make_index_sequence<kSums>());
+      multiply<Type>(a, a + kABytes, accumulators, std::make_index_sequence<kAccumulators>());
     }
     cute::warpgroup_commit_batch();
     cute::warpgroup_wait<kPending>();
@@ -67,9 +70,9 @@ __global__ void __launch_bounds__(2 * kWarpgroup, 1) run_wgmma(Span* spans, int 
   cute::warpgroup_wait<0>();
   uint32_t digest = 0;
 #pragma unroll
-  for (int index = 0; index < kSums; ++index) {
-    cute::warpgroup_fence_operand(sums[index]);
-    digest ^= __float_as_uint(sums[index]);
+  for (int index = 0; index < kAccumulators; ++index) {
+    cute::warpgroup_fence_operand(accumulators[index]);
+    digest ^= __float_as_uint(accumulators[index]);
   }
   watch.stop(spans[blockIdx.x], digest);
 }
