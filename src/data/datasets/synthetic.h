@@ -16,7 +16,6 @@ struct SyntheticOptions {
 };
 
 // Users are named "1", "2", ... Every user has at least 5 events, and no two at the same time.
-// Only tests call this: it is the log without a reader, against which they check the readers.
 Interactions synthetic_log(const SyntheticOptions& options = {});
 
 // CSV with the header user_id,item_id,timestamp, which read_log() turns into synthetic_log().
