@@ -14,7 +14,7 @@ struct NumberedPost {
   bool is_learnt = false;
 };
 
-// A user's events in a run's log, but for those that are erased, among which posts are looked for.
+// Matches posted events to one user's events in a run's log, leaving out those that are erased.
 class LoggedEvents {
  public:
   LoggedEvents(const RunLog& run, const Erasures& erasures, std::string_view user)
@@ -28,7 +28,7 @@ class LoggedEvents {
 
   bool has_times() const { return !times_.empty(); }
 
-  // Whether one has this item and this time. It then stands for no event without a time.
+  // Whether a logged event has this item and time. take_after() then no longer matches that one.
   bool take_at(const std::string& id, int64_t time) {
     const auto [first, last] = places_at(time);
     const std::optional<int32_t> item = item_ids_.find(id);
@@ -41,7 +41,7 @@ class LoggedEvents {
     return found;
   }
 
-  // Whether one with this item comes after `end`, and has not been taken. Call it after take_at().
+  // Whether an unmatched event of this item comes after `end`. Call it after every take_at().
   bool take_after(const std::string& id, const LogEnd& end) {
     int64_t first = end.events;
     if (has_times() && end.time != kNever) {
@@ -94,7 +94,7 @@ void drop_by_time(Post& post, LoggedEvents& logged) {
 }
 
 // A run that was trained apart from the state may have any of a user's posts. Where times cannot be
-// compared, an event is in the log if that has gained one of its item since the post.
+// compared, an event counts as logged if the log has gained one of the same item since the post.
 void drop_learnt_events(std::span<NumberedPost* const> posts, LoggedEvents logged,
                         bool is_trained_apart) {
   for (NumberedPost* numbered : posts) drop_by_time(numbered->post, logged);
@@ -105,15 +105,18 @@ void drop_learnt_events(std::span<NumberedPost* const> posts, LoggedEvents logge
     if (!post.stamped && logged.has_times()) continue;
     drop_events(post.events, [&](const std::string& item, int64_t /*time*/) {
       const bool is_logged = logged.take_after(item, post.log_end);
-      is_logged ? matched[index].push_back(item) : void(unmatched.insert(item));
+      if (is_logged) {
+        matched[index].push_back(item);
+      } else {
+        unmatched.insert(item);
+      }
       return is_logged;
     });
   }
   // If a post were retired before a later one of its item, that one would take its match next time.
   for (size_t index = 0; index < posts.size(); ++index) {
-    const History& left = posts[index]->post.events;
     posts[index]->is_learnt =
-        left.items.empty() && left.contexts.empty() &&
+        posts[index]->post.empty() &&
         std::ranges::none_of(matched[index], [&](auto& item) { return unmatched.contains(item); });
   }
 }
@@ -162,8 +165,7 @@ Backlog read_backlog(Store& store, const RunLog& run) {
   }
   for (auto& [sequence, post, is_learnt] : posts) {
     if (is_learnt) backlog.learnt.push_back(sequence);
-    if (post.events.items.empty() && post.events.contexts.empty()) continue;
-    backlog.posts.push_back(std::move(post));
+    if (!post.empty()) backlog.posts.push_back(std::move(post));
   }
   return backlog;
 }

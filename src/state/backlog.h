@@ -16,7 +16,7 @@ struct RunLog {
 };
 
 struct Backlog {
-  Position end;  // of what was read. A run that takes all of this in has absorbed so much
+  Position end;  // of what was read; a run that learns the backlog has absorbed up to here
 
   Erasures erasures;              // of events in the run's log; apply them first
   std::vector<Post> posts;        // in order, less those erased, and the events that the log has

@@ -25,6 +25,8 @@ struct Post {
   History events;        // each has a time
   bool stamped = false;  // with the server's times, so a later log may have them at others
   LogEnd log_end;        // such a log has them after this
+
+  bool empty() const { return events.items.empty() && events.contexts.empty(); }
 };
 
 // It hides the user's earlier posts, and their events in any log up to a time.
@@ -44,9 +46,10 @@ using Change = std::variant<Post, Erasure, ItemChange>;
 // 32 hex digits of a SHA-256.
 std::string key_of_user(std::string_view user);
 
+// A change as a store keeps it.
 struct Entry {
-  std::string subject;    // 32 hex digits
-  bool replaces = false;  // the earlier entries of its subject
+  std::string subject;    // 32 hex digits: the key of its user, or of its item and columns
+  bool replaces = false;  // whether it removes the earlier entries of its subject
   std::string body;       // a checksum, and the change as JSON
 };
 

@@ -28,8 +28,8 @@ class Erasures {
   Erasures missing_from(const data::Interactions& log) const;
 
   // Removes those events, and the users who have no others. Returns how many events. The IDs of
-  // items, actions and contexts stay as they are. `counts`, if given, are of each user's first
-  // events.
+  // items, actions and contexts stay as they are. `counts`, if given, has a number of leading
+  // events for each user, and is adjusted to match.
   int64_t remove_from(data::Interactions& log, std::vector<int64_t>* counts = nullptr) const;
 
  private:

@@ -2,8 +2,8 @@
 
 #include <ctime>
 
+#include "core/error.h"
 #include "core/files.h"
-#include "core/json.h"
 #include "core/text.h"
 
 namespace hastu::state {

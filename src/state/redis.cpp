@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <span>
 
 #include "core/text.h"
 #include "state/store.h"
@@ -14,7 +15,7 @@
 namespace hastu::state {
 namespace {
 
-constexpr timeval kRedisPatience{.tv_sec = 5, .tv_usec = 0};
+constexpr timeval kRedisTimeout{.tv_sec = 5, .tv_usec = 0};
 
 [[noreturn]] void refuse_url(const char* problem) {
   throw InputError(
@@ -128,9 +129,9 @@ std::vector<std::string> Redis::call(const std::vector<std::string>& command) {
 }
 
 void Redis::connect() {
-  context_.reset(redisConnectWithTimeout(url_.host.c_str(), url_.port, kRedisPatience));
+  context_.reset(redisConnectWithTimeout(url_.host.c_str(), url_.port, kRedisTimeout));
   if (!context_) fail("out of memory");
-  if (context_->err != 0 || redisSetTimeout(context_.get(), kRedisPatience) != REDIS_OK) {
+  if (context_->err != 0 || redisSetTimeout(context_.get(), kRedisTimeout) != REDIS_OK) {
     fail(context_->errstr);
   }
   ::fcntl(context_->fd, F_SETFD, FD_CLOEXEC);

@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view kRedisVersion = "1";
 constexpr size_t kSubjectDigits = 32;
 constexpr size_t kSequenceDigits = 16;
-constexpr std::chrono::seconds kBetweenLooksAtSettings(1);
+constexpr std::chrono::seconds kBetweenSettingsChecks(1);
 
 // Each script is given the position that the caller has seen, and returns the version and the end.
 // It changes nothing unless it is of this version and goes on from that position.
@@ -105,7 +105,7 @@ class RedisStore : public Store {
 
   // Returns what the script gives after the end.
   std::vector<std::string> run(const char* script, const std::vector<std::string>& arguments) {
-    if (!redis_.is_connected()) next_look_ = {};
+    if (!redis_.is_connected()) next_check_ = {};
     std::vector<std::string> command{"EVAL", std::string(kPrologue) + script, "3"};
     for (const char* key : {"summary", "records", "subjects"}) command.push_back(prefix_ + key);
     command.insert(command.end(),
@@ -122,10 +122,10 @@ class RedisStore : public Store {
     return reply;
   }
 
-  // By INFO, since hosted services forbid CONFIG.
+  // Throws unless the server keeps what it stores. It asks INFO: hosted services forbid CONFIG.
   void check_durable() {
     const auto now = std::chrono::steady_clock::now();
-    if (redis_.is_connected() && now < next_look_) return;
+    if (redis_.is_connected() && now < next_check_) return;
     const std::string settings = redis_.call({"INFO"}).at(0);
     if (!contains(settings, "\naof_enabled:1")) {
       throw Unavailable("{} would lose changes when it restarts; set 'appendonly yes' there",
@@ -135,7 +135,7 @@ class RedisStore : public Store {
         !contains(settings, "\nmaxmemory:0\r")) {
       throw Unavailable("{} may evict the state; set 'maxmemory-policy noeviction' there", name());
     }
-    next_look_ = now + kBetweenLooksAtSettings;
+    next_check_ = now + kBetweenSettingsChecks;
   }
 
   int64_t number_in(const std::string& text) const {
@@ -150,7 +150,7 @@ class RedisStore : public Store {
 
   std::string prefix_;  // the braces keep the keys on one node of a cluster
   Redis redis_;
-  std::chrono::steady_clock::time_point next_look_;
+  std::chrono::steady_clock::time_point next_check_;
 };
 
 }  // namespace

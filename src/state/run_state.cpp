@@ -14,12 +14,13 @@ namespace {
 constexpr const char* kOtherStatesFile = "states.jsonl";
 constexpr size_t kMostNotedBytes = 16 << 20;
 
-std::string lasting_name(const std::string& location) {
+// The same from any working folder.
+std::string canonical_location(const std::string& location) {
   return is_redis(location) ? location : std::filesystem::weakly_canonical(location).string();
 }
 
 std::vector<std::string> states_of(const std::filesystem::path& run) {
-  std::vector<std::string> locations{lasting_name(location_for(run))};
+  std::vector<std::string> locations{canonical_location(location_for(run))};
   const std::filesystem::path file = run / kOtherStatesFile;
   if (!std::filesystem::exists(file)) return locations;
   const std::string text = read_text(file, kMostNotedBytes);
@@ -37,7 +38,7 @@ std::string location_for(const std::filesystem::path& run, const std::string& gi
 
 // Appending lets several servers do it at once.
 void note_erasures(const std::filesystem::path& run, const Store& store) {
-  const std::string location = lasting_name(store.name());
+  const std::string location = canonical_location(store.name());
   if (std::ranges::count(states_of(run), location) > 0) return;
   std::ofstream file(run / kOtherStatesFile, std::ios::app);
   if (!(file << Json(location).dump() + '\n' << std::flush)) {

@@ -41,11 +41,11 @@ std::string uri_of(const fs::path& file, std::string_view parameters = "") {
 }
 
 // SQLite takes damage in its write-ahead log for the log's end, and so would drop the later commits
-// in silence. This file shows that: it has the end of a recent commit. It is not synced and may
-// lag, but is never ahead.
-class Witness {
+// in silence. The file `head` exposes such a loss: it has the position after a recent commit. It is
+// not synced and may lag, but is never ahead.
+class HeadFile {
  public:
-  explicit Witness(const fs::path& path)
+  explicit HeadFile(const fs::path& path)
       : file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) {}
 
   void write(const Position& end) const {
@@ -111,7 +111,7 @@ class SqliteStore : public Store {
     return page;
   }
 
-  // An erasure that follows finds nothing to replace, so this has to leave no copies either.
+  // Like an erasure it must leave no stale copies, since a later one finds nothing to replace.
   void remove(std::span<const int64_t> sequences) override {
     change([&](Summary& summary) {
       overwrite_records(*database_, sequences, summary);
@@ -129,14 +129,15 @@ class SqliteStore : public Store {
     const bool overwrote = edit(summary);
     write_summary(*database_, summary);
     writing.commit();
-    if (inode_of(file_) != inode_) check_continues({});
+    if (inode_of(file_) != inode_) check_continues({});  // throws: the file was replaced
     check_continues(summary.end);
-    witness_->write(summary.end);
+    head_file_->write(summary.end);
     has_stale_copies_ |= overwrote;
     if (has_stale_copies_) tidy(summary.is_wasteful());
   }
 
-  // The change is stored already. Where there is no room for this, the next one tries again.
+  // Purges stale copies from the write-ahead log, and compacts a wasteful database. The change is
+  // stored already, so if this fails, as on a full disk, the next change tries again.
   void tidy(bool is_wasteful) try {
     database_->checkpoint();
     if (is_wasteful) {
@@ -158,7 +159,7 @@ class SqliteStore : public Store {
   bool connect_to_read() {
     const ino_t inode = inode_of(file_);
     // A connection that cannot write may not see what others have written.
-    if (database_ && inode == inode_ && (witness_ || Witness::read(head_) == witnessed_)) {
+    if (database_ && inode == inode_ && (head_file_ || HeadFile::read(head_) == head_at_open_)) {
       return true;
     }
     disconnect();
@@ -176,7 +177,7 @@ class SqliteStore : public Store {
   }
 
   void connect_to_write() {
-    if (witness_ && inode_of(file_) == inode_) return;
+    if (head_file_ && inode_of(file_) == inode_) return;
     disconnect();
     if (inode_of(file_) == 0) create();
     connect("");
@@ -184,22 +185,22 @@ class SqliteStore : public Store {
     database_->run("PRAGMA secure_delete = ON");
     database_->run("PRAGMA cache_size = 16");  // pages; a log is rarely read again
     if (inode_of(journal_) != 0) remove_journal();
-    witness_.emplace(head_);
+    head_file_.emplace(head_);
     has_stale_copies_ = true;  // if a process was killed just after an erasure
   }
 
   void connect(const char* parameters) try {
-    witnessed_ = Witness::read(head_);
+    head_at_open_ = HeadFile::read(head_);
     inode_ = inode_of(file_);
     owner_ = open_in_this_process(inode_, name());
     database_.emplace(uri_of(file_, parameters), name());
     const Position end = read_summary(*database_, name()).end;
-    if (end.state == witnessed_.state && end.sequence < witnessed_.sequence) {
+    if (end.state == head_at_open_.state && end.sequence < head_at_open_.sequence) {
       check_continues(end);
       throw InputError(
           "the state in {} is damaged: it has lost the changes after number {}, up to {}; restore "
           "it, or delete {} to go on without them",
-          name(), end.sequence, witnessed_.sequence, head_.string());
+          name(), end.sequence, head_at_open_.sequence, head_.string());
     }
   } catch (...) {
     disconnect();
@@ -207,7 +208,7 @@ class SqliteStore : public Store {
   }
 
   void disconnect() {
-    witness_.reset();
+    head_file_.reset();
     database_.reset();
     owner_.reset();
     inode_ = 0;
@@ -217,7 +218,7 @@ class SqliteStore : public Store {
   void build_in_memory() {
     const Journal journal =
         inode_of(journal_) != 0 ? read_journal(journal_) : Journal{.checksum = new_state_id()};
-    witnessed_ = Witness::read(head_);
+    head_at_open_ = HeadFile::read(head_);
     Database& database = database_.emplace(kInMemory, name());
     create_tables(database);
     Summary summary{.end = {journal.checksum}};
@@ -227,7 +228,7 @@ class SqliteStore : public Store {
 
   // The file is whole before it has its name, and only its owner can read it.
   void create() {
-    if (inode_of(journal_) == 0) check_continues({});
+    if (inode_of(journal_) == 0) check_continues({});  // throws if a state was seen here before
     std::error_code error;
     fs::create_directories(folder_, error);
     if (error) throw Unavailable("cannot create {}: {}", name(), error.message());
@@ -276,9 +277,9 @@ class SqliteStore : public Store {
 
   std::shared_ptr<const pid_t> owner_;
   std::optional<Database> database_;
-  ino_t inode_ = 0;                 // of the file that it has open
-  Position witnessed_;              // when it was opened
-  std::optional<Witness> witness_;  // only if it is open for writing
+  ino_t inode_ = 0;                    // of the file that it has open
+  Position head_at_open_;              // what the head file said when the database was opened
+  std::optional<HeadFile> head_file_;  // only if it is open for writing
   bool has_stale_copies_ = false;
 };
 

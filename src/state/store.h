@@ -47,7 +47,7 @@ class Store {
   // Removes these records, if they are still there.
   void retire(std::span<const int64_t> sequences);
 
-  // Makes it as if it had seen this position itself.
+  // Takes over another store's position, so that a loss since then is noticed.
   void expect(const Position& seen) { seen_ = seen; }
 
   // Looks for the damage that read() cannot see, such as a missing record. It reads everything.
@@ -64,7 +64,8 @@ class Store {
   virtual Page read_page(int64_t after) = 0;
   virtual void remove(std::span<const int64_t> sequences) = 0;
 
-  void check_continues(const Position& end);  // with each end that is seen
+  // Throws Unavailable unless `end` goes on from the position last seen, which it replaces.
+  void check_continues(const Position& end);
   const Position& seen() const { return seen_; }
   static std::string new_state_id();
 
