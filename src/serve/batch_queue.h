@@ -1,5 +1,6 @@
-// A bounded queue that many threads fill, and one empties a batch at a time. From the time between
-// takes it learns what a job costs, and so can turn one away at once rather than serve it too late.
+// A bounded queue that many producers fill, and one consumer empties a batch at a time. It sheds
+// load: from the time between takes it estimates what a job costs, and so can refuse one at once
+// rather than serve it too late.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace hastu::serve {
 
 using Clock = std::chrono::steady_clock;
-using Patience = std::optional<Clock::duration>;  // the longest wait that is of use, if any
+using Timeout = std::optional<Clock::duration>;  // none for no limit
 
 struct Batching {
   size_t max_batch;
@@ -35,33 +36,37 @@ class BatchQueue {
   explicit BatchQueue(const Batching& batching) : batching_(batching) {}
 
   // It moves from `job` only if it admits it. A job with none waiting before it is never too late.
-  Admission offer(Job& job, Patience patience) {
+  Admission offer(Job& job, Timeout timeout) {
     const Clock::time_point now = Clock::now();
     std::unique_lock lock(mutex_);
-    const Admission admission = admission_at(now, patience);
+    const Admission admission = admission_at(now, timeout);
     if (admission == Admission::kAdmitted) add(std::move(job), now, lock);
     return admission;
   }
 
-  // What offer() would say now.
-  Admission admission(Patience patience) const {
+  // What offer() would say now. It reserves nothing, so offer() may still refuse.
+  Admission admission(Timeout timeout) const {
     const std::scoped_lock lock(mutex_);
-    return admission_at(Clock::now(), patience);
+    return admission_at(Clock::now(), timeout);
   }
 
-  // However full it is, and even once it is closed.
+  // Admits the job however full the queue is, and even once it is closed.
   void push(Job job) {
     std::unique_lock lock(mutex_);
     add(std::move(job), Clock::now(), lock);
   }
 
-  // In the order of their arrival. None only once the queue is closed and empty, or after
-  // `timeout`.
-  std::vector<Job> take(Patience timeout = std::nullopt) {
+  // Waits for a batch, oldest job first. It is empty only once the queue is closed and empty, or
+  // after `timeout`.
+  std::vector<Job> take(Timeout timeout = std::nullopt) {
     std::unique_lock lock(mutex_);
     learn_cost();
-    const auto has_news = [&] { return !waiting_.empty() || closed_; };
-    timeout ? void(changed_.wait_for(lock, *timeout, has_news)) : changed_.wait(lock, has_news);
+    const auto can_return = [&] { return !waiting_.empty() || closed_; };
+    if (timeout) {
+      changed_.wait_for(lock, *timeout, can_return);
+    } else {
+      changed_.wait(lock, can_return);
+    }
     if (!waiting_.empty() && batching_.max_wait.count() > 0) {
       changed_.wait_until(lock, waiting_.front().arrival + batching_.max_wait,
                           [&] { return is_ready(); });
@@ -94,16 +99,16 @@ class BatchQueue {
 
  private:
   using Seconds = std::chrono::duration<double>;
-  static constexpr double kDecay = 0.8;  // of a batch's share in the cost, at each later one
+  static constexpr double kDecay = 0.8;  // per batch, of the moving average of a job's cost
 
   struct Waiting {
     Job job;
     Clock::time_point arrival;
   };
 
-  Admission admission_at(Clock::time_point now, Patience patience) const {
+  Admission admission_at(Clock::time_point now, Timeout timeout) const {
     if (waiting_.size() >= batching_.max_queue) return Admission::kFull;
-    const bool is_late = patience && !waiting_.empty() && expected_wait(now) > *patience;
+    const bool is_late = timeout && !waiting_.empty() && expected_wait(now) > *timeout;
     return is_late ? Admission::kTooLate : Admission::kAdmitted;
   }
 
@@ -123,7 +128,7 @@ class BatchQueue {
     taken_ = 0;
   }
 
-  // Until the jobs that are here are done. If the taker is stuck, the oldest one's age shows it.
+  // Until the jobs that are here are done. If the consumer is stuck, the oldest job's age shows it.
   Seconds expected_wait(Clock::time_point now) const {
     const Seconds cost = recent_time_ / std::max(recent_jobs_, 1.0);
     const Seconds left = std::max<Seconds>(Seconds(0), cost * taken_ - (now - taken_at_));
@@ -137,7 +142,7 @@ class BatchQueue {
   std::deque<Waiting> waiting_;
   bool closed_ = false;
 
-  size_t taken_ = 0;  // jobs that the taker is working on
+  size_t taken_ = 0;  // jobs that the consumer is working on
   Clock::time_point taken_at_;
   Seconds recent_time_{0};
   double recent_jobs_ = 0;

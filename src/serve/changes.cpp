@@ -60,7 +60,7 @@ void Engine::start_change(Job& job) {
     done({std::move(answer), error});
   };
   unstored_bytes_ += bytes;
-  const Admission admission = keeper_->offer(write, job.caller.patience);
+  const Admission admission = keeper_->offer(write, job.caller.timeout);
   if (admission != Admission::kAdmitted) write.done(refusal_for(admission));
 }
 
@@ -82,9 +82,10 @@ void Engine::receive(Keeper::News news) {
 void Engine::apply(Keeper::News& news, Batch& batch) {
   if (recent_) recent_->insert(recent_->end(), news.records.begin(), news.records.end());
   if (!std::ranges::all_of(news.records, is_post, &state::Record::change)) batch.finish();
+  // Each try skips the records of the earlier ones, including the one that failed.
   for (bool is_applied = false; !is_applied;) {
     try {
-      model_->apply(news.records);  // which then passes over the record that failed
+      model_->apply(news.records);
       is_applied = true;
     } catch (const std::exception& error) {
       notify_(std::string("cannot apply a stored change: ") + error.what());
@@ -99,7 +100,8 @@ void Engine::apply(Keeper::News& news, Batch& batch) {
   for (Keeper::Write& write : news.writes) write.done(write.error);
 }
 
-// So that the commands, which are given only the run, leave those users out too.
+// Notes in the run's folder that the state has erasures. The commands, which are given only the
+// run, then leave the erased users out too.
 void Engine::note_erasures() {
   if (source_->folder.empty() || has_noted_erasures_) return;
   try {

@@ -18,7 +18,7 @@ constexpr int kLargestBatch = 1024;
 // Asking whether a caller has left is a system call, which a short wait is not worth.
 constexpr std::chrono::milliseconds kLeastWaitToAsk(20);
 
-constexpr size_t kLeastJobsForThreads = 32;
+constexpr size_t kLeastJobsForThreads = 32;  // a smaller batch is translated on one thread
 
 const EngineOptions& checked(const EngineOptions& options) {
   const auto require = [](const char* name, int value, int least, int most) {
@@ -79,10 +79,10 @@ void Engine::Batch::translate() {
   }
   for (size_t index = 0; index < jobs_.size(); ++index) {
     if (jobs_[index].second.error) continue;
-    if (askers_.size() < index) queries_[askers_.size()] = std::move(queries_[index]);
-    askers_.push_back(index);
+    if (job_of_query_.size() < index) queries_[job_of_query_.size()] = std::move(queries_[index]);
+    job_of_query_.push_back(index);
   }
-  queries_.resize(askers_.size());
+  queries_.resize(job_of_query_.size());
 }
 
 // The threads also free the queries.
@@ -90,8 +90,8 @@ void Engine::Batch::complete(std::span<infer::Scores> scores) {
   const infer::Translator& translator = engine_.model_->responder().translator();
 #pragma omp parallel for schedule(dynamic, 4) if (scores.size() >= kLeastJobsForThreads)
   for (size_t query = 0; query < scores.size(); ++query) {
-    const Job& job = *jobs_[askers_[query]].first;
-    Outcome& outcome = jobs_[askers_[query]].second;
+    const Job& job = *jobs_[job_of_query_[query]].first;
+    Outcome& outcome = jobs_[job_of_query_[query]].second;
     outcome.error = error_of([&] {
       translator.complete(job.action, job.request, std::move(scores[query]), outcome.answer);
     });
@@ -105,14 +105,14 @@ void Engine::Batch::finish() {
   std::vector<infer::Scores> scores;
   const std::exception_ptr failure =
       error_of([&] { scores = engine_.model_->responder().score(queries_); });
-  for (const size_t asker : askers_) jobs_[asker].second.error = failure;
+  for (const size_t index : job_of_query_) jobs_[index].second.error = failure;
   complete(scores);
   if (!queries_.empty()) engine_.failing_ = failure != nullptr;
   engine_.publish_status();
   for (auto& [job, outcome] : jobs_) job->done(std::move(outcome));
   jobs_.clear();
   queries_.clear();
-  askers_.clear();
+  job_of_query_.clear();
 }
 
 Engine::Engine(const Device& device, const Source& source, const EngineOptions& options,
@@ -129,6 +129,7 @@ Engine::Engine(const Device& device, const Source& source, const EngineOptions& 
   status_.state = store->name();
   Loaded first = load(*store);
   store->verify();
+  // On a new thread, which is on the worker's GPU: see load().
   std::async(std::launch::async, [&] { swap_in(first.model); }).get();
   retire(*store, first.learnt);
   keeper_.emplace(std::move(store), first.end, options.max_queue,
@@ -144,7 +145,7 @@ Engine::~Engine() {
   queue_.close();
   worker_.join();
   keeper_.reset();
-  std::jthread([this] { work(); }).join();  // on the keeper's last news
+  std::jthread([this] { work(); }).join();  // applies and answers what the keeper stored last
 }
 
 void Engine::submit(Action action, Request request, Done done, Caller caller) {
@@ -185,7 +186,7 @@ EngineStatus Engine::status() const {
 }
 
 void Engine::offer(Job job) {
-  const Admission admission = queue_.offer(job, job.caller.patience);
+  const Admission admission = queue_.offer(job, job.caller.timeout);
   if (admission != Admission::kAdmitted) job.done({.error = refusal_for(admission)});
 }
 

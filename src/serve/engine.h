@@ -36,7 +36,7 @@ struct Outcome {
 };
 
 struct Caller {
-  Patience patience;               // a request that would wait longer is refused at once
+  Timeout timeout;                 // a request that would wait longer is refused at once
   std::function<bool()> has_left;  // if so, a query is not scored. It may be empty
 };
 
@@ -55,8 +55,8 @@ class Engine {
   void submit(Action action, Request request, Done done, Caller caller = {});
   void submit(std::vector<state::ItemChange> items, Done done, Caller caller = {});
 
-  // Of a request that came now, so that one can be refused unread.
-  Admission admission(Patience patience) const { return queue_.admission(patience); }
+  // Whether a request would be admitted now, so that a caller can refuse it before parsing it.
+  Admission admission(Timeout timeout) const { return queue_.admission(timeout); }
 
   // These wait, and throw the outcome's error.
   Answer call(Action action, Request request);
@@ -73,7 +73,7 @@ class Engine {
   using Propose = std::function<std::vector<state::Change>(LiveModel&, Answer&)>;
   class Batch;
   struct Loaded;
-  struct Job {  // a query, unless it has one of the last two
+  struct Job {  // a query, unless it has `propose` (a change) or `task`
     Action action{};
     Request request;
     Done done;
@@ -113,16 +113,16 @@ class Engine {
   BatchQueue<Job> queue_;
   std::atomic<bool> has_noted_erasures_ = false;
 
-  // The worker's.
+  // Only the worker's thread changes these.
   std::unique_ptr<LiveModel> model_;
   bool failing_ = false;
   size_t unstored_bytes_ = 0;  // of the changes that the keeper has
   // While a model loads: the records that it may have missed.
   std::optional<std::vector<state::Record>> recent_;
 
-  std::mutex reloading_;
-  std::string version_;  // the last that was tried
-  struct Retry {         // of a version that failed
+  std::mutex reloading_;  // held throughout a reload; it guards the next two
+  std::string version_;   // the last that was tried
+  struct Retry {          // of a version that failed
     Clock::time_point when;
     Clock::duration pause;
     std::string reason;

@@ -24,8 +24,8 @@ std::exception_ptr error_of(Work work) {
 
 std::exception_ptr refusal_for(Admission admission);  // which is not kAdmitted
 
-// Queries on their way through the worker. They are translated in turn, and so see just the changes
-// that came before them, but are scored together.
+// Queries on their way through the worker, which finish() translates, scores and answers together.
+// Each sees every change that was applied before it arrived, and may see later posts too.
 class Engine::Batch {
  public:
   explicit Batch(Engine& engine) : engine_(engine) {}
@@ -40,7 +40,7 @@ class Engine::Batch {
   Engine& engine_;
   std::vector<std::pair<Job*, Outcome>> jobs_;
   std::vector<infer::Query> queries_;
-  std::vector<size_t> askers_;  // the job of each query
+  std::vector<size_t> job_of_query_;  // indices into jobs_
 };
 
 struct Engine::Loaded {

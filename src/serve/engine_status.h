@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+
 #include "infer/cache/page_cache.h"
 
 namespace hastu::serve {
@@ -10,7 +11,7 @@ namespace hastu::serve {
 struct EngineStatus {
   std::string origin;  // of the model
   bool ranks = false;
-  bool failing = false;     // the latest batch did, as all do once a GPU has met an error
+  bool failing = false;     // the latest batch failed, as all do after a GPU error
   std::string state;        // its location, without a password
   std::string state_fault;  // why it cannot be read, or empty
   infer::Totals totals;     // since it started, whatever models it has had

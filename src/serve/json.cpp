@@ -132,7 +132,11 @@ state::ItemChange row_of(const std::string& field, const Json& value) {
   state::ItemChange change;
   Json::Object cells;
   for (const Json::Member& member : expect<Json::Object>(field, "an object for each item", value)) {
-    member.key == "id" ? void(change.item = id_of(field, member.value)) : cells.push_back(member);
+    if (member.key == "id") {
+      change.item = id_of(field, member.value);
+    } else {
+      cells.push_back(member);
+    }
   }
   change.cells = Json(std::move(cells)).dump();
   return change;

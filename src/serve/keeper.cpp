@@ -11,6 +11,13 @@ namespace {
 constexpr size_t kMostWritesInACommit = 1024;
 constexpr std::chrono::milliseconds kBetweenReads(10);
 
+// A write that has failed already keeps its own error.
+void fail_all(std::vector<Keeper::Write>& writes, const std::string& reason) {
+  for (Keeper::Write& write : writes) {
+    if (!write.error) write.error = std::make_exception_ptr(Error(reason));
+  }
+}
+
 }  // namespace
 
 Keeper::Keeper(std::unique_ptr<state::Store> store, state::Position position, size_t max_queue,
@@ -52,13 +59,11 @@ void Keeper::store(std::vector<Write>& writes) {
   try {
     if (!entries.empty()) store_->append(entries);
   } catch (const std::exception& error) {
-    for (Write& write : writes) {
-      if (!write.error) write.error = std::make_exception_ptr(Error(error.what()));
-    }
+    fail_all(writes, error.what());
   }
 }
 
-// A change that is stored and cannot be read back is not yet in force, so it is not answered as if.
+// A change that was stored but cannot be read back is not yet in force, so its write fails.
 void Keeper::read(News& news) {
   state::Position end = position();
   try {
@@ -68,9 +73,7 @@ void Keeper::read(News& news) {
     });
   } catch (const std::exception& error) {
     news.fault = error.what();
-    for (Write& write : news.writes) {
-      if (!write.error) write.error = std::make_exception_ptr(Error(news.fault));
-    }
+    fail_all(news.writes, news.fault);
   }
   const std::scoped_lock lock(mutex_);
   position_ = std::move(end);

@@ -1,6 +1,6 @@
 // The thread that talks to the state, so that no query waits for a disk or a network. It stores all
-// the changes that are waiting in one commit, and then reads what is new. So a server learns of its
-// own changes as it does of other servers', and all apply them in one order.
+// the changes that are waiting in one group commit, and then reads what is new. So a server learns
+// of its own changes as it does of other servers', and all apply them in one order.
 #pragma once
 
 #include <exception>
@@ -25,7 +25,7 @@ class Keeper {
 
   struct News {
     std::vector<state::Record> records;  // in order
-    std::vector<Write> writes;           // that have failed, or are among the records so far
+    std::vector<Write> writes;           // to be answered: each has failed, or has been read back
     std::string fault;                   // why the state cannot be read, or empty
   };
 
@@ -34,7 +34,7 @@ class Keeper {
          std::function<void(News)> deliver);
   ~Keeper() { queue_.close(); }  // stores and delivers what is queued
 
-  Admission offer(Write& write, Patience patience) { return queue_.offer(write, patience); }
+  Admission offer(Write& write, Timeout timeout) { return queue_.offer(write, timeout); }
 
   state::Position position() const;  // up to which it has read
 

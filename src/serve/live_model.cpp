@@ -6,8 +6,8 @@
 namespace hastu::serve {
 namespace {
 
-// Posted events are put in their places when their user is next asked for, or once there are so
-// many more. So no query has much to do, and a long history is not moved for every late event.
+// Posted events are merged into their user's history at the user's next query, or once this many
+// have gathered. So no query has much to do, and a long history is not moved for every late event.
 constexpr size_t kMostEventsToPlace = 4096;
 
 constexpr size_t kBytesPerWeight = 12;  // of a new item: in the model, the search and their spares
@@ -43,7 +43,7 @@ infer::Query LiveModel::query_for(infer::Action action, const Request& request, 
     anonymous.history.contexts.erase(named->first);
     return responder_->translator().query_for(action, anonymous, nullptr, answer);
   }
-  std::unique_lock lock(finding_);
+  std::unique_lock lock(users_mutex_);
   const UserChanges* changes = request.user ? users_.find(*request.user) : nullptr;
   lock.unlock();
   return responder_->translator().query_for(action, request, changes, answer);
@@ -57,7 +57,7 @@ state::Post LiveModel::post_for(std::string user, History events, Answer& answer
   return {std::move(user), std::move(events), stamped, log_end};
 }
 
-// A log's clock may be ahead of this one.
+// It reaches to now, or to the user's last event if that is later: a log's clock may be ahead.
 state::Erasure LiveModel::erasure_for(const std::string& user) {
   int64_t until = std::max({int64_t{std::time(nullptr)}, users_.erasures().until(user).value_or(0),
                             state::end_of_user(responder_->trained().log, user).time});
@@ -92,7 +92,7 @@ std::span<state::Record> LiveModel::apply_first(std::span<state::Record> records
     applied_ = sequence;
     if (auto* post = std::get_if<state::Post>(&change)) {
       state::drop_logged_events(*post, run_log_of(responder_->trained()), users_.erasures());
-      if (!post->events.items.empty() || !post->events.contexts.empty()) add(*post);
+      if (!post->empty()) add(*post);
     } else if (const auto* erasure = std::get_if<state::Erasure>(&change)) {
       erase(*erasure);
     } else {
@@ -128,8 +128,9 @@ void LiveModel::change_items(std::span<const state::ItemChange> changes) {
   responder_->change_items(changes);
   for (const state::ItemChange& change : changes) {
     size_t& counted = bytes_by_item_[change.item];
-    item_bytes_ -= counted;
-    item_bytes_ += counted = std::max(counted, bytes_of(change));
+    const size_t largest = std::max(counted, bytes_of(change));
+    item_bytes_ += largest - counted;
+    counted = largest;
   }
 }
 

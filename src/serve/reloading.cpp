@@ -1,5 +1,5 @@
-// How the engine takes up a model: beside the old one, with what the state holds that its run
-// lacks.
+// Hot reload: the engine loads a new model while the old one serves, adds the state's changes that
+// its run lacks, and swaps the two.
 #include <fmt/format.h>
 
 #include <future>
@@ -71,12 +71,12 @@ void Engine::reload() {
 
 // Leaves in `model` the one that is not serving, for the caller to free off the worker's thread.
 void Engine::swap_in(std::unique_ptr<LiveModel>& model) {
-  if (model_) model_->responder().predictor().forget_all();  // the trial writes over its pages
+  if (model_) model_->responder().predictor().forget_all();  // the warm-up reuses its pages
   if (const std::optional<double> recall = infer::index_recall(model->responder())) {
     notify_(fmt::format("the approximate index finds {:.3f} of the exact top {}", *recall,
                         infer::kTopOfRecall));
   }
-  try_out(model->responder());
+  warm_up(model->responder());
   model_.swap(model);
   failing_ = false;
   publish_status();
@@ -86,7 +86,7 @@ void Engine::swap_in(std::unique_ptr<LiveModel>& model) {
   status_.ranks = trained.model->config().ranking.has_value();
 }
 
-// They count once whether or not this succeeds.
+// Removes from the state the posts that the run has learnt. If that fails, they still count once.
 void Engine::retire(state::Store& store, const std::vector<int64_t>& learnt) const {
   try {
     store.retire(learnt);

@@ -34,7 +34,7 @@ std::shared_ptr<const PageMemory> memory_for(const infer::Trained& trained,
       /*elastic=*/!options.cache_bytes);
 }
 
-// The path may go on into an archive.
+// The file's modification time, or its archive's if the path leads into one.
 std::string version_of_table(std::filesystem::path path) {
   for (std::error_code error; path.has_relative_path(); path = path.parent_path()) {
     const auto written = std::filesystem::last_write_time(path, error);
@@ -71,7 +71,7 @@ std::unique_ptr<infer::Responder> make_responder(infer::Trained trained,
   return responder;
 }
 
-void try_out(infer::Responder& responder) {
+void warm_up(infer::Responder& responder) {
   const infer::Trained& trained = responder.trained();
   const std::string item(trained.vocabulary.items()[0]);
   const Request request{.history = {.items = {item}}, .include_seen = true, .candidates = {item}};

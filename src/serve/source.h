@@ -21,12 +21,12 @@ struct Source {
 Source run_source(const std::filesystem::path& folder, const infer::NewerItems& items = {});
 
 // With its graphs captured. It shares `memory`, if there is any and it is enough, but does not
-// touch it before try_out().
+// touch it before warm_up().
 std::unique_ptr<infer::Responder> make_responder(infer::Trained trained,
                                                  const EngineOptions& options,
                                                  std::shared_ptr<const infer::PageMemory> memory);
 
 // Scores a history, and throws if that fails. The first request then finds the kernels loaded.
-void try_out(infer::Responder& responder);
+void warm_up(infer::Responder& responder);
 
 }  // namespace hastu::serve

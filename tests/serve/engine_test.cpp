@@ -313,10 +313,10 @@ TEST_F(Serving, TriesAgainAModelThatCouldNotBeLoaded) {
 TEST_F(Serving, RefusesAtOnceWhatWouldWaitTooLong) {
   use("own_event");
   std::atomic<int> answered = 0, refused = 0;
-  const auto ask = [&](serve::Patience patience) {
+  const auto ask = [&](serve::Timeout timeout) {
     engine_->submit(Action::kRecommend, {.user = "user1"},
                     [&](const serve::Outcome& outcome) { ++(outcome.error ? refused : answered); },
-                    {patience});
+                    {timeout});
   };
   {
     const Gate gate(*engine_);
@@ -331,7 +331,7 @@ TEST_F(Serving, RefusesAtOnceWhatWouldWaitTooLong) {
   EXPECT_EQ(answered, 3);
 }
 
-TEST(BatchQueue, AdmitsAsMuchWorkAsFitsThePatience) {
+TEST(BatchQueue, AdmitsAsMuchWorkAsFitsTheTimeout) {
   serve::BatchQueue<int> queue({.max_batch = 4, .max_wait = {}, .max_queue = 1000});
   queue.push(0);
   queue.take();

@@ -20,7 +20,7 @@ constexpr std::string_view kHealth = "/healthz";
 constexpr std::string_view kMetrics = "/metrics";
 constexpr std::string_view kUsers = "/v1/users/";
 
-// Its time does not tell where the two differ.
+// A constant-time comparison.
 bool is_token(std::string_view authorization, std::string_view token) {
   constexpr std::string_view kScheme = "Bearer ";
   if (authorization.size() != kScheme.size() + token.size() ||
@@ -149,11 +149,11 @@ std::optional<HttpResponse> Api::refusal_of(const HttpRequest& request, const Ro
       return failure(401, "send the server's token as 'Authorization: Bearer TOKEN'",
                      "WWW-Authenticate", "Bearer");
     }
-    // Any web page that the operator opens can make the browser post to loopback.
+    // CSRF: any web page that the operator opens can make the browser post to loopback.
     if (token_.empty() && !request.origin.empty()) {
       return failure(403, "a server without a token takes no requests from web pages");
     }
-    // Or it can give loopback a name of its own, and then read the answers too.
+    // DNS rebinding: a page can give loopback a name of its own, and then read the answers too.
     if (token_.empty() && !names_loopback(request.host)) {
       return failure(403, "a server without a token answers only to localhost and its addresses");
     }
@@ -166,11 +166,11 @@ std::optional<HttpResponse> Api::refusal_of(const HttpRequest& request, const Ro
     return failure(413, fmt::format("the body has {} bytes, and the limit is {}",
                                     request.body.size(), kMaxBodyBytes));
   }
-  const bool is_page = std::holds_alternative<std::monostate>(route->action);
-  if (const Admission admission = engine_.admission(patience_);
-      !is_page && admission != Admission::kAdmitted) {
-    return overloaded(reason_for(admission));
-  }
+  if (std::holds_alternative<std::monostate>(route->action)) return {};  // a page is not queued
+  // An overloaded server must not spend time on parsing. The engine checks again as it queues the
+  // request, since others may have filled the queue by then.
+  const Admission admission = engine_.admission(timeout_);
+  if (admission != Admission::kAdmitted) return overloaded(reason_for(admission));
   return {};
 }
 
@@ -194,7 +194,7 @@ void Api::submit(Action action, const HttpRequest& request, const Respond& respo
       [asked, respond](Outcome outcome) {
         respond([asked, outcome = std::move(outcome)] { return asked.response_to(outcome); });
       },
-      {patience_, request.has_left});
+      {timeout_, request.has_left});
 }
 
 void Api::submit(ItemAction action, const HttpRequest& request, const Respond& respond) {
@@ -208,7 +208,7 @@ void Api::submit(ItemAction action, const HttpRequest& request, const Respond& r
                                 : HttpResponse{.body = items_json(action, count, outcome.answer)};
                    });
                  },
-                 {patience_, request.has_left});
+                 {timeout_, request.has_left});
 }
 
 }  // namespace hastu::serve

@@ -18,9 +18,9 @@ void check_token(const Address& address, const std::string& token);
 class Api {
  public:
   // `engine` must outlive it, and it the server that it handles requests for.
-  // A request that would wait for longer than `patience` is refused.
-  Api(Engine& engine, std::string token, Patience patience = {})
-      : engine_(engine), token_(std::move(token)), patience_(patience) {}
+  // A request that would wait for longer than `timeout` is refused.
+  Api(Engine& engine, std::string token, Timeout timeout = {})
+      : engine_(engine), token_(std::move(token)), timeout_(timeout) {}
 
   Handler handler();
 
@@ -36,7 +36,7 @@ class Api {
 
   Engine& engine_;
   std::string token_;
-  Patience patience_;
+  Timeout timeout_;
   Metrics metrics_;
 };
 

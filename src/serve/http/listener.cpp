@@ -17,7 +17,9 @@
 namespace hastu::serve {
 namespace {
 
-constexpr uint32_t kLoopbackNetwork = 127;
+bool is_on_loopback_network(in_addr address) {
+  return ntohl(address.s_addr) >> 24 == 127;
+}
 
 template <class Family>
 const Family& as(const sockaddr_storage& address) {
@@ -37,9 +39,7 @@ bool names_loopback(std::string_view host) {
   if (host.empty() || name == "localhost") return true;
   in_addr four{};
   in6_addr six{};
-  if (::inet_pton(AF_INET, name.c_str(), &four) == 1) {
-    return ntohl(four.s_addr) >> 24 == kLoopbackNetwork;
-  }
+  if (::inet_pton(AF_INET, name.c_str(), &four) == 1) return is_on_loopback_network(four);
   return ::inet_pton(AF_INET6, name.c_str(), &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six);
 }
 
@@ -64,7 +64,7 @@ bool Address::is_loopback() const {
   if (address_.ss_family == AF_INET6) {
     return IN6_IS_ADDR_LOOPBACK(&as<sockaddr_in6>(address_).sin6_addr);
   }
-  return ntohl(as<sockaddr_in>(address_).sin_addr.s_addr) >> 24 == kLoopbackNetwork;
+  return is_on_loopback_network(as<sockaddr_in>(address_).sin_addr);
 }
 
 int Address::port() const {
@@ -82,7 +82,7 @@ std::string Address::url() const {
   return fmt::format("http://{}:{}", text.data(), port());
 }
 
-// Shared sockets would also share the port with another server, so an unshared one goes first.
+// SO_REUSEPORT would also share the port with another server, so a socket without it binds first.
 Address Address::reserved() const {
   const FileDescriptor alone(bind(false));
   Address chosen = *this;

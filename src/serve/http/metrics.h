@@ -1,4 +1,4 @@
-// Counts of requests, and with the engine's the text that Prometheus reads.
+// Counts requests, and writes those counts and the engine's in Prometheus's text format.
 #pragma once
 
 #include <array>

@@ -36,9 +36,13 @@ constexpr auto kPauseInOverload = std::chrono::milliseconds(4);
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
+[[noreturn]] void fail_to_set_up() {
+  throw Error("cannot set up the HTTP server: out of memory or of files");
+}
+
 template <class T>
 T* made(T* pointer) {
-  if (pointer == nullptr) throw Error("cannot set up the HTTP server: out of memory or of files");
+  if (pointer == nullptr) fail_to_set_up();
   return pointer;
 }
 
@@ -123,7 +127,7 @@ class HttpServer::Loop {
     // With no descriptor left, accepting would fail without end. The next tick tries again.
     evconnlistener_set_error_cb(listener(),
                                 [](evconnlistener* full, void*) { evconnlistener_disable(full); });
-    if (doorbell_.get() < 0 || event_add(rung_.get(), nullptr) != 0) made<event>(nullptr);
+    if (wakeup_.get() < 0 || event_add(woken_.get(), nullptr) != 0) fail_to_set_up();
     event_add(ticked_.get(), &kTick);
     thread_ = std::jthread([this] {
       current = this;
@@ -145,8 +149,8 @@ class HttpServer::Loop {
   // libevent's callbacks find their loop here.
   static inline thread_local Loop* current = nullptr;
 
-  // A connection is busy from a request's first byte, of which only its stream gets to hear. While
-  // an answer waits to be sent libevent reads on, so the stream has a limit of its own.
+  // A connection is busy from a request's first byte, which only its bufferevent sees. libevent
+  // reads on while an answer waits to be sent, so the bufferevent needs a high watermark.
   static bufferevent* new_stream(event_base* base, void*) {
     if (!has_room_for_a_connection()) {
       evconnlistener_disable(current->listener());
@@ -192,8 +196,8 @@ class HttpServer::Loop {
   }
   static int64_t counted(int64_t bytes) { return std::max<int64_t>(bytes - kShortBytes, 0); }
 
-  // While it refuses requests it takes them in bursts. To wake for each one would cost the threads
-  // that answer more than the refusal does.
+  // In overload the loop pauses after sending refusals, and so takes requests in bursts. Waking for
+  // each one would take more processor time from the engine than the refusals themselves do.
   void run() {
     while (!is_drained_) {
       event_base_loop(base_.get(), EVLOOP_ONCE);
@@ -207,13 +211,13 @@ class HttpServer::Loop {
 
   void post(std::function<void()> task) {
     const std::scoped_lock lock(mutex_);
-    if (tasks_.empty()) eventfd_write(doorbell_.get(), 1);
+    if (tasks_.empty()) eventfd_write(wakeup_.get(), 1);
     tasks_.push_back(std::move(task));
   }
 
   void run_tasks() {
-    eventfd_t rings = 0;
-    eventfd_read(doorbell_.get(), &rings);
+    eventfd_t count = 0;
+    eventfd_read(wakeup_.get(), &count);
     std::vector<std::function<void()>> tasks;
     {
       const std::scoped_lock lock(mutex_);
@@ -232,7 +236,7 @@ class HttpServer::Loop {
   }
 
   void handle(evhttp_request* request) {
-    // libevent does not read while a request is open, and so neither closes the socket.
+    // libevent does not read while a request is open, so it does not close the socket either.
     const int socket = socket_of(evhttp_request_get_connection(request));
     ++unanswered_;
     evbuffer* body = evhttp_request_get_input_buffer(request);
@@ -287,10 +291,10 @@ class HttpServer::Loop {
 
   std::mutex mutex_;
   std::vector<std::function<void()>> tasks_;
-  FileDescriptor doorbell_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+  FileDescriptor wakeup_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
 
   Owned<event_base> base_{new_base(), event_base_free};
-  Owned<event> rung_ = new_event<&Loop::run_tasks>(doorbell_.get(), EV_READ);
+  Owned<event> woken_ = new_event<&Loop::run_tasks>(wakeup_.get(), EV_READ);
   Owned<event> ticked_ = new_event<&Loop::tick>(-1, 0);
   Owned<evhttp> http_{made(evhttp_new(base_.get())), evhttp_free};
   evhttp_bound_socket* socket_ = nullptr;  // null while draining

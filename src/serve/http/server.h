@@ -20,7 +20,7 @@ struct HttpRequest {
   std::string_view path;  // decoded, without the query
   std::string_view authorization, origin, host;
   std::string_view body;
-  std::function<bool()> has_left;  // the client; for any thread, until the request is answered
+  std::function<bool()> has_left;  // whether the client hung up; any thread, until it is answered
 };
 
 struct HttpResponse {
