@@ -1,7 +1,6 @@
 #include "store/attributes.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 namespace hastu::store {
@@ -18,8 +17,7 @@ int64_t read_entries(const StoredFile& file, const std::string& prefix, Attribut
   const auto is_finite = [](auto number) { return std::isfinite(number); };
   bool is_sound = true;
   if (column.type == AttributeType::kNumber) {
-    const std::vector<int64_t> bits = file.read<int64_t>(prefix + ".numbers");
-    for (const int64_t each : bits) column.numbers.push_back(std::bit_cast<double>(each));
+    column.numbers = file.read_doubles(prefix + ".numbers");
     is_sound = std::ranges::all_of(column.numbers, is_finite);
   } else if (column.type == AttributeType::kVector) {
     column.vectors = file.read<float>(prefix + ".vectors");
@@ -54,9 +52,8 @@ void add_attributes(FileWriter& file, const std::string& prefix,
     names.push_back(column.name);
     types.push_back(data::choice_name(column.type));
     file.add_list(own + ".offsets", column.offsets);
-    if (column.type == AttributeType::kNumber) {  // as their bits, since no tensor holds doubles
-      file.add(own + ".numbers", Tensor(const_cast<double*>(column.numbers.data()), DType::kI64,
-                                        {std::ssize(column.numbers)}));
+    if (column.type == AttributeType::kNumber) {
+      file.add_doubles(own + ".numbers", column.numbers);
     } else if (column.type == AttributeType::kVector) {
       file.add_list(own + ".vectors", column.vectors);
     } else {

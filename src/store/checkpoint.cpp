@@ -1,7 +1,6 @@
 #include "store/checkpoint.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/error.h"
@@ -47,9 +46,7 @@ void add_attributes_of(FileWriter& file, const model::Column& column) {
   const model::Lexicon& lexicon = column.attributes->lexicon;
   add_attributes(file, *prefix, column.attributes->table);
   file.add_strings(*prefix + ".lexicon.terms", lexicon.terms);
-  // Doubles, as their bits.
-  file.add(*prefix + ".lexicon.values", Tensor(const_cast<double*>(lexicon.values.data()),
-                                               DType::kI64, {std::ssize(lexicon.values)}));
+  file.add_doubles(*prefix + ".lexicon.values", lexicon.values);
 }
 
 void read_attributes_of(const StoredFile& file, model::Column& column) {
@@ -58,9 +55,7 @@ void read_attributes_of(const StoredFile& file, model::Column& column) {
   model::Attributes attributes{.table = read_attributes(file, *prefix)};
   auto& [table, lexicon] = attributes;
   lexicon.terms = file.read_ids(*prefix + ".lexicon.terms");
-  for (const int64_t bits : file.read<int64_t>(*prefix + ".lexicon.values")) {
-    lexicon.values.push_back(std::bit_cast<double>(bits));
-  }
+  lexicon.values = file.read_doubles(*prefix + ".lexicon.values");
   if (std::ssize(lexicon.values) != lexicon.terms.size() || table.ids.size() < column.ids.size()) {
     file.damaged("its " + *prefix + ".* do not fit its IDs");
   }
@@ -73,8 +68,8 @@ void add_group(FileWriter& file, const std::string& prefix, const model::Arrays&
 
 model::Arrays read_group(const SharedFile& file, const std::string& prefix) {
   model::Arrays group;
-  for (const auto& [name, tensor] : file->unchecked(prefix)) {
-    group[name] = {tensor.shape(), [file, whole = prefix + name](const model::Array::Sink& sink) {
+  for (const auto& [name, shape] : file->shapes(prefix)) {
+    group[name] = {shape, [file, whole = prefix + name](const model::Array::Sink& sink) {
                      file->stream<float>(whole, 0, file->size_of(whole), sink);
                    }};
   }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "model/model.h"
 #include "model/vocabulary.h"

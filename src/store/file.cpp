@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/error.h"
@@ -135,6 +136,10 @@ void FileWriter::add(const std::string& name, const model::Array& array) {
       }};
 }
 
+void FileWriter::add_doubles(const std::string& name, const std::vector<double>& values) {
+  add(name, Tensor(const_cast<double*>(values.data()), DType::kI64, {std::ssize(values)}));
+}
+
 std::string FileWriter::write(const std::filesystem::path& path, const Format& format,
                               Metadata metadata, const Readers& readers,
                               const std::stop_token& stop) const {
@@ -189,10 +194,11 @@ const std::string& StoredFile::metadata(const std::string& key) const {
   return file_.metadata(key);
 }
 
-NamedTensors StoredFile::unchecked(const std::string& prefix) const {
-  NamedTensors group;
+std::map<std::string, Shape> StoredFile::shapes(const std::string& prefix) const {
+  std::map<std::string, Shape> group;
   for (const auto& [name, tensor] : file_.tensors()) {
-    if (name.starts_with(prefix) && name != kChecksums) group[name.substr(prefix.size())] = tensor;
+    if (name.starts_with(prefix) && name != kChecksums)
+      group[name.substr(prefix.size())] = tensor.shape();
   }
   return group;
 }
@@ -225,10 +231,6 @@ void StoredFile::check_whole() const {
   checked_whole_ = true;
 }
 
-void StoredFile::release(const Tensor& part) const {
-  if (file_.is_wholly_mapped()) file_.mapping().release(bytes_of(part));
-}
-
 void StoredFile::visit(const std::string& name, DType dtype, int64_t first, int64_t count,
                        const std::function<void(const Tensor&)>& take) const {
   const Tensor& tensor = file_.tensor(name);
@@ -241,8 +243,16 @@ void StoredFile::visit(const std::string& name, DType dtype, int64_t first, int6
     const Tensor piece = values.slice(0, first + offset, size);
     check(piece);
     take(piece);
-    release(piece);
+    if (file_.is_wholly_mapped()) file_.mapping().release(bytes_of(piece));
   });
+}
+
+std::vector<double> StoredFile::read_doubles(const std::string& name) const {
+  const std::vector<int64_t> bits = read<int64_t>(name);
+  std::vector<double> values(bits.size());
+  std::ranges::transform(bits, values.begin(),
+                         [](int64_t each) { return std::bit_cast<double>(each); });
+  return values;
 }
 
 std::vector<int64_t> StoredFile::read_offsets(const std::string& name, int64_t total) const {

@@ -55,6 +55,9 @@ class FileWriter {
     add(name, Tensor(const_cast<T*>(values.data()), kTypeOf<T>, {std::ssize(values)}));
   }
 
+  // As their bits, since no tensor holds doubles.
+  void add_doubles(const std::string& name, const std::vector<double>& values);
+
   // Takes over values that would not last, and returns them to be added.
   template <class T>
   const std::vector<T>& keep(std::vector<T> values) {
@@ -105,11 +108,8 @@ class StoredFile {
   bool has(const std::string& name) const { return file_.tensors().contains(name); }
   int64_t size_of(const std::string& name) const { return file_.tensor(name).elements(); }
 
-  // The tensors whose names start with `prefix`, by the rest of their names. Their values may be
-  // read only after check().
-  NamedTensors unchecked(const std::string& prefix) const;
-  void check(const Tensor& part) const;
-  void release(const Tensor& part) const;  // from the resident memory
+  // Of the tensors whose names start with `prefix`, by the rest of their names.
+  std::map<std::string, Shape> shapes(const std::string& prefix) const;
 
   // Passes the values [first, first + count) of a tensor to `sink`, a piece at a time. No more than
   // a piece is resident.
@@ -135,7 +135,8 @@ class StoredFile {
     return read<T>(name, 0, size_of(name));
   }
 
-  // That cut `total` elements into consecutive runs.
+  std::vector<double> read_doubles(const std::string& name) const;
+  // Offsets that cut `total` elements into consecutive runs.
   std::vector<int64_t> read_offsets(const std::string& name, int64_t total) const;
   std::vector<std::string> read_strings(const std::string& name) const;
   data::IdMap read_ids(const std::string& name) const;
@@ -146,6 +147,7 @@ class StoredFile {
   void visit(const std::string& name, DType dtype, int64_t first, int64_t count,
              const std::function<void(const Tensor&)>& take) const;
   void open_checksums();
+  void check(const Tensor& part) const;
   void check_whole() const;
   bool block_is_intact(int64_t block) const;
 

@@ -47,6 +47,12 @@ bool is_count(float value) {
   return value >= 0 && std::isfinite(value);
 }
 
+// Whether `offsets`, which rise, cut a run of more than `most` elements.
+bool has_run_over(const std::vector<int64_t>& offsets, int64_t most) {
+  const auto is_over = [most](int64_t first, int64_t end) { return end - first > most; };
+  return std::ranges::adjacent_find(offsets, is_over) != offsets.end();
+}
+
 std::vector<float> read_counts(const StoredFile& file, const std::string& name, int64_t size) {
   std::vector<float> counts = file.read<float>(name);
   if (std::ssize(counts) != size || !std::ranges::all_of(counts, is_count)) {
@@ -65,11 +71,8 @@ signals::ItemCounts read_item_counts(const StoredFile& file, int32_t items) {
     return link.item >= 0 && link.item < items && is_count(link.follows) &&
            is_count(link.precedes) && is_count(link.together) && is_count(link.adjacent);
   };
-  const auto has_too_many = [](int64_t first, int64_t end) {
-    return end - first > signals::kMostLinksOfAnItem;
-  };
   if (std::ssize(counts.offsets) != items + 1 ||
-      std::ranges::adjacent_find(counts.offsets, has_too_many) != counts.offsets.end() ||
+      has_run_over(counts.offsets, signals::kMostLinksOfAnItem) ||
       !std::ranges::all_of(counts.links, is_valid)) {
     file.damaged("its links do not fit its items");
   }
@@ -112,12 +115,9 @@ signals::TrendSignals read_trends(const StoredFile& file, int32_t items, const C
     return is_item(trend.item) && std::ranges::all_of(trend.events, is_count) &&
            is_count(trend.openings) && std::isfinite(trend.age) && are_counts(trend.to_all);
   };
-  const auto has_too_many = [](int64_t first, int64_t end) {
-    return std::cmp_greater(end - first, signals::Trends::kMostTransitions);
-  };
   if (clock.size() != 3 || clock[0] < 1 || offsets.size() != trends.size() + 1 ||
       transitions.size() != followers.size() ||
-      std::ranges::adjacent_find(offsets, has_too_many) != offsets.end() ||
+      has_run_over(offsets, signals::Trends::kMostTransitions) ||
       !std::ranges::all_of(trends, is_valid) || !std::ranges::all_of(followers, is_item) ||
       !std::ranges::all_of(transitions, are_counts)) {
     file.damaged("its trends do not fit its items");

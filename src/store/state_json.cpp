@@ -1,8 +1,8 @@
 #include "store/state_json.h"
 
-#include <algorithm>
-
 #include <fmt/format.h>
+
+#include <algorithm>
 #include <cstdlib>
 
 #include "core/error.h"

@@ -131,7 +131,7 @@ std::optional<OptimizerState> StoredModel::optimizer() const {
 }
 
 data::Interactions StoredModel::read_log() const {
-  events();
+  events();  // throws for an export, for which read_histories() would give an empty log
   data::Interactions log = read_histories();
   log.item_ids = vocabulary.items();
   auto context = log.contexts.begin();

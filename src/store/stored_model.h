@@ -62,10 +62,9 @@ class StoredModel {
 
   Readers readers() const;  // of the model's file
 
-  // Writes the model alone into `folder`, in place of any earlier export there.
+  // These write the model without its events and optimiser state, in place of any earlier export.
   void export_to(const std::filesystem::path& folder) const;
-  void write_alone(const std::filesystem::path& file,
-                   const Readers& readers) const;  // as that does
+  void write_alone(const std::filesystem::path& file, const Readers& readers) const;
 
  private:
   void open_files(const ModelFiles& files);

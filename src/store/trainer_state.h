@@ -85,7 +85,7 @@ struct TrainerState {
   int epochs() const { return static_cast<int>(finished.size()); }
   int epochs_begun() const { return epochs() + (current.windows > 0 ? 1 : 0); }
   std::string position() const;  // "the end of epoch 3", "step 640, in epoch 4"
-                                 // Only without stages is the best model the one to keep.
+  // Only without stages is the best model the one to keep.
   bool at_best() const { return stage == Stage::kOnly && best && best->step == steps; }
   bool out_of_patience(int patience) const {
     return patience > 0 && evaluations_since_best >= patience;
