@@ -11,15 +11,16 @@ namespace {
 
 constexpr int kLeastChoices = 30;
 constexpr int kChoicesOfABatch = 64;
-// The penalty, times the choices: a few hundred of them are easily learnt by heart.
+// The L2 penalty is this over the number of choices, since a few hundred are easily overfitted.
 constexpr float kPenaltyOfChoices = 2000;
 constexpr float kMostPenalty = 15;
 constexpr float kPenaltyOfMoving = 10;  // from an earlier fit
 
-// However little HSTU helped on the held-out events: the final model knows what only they have.
+// HSTU keeps this weight however little it helped on the held-out events, since the final model
+// trains on those too.
 constexpr float kLeastInverseTemperature = 6;
 
-// Of the cross-entropy, with the targets' shares equal.
+// The gradient of the softmax cross-entropy, with equal weights for the targets.
 void add_softmax_gradient(const Combiner& combiner, const Choice& choice, Combiner& gradient) {
   const float first = inverse_temperature(combiner) / kScoreScale;
   const float second = second_weight(combiner);
@@ -62,7 +63,7 @@ void add_softmax_gradient(const Combiner& combiner, const Choice& choice, Combin
   }
 }
 
-// The counts that it will meet are larger, and may be far larger, than any that it was fitted on.
+// Later counts may be far larger than any in the fit, so term_of() clamps inputs to these maxima.
 void raise_ceilings(const Choice& choice, Inputs& ceilings) {
   for (int32_t place = 0; place < choice.combined; ++place) {
     for (int input = 0; input < kInputs; ++input) {

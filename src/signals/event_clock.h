@@ -1,5 +1,5 @@
-// The present, as a stream of events tells it. It moves only when nearly all of the latest few
-// users say so. So stray times do not move it, and if they ever do, it comes back.
+// The current event time, robust to outliers. It moves only as far as all but one of the latest few
+// users' times agree. So a stray time does not move it, and if several do, it comes back.
 #pragma once
 
 #include <algorithm>

@@ -133,18 +133,18 @@ class Linker {
     return recurs;
   }
 
-  // Moves them before `end`. Each kind of weight counts by its share of the largest of its kind.
+  // Moves the strongest before `end`. A weight counts relative to the largest of its kind.
   static void keep_strongest(std::span<Link> all, std::span<Link>::iterator end) {
     if (end == all.end()) return;
     float most_ordered = 1e-20F;
     float most_together = 1e-20F;
     for (const Link& link : all) {
-      most_ordered = std::max(most_ordered, link.follows + link.precedes / 2);
+      most_ordered = std::max(most_ordered, link.ordered());
       most_together = std::max(most_together, link.together);
     }
     const float share = most_ordered / most_together / 2;
     std::ranges::nth_element(all, end, std::greater(), [share](const Link& link) {
-      return link.follows + link.precedes / 2 + share * link.together;
+      return link.ordered() + share * link.together;
     });
   }
 

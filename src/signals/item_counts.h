@@ -20,6 +20,7 @@ struct Link {
   float together = 0;  // it was near in the history, in any order, or in the same basket
   float adjacent = 0;  // it was in the very next basket; or in the one before, counting half
 
+  float ordered() const { return follows + precedes / 2; }
   bool operator==(const Link&) const = default;
 };
 

@@ -66,7 +66,7 @@ class RelatedBlock {
       }
     };
     add_sum(follows_latest_, largest.follows_latest, 9, 10);
-    add_sum(precedes_latest_, largest.precedes_latest, 11, 11);  // which leaves the share alone
+    add_sum(precedes_latest_, largest.precedes_latest, 11, 11);  // the share overwrites the size
     add_sum(adjacent_, largest.adjacent, 12, 13);
     add_sum(follows_, largest.follows, 14, 15);
     add_sum(precedes_, largest.precedes, 16, 17);

@@ -3,7 +3,6 @@
 // usually have; by default the action is the label.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 

@@ -40,7 +40,7 @@ void set_link_sums(Related& related, std::array<Four, 2> sums) {
               sizeof sums);
 }
 
-// The processor reads ahead by itself, once a list has been begun.
+// Only a list's first cache lines: the hardware prefetcher then takes over.
 void prefetch(std::span<const Link> links) {
   constexpr size_t kLinksOfALine = 3;
   for (size_t link = 0; link < std::min(links.size(), 4 * kLinksOfALine); link += kLinksOfALine)
@@ -79,11 +79,6 @@ PastEvents past_of(const data::Interactions& log, int32_t user, int64_t end, boo
   return {log.items_of(user).first(length), log.times_of(user).first(baskets ? length : 0)};
 }
 
-const Related* Relations::find(int32_t item) const {
-  const auto found = std::ranges::lower_bound(related, item, {}, &Related::item);
-  return found != related.end() && found->item == item ? &*found : nullptr;
-}
-
 float Relater::add_events(const ItemCounts& counts, PastEvents past) {
   float baskets = 0;
   float slow = 1, middle = 1, fast = 1;
@@ -98,6 +93,7 @@ float Relater::add_events(const ItemCounts& counts, PastEvents past) {
     if (event > last - kLinkedEvents) {
       const Four first{fast, fast, slow, fast}, second{middle, middle, slow * slow, 1};
       sums_.add_each(counts.links_of(past.items[event]), [=](Related& linked, const Link& link) {
+        // The second four sums grow by follows, precedes, together squared, and 1.
         const Four weights = link_weights(link);
         const Four squared =
             weights * __builtin_shufflevector(weights, Four{1, 1, 1, 1}, 4, 5, 2, 7);
@@ -125,7 +121,7 @@ void Relater::add_second_links(const ItemCounts& counts) {
   for (const int32_t place : places_) {
     const float weight = strengths_[place];
     sums_.add_each(counts.links_of(all[place].item), [weight](Related& linked, const Link& link) {
-      linked.two_links += weight * (link.follows + link.precedes / 2);
+      linked.two_links += weight * link.ordered();
     });
   }
 }
@@ -147,6 +143,7 @@ Relations Relater::operator()(const ItemCounts& counts, PastEvents past) {
       },
       strengths_);
   find_strongest(strengths_, kMostLinkedItems, places_);
+  // The user's own items, gathered without a branch, and then the strongest of the others.
   chosen_.resize(all.size() + 1);
   size_t count = 0;
   for (int32_t place = 0; place < std::ssize(all); ++place) {

@@ -29,8 +29,8 @@ struct Related {
   int32_t item;
   // Of the item's own events: not decayed, decayed slowly, and decayed fast.
   float own = 0, own_recent = 0, own_latest = 0;
-  // Of the links that lead to it. The first four are in a Link's order, and but for `together`
-  // decayed fast.
+  // Of the links that lead to it. The first four are in the order of a Link's weights, so
+  // that one vector instruction adds those; all but `together` decay fast.
   float follows_latest = 0, precedes_latest = 0, together = 0, adjacent = 0;
   float follows = 0, precedes = 0, together_squares = 0;
   float links = 0;      // their number
@@ -44,8 +44,6 @@ struct Relations {
   std::vector<Related> related;  // in the order of their items
   Related largest{0};            // of each sum of links
   float baskets = 0;             // that were read
-
-  const Related* find(int32_t item) const;  // null if it is not related
 };
 
 // It keeps scratch memory between calls, so each thread needs its own.

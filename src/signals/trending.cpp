@@ -118,15 +118,15 @@ void TrendReader::add_transitions(const Trends& trends, TimedEvents history) {
     const Trends::Entry* entry = trends.find(history.items[event]);
     if (entry == nullptr) continue;
     const Transitions& all = entry->trend.to_all;
-    const float share = 1 / (all.later + all.earlier / 2 + kPriorTransitions * scales[3]);
+    const float share = 1 / (all.nearby() + kPriorTransitions * scales[3]);
     const float of_visit =
         std::exp(-std::min(spans_between(trends, history.times[event], trends.now()) / 10, 20.0F));
-    history_weight_ += weight * (all.later + all.earlier / 2) * share;
-    visit_weight_ += of_visit * (all.later + all.earlier / 2) * share;
+    history_weight_ += weight * all.nearby() * share;
+    visit_weight_ += of_visit * all.nearby() * share;
     for (size_t index = 0; index < entry->followers.size(); ++index) {
       const Transitions& each = entry->transitions[index];
       Sums& sums = sums_[entry->followers[index]];
-      const float near = (each.later + each.earlier / 2) * share;
+      const float near = each.nearby() * share;
       if (event == last) sums.from_last = unscaled(each, scales);
       if (event == last - 1) sums.before_last = near;
       sums.of_history += weight * near;

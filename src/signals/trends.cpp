@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <functional>
 
 namespace hastu::signals {
 namespace {
@@ -40,9 +40,9 @@ void drop_weakest(Trends::Entry& entry, const BySpan& scales) {
   std::vector<std::pair<float, int32_t>> strengths;
   strengths.reserve(entry.transitions.size());
   for (const Transitions& each : entry.transitions) {
-    strengths.emplace_back(each.next_lately / scales[1] * 8 + each.next / scales[2] * 2 +
-                               (each.later + each.earlier / 2) / scales[3],
-                           strengths.size());
+    strengths.emplace_back(
+        each.next_lately / scales[1] * 8 + each.next / scales[2] * 2 + each.nearby() / scales[3],
+        strengths.size());
   }
   std::ranges::sort(strengths, std::greater());
   Trends::Entry kept{entry.trend};

@@ -28,6 +28,7 @@ struct Transitions {
   float later = 0;        // it was among the next few, by 1 / their distance; over the fourth
   float earlier = 0;      // or among the few before
 
+  float nearby() const { return later + earlier / 2; }
   bool operator==(const Transitions&) const = default;
 };
 

@@ -29,6 +29,12 @@ Link link_between(const ItemCounts& counts, int32_t from, int32_t to) {
   return found == counts.links_of(from).end() ? Link{to} : *found;
 }
 
+// Throws if the item is not related.
+Related sums_of_item(const Relations& relations, int32_t item) {
+  const auto found = std::ranges::find(relations.related, item, &Related::item);
+  return relations.related.at(found - relations.related.begin());
+}
+
 TEST(ItemCounts, FollowTheirDefinitions) {
   const data::Interactions log = log_of({"abca", "ab"});
   const ItemCounts counts = count_items(log, all_but_the_last(log, 0), false);
@@ -55,7 +61,7 @@ TEST(ItemCounts, NothingFollowsWithinABasket) {
 
   const Relations relations = Relater()(counts, past_of(log, 0, 3, true));
   EXPECT_EQ(relations.baskets, 2);
-  EXPECT_EQ(relations.find(0)->own_latest, relations.find(1)->own_latest);
+  EXPECT_EQ(sums_of_item(relations, 0).own_latest, sums_of_item(relations, 1).own_latest);
 }
 
 TEST(Signals, NoneSeesAHeldOutEvent) {
@@ -89,7 +95,7 @@ TEST(ItemCounts, KeepABoundedNumberOfLinks) {
   EXPECT_EQ(most, 128);
   const Relations relations = Relater()(counts, past_of(log, 0, log.offsets[1], false));
   EXPECT_LE(std::ssize(relations.related), 192 + log.length(0));
-  for (const int32_t item : log.items_of(0)) EXPECT_GT(relations.find(item)->own, 0);
+  for (const int32_t item : log.items_of(0)) EXPECT_GT(sums_of_item(relations, item).own, 0);
 }
 
 TEST(Combiner, HasTheGradientOfFiniteDifferences) {
