@@ -34,6 +34,7 @@ void copy_half_back(const Device& device, const Tensor& copy, const Widths& widt
   ops::copy_rows(device, copy.reshape(to.shape()), to);
 }
 
+// The memory for one half's [rows, uvqk / 2] matrix, within a whole layer's.
 Tensor share_of(const Tensor& uvqk, Columns half) {
   if (!uvqk.present()) return {};
   return uvqk.reshape({2, uvqk.size(0), uvqk.size(1) / 2})
@@ -105,7 +106,7 @@ class HalfLayer {
   Call call_;
 };
 
-// A single kernel leaves no pre-activations.
+// Fusing SiLU needs the pre-activations, which an expansion in a single kernel does not store.
 bool can_fuse_silu(const Device& device, const Config& config, const attention::Problem& problem) {
   return expansion_is_unfused(config, Columns::kUAndQ) &&
          attention::can_fuse_silu_backward(device, problem);

@@ -101,7 +101,8 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
   const bool fused_silu = attention::can_fuse_silu_backward(device, attention_problem(call));
   const Operations layer(call, fused_silu);
   const Config& config = call.config;
-  // The forward pass may have run on the GPU's own kernels, and this one on older ones.
+  // If the forward pass ran on the GPU's default kernels, it may have fused SiLU and not stored u,
+  // which older kernels need.
   const bool may_lack_u =
       device.is_cuda() && !fused_silu &&
       attention::can_fuse_silu_backward(Device::on_stream(device.stream()), layer.attention());
@@ -110,10 +111,10 @@ void backward(const Device& device, const ops::Gemm& gemm, const Call& call, con
   }
   if (config.recompute_normed) ops::restore_normed(device, layer.expansion());
 
-  const Backward undo{layer, scratch, gradients.weights};
-  undo.projection(device, gemm, gradients.out);
-  attention::backward(device, layer.attention(), call.schedule, attention_gradients(undo, undo));
-  undo.expansion(device, gemm, layer.residual(gradients.out), gradients.input);
+  const Backward pass{layer, scratch, gradients.weights};
+  pass.projection(device, gemm, gradients.out);
+  attention::backward(device, layer.attention(), call.schedule, attention_gradients(pass, pass));
+  pass.expansion(device, gemm, layer.residual(gradients.out), gradients.input);
   if (config.tensor_parallel_size > 1) call.all_reduce(gradients.input);
 }
 

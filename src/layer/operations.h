@@ -30,12 +30,14 @@ class Operations {
   void expand_into_pages(const Device& device, const ops::Gemm& gemm, const Cache& cache) const;
 
   bool fuses_silu() const { return fused_silu_; }
+  // A term that the all-reduce must count once. It is absent on the other ranks.
   Tensor on_rank_0(const Tensor& term) const {
     return config_.tensor_parallel_rank == 0 ? term : Tensor();
   }
   Tensor residual(const Tensor& term) const {
     return config_.residual ? on_rank_0(term) : Tensor();
   }
+  // This call's rows of memory that was allocated for as many or more.
   Tensor used(const Tensor& planned) const {
     return planned.present() ? planned.rows(rows_) : planned;
   }

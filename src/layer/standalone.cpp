@@ -13,11 +13,11 @@ using attention::Direction;
 
 constexpr int64_t kAlignment = 256;
 
-// Hands out one piece of a buffer after another. Without a buffer it only counts.
-class Carver {
+// Without a buffer it only counts the bytes.
+class BumpAllocator {
  public:
-  Carver() = default;
-  Carver(const Device& device, const char* name, const Tensor& buffer)
+  BumpAllocator() = default;
+  BumpAllocator(const Device& device, const char* name, const Tensor& buffer)
       : name_(name), buffer_(buffer) {
     ops::check_dense(device, name, buffer, DType::kU8, {buffer.elements()});
   }
@@ -53,9 +53,9 @@ struct Layout {
 };
 
 Layout lay_out(const Device& device, const Standalone& layer, Direction direction,
-               Carver& workspace) {
+               BumpAllocator& workspace) {
   const int64_t rows = layer.input.size(0);
-  Carver saved(device, "a layer's saved activations", layer.saved);
+  BumpAllocator saved(device, "a layer's saved activations", layer.saved);
   Layout layout{
       .call = {layer.config, layer.weights, layer.batch, layer.input,
                Activations(layer.config, rows, saved.allocator(), workspace.allocator())}};
@@ -70,7 +70,7 @@ Layout lay_out(const Device& device, const Standalone& layer, Direction directio
 }
 
 int64_t workspace_bytes(const Device& device, const Standalone& layer, Direction direction) {
-  Carver counter;
+  BumpAllocator counter;
   lay_out(device, layer, direction, counter);
   return counter.bytes();
 }
@@ -78,8 +78,8 @@ int64_t workspace_bytes(const Device& device, const Standalone& layer, Direction
 // Lays the pass out in the workspace, and plans its attention.
 Layout prepare(const Device& device, const Standalone& layer, Direction direction,
                const Tensor& workspace) {
-  Carver carver(device, "a layer's workspace", workspace);
-  Layout layout = lay_out(device, layer, direction, carver);
+  BumpAllocator pieces(device, "a layer's workspace", workspace);
+  Layout layout = lay_out(device, layer, direction, pieces);
   attention::plan(device, attention_problem(layout.call), direction, layout.call.schedule);
   return layout;
 }
@@ -88,8 +88,8 @@ Layout prepare(const Device& device, const Standalone& layer, Direction directio
 
 int64_t saved_row_bytes(const Config& config) {
   constexpr int64_t kRows = kAlignment;  // which leave no gaps between the pieces
-  Carver saved;
-  Carver temporary;
+  BumpAllocator saved;
+  BumpAllocator temporary;
   const Activations counted(config, kRows, saved.allocator(), temporary.allocator());
   return saved.bytes() / kRows;
 }

@@ -35,11 +35,11 @@ std::unique_ptr<HostCommunicator> HostCommunicator::split(int colour) {
 
 void HostCommunicator::start_all_reduce(const Tensor& values) {
   group_->start_all_reduce(values.data(), values.elements(), number_of(values.dtype()));
-  group_->finished();
+  group_->finished();  // lets MPI make progress
 }
 
-// MPI's own waits spin, which starves the rank that is awaited if it shares the core. MPI moves
-// data only while it is asked, so a nap stays a small part of the time waited so far.
+// MPI's own waits spin, which starves the rank that is awaited if it shares the core. MPI makes
+// progress only while it is polled, so a sleep stays a small part of the time waited so far.
 void HostCommunicator::finish() {
   using namespace std::chrono_literals;
   const Watchdog::Wait wait(watchdog_);

@@ -30,7 +30,7 @@ class Axis {
   HostCommunicator& host() const { return *host_; }
   Communicator& device() const { return gpu_ ? *gpu_ : *host_; }  // for the model's memory
 
-  // Gives every rank the first one's values.
+  // A broadcast from the first rank.
   void take_first(const Device& where, const Tensor& values) const {
     if (size() == 1) return;
     if (rank() > 0) where.zero(values);

@@ -10,7 +10,6 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <thread>
@@ -47,7 +46,7 @@ std::string host_name() {
   return name.data();
 }
 
-std::vector<std::string> every_ranks(HostCommunicator& world, const std::string& own) {
+std::vector<std::string> all_gather_text(HostCommunicator& world, const std::string& own) {
   const std::vector<char> letters = world.all_gather(std::vector(own.begin(), own.end()));
   const std::vector<int64_t> lengths = world.all_gather(std::vector{std::ssize(own)});
   std::vector<std::string> all(world.size());
@@ -90,7 +89,7 @@ MpiJob::MpiJob(double timeout_seconds) : library_(load_plugin()) {
   watchdog_ = std::make_unique<Watchdog>(all->split(0), timeout_seconds, on_stall,
                                          [this](const std::string& cause) { abort(cause, 1); });
   world_ = std::make_unique<HostCommunicator>(std::move(all), *watchdog_);
-  hosts_ = every_ranks(*world_, host_name());
+  hosts_ = all_gather_text(*world_, host_name());
   processes_ = world_->all_gather(std::vector<int64_t>{getpid()});
   introduced_ = true;
 }
@@ -120,7 +119,7 @@ void MpiJob::share_cores() const {
 void MpiJob::select_gpu([[maybe_unused]] bool may_share) const {
   if constexpr (kWithCuda) {
     const std::string gpu = select_gpu_for(local_rank(hosts_, world_->rank()));
-    if (!may_share) check_own_gpus(hosts_, every_ranks(*world_, gpu));
+    if (!may_share) check_own_gpus(hosts_, all_gather_text(*world_, gpu));
   }
 }
 

@@ -52,8 +52,8 @@ void ShardedLookup::look_up(const embedding::Keys& keys, Access access, embeddin
   pack_keys(keys.values.size(0));
   exchange_and_read(access);
   move_rows(rows, /*to_places=*/false);
-  if (mesh_.tensor_parallel.size() > 1)
-    mesh_.tensor_parallel.device().all_reduce(rows);  // all but one have zeros
+  // One rank of the replica has fetched each row, and the others have zeros there.
+  if (mesh_.tensor_parallel.size() > 1) mesh_.tensor_parallel.device().all_reduce(rows);
 }
 
 void ShardedLookup::stand_by(Access access) {

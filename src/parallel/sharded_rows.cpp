@@ -38,7 +38,7 @@ void ShardedRows::request(ops::RowList list) {
       row = static_cast<int32_t>(std::ranges::lower_bound(distinct, row) - distinct.begin());
   }
 
-  // In that order they are in the order of their owners.
+  // Shards are ranges, so the sorted rows are grouped by owner.
   std::vector<int64_t> counts(ranks_.size());
   ops::Shard owner{0, ranks_.size()};
   for (int32_t& row : distinct) {

@@ -1,7 +1,8 @@
 // Reads rows of a dense table of which each rank holds one range, and returns their gradients.
 //
-//   list --[de-duplicate]--> all to all --> asked() --[the owner fills rows()]--> all to all -->
-//   rows gradients --[sum]------> all to all --> rows(), for the owner to add up
+//   request():            list --[de-duplicate]--> all to all --> asked()
+//   deliver():            rows(), which the owner has filled --> all to all --> listed rows
+//   collect_gradients():  listed gradients --[sum]--> all to all --> rows(), for the owner to add
 //
 // Every rank makes the same calls, with an empty list if it has none. A request waits for the
 // device, since the host has to know how much to send.
@@ -54,7 +55,7 @@ class ShardedRows {
   const Axis& ranks_;
   int32_t table_rows_;
   Segments sent_, received_;
-  Segments places_;  // of each entry of the list, among those sent
+  Segments places_;  // for each entry of the list, its index among the rows sent
 };
 
 }  // namespace hastu::parallel

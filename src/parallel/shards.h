@@ -26,7 +26,7 @@ std::vector<StreamedTensor> gathered_tensors(HostCommunicator& world,
                                              const embedding::Snapshot& own,
                                              int64_t piece_values = 1 << 22);
 
-// It is collective too.
+// A collective: the sums over the ranks.
 embedding::Counts total_counts(HostCommunicator& world, const embedding::Counts& own);
 
 }  // namespace hastu::parallel

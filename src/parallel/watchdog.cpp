@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using Answer = Watchdog::Answer;
 
-constexpr auto kNap = 50ms;
+constexpr auto kPollInterval = 50ms;
 constexpr auto kTimeToAnswer = 2s;
 constexpr int kRollCall = 100;  // the other words are Answers
 
@@ -53,7 +53,7 @@ void Watchdog::check_probes() {
 void Watchdog::run(const std::stop_token& stop) {
   std::vector<Answer> answers;  // empty unless this rank is calling the roll
   Clock::time_point called_at, quiet_until;
-  for (; !stop.stop_requested(); std::this_thread::sleep_for(kNap)) {
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(kPollInterval)) {
     try {
       check_probes();
     } catch (const std::exception& error) {
