@@ -72,8 +72,8 @@ struct OwnEvents {
 
 std::vector<Places> align_by_time(const OwnEvents& older, const OwnEvents& newer) {
   std::vector<Places> all;
-  std::multimap<int32_t, size_t>
-      unmatched;     // by item: the older events of the latest time, in `all`
+  // The older events of the latest time that have no twin yet: their places in `all`, by item.
+  std::multimap<int32_t, size_t> unmatched;
   int64_t next = 0;  // of the older events
   for (int64_t event = 0; event < std::ssize(newer.items); ++event) {
     const int64_t time = newer.times[event];
@@ -175,7 +175,8 @@ class LogMerger {
   MergedLog merged_;
 };
 
-// A combiner learns from validation events.
+// How many of each user's first events the model has learnt from. With a combiner that includes the
+// validation events, on which it was fitted.
 std::vector<int64_t> trained_events_of(const store::StoredModel& stored,
                                        const data::Interactions& log) {
   const Parts parts = parts_in(stored.state.stage, log, stored.config, stored.learnt_events(log));

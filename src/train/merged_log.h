@@ -7,7 +7,6 @@
 
 #include <vector>
 
-#include "data/splits.h"
 #include "store/stored_model.h"
 
 namespace hastu::train {

@@ -56,7 +56,8 @@ data::ReadOptions without_unread_columns(const store::StoredModel& stored) {
   if (!model.needs_actions()) none.emplace_back("action=none");
   if (!model.schema.has(model::Scope::kDetail)) none.emplace_back("detail=none");
   if (!model.schema.has(model::Scope::kUser)) none.emplace_back("context=none");
-  // Without a header, a column that is freed could be taken for the time that `own` never had.
+  // Without a header, a column that is freed could be taken for times, which the model's log
+  // never had.
   const bool by_number = std::ranges::any_of(
       data::ColumnRequest::parse(options.columns).feature_columns(),
       [](const std::string& name) { return data::column_number(name).has_value(); });
@@ -110,17 +111,40 @@ UnknownItems count_unknown(const data::IdMap& catalogue, const data::Interaction
                                           [&](int32_t item) { return indices[item] == kUnknown; })};
 }
 
+data::Interactions empty_like(const data::Interactions& from) {
+  data::Interactions log{.item_ids = from.item_ids};
+  if (from.actions) log.actions = without_values(*from.actions);
+  std::ranges::transform(from.details, std::back_inserter(log.details), without_values);
+  std::ranges::transform(from.contexts, std::back_inserter(log.contexts), without_values);
+  return log;
+}
+
+void copy_event(const data::Interactions& from, int64_t event, data::Interactions& to) {
+  to.items.push_back(from.items[event]);
+  if (from.has_times()) to.times.push_back(from.times[event]);
+  if (from.actions) to.actions->values.push_back(from.actions->values[event]);
+  for (size_t detail = 0; detail < from.details.size(); ++detail) {
+    to.details[detail].values.push_back(from.details[detail].values[event]);
+  }
+}
+
+void end_user(const data::Interactions& from, int32_t user, std::string_view id,
+              data::Interactions& to) {
+  for (size_t context = 0; context < from.contexts.size(); ++context) {
+    to.contexts[context].values.push_back(from.contexts[context].values[user]);
+  }
+  to.user_ids.add(id);
+  to.offsets.push_back(std::ssize(to.items));
+}
+
 KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interactions& log,
                       const Parts& parts) {
   const std::vector<int32_t> indices = indices_in(vocabulary.items(), log);
-  KnownPart part{.log = {.item_ids = log.item_ids},
+  KnownPart part{.log = empty_like(log),
                  .parts = {.validation_from = parts.validation_from,
                            .test_from = parts.test_from,
                            .learnt_events = parts.learnt_events}};
   data::Interactions& known = part.log;
-  if (log.actions) known.actions = without_values(*log.actions);
-  std::ranges::transform(log.details, std::back_inserter(known.details), without_values);
-  std::ranges::transform(log.contexts, std::back_inserter(known.contexts), without_values);
 
   std::vector<int64_t> kept;  // of a user's events
   for (int32_t user = 0; user < log.user_count(); ++user) {
@@ -128,12 +152,7 @@ KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interacti
     for (int64_t event = log.offsets[user]; event < log.offsets[user + 1]; ++event) {
       if (indices[log.items[event]] == kUnknown) continue;
       kept.push_back(event);
-      known.items.push_back(log.items[event]);
-      if (log.has_times()) known.times.push_back(log.times[event]);
-      if (log.actions) known.actions->values.push_back(log.actions->values[event]);
-      for (size_t detail = 0; detail < log.details.size(); ++detail) {
-        known.details[detail].values.push_back(log.details[detail].values[event]);
-      }
+      copy_event(log, event, known);
     }
     if (kept.empty()) continue;
 
@@ -159,11 +178,7 @@ KnownPart restrict_to(const model::Vocabulary& vocabulary, const data::Interacti
           ++part.unknown_of_baskets[known.offsets.back() + (same.begin() - times.begin())];
       }
     }
-    for (size_t context = 0; context < log.contexts.size(); ++context) {
-      known.contexts[context].values.push_back(log.contexts[context].values[user]);
-    }
-    known.user_ids.add(log.user_ids[user]);
-    known.offsets.push_back(std::ssize(known.items));
+    end_user(log, user, log.user_ids[user], known);
   }
   model::reindex(vocabulary, model::NewIds::kUnknown, known);
   return part;

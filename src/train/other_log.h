@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string_view>
 
 #include "data/log/interactions.h"
 #include "data/log/read_options.h"
@@ -26,6 +27,13 @@ struct UnknownItems {
 };
 
 UnknownItems count_unknown(const data::IdMap& catalogue, const data::Interactions& log);
+
+// These copy part of a log, without its labels: start from empty_like(from), and for each user call
+// copy_event() once or more, and then end_user(), which gives them the contexts of `user`.
+data::Interactions empty_like(const data::Interactions& from);
+void copy_event(const data::Interactions& from, int64_t event, data::Interactions& to);
+void end_user(const data::Interactions& from, int32_t user, std::string_view id,
+              data::Interactions& to);
 
 struct KnownPart {
   data::Interactions log;  // with the vocabulary's IDs, and no labels

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -110,7 +111,7 @@ bool Saver::is_sharded() const {
          (model_.mesh() != nullptr && model_.config().schema.has(model::Storage::kDynamic));
 }
 
-// On this thread, since it takes collectives.
+// On the calling thread, since it runs collectives.
 void Saver::save_together(store::Checkpoint checkpoint, const store::Reports& reports) {
   parallel::HostCommunicator& world = model_.mesh()->world;
   SharedStreams streams(world);

@@ -2,7 +2,6 @@
 // that steps go on meanwhile.
 #pragma once
 
-#include <functional>
 #include <future>
 #include <optional>
 #include <stop_token>
@@ -30,7 +29,7 @@ class Saver {
   };
 
   // Stores the run as it is now, and then the reports. If the device has no room for the copy, or
-  // a table is sharded, it returns only when it has.
+  // a table is sharded, it waits until all is stored.
   void start(Contents contents);
   // The same when training is over, which needs no copy.
   void save_last(Contents contents);

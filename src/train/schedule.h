@@ -25,7 +25,7 @@ class Schedule {
   // The steps that may be taken before something can be due, other than the end of an epoch.
   int64_t free_steps() const;
 
-  bool counts_in_steps() const;  // it keeps TrainerState::intervals
+  bool counts_in_steps() const;  // whether TrainerState::intervals are kept
   bool log_due() const;
   bool evaluation_due() const;
   bool checkpoint_asked_for() const;  // by an interval of steps or of epochs

@@ -64,15 +64,16 @@ class UserWindows {
     return {.first = end - length, .length = length, .sample = user_};
   }
 
-  // As an answer would read them.
+  // The history that a server would read for a request at `end`.
   Window answering_before(int64_t end) const {
     const auto length =
         static_cast<int32_t>(config_.model.events_read(end - begin_, config_.model.max_history));
     return {.first = end - length, .length = length, .sample = user_};
   }
 
-  // A model may read its latest events more closely than the rest, and an answer comes from the
-  // very last. So of a longer window only the latter half of those are scored.
+  // How many of a window's first events are not scored. A model may treat its latest events apart
+  // (see ops::SequenceLayout), and a server predicts from the very last. So in a window that has
+  // more than those, only their latter half is scored.
   int32_t read_from_afar(const Window& window) const {
     const ops::SequenceLayout layout = config_.model.layout();
     const int32_t close =

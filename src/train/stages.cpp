@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kMostValidated = 25'000;  // predictions, after each epoch
 constexpr int64_t kMostUsersForCombiner = 4'000;
 
-// Where there is nothing to choose the length by.
+// The length of training where there is no validation to choose it by.
 constexpr int kUsualEpochs = 20;
 constexpr int kUsualFurtherEpochs = 3;  // of a run that goes on from another
 // A retrieval model needs these to learn what only the held-out events have.
@@ -32,7 +32,7 @@ void hold_out_only_new_events(const data::Interactions& log, const Config& confi
   }
 }
 
-// The combiner keeps those of evenly spread users: half of them at most.
+// The validation events of some evenly spread users, half at most, stay held out for the combiner.
 void train_on_most_of_validation(const data::Interactions& log, const Config& config,
                                  Parts& parts) {
   const auto validates = [](const data::UserParts& own) { return own.validation.size() > 0; };

@@ -9,7 +9,6 @@
 // on. The final model's is fitted on the test events too, from the tested model's scores.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "train/run.h"

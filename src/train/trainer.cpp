@@ -87,7 +87,7 @@ class Trainer {
     if (model_.item_tower() != nullptr && !state_.inherits_catalogue) {
       model_.mark_new_items(untrained_items(run_.log, split_.parts));
     }
-    // The ranks of a mesh would have to agree on it, batch by batch.
+    // On a mesh an evaluation cannot be interrupted: the ranks would have to agree at every batch.
     if (context.mesh == nullptr) evaluator_.scorer().stop_when(stop_requested);
   }
 
@@ -111,7 +111,7 @@ class Trainer {
   }
 
  private:
-  // What depends on a clock or a signal has to be agreed.
+  // The ranks have to agree on any decision that depends on a clock or a signal.
   bool on_any_rank(bool holds) const {
     return model_.mesh() != nullptr ? model_.mesh()->world.any(holds) : holds;
   }
@@ -128,13 +128,13 @@ class Trainer {
     if (!std::exchange(context_.has_begun, true)) {
       folder_.begin_training(run_.readers, run_.log_fingerprint);
       if (run_.earlier && config_.has_stages()) folder_.save_start(*run_.earlier);
-      // The stages begin again, and what they gave before answers meanwhile.
+      // If the stages begin again, the model that they gave before is served meanwhile.
       if (state_.steps == 0 && !run_.log_fingerprint.empty() && !folder_.has_best())
         folder_.keep_as_best();
     }
     folder_.close_logs();
     if (saver_.stored()) {
-      // A kill may have come between a checkpoint and its second name.
+      // The process may have been killed between saving a checkpoint and keeping it as the best.
       if (state_.at_best()) folder_.keep_as_best();
       folder_.restart_logs(state_);
     }
@@ -168,7 +168,7 @@ class Trainer {
                         schedule_.finished()});
   }
 
-  // Doing it twice changes nothing.
+  // Evaluates and logs if that is due. A second call at the same step changes nothing.
   void after_steps() {
     const bool evaluates = schedule_.evaluation_due();
     if (evaluates && (!state_.latest || state_.latest->step != state_.steps)) evaluate();
@@ -285,7 +285,7 @@ class Trainer {
     return summary;
   }
 
-  // Without the saver's passing copy.
+  // Without the saver's temporary copy of the weights.
   size_t memory_in_use() {
     if (!saver_.is_busy()) memory_bytes_ = model_.device().used_bytes();
     return memory_bytes_;
@@ -325,7 +325,7 @@ class Trainer {
     folder_.restart_logs(state_);
     if (stage_is_over && !summary.finished) {
       if (state_.stage == Stage::kTesting) folder_.keep_as_tested();
-      folder_.keep_as_best();  // it answers until a later stage is over
+      folder_.keep_as_best();  // it is served until a later stage is over
       return std::nullopt;
     }
     if (summary.finished) {
@@ -344,9 +344,7 @@ class Trainer {
 
   // No loss has tested the latest update yet, and finite weights can still overflow in use.
   void check_finite(const model::Snapshots& tables = {}) {
-    const model::Parameters& parameters = model_.parameters();
-    const bool finite = parameters.all_finite(parameters.flat().master) &&
-                        parameters.all_finite(learner_.second_moments()) && all_finite(tables);
+    const bool finite = learner_.is_finite() && all_finite(tables);
     if (on_any_rank(!finite) || !evaluator_.gives_numbers(split_.train)) {
       diverged(fmt::format("the weights, gradients or scores are not finite after step {}",
                            state_.steps));
@@ -413,7 +411,7 @@ void inherit_start(RunContext& context) {
   run.inheritance = inheritance_from(start, model::Growth::kAllowed, model::Use::kInference);
 }
 
-// For a run that is resumed after its testing stage, from the model that this left.
+// A run that is resumed in its final stage repeats the test, on the testing stage's saved model.
 void recover_test_outcome(const Device& device, RunContext& context) {
   const Run& run = context.run;
   if (run.state.stage != Stage::kFinal || run.state.past.empty() ||

@@ -13,9 +13,9 @@ struct TrainingResult {
   bool stored = false;  // the folder has the model as it is now
 };
 
-// Trains from where `run` stands to the end of its last stage, or until
-// `should_stop`, which is asked about ten times a second. If it finishes, it publishes the run. On
-// a mesh every rank calls it, and any can ask to stop.
+// Trains from where `run` stands to the end of its last stage, or until `should_stop`, which is
+// asked about ten times a second. If it finishes, it publishes the run. On a mesh every rank calls
+// it, and any can ask to stop.
 TrainingResult train(const Device& device, Run& run, store::RunFolder& folder, Observer& observer,
                      const std::function<bool()>& should_stop,
                      const parallel::Mesh* mesh = nullptr);

@@ -6,6 +6,7 @@
 
 #include "model/vocabulary.h"
 #include "train/evaluation/retrieval_metrics.h"
+#include "train/other_log.h"
 
 namespace hastu::train {
 namespace {
@@ -18,10 +19,7 @@ class KnownHistories {
  public:
   KnownHistories(const data::Interactions& from, const model::ModelConfig& config,
                  std::span<const float> events)
-      : from_(from), config_(config), events_(events), log_{.item_ids = from.item_ids} {
-    if (from.actions) log_.actions = {from.actions->name, from.actions->ids};
-    for (const data::Feature& each : from.details) log_.details.push_back({each.name, each.ids});
-    for (const data::Feature& each : from.contexts) log_.contexts.push_back({each.name, each.ids});
+      : from_(from), config_(config), events_(events), log_(empty_like(from)) {
     predictions_.log = &log_;
   }
 
@@ -34,17 +32,15 @@ class KnownHistories {
     }
     const int64_t first = log_.event_count();
     std::ranges::reverse(read);
-    for (const int64_t event : read) add_event(event);
+    for (const int64_t event : read) copy_event(from_, event, log_);
     if (read.empty()) {
-      add_event(prediction.end - 1);
+      copy_event(from_, prediction.end - 1, log_);
       log_.items.back() = model::kUnknown;
     }
     const auto length = static_cast<int32_t>(std::ssize(log_.items) - first);
-    add_event(prediction.end);
-    for (size_t index = 0; index < log_.contexts.size(); ++index)
-      log_.contexts[index].values.push_back(from_.contexts[index].values[prediction.user]);
-    const int32_t user = log_.user_ids.add(std::to_string(log_.user_count()));
-    log_.offsets.push_back(std::ssize(log_.items));
+    copy_event(from_, prediction.end, log_);
+    const int32_t user = log_.user_count();
+    end_user(from_, prediction.user, std::to_string(user), log_);
     predictions_.windows.push_back({first, length, user, length - 1});
     predictions_.all.push_back({.window = user, .user = user, .end = first + length});
   }
@@ -52,14 +48,6 @@ class KnownHistories {
   const infer::Predictions& predictions() const { return predictions_; }
 
  private:
-  void add_event(int64_t event) {
-    log_.items.push_back(from_.items[event]);
-    if (from_.has_times()) log_.times.push_back(from_.times[event]);
-    if (from_.actions) log_.actions->values.push_back(from_.actions->values[event]);
-    for (size_t index = 0; index < log_.details.size(); ++index)
-      log_.details[index].values.push_back(from_.details[index].values[event]);
-  }
-
   const data::Interactions& from_;
   const model::ModelConfig& config_;
   std::span<const float> events_;

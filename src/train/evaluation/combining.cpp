@@ -11,7 +11,7 @@ namespace {
 
 using Combiners = std::vector<signals::Combiner>;
 
-// Of each held-out part. They bound the memory, at about 100 bytes each.
+// Limits on what is gathered from each held-out part. An entry takes about 100 bytes.
 constexpr int64_t kMostCandidates = 5'000'000;
 constexpr int64_t kMostRankingExamples = 100'000;
 constexpr size_t kWindowsAtOnce = 4096;
@@ -21,8 +21,8 @@ bool counts_signals(const Config& config) {
          (!config.model.ranking || config.model.ranking->widths.back() <= signals::kMostOutputs);
 }
 
-// Appends those of a window's predictions, from the first of `logits` on. A history event's label
-// is predicted from the events before it, and a candidate's from the history.
+// Appends the combiners' inputs for a window's predictions, whose logits begin `logits`. A history
+// event's label is predicted from the events before it, and a candidate's from the history.
 void add_window_inputs(const signals::LabelCounts& counts, const Config& config,
                        const data::Interactions& log, const model::Window& window,
                        std::span<const float> logits, std::vector<signals::Inputs>& inputs) {
@@ -82,7 +82,7 @@ class Fitter {
   }
 
  private:
-  // Among a prediction's related items and HSTU's best others.
+  // Adds an example for each prediction: a choice among its related items and HSTU's best others.
   void add_choices(const infer::Predictions& predictions, const signals::ItemCounts& counts) {
     const size_t count = predictions.all.size();
     std::vector<signals::Relations> relations(count);
@@ -125,7 +125,7 @@ signals::ItemSignals item_signals_of(signals::ItemCounts counts, const data::Int
   return signals;
 }
 
-// Inherited ones stay, if none were fitted.
+// Puts `fitted` after the related items' combiner. If none were fitted, inherited ones stay.
 void set_trend_combiners(const Combiners& fitted, Combiners& all) {
   if (fitted.empty() || all.empty()) return;
   all.resize(1);

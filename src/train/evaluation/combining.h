@@ -9,7 +9,8 @@
 
 namespace hastu::train {
 
-// A retrieval model's combiners are that of the related items, and then any two of the trends.
+// A retrieval model's combiners are {the related items'}, or with trends {the related items', the
+// trends', the blend}.
 
 // What the testing stage gives.
 struct TestOutcome {
@@ -27,7 +28,7 @@ TestOutcome test_with_signals(Evaluator& evaluator, const Config& config,
 signals::Signals count_signals(const Config& config, const data::Interactions& log,
                                const Parts& parts, const std::vector<signals::Combiner>& combiners);
 
-// To a ranking model's logits for `windows`.
+// Adds the signals to a ranking model's logits for `windows`.
 void add_signals(const signals::LabelSignals& signals, const Config& config,
                  const data::Interactions& log, std::span<const model::Window> windows,
                  std::vector<float>& logits);

@@ -57,7 +57,7 @@ Protocol protocol_of(const data::Interactions& log, const Split& split, const Co
   return protocol;
 }
 
-// Those that are removed; or if nothing is, those among the input items.
+// The targets that are removed as seen; or if nothing is removed, those among the input items.
 int64_t count_repeated_targets(const infer::Predictions& predictions, model::Removed removed) {
   if (removed == model::Removed::kNothing) removed = model::Removed::kInputItems;
   int64_t count = 0;
@@ -298,8 +298,8 @@ std::optional<Evaluation> evaluate_on_other_log(const model::Model& model,
   if (config.model.baskets) data::order_baskets(indexed);
   const model::Events events(model.device(), config.model, indexed);
   Evaluator evaluator(model, config, indexed, events);
-  Evaluation evaluation =
-      evaluate_baseline(other, split, config);  // which tells unknown items apart
+  // The baseline reads `other`, in which the unknown items are still distinct.
+  Evaluation evaluation = evaluate_baseline(other, split, config);
   evaluator.measure_ranking(split, signals, evaluation);
   evaluation.protocol.unknown = count_unknown(own.items(), other);
   return evaluation;

@@ -45,7 +45,7 @@ struct Protocol {
   bool of_ranking() const { return !tasks.empty(); }
 };
 
-// Another way to score the test events.
+// A baseline, or HSTU without its signals: what the model is compared with on the test events.
 struct Rival {
   std::string name;
   store::Metrics metrics;
@@ -90,7 +90,7 @@ class Evaluator {
 
   infer::WindowScorer& scorer() { return scorer_; }
 
-  // For another log than the model's own, in which an item is new if it has no training event.
+  // For a log other than the model's own. Unset, an item is new if it has no training event.
   std::optional<int32_t> first_new_item;
 
   // Of HSTU alone; empty if nothing is held out.
@@ -100,9 +100,9 @@ class Evaluator {
   // A whole evaluation. `counts` are those of the split's training events, or null to count them.
   Evaluation evaluate(const Split& split, const signals::Signals& signals = {},
                       const signals::ItemCounts* counts = nullptr);
-  // Of HSTU alone. It keeps the ranks, which evaluate() would compute again if it came next.
+  // As measure(), but it keeps the ranks, so that an evaluate() that comes next can reuse them.
   store::Metrics measure_and_keep(const HeldOut& test);
-  // The model's part of an evaluation.
+  // Fills in a ranking model's part of `evaluation`.
   void measure_ranking(const Split& split, const signals::Signals& signals, Evaluation& evaluation);
 
   // Whether the first few of the windows get scores that are numbers.

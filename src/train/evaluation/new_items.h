@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "infer/window_scorer.h"
 #include "store/metrics.h"

@@ -19,7 +19,8 @@ int64_t time_at(std::vector<int64_t>& times, int64_t place) {
   return times[place];
 }
 
-// The last tenth of the latest events may take as long as the other nine, and no longer.
+// Of the latest events, the last tenth may take as long as the other nine. An event beyond that is
+// an outlier, and gets the time of the one before it.
 void pull_in_strays(std::span<Stamp> timeline) {
   const std::span<Stamp> ending = timeline.last(std::min(timeline.size(), kEventsOfAnEnding));
   const Stamp& last_tenth = ending[ending.size() * 9 / 10];

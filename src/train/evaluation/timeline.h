@@ -11,6 +11,7 @@
 
 namespace hastu::train {
 
+// An event, by its index in the log. Stamps sort by time.
 struct Stamp {
   int64_t time;
   int64_t event;
@@ -32,8 +33,8 @@ int64_t span_of(const data::Interactions& log);
 // As they are after the training events of `parts`.
 signals::Trends count_trends(const data::Interactions& log, const Parts& parts, int64_t span);
 
-// One for each of the events that has something before it and begins a basket with a target, or an
-// even sample of `most` of them.
+// A prediction for each of `events` that has a history and is a target, or with baskets begins one
+// that holds a target. Of more than `most`, an even sample is taken.
 infer::Predictions predictions_at(const data::Interactions& log, const Config& config,
                                   std::span<const Stamp> events, int64_t most);
 

@@ -81,7 +81,8 @@ bool scales_loss(const model::Model& model) {
   return model.config().precision == model::Precision::kFloat16;
 }
 
-// Each shape has its own graph. Sixteen counts an octave waste 2% of the rows on average.
+// Each shape has its own CUDA graph, so counts are rounded up to buckets. Sixteen buckets for each
+// doubling waste 2% of the rows on average.
 int bucket_of(int tokens) {
   constexpr unsigned kLeastStep = 256;
   const unsigned step = std::max(std::bit_floor(static_cast<unsigned>(tokens)) / 16, kLeastStep);
@@ -270,7 +271,8 @@ void Learner::backpropagate(model::BatchShape shape, const int32_t* prediction_c
   backpropagate_catalogue();
 }
 
-// A shard of the items has its part in the others' look-ups, and in their full softmax.
+// An idle replica still joins every collective: its shard of the items serves the others' look-ups
+// and their full softmax.
 void Learner::stand_by(const int32_t* prediction_count) {
   const bool has_shard = model_.item_shard().count > 1;
   if (has_shard) compose_catalogue();
@@ -347,6 +349,11 @@ Progress Learner::progress() const {
   return {.tokens = now.tally.tokens,
           .loss_sum = now.tally.sum,
           .diverged_at = now.diverged_at != 0 ? std::optional(now.diverged_at) : std::nullopt};
+}
+
+bool Learner::is_finite() const {
+  const model::Parameters& parameters = model_.parameters();
+  return parameters.all_finite(parameters.flat().master) && parameters.all_finite(second_moment_);
 }
 
 store::OptimizerState Learner::export_state() const {

@@ -50,6 +50,7 @@ class Learner {
 
   // These wait for the queued steps.
   Progress progress() const;
+  bool is_finite() const;  // whether the dense weights and their second moments all are
   // Without the moments, which can be large and are read where they lie.
   store::OptimizerState export_state() const;
   const Tensor& first_moments() const { return first_moment_; }  // laid out as the weights are
@@ -70,7 +71,7 @@ class Learner {
   void step(model::BatchShape shape);  // on the batch that the encoder holds
   void step_on_mesh(size_t step);
   void backpropagate(model::BatchShape shape, const int32_t* prediction_count);
-  void stand_by(const int32_t* prediction_count);  // in its place
+  void stand_by(const int32_t* prediction_count);  // backpropagate() for a replica with no windows
   void compose_catalogue() const;
   void backpropagate_catalogue() const;
   void count_targets(std::span<const model::Window> training);

@@ -1,6 +1,5 @@
 #include "train/step/objective.h"
 
-#include "core/error.h"
 #include "ops/loss/full_softmax.h"
 #include "ops/loss/label_loss.h"
 #include "ops/loss/sampled_softmax.h"

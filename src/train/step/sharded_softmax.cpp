@@ -3,8 +3,6 @@
 #include <numeric>
 #include <vector>
 
-#include "parallel/mesh.h"
-
 namespace hastu::train {
 
 ShardedSoftmax::ShardedSoftmax(Arena& arena, const model::Model& model,

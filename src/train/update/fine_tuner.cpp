@@ -45,7 +45,8 @@ FineTuner::FineTuner(const Device& device, Run& run, int32_t old_items,
   model_.import_weights(inheritance.weights, inheritance.growth);
   model_.import_tables(inheritance.tables(/*mesh=*/nullptr));
   if (inheritance.optimizer) learner_.import_state(*inheritance.optimizer, inheritance.growth);
-  // A new item starts from zeros, as a server had it, unless that leaves a cosine no direction.
+  // A new item's row starts from zeros, as a server had it. Not in retrieval without features,
+  // where the row is the item's whole vector, and a zero vector has no cosine.
   const model::Feature& item = run.config.model.schema.item();
   if (!item.is_dynamic() && (item.attributes || run.config.model.ranking) &&
       item.values > old_items)
@@ -98,9 +99,7 @@ bool FineTuner::learn(std::span<const Stamp> events) {
     if (learner_.progress().diverged_at) return false;
   }
   model_.compose_items();
-  const model::Parameters& parameters = model_.parameters();
-  return parameters.all_finite(parameters.flat().master) &&
-         parameters.all_finite(learner_.second_moments());
+  return learner_.is_finite();
 }
 
 }  // namespace hastu::train

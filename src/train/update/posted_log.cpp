@@ -143,8 +143,8 @@ class LogExtender {
   std::vector<int32_t> labels_;
   data::Interactions log_;
   std::unordered_map<int32_t, PostedUser> users_;
-  std::unordered_map<std::string, std::map<std::string, std::string>>
-      waiting_;  // contexts, by user
+  // The contexts of users who have no event yet.
+  std::unordered_map<std::string, std::map<std::string, std::string>> waiting_;
   std::vector<Stamp> posted_;
 };
 
