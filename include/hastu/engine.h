@@ -87,9 +87,9 @@ struct EngineOptions {
   std::string items_file{};
 
   std::string index = "exact";  // or "hnsw", an approximate search on the CPU
-  int breadth = 64;             // items that its walks keep beyond those wanted
+  int breadth = 64;             // candidates that an HNSW search keeps beyond those wanted
 
-  int recent_users = 32768;  // whose vectors are kept, to answer them again with no pass
+  int recent_users = 32768;  // whose vectors are kept, to answer again with no forward pass
 };
 
 // Any thread may call it, and calls that overlap share a batch. A wrong argument throws a

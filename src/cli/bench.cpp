@@ -5,6 +5,7 @@
 #include "bench/report.h"
 #include "bench/search_timing.h"
 #include "cli/commands.h"
+#include "cli/common_options.h"
 #include "cli/device_options.h"
 
 namespace hastu::cli {
@@ -78,11 +79,7 @@ void add_bench_search(CLI::App& bench) {
   CLI::App& command =
       *bench.add_subcommand("search", "Time and check the search of a synthetic catalogue");
   command.footer("Example:\n  hastu bench search --items 10000000 --batch 1,128 --top 100");
-  const auto add = [&](const char* name, auto& value, const char* help, auto least, auto most) {
-    return command.add_option(name, value, help)
-        ->check(CLI::Range(least, most).description(""))
-        ->capture_default_str();
-  };
+  const auto add = ranged_option_adder(command);
   add("--items", shape.items, "Items in the catalogue", 1, 1 << 30);
   add("--width", shape.width, "Values in a vector", 8, 1 << 13);
   add("--factors", shape.factors, "Random factors that the vectors mix; 0 for the width", 0,

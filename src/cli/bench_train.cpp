@@ -5,6 +5,7 @@
 #include "bench/loss_timing.h"
 #include "bench/train_report.h"
 #include "cli/commands.h"
+#include "cli/common_options.h"
 #include "cli/device_options.h"
 #include "cli/log_options.h"
 #include "config/dataset.h"
@@ -61,16 +62,14 @@ void add_bench_loss(CLI::App& bench) {
   CLI::App& command =
       *bench.add_subcommand("loss", "Time and check the full softmax, on a synthetic catalogue");
   command.footer("Example:\n  hastu bench loss --items 100000,1000000 --width 256");
-  const auto add = [&](const char* name, auto& value, const char* help, int most) {
-    return command.add_option(name, value, help)
-        ->check(CLI::Range(1, most).description(""))
-        ->capture_default_str();
-  };
-  add("--rows", shapes.rows, "Predictions in a step", 1 << 24);
-  add("--items", shapes.items, "Sizes of the catalogue", 1 << 30)
+  const auto add = ranged_option_adder(command);
+  add("--rows", shapes.rows, "Predictions in a step", 1, 1 << 24);
+  add("--items", shapes.items, "Sizes of the catalogue", 1, 1 << 30)
       ->type_name("N,...")
       ->delimiter(',');
-  add("--width", shapes.widths, "Widths of a vector", 1 << 14)->type_name("N,...")->delimiter(',');
+  add("--width", shapes.widths, "Widths of a vector", 1, 1 << 14)
+      ->type_name("N,...")
+      ->delimiter(',');
   command.add_flag("--json", arguments->json, "Print the results as JSON");
   arguments->device.add_to(command);
   command.callback([arguments] {
@@ -96,9 +95,7 @@ void add_bench_train(CLI::App& bench) {
                   "NVIDIA's benchmark with `fixed` or `zipf` lengths, or a config")
       ->type_name("WORKLOAD|CONFIG.gin")
       ->capture_default_str();
-  command.add_option("--set", arguments->overrides, "Overrides a setting; may be repeated")
-      ->type_name("Class.field=VALUE")
-      ->allow_extra_args(false);
+  add_set_option(command, arguments->overrides);
   command.add_option("--data", arguments->data, "The log, for a config without synthetic data")
       ->type_name("LOG");
   command.add_option("--catalogue", arguments->items, "Instead, a synthetic log of so many items")

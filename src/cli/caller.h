@@ -1,5 +1,5 @@
-// Facts for python/hastu/_command.py, which sets HASTU_FACTS. Each is a line of JSON on stderr,
-// after a record separator. Both ends are of one build, so they may change freely.
+// Structured output for python/hastu/_command.py, which sets HASTU_FACTS. Each fact is a line of
+// JSON on stderr, after a record separator. Both ends are of one build, so facts may change freely.
 #pragma once
 
 #include <cstdlib>

@@ -1,4 +1,4 @@
-// Each command is one file with one function, which adds its options and its callback to the app.
+// Each function adds a command, with its options and its callback, to the app or to its parent.
 #pragma once
 
 #include <CLI/CLI.hpp>

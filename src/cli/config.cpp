@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/common_options.h"
 #include "config/listing.h"
 
 namespace hastu::cli {
@@ -32,9 +33,7 @@ void add_config(CLI::App& app) {
       "  hastu config theirs.gin --set NetworkArgs.num_layers=4 > ours.gin");
   command.add_option("config", arguments->config, "Settings (default: hastu's)")
       ->type_name("CONFIG.gin");
-  command.add_option("--set", arguments->overrides, "Overrides a setting; may be repeated")
-      ->type_name("Class.field=VALUE")
-      ->allow_extra_args(false);
+  add_set_option(command, arguments->overrides);
   command.add_flag("--json", arguments->json, "Print JSON");
   command.callback([arguments] { run_config(*arguments); });
 }

@@ -51,8 +51,8 @@ void print(const EvalArguments& arguments, const train::Evaluation& evaluation,
                                : report::to_text(evaluation));
 }
 
-// The model that answers, unless it has learnt from all that is held out, and the tested one has
-// not.
+// Evaluates the model that is served. If that has learnt from all that the split holds out, the
+// testing stage's model is evaluated instead.
 void evaluate_other_log(const EvalArguments& arguments, const Device& device) {
   store::StoredModel stored = open_model(arguments, store::Which::kBest);
   const data::ReadOptions options = arguments.log.resolve(train::without_unread_columns(stored));

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/common_options.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "data/columns/table_writer.h"
@@ -98,10 +99,7 @@ void add_events(CLI::App& app) {
   command.add_option("--out", arguments->out, "The log to write")
       ->type_name("FILE.csv|.parquet")
       ->required();
-  command
-      .add_option("--state", arguments->state,
-                  "The server's state: a folder or a redis:// URL (default: RUN/state)")
-      ->type_name("STATE");
+  add_state_option(command, arguments->state);
   command.add_flag("--all", arguments->all,
                    "The run's own events too, among which are those that it has learnt");
   command.add_flag("--json", arguments->json, "Print the file's name and its number of events");

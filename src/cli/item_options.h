@@ -10,7 +10,7 @@
 
 namespace hastu::cli {
 
-// As a table that is newer than the model's, whose columns and whose log's reading it keeps.
+// How to read a table that is newer than the model's: with its columns' types, and as its log was.
 inline data::AttributeOptions newer_than(const store::StoredModel& stored) {
   const model::Attributes* own = stored.vocabulary.item_attributes();
   return {.reading = stored.state.read_options,

@@ -9,7 +9,6 @@
 #include "core/json.h"
 #include "core/runtime.h"
 #include "core/table.h"
-#include "core/text.h"
 #include "lab/ladder/ladder.h"
 #include "lab/probes/conditions.h"
 #include "lab/probes/probes.h"
@@ -30,6 +29,21 @@ Device open_gpu_for(const std::string& command) {
 void require_writable(const std::filesystem::path& path) {
   if (path.empty()) throw InputError("--out needs a file's name");
   check_writable(path);
+}
+
+// With the GPU's conditions, which are printed at once unless the output is JSON.
+lab::Results begin_results(const Device& device, bool json) {
+  lab::Results results;
+  if constexpr (kWithCuda) results.conditions = lab::measure_conditions(device);
+  if (!json) std::cout << lab::to_text(results.conditions) << std::flush;
+  return results;
+}
+
+// `out` is empty if they are not to be saved.
+void finish_results(const lab::Results& results, bool json, const std::string& out) {
+  const std::string text = lab::to_json(results) + '\n';
+  if (json) std::cout << text << std::flush;
+  if (!out.empty()) write_atomically(out, text);
 }
 
 struct ProbeArguments {
@@ -55,16 +69,12 @@ void run_probes(const ProbeArguments& arguments, bool saves) {
   if (saves) require_writable(arguments.out);
   const Device device = open_gpu_for("lab probe");
 
-  lab::Results results;
-  if constexpr (kWithCuda) results.conditions = lab::measure_conditions(device);
-  if (!arguments.json) std::cout << lab::to_text(results.conditions) << std::flush;
+  lab::Results results = begin_results(device, arguments.json);
   for (const lab::Probe& probe : probes) {
     results.probes.push_back(lab::run_probe(probe, device));
     if (!arguments.json) std::cout << '\n' << lab::to_text(results.probes.back()) << std::flush;
   }
-  const std::string json = lab::to_json(results) + '\n';
-  if (arguments.json) std::cout << json << std::flush;
-  if (saves) write_atomically(arguments.out, json);
+  finish_results(results, arguments.json, arguments.out);
 }
 
 struct LadderArguments {
@@ -79,18 +89,14 @@ void run_ladders(const LadderArguments& arguments, bool saves) {
   if (saves) require_writable(arguments.out);
   const Device device = open_gpu_for("lab ladder");
 
-  lab::Results results;
-  if constexpr (kWithCuda) results.conditions = lab::measure_conditions(device);
-  if (!arguments.json) std::cout << lab::to_text(results.conditions) << std::flush;
+  lab::Results results = begin_results(device, arguments.json);
   for (const std::string_view name : lab::kLadderNames) {
     if (std::ranges::count(arguments.names, name) == 0) continue;
     results.ladders.push_back(lab::climb_ladder(device, name, arguments.shape));
     if (!arguments.json) std::cout << '\n' << lab::to_text(results.ladders.back()) << std::flush;
   }
   for (const lab::LadderResult& ladder : results.ladders) lab::check_errors(ladder);
-  const std::string json = lab::to_json(results) + '\n';
-  if (arguments.json) std::cout << json << std::flush;
-  if (saves) write_atomically(arguments.out, json);
+  finish_results(results, arguments.json, arguments.out);
 }
 
 }  // namespace

@@ -28,9 +28,8 @@ class LogOptions {
 
     add("--columns", columns_,
         "The log's columns, by name or by number from 1; time=none keeps file order, and "
-        "time=date+clock "
-        "joins two. For ranking: "
-        "action=COLUMN, label=rating>=4 or label=is_click+is_like, context=sex+age")
+        "time=date+clock joins two. For ranking: action=COLUMN, label=rating>=4 or "
+        "label=is_click+is_like, context=sex+age")
         ->type_name("user=..,item=..,time=..");
     add("--time-format", time_format_,
         "How to read times such as 01/02/2024 or 45244, or a pattern such as \"%d.%m.%Y %H:%M\"")
@@ -41,8 +40,7 @@ class LogOptions {
         ->check(one_of<data::Ties>());
     add("--missing", missing_,
         "What a row does that lacks a user, item, time or label, has NULL for an ID or a stray "
-        "time, "
-        "or holds totals (default: stop)")
+        "time, or holds totals (default: stop)")
         ->check(one_of<data::Missing>());
     add("--encoding", encoding_, "That of text without a byte-order mark (default: utf-8)")
         ->type_name("NAME");

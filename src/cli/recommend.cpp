@@ -39,7 +39,7 @@ data::Interactions read_other_log(const RecommendArguments& arguments, const Ope
                                   std::vector<std::string>& users) {
   const store::StoredModel& stored = model.stored;
   data::ReadOptions options = train::without_unread_columns(stored);
-  options.minimum = {};  // they chose whom to train on
+  options.minimum = {};  // the minimum counts applied to training alone
   const data::Interactions log =
       read_and_describe(arguments.data, arguments.log.resolve(options)).interactions;
   train::check_columns(stored.config.model, stored.vocabulary, log);
@@ -72,7 +72,7 @@ std::vector<std::string> read_users(const RecommendArguments& arguments, const d
       cite(*unknown), switch_on("or_popular"));
 }
 
-// Reads their events into `model`.
+// The users to answer for. With --data, their events are read into `model`.
 std::vector<std::string> find_users(const RecommendArguments& arguments, OpenModel& model) {
   std::vector<std::string> users;
   if (!arguments.data.empty()) {

@@ -16,7 +16,7 @@ class SearchOptions {
  public:
   void add_to(CLI::App& command);
 
-  // Says whom the request of that number is about.
+  // Sets the user or the item of the request with that index.
   using Asker = std::function<void(int64_t, Request&)>;
 
   // Answers `count` requests, each of which is `request` with these options and one asker.

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/common_options.h"
 #include "cli/device_options.h"
 #include "cli/epoch_teller.h"
 #include "cli/log_options.h"
@@ -189,7 +190,7 @@ void note_unread_columns(const train::Run& run) {
        "NetworkArgs.contexts=token");
 }
 
-// Else the stored settings that ranking forbids would be blamed, one at a time.
+// Without this check, the errors would name the stored settings that ranking forbids, one by one.
 void check_same_task(const std::string& folder, const config::Config& stored,
                      const Bindings& bindings) {
   if (stored.model.ranking) return;
@@ -304,7 +305,7 @@ bool run_train(TrainArguments arguments, const parallel::MpiJob* job) {
                              (arguments.resume || !arguments.from.empty());
   if (!adds_to_a_run) take_out_from(config::configure({}, bindings), arguments);
   const Device device = arguments.device.open();
-  // The folder is the job's, and whole, before any other rank reads it.
+  // The first rank takes the folder and prepares it before any other rank reads it.
   if (!is_first) job->world().barrier();
   store::RunFolder folder =
       is_first ? store::RunFolder(arguments.out, arguments.if_occupied())
@@ -373,9 +374,7 @@ void add_train(CLI::App& app) {
       ->type_name("RUN");
   command.add_option("--epochs", arguments->epochs,
                      "Epochs in all (default: the config's, or chosen by validation)");
-  command.add_option("--set", arguments->overrides, "Overrides a setting; may be repeated")
-      ->type_name("Class.field=VALUE")
-      ->allow_extra_args(false);
+  add_set_option(command, arguments->overrides);
   CLI::Option* resume =
       command.add_flag("--resume", arguments->resume, "Go on from the last checkpoint");
   command.add_flag("--overwrite", arguments->overwrite, "Replace the run that is in the folder")

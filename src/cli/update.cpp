@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "cli/commands.h"
+#include "cli/common_options.h"
 #include "cli/device_options.h"
 #include "core/stop_signals.h"
 #include "core/stopwatch.h"
@@ -83,10 +84,7 @@ void add_update(CLI::App& app) {
                   "The folder that `hastu train` wrote, which gets the new model")
       ->type_name("RUN")
       ->required();
-  command
-      .add_option("--state", arguments->state,
-                  "The server's state: a folder or a redis:// URL (default: RUN/state)")
-      ->type_name("STATE");
+  add_state_option(command, arguments->state);
   command.add_option("--every", arguments->every, "Keep updating, this often, until it is stopped")
       ->type_name("SECONDS")
       ->check(CLI::Range(0.1, 1e9).description(""));

@@ -1,4 +1,4 @@
-// A retrieval model's vectors as tables. A user's times an item's is the cosine of the two.
+// A retrieval model's vectors as tables. A user's dot product with an item's is their cosine.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 
 namespace hastu::cli {
 
-// Each returns its rows.
+// Each returns its count of rows.
 int64_t write_item_vectors(const std::filesystem::path& path, infer::Responder& responder,
                            const Readers& readers);
 int64_t write_user_vectors(const std::filesystem::path& path, infer::Responder& responder,
