@@ -46,8 +46,8 @@ def set_kernel(name: str | None) -> None:
 def set_scratch_limit(limit: int | None) -> None:
     """Limits the bytes of GPU memory that a backward pass may borrow in order to be faster.
 
-    Only the sm90 kernels borrow any, past head dimension 128. None, the default, allows an eighth
-    of the GPU's memory, up to 8 GiB.
+    It stores dS there, for wide heads. The limit also bounds the split-KV partial outputs of a
+    paged forward pass. None, the default, allows an eighth of the GPU's memory, up to 8 GiB.
     """
     if limit is not None and limit < 0:
         raise ValueError(f"limit must not be negative, got {limit}")

@@ -20,7 +20,7 @@ def _quoted(text: str) -> str:
 
 
 def _list_flags(name: str, values: Iterable[str]) -> list[str]:
-    """Each is a list of one. The comma tells it from a value that has quotes of its own."""
+    """An option a value, as a CSV list of one. The comma keeps it from matching a quoted ID."""
     return [f"--{name}={_quoted(value)}," for value in values]
 
 

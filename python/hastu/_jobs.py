@@ -143,7 +143,7 @@ class Run:
         return self._vectors("item")
 
     def user_vectors(self) -> Any:
-        """The same for the run's users. Times an item's, one gives the cosine of the two."""
+        """The same for the run's users. The dot product with an item's vector is their cosine."""
         return self._vectors("user")
 
     def export(self, out: str | os.PathLike[str]) -> "Run":

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hastu import _layer_ops
 from hastu._backend import KernelBackend, check_backend
-from hastu._checks import require
+from hastu._checks import check_tensor, require
 
 # A dimension of a tensor: a number of segments, and the size of each.
 _Axis = tuple[int, int]
@@ -16,8 +16,7 @@ _FLOATING = (torch.bfloat16, torch.float16, torch.float32)
 
 
 def _require_tensor(name: str, value: Any, dtypes: tuple[torch.dtype, ...]) -> None:
-    if not isinstance(value, Tensor):
-        raise ValueError(f"{name} must be a tensor, got {type(value)}")
+    check_tensor(name, value)
     if value.dtype not in dtypes:
         raise ValueError(f"{name} must be {' or '.join(map(str, dtypes))}, got {value.dtype}")
 
@@ -107,7 +106,7 @@ def fused_hstu_op(
 
     Args:
         input: [T, D], the sequences end to end; bfloat16 or float16, and on the CPU float32 too.
-            Under autocast it and the linear maps are cast to autocast's type.
+            Under autocast it and the linear layers are cast to autocast's type.
         seqlen_offsets: [sequences + 1], int32 or int64, from 0. Later rows are padding.
         max_seqlen: At least the longest sequence's length.
         scaling_seqlen: Attention's divisor; -1 for `max_seqlen`.

@@ -1,7 +1,7 @@
 """The layer as the operations hastu::layer_forward and hastu::layer_backward.
 
 They take what fused_hstu_op has checked and prepared: widths padded to multiples of 8, the input
-and the linear maps in the kernels' type, and int32 lists.
+and the linear layers in the kernels' type, and int32 lists.
 """
 
 import warnings

@@ -1,4 +1,5 @@
-"""NVIDIA describes a paged batch twice over. The kernels read one description."""
+"""NVIDIA's arguments describe a paged batch twice. The kernels read cu_seqlens_k and num_targets,
+which last_page_lens and cu_seqlens_t repeat."""
 
 import torch
 from torch import Tensor
