@@ -133,8 +133,9 @@ class Run:
         """What `hastu eval --json` prints, for the run's held-out events or for those of a log."""
         if options.get("include_seen") is False:
             options["exclude_seen"] = True
+        items = options.pop("items", None if data is None else self._items)
         flags = _command.flags({"device": self.device, **options})
-        with table_flags(data=data) as tables:
+        with table_flags(data=data, items=items) as tables:
             output = _command.run(["eval", str(self.path), "--json", *flags, *tables], progress)
         return dict(json.loads(output))
 
