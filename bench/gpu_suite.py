@@ -242,7 +242,10 @@ def main() -> None:
     }
 
     def add(job: Job, record: dict[str, Any]) -> None:
-        records[job.name] = record
+        command = record["command"].replace(str(options.folder.resolve()), "{build}")
+        if options.ml_1m:
+            command = command.replace(str(options.ml_1m.resolve()), "{ml-1m}")
+        records[job.name] = record | {"command": command.replace(sys.executable, "python3")}
         print(f"{record['status']:8} {record.get('seconds', 0):6.1f} s  {job.name}", flush=True)
         if "output" in record:
             print(record["output"][-1500:], flush=True)

@@ -64,8 +64,8 @@ struct AttentionProblem {
     InputView q{}, k{}, v{};
   } scales{};
 
-  // The bytes by which a call may enlarge its workspace in order to be faster. Past head dimension
-  // 128 (64 on sm80) the backward pass uses about 2 * heads * key rows * max_query_length. A paged
+  // The bytes by which a call may enlarge its workspace in order to be faster. From head dimension
+  // 128 the backward pass may use about 2 * heads * key rows * max_query_length. A paged
   // forward pass with few queries uses up to 32 times its output.
   size_t scratch_limit = 0;
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <iostream>
 #include <optional>
+#include <ranges>
 
 #include "bench/synthetic_catalogue.h"
 #include "core/host_memory.h"
@@ -54,14 +55,14 @@ class PlainScan {
     }
   }
 
-  // The share of its users' best items that were found.
-  double recall(std::span<const ops::Found> found) const {
+  // The share of its users' `top` best items that were found.
+  double recall(std::span<const ops::Found> found, size_t top) const {
     double hits = 0, all = 0;
     for (size_t user = 0; user < best_.size(); ++user) {
       std::vector<int32_t> items(found[user].best.size());
       std::ranges::transform(found[user].best, items.begin(), &ops::ScoredItem::item);
       std::ranges::sort(items);
-      for (const ops::ScoredItem wanted : std::span(best_[user]).first(items.size())) {
+      for (const ops::ScoredItem wanted : best_[user] | std::views::take(top)) {
         hits += std::ranges::binary_search(items, wanted.item()) ? 1 : 0;
         all += 1;
       }
@@ -113,18 +114,18 @@ class SyntheticCatalogue {
   ops::GraphSearch& graph() { return graph_ ? *graph_ : graph_.emplace(items_, users_, *search_); }
 
   // For the users from `first` on.
-  std::vector<ops::Found> find(std::span<const ops::Ask> asks, int64_t first = 0) {
-    users_.write(0, static_cast<int32_t>(asks.size()),
-                 user_rows_.slice(0, first, std::ssize(asks)));
-    return (graph_ ? *graph_ : *search_).find(asks);
+  std::vector<ops::Found> find(std::span<const ops::SearchQuery> queries, int64_t first = 0) {
+    users_.write(0, static_cast<int32_t>(queries.size()),
+                 user_rows_.slice(0, first, std::ssize(queries)));
+    return (graph_ ? *graph_ : *search_).find(queries);
   }
 
-  // Each ask has its target as its one candidate.
-  void rank(std::span<const ops::Ask> asks) {
-    std::vector<ops::Bar> bars;
-    for (const ops::Found& found : find(asks))
-      bars.push_back({static_cast<int32_t>(bars.size()), found.scores[0]});
-    search_->count_reaching(asks, bars, kRankDepth);
+  // Each query has its target as its one candidate.
+  void rank(std::span<const ops::SearchQuery> queries) {
+    std::vector<ops::Threshold> thresholds;
+    for (const ops::Found& found : find(queries))
+      thresholds.push_back({static_cast<int32_t>(thresholds.size()), found.scores[0]});
+    search_->count_reaching(queries, thresholds, kRankDepth);
   }
 
  private:
@@ -149,13 +150,13 @@ void time_search(const Device& device, const SearchShape& shape, bool json, std:
   std::vector<int32_t> items(size_t{1} * users * (1 + shape.excluded));
   for (size_t index = 0; index < items.size(); ++index)
     items[index] = static_cast<int32_t>(RandomKey(2).below(index, shape.items));
-  const auto asks_of = [&](int count, int top, const uint32_t* allowed) {
-    std::vector<ops::Ask> asks(count);
-    for (size_t user = 0; user < asks.size(); ++user) {
+  const auto queries_of = [&](int count, int top, const uint32_t* allowed) {
+    std::vector<ops::SearchQuery> queries(count);
+    for (size_t user = 0; user < queries.size(); ++user) {
       const auto own = std::span(items).subspan(user * (1 + shape.excluded), 1 + shape.excluded);
-      asks[user] = {top, own.subspan(1), allowed, own.first(top == 0 ? 1 : 0)};
+      queries[user] = {top, own.subspan(1), allowed, own.first(top == 0 ? 1 : 0)};
     }
-    return asks;
+    return queries;
   };
 
   std::optional<int> breadth;
@@ -188,13 +189,14 @@ void time_search(const Device& device, const SearchShape& shape, bool json, std:
     for (const int top : shape.tops) {
       std::optional<double> recall;
       if (!allowed && shape.checked > 0) {
-        recall =
-            catalogue.plain().recall(catalogue.find(std::vector(shape.checked, ops::Ask{top})));
+        recall = catalogue.plain().recall(
+            catalogue.find(std::vector(shape.checked, ops::SearchQuery{top})), top);
       }
       for (const int batch : shape.batches) {
-        const std::vector<ops::Ask> asks = asks_of(batch, top, sets.words_of(allowed));
+        const std::vector<ops::SearchQuery> queries =
+            queries_of(batch, top, sets.words_of(allowed));
         const double seconds = median_host_seconds(
-            [&](int turn) { catalogue.find(asks, turn % (users - batch + 1)); });
+            [&](int turn) { catalogue.find(queries, turn % (users - batch + 1)); });
         report(top, share, batch, seconds, recall);
       }
     }
@@ -203,8 +205,9 @@ void time_search(const Device& device, const SearchShape& shape, bool json, std:
     const infer::Allowed allowed = random_set(shape.items, share);
     time_tops(share, allowed);
     if (shape.ranked == 0) continue;
-    const std::vector<ops::Ask> asks = asks_of(shape.ranked, 0, sets.words_of(allowed));
-    report(0, share, shape.ranked, median_host_seconds([&](int) { catalogue.rank(asks); }), {});
+    const std::vector<ops::SearchQuery> queries =
+        queries_of(shape.ranked, 0, sets.words_of(allowed));
+    report(0, share, shape.ranked, median_host_seconds([&](int) { catalogue.rank(queries); }), {});
   }
   for (const int each : shape.breadths) {
     const Stopwatch linking;

@@ -1,4 +1,4 @@
-// The auto recipe: the settings that follow from a log's statistics. docs/configs.md has the rules
+// The auto recipe: the settings that follow from a log's statistics. docs/recipe.md has the rules
 // as a table.
 #include <fmt/format.h>
 

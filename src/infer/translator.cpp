@@ -154,14 +154,7 @@ Query Translator::query_of_history(Action action, const Request& request,
   answer.popular = may_be_popular && request.user && !histories_.is_known(*request.user, changes);
   if (answer.popular) return {.wants_popular = true};
   IndexedHistory own;
-  if (!request.user) {
-    own = histories_.of_request(request.history);
-  } else if (changes != nullptr) {
-    const std::scoped_lock lock(remembering_);
-    own = IndexedHistory::copy_of(histories_.of_user(*request.user, changes));
-  }
-  IndexedHistory::View history =
-      request.user && changes == nullptr ? histories_.of_user(*request.user, nullptr) : own.view();
+  IndexedHistory::View history = history_of(request, changes, own);
   if (history.items().empty() && !config_.ranking) {
     if (!may_be_popular) refuse_empty_history(request);
     answer.popular = true;
@@ -182,6 +175,19 @@ Query Translator::query_of_history(Action action, const Request& request,
     query.excluded.assign(history.items().begin(), history.items().end());
   }
   return query;
+}
+
+// A view of the log, or else of `own`: another thread may merge the same user's changes meanwhile.
+IndexedHistory::View Translator::history_of(const Request& request, const UserChanges* changes,
+                                            IndexedHistory& own) {
+  if (!request.user) {
+    own = histories_.of_request(request.history);
+    return own.view();
+  }
+  if (changes == nullptr) return histories_.of_user(*request.user, nullptr);
+  const std::scoped_lock lock(remembering_);
+  own = IndexedHistory::copy_of(histories_.of_user(*request.user, changes));
+  return own.view();
 }
 
 Query Translator::query_of_item(const Request& request) const {

@@ -38,6 +38,8 @@ class Translator {
  private:
   Query query_of_history(Action action, const Request& request, const UserChanges* changes,
                          Answer& answer);
+  IndexedHistory::View history_of(const Request& request, const UserChanges* changes,
+                                  IndexedHistory& own);
   Query query_of_item(const Request& request) const;
   void add_search(const Request& request, Query& query, Answer& answer);
   void check_suits_model(Action action, const Request& request) const;

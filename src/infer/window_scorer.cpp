@@ -160,11 +160,11 @@ void WindowScorer::search(Chunk& chunk, model::Removed removed, int top, const A
     Row& row = chunk.rows[index];
     row.listed = joined(row.apart, chunk.all.targets_of(chunk.predictions[index]));
     if (!row.apart.empty()) row.excluded = joined(row.apart, removed_in(index));
-    chunk.asks[index] = {top, row.apart.empty() ? removed_in(index) : row.excluded, bitmap,
-                         row.listed};
+    chunk.queries[index] = {top, row.apart.empty() ? removed_in(index) : row.excluded, bitmap,
+                            row.listed};
   }
 
-  std::vector<ops::Found> found = index_->search().find(chunk.asks);
+  std::vector<ops::Found> found = index_->search().find(chunk.queries);
 #pragma omp parallel for
   for (size_t index = 0; index < chunk.rows.size(); ++index) {
     Row& row = chunk.rows[index];
@@ -187,8 +187,8 @@ void WindowScorer::search(Chunk& chunk, model::Removed removed, int top, const A
 
 // A target is counted among the items set apart, or else among the rest.
 void WindowScorer::rank_targets(const Chunk& chunk, std::vector<int32_t>& ranks) {
-  std::vector<ops::Bar> bars;
-  std::vector<size_t> places;  // of each bar's rank
+  std::vector<ops::Threshold> thresholds;
+  std::vector<size_t> places;  // of each threshold's rank
   for (int32_t user = 0; user < std::ssize(chunk.rows); ++user) {
     const std::span<const float> scores = chunk.rows[user].found.scores;
     const std::span<const float> apart = scores.first(chunk.rows[user].apart.size());
@@ -197,14 +197,16 @@ void WindowScorer::rank_targets(const Chunk& chunk, std::vector<int32_t>& ranks)
         ranks.push_back(ops::kMissed);
         continue;
       }
-      bars.push_back({user, target});
+      thresholds.push_back({user, target});
       places.push_back(ranks.size());
       ranks.push_back(static_cast<int32_t>(
           std::ranges::count_if(apart, [&](float score) { return !(score < target); })));
     }
   }
-  const std::vector<int32_t> counts = index_->search().count_reaching(chunk.asks, bars, depth_);
-  for (size_t bar = 0; bar < bars.size(); ++bar) ranks[places[bar]] += counts[bar];
+  const std::vector<int32_t> counts =
+      index_->search().count_reaching(chunk.queries, thresholds, depth_);
+  for (size_t threshold = 0; threshold < thresholds.size(); ++threshold)
+    ranks[places[threshold]] += counts[threshold];
 }
 
 }  // namespace hastu::infer

@@ -64,7 +64,7 @@ class WindowScorer {
     const Predictions& all;
     std::span<const Prediction> predictions;
     std::vector<Row> rows = std::vector<Row>(predictions.size());
-    std::vector<ops::Ask> asks = std::vector<ops::Ask>(predictions.size());
+    std::vector<ops::SearchQuery> queries = std::vector<ops::SearchQuery>(predictions.size());
   };
 
   void encode(const model::Events& events, const Predictions& predictions,

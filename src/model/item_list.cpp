@@ -69,7 +69,7 @@ Parameter ItemList::sampled_rows() const {
 void ItemList::backward(int32_t* overflowed) const {
   Tensor gradient = gradient_.rows(length_);
   if (negatives() > 0 && model_.mesh() != nullptr && length_ > 0) {
-    model_.mesh()->tensor_parallel.take_first(device_, gradient);
+    model_.mesh()->tensor_parallel.broadcast(device_, gradient);
   }
   if (sharded_) {
     sharded_->collect_gradients(gradient);

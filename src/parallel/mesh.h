@@ -30,8 +30,8 @@ class Axis {
   HostCommunicator& host() const { return *host_; }
   Communicator& device() const { return gpu_ ? *gpu_ : *host_; }  // for the model's memory
 
-  // A broadcast from the first rank.
-  void take_first(const Device& where, const Tensor& values) const {
+  // From the first rank.
+  void broadcast(const Device& where, const Tensor& values) const {
     if (size() == 1) return;
     if (rank() > 0) where.zero(values);
     device().all_reduce(values);

@@ -76,9 +76,9 @@ Json json_of(const std::optional<train::NewItems>& new_items) {
           {"among_new", figures(new_items->among_new)}};
 }
 
-Json json_of(const train::Rival& rival) {
-  Json json = json_of(rival.metrics);
-  if (rival.details) json["details"] = json_of(rival.details);
+Json json_of(const train::Contender& contender) {
+  Json json = json_of(contender.metrics);
+  if (contender.details) json["details"] = json_of(contender.details);
   return json;
 }
 
@@ -103,7 +103,7 @@ Json json_of(const train::Evaluation& evaluation, const store::TrainerState& sta
                             {"ndcg@10", evaluation.live->with_trends},
                             {"ndcg@10_without_trends", evaluation.live->without_trends}};
   json["baselines"] = Json::object();
-  for (const train::Rival& baseline : evaluation.baselines)
+  for (const train::Contender& baseline : evaluation.baselines)
     json["baselines"][baseline.name] = json_of(baseline);
   json["protocol"] = json_of(evaluation.protocol);
   return json;

@@ -21,15 +21,15 @@ std::string cell_of(std::optional<double> value) {
   return value ? fmt::format("{:.4f}", *value) : "undefined";
 }
 
-std::string label_of(const train::Rival& rival) {
-  std::string label = rival.name == "hstu_alone" ? "HSTU alone" : rival.name;
+std::string label_of(const train::Contender& contender) {
+  std::string label = contender.name == "hstu_alone" ? "HSTU alone" : contender.name;
   std::ranges::replace(label, '_', ' ');
   return label;
 }
 
 // The model first, if it has been tested.
-std::vector<train::Rival> contenders_of(const train::Evaluation& evaluation) {
-  std::vector<train::Rival> all;
+std::vector<train::Contender> contenders_of(const train::Evaluation& evaluation) {
+  std::vector<train::Contender> all;
   if (evaluation.model && !evaluation.model->test.empty()) {
     const char* label = evaluation.hstu_alone ? "HSTU and signals" : "HSTU";
     all.push_back({label, evaluation.model->test, evaluation.details});
@@ -49,7 +49,7 @@ Table retrieval_table(const train::Evaluation& evaluation) {
 
   Table rows{{""}};
   for (const config::Metric& metric : columns) rows[0].push_back(metric.name());
-  for (const train::Rival& contender : contenders_of(evaluation)) {
+  for (const train::Contender& contender : contenders_of(evaluation)) {
     Row& row = rows.emplace_back(Row{label_of(contender)});
     for (const config::Metric& metric : columns)
       row.push_back(cell_of(contender.metrics.value_of(metric)));
@@ -77,10 +77,10 @@ Table ranking_table(const train::Evaluation& evaluation) {
 }
 
 std::string retrieval_verdict(const train::Evaluation& evaluation) {
-  const auto ndcg_of = [](const train::Rival& rival) {
-    return rival.metrics.at.at(train::kListLength).ndcg;
+  const auto ndcg_of = [](const train::Contender& contender) {
+    return contender.metrics.at.at(train::kListLength).ndcg;
   };
-  const train::Rival& best = *std::ranges::max_element(evaluation.baselines, {}, ndcg_of);
+  const train::Contender& best = *std::ranges::max_element(evaluation.baselines, {}, ndcg_of);
   const double own = evaluation.model->test.at.at(train::kListLength).ndcg;
   const bool is_close =
       evaluation.details && std::abs(own - ndcg_of(best)) <= 2 * evaluation.details->ndcg_error;
@@ -104,7 +104,7 @@ std::string ranking_verdict(const train::Evaluation& evaluation) {
 }
 
 void add_slices(const char* heading, std::vector<train::Slice> train::Details::*slices,
-                std::span<const train::Rival> contenders, Table& rows) {
+                std::span<const train::Contender> contenders, Table& rows) {
   const std::vector<train::Slice>& first = *contenders.front().details.*slices;
   for (size_t index = 0; index < first.size(); ++index) {
     if (first[index].cases == 0) continue;
@@ -115,7 +115,7 @@ void add_slices(const char* heading, std::vector<train::Slice> train::Details::*
                                   : fmt::format("{} to {}", least, first[index + 1].least - 1);
     Row& row = rows.emplace_back(
         Row{fmt::format("{} {} events", heading, range), std::to_string(first[index].cases)});
-    for (const train::Rival& contender : contenders)
+    for (const train::Contender& contender : contenders)
       row.push_back(cell_of((*contender.details.*slices)[index].mean));
   }
 }
@@ -193,7 +193,7 @@ std::string describe_new_items(const train::Evaluation& evaluation) {
 Table details_table(const train::Evaluation& evaluation) {
   if (!evaluation.details) return {};
   Table rows{{"in the top 10", "NDCG's standard error", "recall", "coverage", "novelty"}};
-  for (const train::Rival& each : contenders_of(evaluation)) {
+  for (const train::Contender& each : contenders_of(evaluation)) {
     rows.push_back({label_of(each), cell_of(each.details->ndcg_error),
                     cell_of(each.metrics.at.at(train::kListLength).recall),
                     cell_of(each.details->coverage), fmt::format("{:.1f}", each.details->novelty)});
@@ -203,9 +203,9 @@ Table details_table(const train::Evaluation& evaluation) {
 
 Table slices_table(const train::Evaluation& evaluation) {
   if (!evaluation.details) return {};
-  const std::vector<train::Rival> contenders = contenders_of(evaluation);
+  const std::vector<train::Contender> contenders = contenders_of(evaluation);
   Table rows{{"", "cases"}};
-  for (const train::Rival& contender : contenders) rows[0].push_back(label_of(contender));
+  for (const train::Contender& contender : contenders) rows[0].push_back(label_of(contender));
   add_slices("NDCG@10 after", &train::Details::by_history, contenders, rows);
   add_slices("recall@10 of items with", &train::Details::by_popularity, contenders, rows);
   return rows;

@@ -1,4 +1,4 @@
-// A change's way through the engine: the worker checks it, the keeper stores it, and the worker
+// A change's way through the engine: the worker checks it, the committer stores it, and the worker
 // applies it and answers.
 #include <algorithm>
 #include <iterator>
@@ -45,7 +45,7 @@ Engine::Propose Engine::proposal_for(std::vector<state::ItemChange> items) {
 }
 
 void Engine::start_change(Job& job) {
-  Keeper::Write write;
+  Committer::Write write;
   Answer answer;
   size_t bytes = 0;
   const std::exception_ptr refusal = error_of([&] {
@@ -60,7 +60,7 @@ void Engine::start_change(Job& job) {
     done({std::move(answer), error});
   };
   unstored_bytes_ += bytes;
-  const Admission admission = keeper_->offer(write, job.caller.timeout);
+  const Admission admission = committer_->offer(write, job.caller.timeout);
   if (admission != Admission::kAdmitted) write.done(refusal_for(admission));
 }
 
@@ -73,13 +73,13 @@ void Engine::check_room(size_t bytes) const {
                 Refusal::Kind::kFull);
 }
 
-// On the keeper's thread.
-void Engine::receive(Keeper::News news) {
+// On the committer's thread.
+void Engine::receive(Committer::News news) {
   if (std::ranges::any_of(news.records, is_erasure, &state::Record::change)) note_erasures();
   push([this, news = std::move(news)](Batch& batch) mutable { apply(news, batch); });
 }
 
-void Engine::apply(Keeper::News& news, Batch& batch) {
+void Engine::apply(Committer::News& news, Batch& batch) {
   if (recent_) recent_->insert(recent_->end(), news.records.begin(), news.records.end());
   if (!std::ranges::all_of(news.records, is_post, &state::Record::change)) batch.finish();
   // Each try skips the records of the earlier ones, including the one that failed.
@@ -88,7 +88,9 @@ void Engine::apply(Keeper::News& news, Batch& batch) {
       model_->apply(news.records);
       is_applied = true;
     } catch (const std::exception& error) {
-      notify_(std::string("cannot apply a stored change: ") + error.what());
+      const std::string reason = std::string("cannot apply a stored change: ") + error.what();
+      notify_(reason);
+      Committer::fail_all(news.writes, reason);  // any of them may not be in force
     }
   }
   publish_status();
@@ -97,7 +99,7 @@ void Engine::apply(Keeper::News& news, Batch& batch) {
     const std::scoped_lock lock(status_mutex_);
     status_.state_fault = news.fault;
   }
-  for (Keeper::Write& write : news.writes) write.done(write.error);
+  for (Committer::Write& write : news.writes) write.done(write.error);
 }
 
 // Notes in the run's folder that the state has erasures. The commands, which are given only the

@@ -132,8 +132,8 @@ Engine::Engine(const Device& device, const Source& source, const EngineOptions& 
   // On a new thread, which is on the worker's GPU: see load().
   std::async(std::launch::async, [&] { swap_in(first.model); }).get();
   retire(*store, first.learnt);
-  keeper_.emplace(std::move(store), first.end, options.max_queue,
-                  [this](Keeper::News news) { receive(std::move(news)); });
+  committer_.emplace(std::move(store), first.end, options.max_queue,
+                     [this](Committer::News news) { receive(std::move(news)); });
   worker_ = std::jthread([this] { work(); });
   if (options.reload_milliseconds > 0) {
     watcher_.emplace(std::chrono::milliseconds(options.reload_milliseconds), [this] { watch(); });
@@ -144,8 +144,8 @@ Engine::~Engine() {
   watcher_.reset();  // it may be waiting for the worker
   queue_.close();
   worker_.join();
-  keeper_.reset();
-  std::jthread([this] { work(); }).join();  // applies and answers what the keeper stored last
+  committer_.reset();
+  std::jthread([this] { work(); }).join();  // applies and answers what the committer stored last
 }
 
 void Engine::submit(Action action, Request request, Done done, Caller caller) {

@@ -2,7 +2,7 @@
 //
 //   any thread --> queue --batch--> worker: scores queries, checks and applies changes --done-->
 //                  ^   ^                                      |
-//                  |   +--- the keeper: stores, reads back <--+
+//                  |   +--- the committer: stores, reads back <--+
 //                  +------- the watcher: loads a new model, and what the state adds to it
 //
 // So a change is in force from when it is durable, and only the queues, the status and a reload
@@ -19,8 +19,8 @@
 
 #include "core/device.h"
 #include "serve/batch_queue.h"
+#include "serve/committer.h"
 #include "serve/engine_status.h"
-#include "serve/keeper.h"
 #include "serve/limits.h"
 #include "serve/periodic.h"
 #include "store/update_record.h"
@@ -93,8 +93,8 @@ class Engine {
   static Propose proposal_for(std::vector<state::ItemChange> items);
   void start_change(Job& job);
   void check_room(size_t bytes) const;
-  void receive(Keeper::News news);
-  void apply(Keeper::News& news, Batch& batch);
+  void receive(Committer::News news);
+  void apply(Committer::News& news, Batch& batch);
   void note_erasures();
 
   // In reloading.cpp.
@@ -116,7 +116,7 @@ class Engine {
   // Only the worker's thread changes these.
   std::unique_ptr<LiveModel> model_;
   bool failing_ = false;
-  size_t unstored_bytes_ = 0;  // of the changes that the keeper has
+  size_t unstored_bytes_ = 0;  // of the changes that the committer has
   // While a model loads: the records that it may have missed.
   std::optional<std::vector<state::Record>> recent_;
 
@@ -132,7 +132,7 @@ class Engine {
   mutable std::mutex status_mutex_;
   EngineStatus status_;
 
-  std::optional<Keeper> keeper_;
+  std::optional<Committer> committer_;
   std::jthread worker_;
   std::optional<Periodic> watcher_;
 };

@@ -54,7 +54,7 @@ void Engine::reload() {
   const std::exception_ptr error = error_of([&] {
     version_ = source_->version();
     const std::unique_ptr<state::Store> store = state::open_store(state_);
-    store->expect(keeper_->position());
+    store->expect(committer_->position());
     Loaded loaded = load(*store);
     on_worker([&] {
       loaded.model->apply(*recent_);

@@ -1,6 +1,6 @@
 // Counted signals: plain statistics of a log, which a small learned combiner adds to HSTU's score.
 // They are counted from training events alone, and the combiner is fitted on other events, which
-// neither they nor HSTU have seen. docs/models.md explains them.
+// neither they nor HSTU have seen. docs/recipe.md explains them.
 #pragma once
 
 #include <optional>

@@ -81,8 +81,9 @@ void StoredModel::migrate_vocabulary() {
 }
 
 std::string StoredModel::origin() const {
-  return fmt::format("the {} from {}", is_best_ && !config.has_stages() ? "best model," : "model",
-                     state.position());
+  return fmt::format("the {} from {}{}", is_best_ && !config.has_stages() ? "best model," : "model",
+                     state.position(),
+                     state.updates > 0 ? fmt::format(", as of update {}", state.updates) : "");
 }
 
 void StoredModel::take_newer_items(const data::AttributeTable& rows) {

@@ -136,9 +136,19 @@ TEST(Compare, WeighsResultsWithNoTable) {
   EXPECT_EQ(tma().support, Support::kConfirmed);  // by a probe and a ladder
   results.ladders[0].rungs[1].error = NAN;
   EXPECT_EQ(tma().support, Support::kUnconfirmed);
+}
+
+TEST(Compare, AProbeThatDidNotRunShowsALackOnlyInAnOlderGpu) {
+  Results results = synthetic_results();
+  results.ladders.clear();
   results.probes[3] = {.name = "tma", .lacking = "it needs Hopper"};
-  EXPECT_EQ(tma().value, 0);
-  EXPECT_EQ(tma().origin, Origin::kObserved);
+  results.conditions.capability = 121;
+  EXPECT_EQ(std::ranges::count(measured(results).evidence, Origin::kObserved, &Evidence::origin),
+            0);
+  results.conditions.capability = 87;
+  const auto tma = claim_on(compare(measured(results), {}), Feature::kTma).a;
+  EXPECT_EQ(tma.value, 0);
+  EXPECT_EQ(tma.origin, Origin::kObserved);
 }
 
 TEST(Compare, TellsNoiseFromChangeAndFlagsConditions) {

@@ -65,6 +65,15 @@ TEST_F(Report, SaysWhatSuppliesAMissingSection) {
   EXPECT_TRUE(has(profiled, "s FP32 peak: 16"));
 }
 
+TEST_F(Report, GivesEachTypeOfABenchmarkItsOwnTable) {
+  std::string wide = kBenchmark, narrow = wide.substr(1);
+  wide.back() = ',';
+  narrow.replace(narrow.find("BF16"), 4, "F8_E4M3");
+  const std::string page = page_of({wide + narrow});
+  EXPECT_TRUE(has(page, "attention in BF16"));
+  EXPECT_TRUE(has(page, "attention in F8_E4M3"));
+}
+
 TEST_F(Report, ReadsFilesThatStartWithAByteOrderMark) {
   const std::string mark(kByteOrderMark);
   const std::string results = to_json(synthetic_results());

@@ -41,14 +41,14 @@ class Searched {
         priors_(items_.size()),
         excluded_(users_.size()),
         bitmaps_(users_.size()),
-        asks_(users_.size()) {
+        queries_(users_.size()) {
     items_.write(0, items_.size(), floats_on(arena_, DType::kF32, {items_.size(), width}, items));
     users_.write(0, users_.size(), floats_on(arena_, DType::kF32, {users_.size(), width}, users));
   }
 
   void set_priors(std::vector<float> priors) { items_.set_priors(0, priors_ = std::move(priors)); }
   void exclude(int user, std::vector<int32_t> items) {
-    asks_[user].excluded = excluded_[user] = std::move(items);
+    queries_[user].excluded = excluded_[user] = std::move(items);
   }
   // For the users from `first` to before `end`.
   void allow(int first, int end, const std::function<bool(int32_t)>& holds) {
@@ -58,19 +58,20 @@ class Searched {
     const uint32_t* const on_device = array_on(arena_, words);
     for (int user = first; user < end; ++user) {
       bitmaps_[user] = words;
-      asks_[user].allowed = on_device;
+      queries_[user].allowed = on_device;
     }
   }
 
   std::vector<Found> find(const std::vector<int>& tops) {
-    for (size_t user = 0; user < asks_.size(); ++user) asks_[user].top = tops[user % tops.size()];
-    return search_->find(asks_);
+    for (size_t user = 0; user < queries_.size(); ++user)
+      queries_[user].top = tops[user % tops.size()];
+    return search_->find(queries_);
   }
   Search& search() { return *search_; }
   std::unique_ptr<GraphSearch> graph() {
     return std::make_unique<GraphSearch>(items_, users_, *search_);
   }
-  std::vector<Ask>& asks() { return asks_; }
+  std::vector<SearchQuery>& queries() { return queries_; }
   double error() const { return arena_.device().is_cuda() ? 4e-5 : 2e-6; }
 
   // With kRemovedScore for the items that the user may not get.
@@ -94,11 +95,11 @@ class Searched {
   }
 
   void expect_best(int user, const Found& found) const {
-    SCOPED_TRACE(testing::Message() << "user " << user << ", top " << asks_[user].top);
+    SCOPED_TRACE(testing::Message() << "user " << user << ", top " << queries_[user].top);
     const std::vector<double> scores = plain_scores(user);
     std::vector<double> sorted = scores;
     std::erase(sorted, kRemovedScore);
-    const auto count = std::min<ptrdiff_t>(asks_[user].top, std::ssize(sorted));
+    const auto count = std::min<ptrdiff_t>(queries_[user].top, std::ssize(sorted));
     std::ranges::partial_sort(sorted, sorted.begin() + count, std::greater());
     ASSERT_EQ(std::ssize(found.best), count);
     for (ptrdiff_t place = 0; place < count; ++place) {
@@ -115,7 +116,7 @@ class Searched {
   std::vector<float> item_values_, user_values_, priors_;
   std::vector<std::vector<int32_t>> excluded_;
   std::vector<std::vector<uint32_t>> bitmaps_;
-  std::vector<Ask> asks_;
+  std::vector<SearchQuery> queries_;
 };
 
 std::vector<int32_t> items_in(const Found& found) {
@@ -186,14 +187,14 @@ TEST_P(Searching, KeepsToRandomFilters) {
 TEST_P(Searching, AUserAloneOrAmongManyGetsTheSameBits) {
   Searched searched = random(70'000, 32, 130);
   const Found among_many = searched.find({50, 700})[0];
-  const Found alone = searched.search().find(std::span(searched.asks()).first(1))[0];
+  const Found alone = searched.search().find(std::span(searched.queries()).first(1))[0];
   EXPECT_TRUE(
       std::ranges::equal(alone.best, among_many.best, {}, &ScoredItem::order, &ScoredItem::order));
 
   std::vector<int32_t> candidates = items_in(alone);
   candidates.push_back(-1);
-  const Ask ask{.candidates = candidates};
-  const std::vector<float> scores = searched.search().find({&ask, 1})[0].scores;
+  const SearchQuery query{.candidates = candidates};
+  const std::vector<float> scores = searched.search().find({&query, 1})[0].scores;
   EXPECT_TRUE(std::ranges::equal(alone.best, std::span(scores).first(50), {}, &ScoredItem::score));
   EXPECT_EQ(scores.back(), kUnknownItemScore);
 }
@@ -211,13 +212,13 @@ TEST_P(Searching, TellsNearlyEqualItemsApartAndTakesTheFirstOfEqualOnes) {
     for (const int user : {0, 1}) searched.expect_best(user, found[user]);
     if (spread > 0) continue;
     EXPECT_THAT(items_in(found[1]), ElementsAre(0, 2, 3));
-    const Bar bar{1, found[1].best[0].score()};
-    EXPECT_THAT(searched.search().count_reaching(searched.asks(), {&bar, 1}, kItems),
+    const Threshold threshold{1, found[1].best[0].score()};
+    EXPECT_THAT(searched.search().count_reaching(searched.queries(), {&threshold, 1}, kItems),
                 ElementsAre(kItems - 1));
   }
 }
 
-// Among so many users, a GPU guesses too high a bar for some.
+// Among so many users, a GPU guesses too high a threshold for some.
 TEST_P(Searching, AlwaysFindsAsManyAsAreWanted) {
   const int users = device().is_cuda() ? 8000 : 20;
   Searched searched = random(66'000, 8, users);
@@ -235,23 +236,24 @@ TEST_P(Searching, CountsExactlyToTheDepthAndCloselyBelowIt) {
     searched.exclude(1, items_in(searched.find({30})[1]));
     searched.exclude(2, {1, 3, 3, 7});
     const std::vector<Found> all = searched.find({items});
-    std::vector<Bar> bars;
+    std::vector<Threshold> thresholds;
     std::vector<int32_t> places;
     for (int32_t user = 0; user < kUsers; ++user) {
       const std::vector<ScoredItem>& best = all[user].best;
       for (int32_t place = 0; place < std::ssize(best); place += place < 2 * kDepth ? 1 : 997) {
         if (place + 1 < std::ssize(best) && best[place + 1].score() == best[place].score())
           continue;
-        bars.push_back({user, best[place].score()});
+        thresholds.push_back({user, best[place].score()});
         places.push_back(place + 1);
       }
     }
     const std::vector<int32_t> counts =
-        searched.search().count_reaching(searched.asks(), bars, kDepth);
+        searched.search().count_reaching(searched.queries(), thresholds, kDepth);
     ASSERT_EQ(counts.size(), places.size());
-    for (size_t bar = 0; bar < bars.size(); ++bar) {
-      ASSERT_EQ(counts[bar] > kDepth, places[bar] > kDepth);
-      ASSERT_NEAR(counts[bar], places[bar], places[bar] > kDepth ? std::sqrt(places[bar]) : 0)
+    for (size_t threshold = 0; threshold < thresholds.size(); ++threshold) {
+      ASSERT_EQ(counts[threshold] > kDepth, places[threshold] > kDepth);
+      ASSERT_NEAR(counts[threshold], places[threshold],
+                  places[threshold] > kDepth ? std::sqrt(places[threshold]) : 0)
           << items << " items";
     }
   }
@@ -266,8 +268,9 @@ TEST_P(Searching, AScoreThatIsNotANumberIsSeen) {
   const std::vector<Found> found = searched.find({2});
   EXPECT_EQ(found[0].best.at(0).item(), 321);
   EXPECT_TRUE(std::isnan(found[1].best.at(1).score()));
-  const Bar bar{0, found[0].best[1].score()};
-  EXPECT_THAT(searched.search().count_reaching(searched.asks(), {&bar, 1}, 10), ElementsAre(2));
+  const Threshold threshold{0, found[0].best[1].score()};
+  EXPECT_THAT(searched.search().count_reaching(searched.queries(), {&threshold, 1}, 10),
+              ElementsAre(2));
 }
 
 TEST(GraphSearch, FindsMostOfTheBestAndKeepsToTheRestrictions) {
@@ -280,9 +283,9 @@ TEST(GraphSearch, FindsMostOfTheBestAndKeepsToTheRestrictions) {
   searched.allow(1, 2, [](int32_t item) { return item % 2 == 0; });
   searched.allow(2, 3, [](int32_t item) { return item % 500 == 0; });  // too few for a walk
   const std::vector<int32_t> candidates{5, -1};
-  searched.asks()[3].candidates = candidates;
+  searched.queries()[3].candidates = candidates;
   const std::vector<Found> exact = searched.find({kTop});
-  const std::vector<Found> found = searched.graph()->find(searched.asks(), true);
+  const std::vector<Found> found = searched.graph()->find(searched.queries(), true);
 
   ptrdiff_t hits = 0;
   for (int user = 0; user < kUsers; ++user) {

@@ -149,6 +149,16 @@ class ParquetTest(unittest.TestCase):
             self.write({"user": [1], "item": items})
             self.assert_refused("data stats log", "was rounded")
 
+    def test_floats_compare_and_are_named_as_in_a_text_file(self):
+        scores = pa.array([0.7, 0.1, 0.9, 0.7], pa.float32())
+        columns = {"user": [1] * 4, "item": [1, 2, 3, 4], "score": scores}
+        self.write(columns)
+        pyarrow.csv.write_csv(pa.table(columns), self.folder / "log.csv")
+        roles = "--columns time=none,action=score,label=score>=0.7+score==0.1"
+        parquet, text = (self.json_of(f"data stats {log} {roles}") for log in ("log", "log.csv"))
+        self.assertEqual(parquet, text)
+        self.assertEqual([task["positives"] for task in parquet["tasks"]], [3, 1])
+
     def test_a_duration_is_no_time(self):
         self.write({"user": [1], "item": [2], "time": [datetime.timedelta(1)]})
         self.assert_refused("data stats log", 'column "time" has Arrow\'s type')

@@ -36,6 +36,15 @@ def run(tmp_path_factory):
     return hastu.load(train(tmp_path_factory.mktemp("items") / "run"), device="cpu")
 
 
+def test_a_newer_frame_of_items_counts_in_evaluation(run):
+    newer = pandas.DataFrame({"id": [77], "shelf": ["s1"], "price": [99.0]})
+    latest = EVENTS.groupby("who").tail(1).assign(what=77, time=1_700_000_100)
+    later = pandas.concat([EVENTS, latest], ignore_index=True)
+    assert run.evaluate(later)["protocol"]["unknown"]["items"] > 0
+    evaluation = hastu.load(run, device="cpu", items=newer).evaluate(later)
+    assert evaluation["protocol"]["unknown"]["items"] == 0
+
+
 def test_a_frame_has_the_ids_as_they_came_and_the_engines_answers(run):
     asked = {"top": 3, "where": "price>8", "only": range(22), "cap": {"shelf": 1}, "show": ["tags"]}
     frame = run.recommend(users=["4", "9"], as_frame=True, **asked)

@@ -167,7 +167,7 @@ TEST_F(Stages, RandomBasketsInTheOrderOfTheirItemsAreAtChance) {
   EXPECT_EQ(evaluation.protocol.events, 150 * 8);
   const double bound = 0.05 + 3 * std::sqrt(0.05 * 0.95 / (150 * 8));
   EXPECT_LT(evaluation.model->test.at.at(10).recall, bound);
-  for (const Rival& baseline : evaluation.baselines)
+  for (const Contender& baseline : evaluation.baselines)
     EXPECT_LT(baseline.metrics.at.at(10).recall, bound) << baseline.name;
 }
 

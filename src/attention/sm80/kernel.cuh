@@ -35,7 +35,6 @@ struct Config : Traits {
   static constexpr int kWarpRows = kTiling.rows_per_warp;
   static constexpr int kFragments = kWarpRows / kFragmentRows;  // of a warp
   static constexpr int kThreads = kTiling.warps * kWarpSize;
-  static constexpr bool kSpareRegisters = Traits::kVariant.plain() && !kSmall;
 
   using Mma = WarpMma<Element>;
   using ScoreShape = cute::Shape<cute::Int<kWarpRows>, cute::Int<kColumns>>;
@@ -190,9 +189,7 @@ __device__ __forceinline__ void compute_work_tile(const typename C::Params& para
                                                   typename C::Shared& shared, const Work<C>& work,
                                                   int output_head) {
   const gpu::WorkTile& tile = work.tile;
-  // A copy is faster, wherever there are registers for it.
-  using Walk = const TileWalk<C::kColumns>;
-  std::conditional_t<C::kSpareRegisters, Walk, Walk&> walk = work.walk;
+  const TileWalk<C::kColumns>& walk = work.walk;
   constexpr Pass kPass = C::kPass;
   const int head = C::kPaged ? output_head % params.input_heads : output_head;
   const TileAddress rows{tile.row_span(kPass), tile.rows, params.resident_head(kPass, head)};

@@ -115,6 +115,17 @@ std::string_view spell(const Value& value, Arena& arena) {
   }
 }
 
+std::string_view spell_as_written(const Value& value, Arena& arena) {
+  if (!value.is(Value::Type::kReal) || value.precision() != Value::Precision::kFloat) {
+    return spell(value, arena);
+  }
+  std::array<char, 64> digits;  // any float in fixed notation
+  char* const start = digits.data();
+  const auto real = static_cast<float>(value.real());
+  return arena.copy(
+      {start, std::to_chars(start, start + digits.size(), real, std::chars_format::fixed).ptr});
+}
+
 std::string Batch::place(size_t row) const {
   std::string text = place_prefix + std::to_string(numbers[row]);
   if (!positions.empty() && positions[row] > 0) text += ", event " + std::to_string(positions[row]);

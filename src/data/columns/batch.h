@@ -103,6 +103,8 @@ class Arena {
 // As an ID or a category: 7.0 is 7, a real has no exponent, bytes are a UUID or hexadecimal, and a
 // list is "[a, b]". Text is returned as it is.
 std::string_view spell(const Value& value, Arena& arena);
+// The same, but a float has the digits that a text file would give it: 0.7, not 0.699999988079071.
+std::string_view spell_as_written(const Value& value, Arena& arena);
 
 struct Batch {
   // A reader ends a batch at either limit: large enough to be worth a thread, and small enough to

@@ -390,12 +390,7 @@ void Cells::add_texts(const Value& value, Arena& arena) {
     for (const Value& part : value.items()) add_texts(part, arena);
     return;
   }
-  // A float's 0.85 is not a double's, and a filter would miss it.
-  const bool is_float =
-      value.is(Value::Type::kReal) && value.precision() == Value::Precision::kFloat;
-  const std::string_view text =
-      trim(is_float ? arena.copy(fmt::to_string(static_cast<float>(value.real())))
-                    : spell(value, arena));
+  const std::string_view text = trim(spell_as_written(value, arena));
   if (!text.empty()) texts.entries.push_back(texts.values.add(text));
 }
 

@@ -267,8 +267,10 @@ std::optional<int64_t> EventReader::read_time(Batch& rows, size_t row, const Lay
 bool EventReader::read_features(Batch& rows, size_t row, const Layout& layout,
                                 const std::vector<size_t>& columns) {
   fields_.resize(rows.columns.size());
-  for (const size_t column : columns)
-    fields_[column] = spell(rows.columns[column][row], rows.arena);
+  const auto text_of = options_.first_reading ? spell : spell_as_written;
+  for (const size_t column : columns) {
+    fields_[column] = text_of(rows.columns[column][row], rows.arena);
+  }
   try {
     if (reading_.features.read(fields_, layout.features)) return true;
   } catch (const InputError& error) {

@@ -127,13 +127,15 @@ class RetrievalHead : public Head {
 
   std::vector<Scores> finish() override {
     set_users();
-    std::vector<ops::Ask> asks(turns_.size());
-    for_each_turn([&](size_t index, SignalScratch& own) { asks[index] = ask(turns_[index], own); });
-    for (size_t index = 0; index < asks.size(); ++index) {
-      asks[index].allowed = index_.sets().words_of(turns_[index].query->allowed);
+    std::vector<ops::SearchQuery> searches(turns_.size());
+    for_each_turn([&](size_t index, SignalScratch& own) {
+      searches[index] = search_for(turns_[index], own);
+    });
+    for (size_t index = 0; index < searches.size(); ++index) {
+      searches[index].allowed = index_.sets().words_of(turns_[index].query->allowed);
     }
     std::vector<ops::Found> found =
-        index_.search().find(asks, /*with_priors=*/!turns_[0].query->similar_to);
+        index_.search().find(searches, /*with_priors=*/!turns_[0].query->similar_to);
 
     std::vector<Scores> results(turns_.size());
     for_each_turn([&](size_t index, SignalScratch& own) {
@@ -174,7 +176,7 @@ class RetrievalHead : public Head {
   }
 
   // All but the items that it allows.
-  ops::Ask ask(Turn& turn, SignalScratch& scratch) const {
+  ops::SearchQuery search_for(Turn& turn, SignalScratch& scratch) const {
     const Query& query = *turn.query;
     if (!turn.has_signals) return {query.top, query.excluded, nullptr, query.candidates};
     const std::span<const int32_t> items = query.latest.values.front();

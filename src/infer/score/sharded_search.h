@@ -13,17 +13,19 @@ namespace hastu::infer {
 
 class ShardedSearch final : public ops::Search {
  public:
-  // `own` searches this replica's shard of `items`. The asks of a call all allow the same items.
+  // `own` searches this replica's shard of `items`. The queries of a call all allow the same items.
   ShardedSearch(Arena& arena, std::unique_ptr<ops::Search> own,
                 parallel::HostCommunicator& replicas, int32_t items);
 
-  std::vector<ops::Found> find(std::span<const ops::Ask> asks, bool with_priors) override;
-  std::vector<int32_t> count_reaching(std::span<const ops::Ask> asks,
-                                      std::span<const ops::Bar> bars, int depth) override;
+  std::vector<ops::Found> find(std::span<const ops::SearchQuery> queries,
+                               bool with_priors) override;
+  std::vector<int32_t> count_reaching(std::span<const ops::SearchQuery> queries,
+                                      std::span<const ops::Threshold> thresholds,
+                                      int depth) override;
 
  private:
   // In the shard's own numbers, in which another's candidate is unknown. They last until the next.
-  std::vector<ops::Ask> own_asks(std::span<const ops::Ask> asks);
+  std::vector<ops::SearchQuery> own_queries(std::span<const ops::SearchQuery> queries);
   const uint32_t* own_bitmap(const uint32_t* whole);
   bool holds(int32_t item) const { return item >= first_ && item - first_ < count_; }
 

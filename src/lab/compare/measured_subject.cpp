@@ -76,7 +76,8 @@ void add_probes(Evidences& evidence, const Measurements& measurements) {
     const ProbeResult* probe = measurements.probe(witness.probe);
     if (const Figure* found = measurements.figure(witness.probe, witness.figure)) {
       evidence.push_back(probed(witness.feature, 1, witness.probe, *found));
-    } else if (probe && !probe->lacking.empty()) {  // a refusal is seen, not measured
+    } else if (probe && !probe->lacking.empty() &&
+               measurements.runs[0].conditions.capability < witness.since) {
       evidence.push_back({witness.feature, 0, EvidenceKind::kProbe, Origin::kObserved,
                           probe->name + " did not run: " + probe->lacking});
     }

@@ -74,24 +74,26 @@ inline constexpr char kCopyBandwidth[] = "copy_bandwidth";  // bytes/cycle/SM
 inline constexpr char kOverlap[] = "overlap";               // %: 100 if math hides the copies
 
 // A result with this figure shows that the GPU ran the feature. A probe that is `lacking` shows
-// that the GPU or the build has not got it. One that ran and left the figure out shows nothing.
+// that an older GPU has not got it. Of a later one it shows nothing, since Hopper's probes run on
+// Hopper alone; nor does a probe that ran and left the figure out.
 struct Witness {
   Feature feature;
   const char* probe;
   const char* figure;
+  int since;  // the first compute capability with the feature
 };
 
 inline constexpr Witness kWitnesses[] = {
-    {Feature::kLdmatrix, kLoads, "ldmatrix_bandwidth"},
-    {Feature::kMmaSync, kMma, "fp16_rate"},
-    {Feature::kBf16, kMma, "bf16_rate"},
-    {Feature::kTf32, kMma, "tf32_rate"},
-    {Feature::kWgmma, kWgmma, "fp16_rate"},
-    {Feature::kFp8, kWgmma, "fp8_rate"},
-    {Feature::kCpAsync, kCpAsync, kCopyBandwidth},
-    {Feature::kTma, kTma, kCopyBandwidth},
-    {Feature::kMbarrier, kSync, "mbarrier"},
-    {Feature::kClusters, kClusterSync, "cluster_of_2"},
+    {Feature::kLdmatrix, kLoads, "ldmatrix_bandwidth", 75},
+    {Feature::kMmaSync, kMma, "fp16_rate", 70},
+    {Feature::kBf16, kMma, "bf16_rate", 80},
+    {Feature::kTf32, kMma, "tf32_rate", 80},
+    {Feature::kWgmma, kWgmma, "fp16_rate", 90},
+    {Feature::kFp8, kWgmma, "fp8_rate", 89},
+    {Feature::kCpAsync, kCpAsync, kCopyBandwidth, 80},
+    {Feature::kTma, kTma, kCopyBandwidth, 90},
+    {Feature::kMbarrier, kSync, "mbarrier", 80},
+    {Feature::kClusters, kClusterSync, "cluster_of_2", 90},
 };
 
 }  // namespace hastu::lab::names

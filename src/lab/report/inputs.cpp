@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "core/error.h"
 #include "lab/input.h"
 #include "lab/profile/ncu.h"
@@ -14,25 +17,30 @@ double positive(const JsonField& field) {
   return field.number();
 }
 
-Benchmark read_benchmark(const std::string& file) {
+std::vector<Benchmark> read_benchmarks(const std::string& file) {
   const JsonField root = read_json(file);
   const std::vector<JsonField> rows = root.items();
   if (rows.empty()) root.fail("lists no shapes");
-  Benchmark benchmark{file, rows[0]["device"].text(), rows[0]["dtype"].text(),
-                      1e12 * positive(rows[0]["gemm_tflops"]),
-                      1e9 * positive(rows[0]["copy_gb_per_s"])};
+  std::vector<Benchmark> benchmarks;
   for (const JsonField& row : rows) {
+    const std::string dtype = row["dtype"].text();
+    auto benchmark = std::ranges::find(benchmarks, dtype, &Benchmark::dtype);
+    if (benchmark == benchmarks.end()) {
+      benchmark = benchmarks.insert(
+          benchmark, {file, row["device"].text(), dtype, 1e12 * positive(row["gemm_tflops"]),
+                      1e9 * positive(row["copy_gb_per_s"])});
+    }
     for (const std::string pass : {"fwd", "bwd"}) {
       const auto field = [&](const char* suffix) { return row[pass + suffix]; };
       // A shape that did not run has no time, and an empty one no work.
       if (!field("_us").number_or_null() || field("_tflops").number() == 0) continue;
       const double seconds = 1e-6 * positive(field("_us"));
-      benchmark.passes.push_back({row["name"].text(), pass == "bwd", seconds,
-                                  1e12 * positive(field("_tflops")),
-                                  positive(field("_bytes")) / seconds});
+      benchmark->passes.push_back({row["name"].text(), pass == "bwd", seconds,
+                                   1e12 * positive(field("_tflops")),
+                                   positive(field("_bytes")) / seconds});
     }
   }
-  return benchmark;
+  return benchmarks;
 }
 
 Profile read_saved_profile(const std::string& file) {
@@ -54,7 +62,7 @@ ReportInputs read_report_inputs(const std::vector<std::string>& files) {
     if (first == '{') {
       inputs.measurements.add(file, read_results(file));
     } else if (first == '[') {
-      inputs.benchmarks.push_back(read_benchmark(file));
+      std::ranges::move(read_benchmarks(file), std::back_inserter(inputs.benchmarks));
     } else {
       inputs.profiles.push_back(read_saved_profile(file));
     }

@@ -18,7 +18,7 @@ struct BenchedPass {
   double bytes = 0;
 };
 
-// What `hastu bench attention --json` printed.
+// What `hastu bench attention --json` printed for one type of element.
 struct Benchmark {
   std::string file;
   std::string device;

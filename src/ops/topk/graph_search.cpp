@@ -133,45 +133,46 @@ void GraphSearch::link(int32_t first, int32_t count) {
 
 // A few more items than are wanted, since their order is that of coarse scores; or none, if a scan
 // is the quicker way to enough.
-std::vector<int32_t> GraphSearch::walk(int32_t user, const Ask& ask, bool with_priors) const {
+std::vector<int32_t> GraphSearch::walk(int32_t user, const SearchQuery& query,
+                                       bool with_priors) const {
   const std::vector<int8_t> point = point_of(users_, user, with_priors ? 1 : 0);
-  std::vector<int32_t> excluded(ask.excluded.begin(), ask.excluded.end());
+  std::vector<int32_t> excluded(query.excluded.begin(), query.excluded.end());
   std::ranges::sort(excluded);
   const int64_t longest = std::max(items_.rows / kItemsScannedInAStep, kLongestFreeWalk);
-  for (int64_t kept = int64_t{ask.top} + breadth_; kept <= longest; kept *= 2) {
+  for (int64_t kept = int64_t{query.top} + breadth_; kept <= longest; kept *= 2) {
     std::vector<int32_t> items = graph_->nearest(point, kept);
     std::erase_if(items, [&](int32_t item) {
-      return !has_item(ask.allowed, item) || std::ranges::binary_search(excluded, item);
+      return !has_item(query.allowed, item) || std::ranges::binary_search(excluded, item);
     });
-    if (std::ssize(items) < ask.top + breadth_ / 2) continue;
-    items.resize(std::min<size_t>(items.size(), ask.top + ask.top / 4 + 8));
+    if (std::ssize(items) < query.top + breadth_ / 2) continue;
+    items.resize(std::min<size_t>(items.size(), query.top + query.top / 4 + 8));
     return items;
   }
   return {};
 }
 
-// What a walk has found follows the ask's own candidates.
-std::vector<Found> GraphSearch::find(std::span<const Ask> asks, bool with_priors) {
-  std::vector<Ask> rest(asks.begin(), asks.end());
-  std::vector<std::vector<int32_t>> listed(asks.size());
-#pragma omp parallel for schedule(dynamic) if (asks.size() > 1)
-  for (int32_t user = 0; user < std::ssize(asks); ++user) {
-    if (asks[user].top > 0) listed[user] = walk(user, asks[user], with_priors);
+// What a walk has found follows the query's own candidates.
+std::vector<Found> GraphSearch::find(std::span<const SearchQuery> queries, bool with_priors) {
+  std::vector<SearchQuery> rest(queries.begin(), queries.end());
+  std::vector<std::vector<int32_t>> listed(queries.size());
+#pragma omp parallel for schedule(dynamic) if (queries.size() > 1)
+  for (int32_t user = 0; user < std::ssize(queries); ++user) {
+    if (queries[user].top > 0) listed[user] = walk(user, queries[user], with_priors);
     if (listed[user].empty()) continue;
-    listed[user].insert(listed[user].begin(), asks[user].candidates.begin(),
-                        asks[user].candidates.end());
+    listed[user].insert(listed[user].begin(), queries[user].candidates.begin(),
+                        queries[user].candidates.end());
     rest[user] = {.candidates = listed[user]};
   }
   std::vector<Found> all = exact_.find(rest, with_priors);
-  for (size_t user = 0; user < asks.size(); ++user) {
+  for (size_t user = 0; user < queries.size(); ++user) {
     Found& found = all[user];
-    const size_t own = asks[user].candidates.size();
+    const size_t own = queries[user].candidates.size();
     for (size_t place = own; place < listed[user].size(); ++place) {
       found.best.push_back(ScoredItem::of(found.scores[place], listed[user][place]));
     }
     found.scores.resize(own);
     std::ranges::sort(found.best, std::greater(), &ScoredItem::order);
-    found.best.resize(std::min<size_t>(found.best.size(), asks[user].top));
+    found.best.resize(std::min<size_t>(found.best.size(), queries[user].top));
   }
   return all;
 }

@@ -11,12 +11,12 @@ namespace hastu::ops {
 // threads' timing. Throws InputError on a GPU, and in a build without hnswlib.
 class GraphSearch : public Search {
  public:
-  static constexpr int kExhaustive = 1 << 30;  // a breadth that leaves every ask to the scan
+  static constexpr int kExhaustive = 1 << 30;  // a breadth that leaves every query to the scan
 
   static bool is_available();
 
   // The arguments must outlive it. `exact` is a search of the same vectors. It does the counting,
-  // and takes the asks whose restrictions would make a walk longer than a scan.
+  // and takes the queries whose restrictions would make a walk longer than a scan.
   GraphSearch(const UnitVectors& items, const UnitVectors& users, Search& exact);
   ~GraphSearch() override;
 
@@ -26,17 +26,17 @@ class GraphSearch : public Search {
   int breadth() const { return breadth_; }
   void set_breadth(int breadth) { breadth_ = breadth; }
 
-  std::vector<Found> find(std::span<const Ask> asks, bool with_priors) override;
-  std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
-                                      int depth) override {
-    exact_.find(asks);
-    return exact_.count_reaching(asks, bars, depth);
+  std::vector<Found> find(std::span<const SearchQuery> queries, bool with_priors) override;
+  std::vector<int32_t> count_reaching(std::span<const SearchQuery> queries,
+                                      std::span<const Threshold> thresholds, int depth) override {
+    exact_.find(queries);
+    return exact_.count_reaching(queries, thresholds, depth);
   }
 
  private:
   class Graph;
 
-  std::vector<int32_t> walk(int32_t user, const Ask& ask, bool with_priors) const;
+  std::vector<int32_t> walk(int32_t user, const SearchQuery& query, bool with_priors) const;
 
   UnitVectors::View items_, users_;
   Search& exact_;

@@ -38,7 +38,7 @@ __device__ __forceinline__ void multiply_add(int (&upper)[2], int (&lower)[2], u
       : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 }
 
-// Zeros if not `wanted`. It asks L2 for the rest of the line, which the next load will want.
+// Zeros if not `wanted`. It has L2 prefetch the rest of the line, which the next load will want.
 __device__ __forceinline__ uint4 load_once(const void* from, bool wanted) {
   uint4 values{};
   if (wanted) {
@@ -63,9 +63,9 @@ __device__ __forceinline__ uint32_t allowed_from(const uint32_t* bitmap, uint32_
   return bitmap != nullptr ? bitmap[first / 32] >> first % 32 : ~0U;
 }
 
-// A block's probes. Those that fill the last step have a bar that nothing reaches.
+// A block's probes. Those that fill the last step have a threshold that nothing reaches.
 struct alignas(16) BlockProbes {
-  float scales[kMostProbes], errors[kMostProbes], bars[kMostProbes];
+  float scales[kMostProbes], errors[kMostProbes], thresholds[kMostProbes];
   int first, count;
 
   // Of this lane's two probes of a step.
@@ -227,8 +227,8 @@ struct Sampling : WholeCatalogue {
   }
 };
 
-// Queues the hits, whose upper bounds reach their bars. Between tiles, when the registers are free,
-// each lane takes one from the queue and scores it finely.
+// Queues the hits, whose upper bounds reach their thresholds. Between tiles, when the registers are
+// free, each lane takes one from the queue and scores it finely.
 struct Collecting : WholeCatalogue {
   __device__ static float error_sign() { return 1; }
   static constexpr int kQueueRoom = 3 * kWarpSize;
@@ -256,20 +256,20 @@ struct Collecting : WholeCatalogue {
   template <class Tile>
   __device__ __forceinline__ void take(const Tile& tile, const float2 (&scores)[Tile::kRows],
                                        const BlockProbes& probes, int step, Shared& shared) {
-    const float2 bars = probes.pair_of(probes.bars, step);
+    const float2 thresholds = probes.pair_of(probes.thresholds, step);
     float2 best = scores[0];
 #pragma unroll
     for (int row = 1; row < Tile::kRows; ++row) {
       best = {max_or_nan(best.x, scores[row].x), max_or_nan(best.y, scores[row].y)};
     }
-    if (__all_sync(kWholeWarp, best.x < bars.x && best.y < bars.y)) return;
+    if (__all_sync(kWholeWarp, best.x < thresholds.x && best.y < thresholds.y)) return;
 
     const int index = probes.index_in(step);
     uint32_t left = 0, right = 0;
 #pragma unroll
     for (int row = 0; row < Tile::kRows; ++row) {
-      left |= scores[row].x < bars.x ? 0 : 1U << row;
-      right |= scores[row].y < bars.y ? 0 : 1U << row;
+      left |= scores[row].x < thresholds.x ? 0 : 1U << row;
+      right |= scores[row].y < thresholds.y ? 0 : 1U << row;
     }
     left &= index < probes.count ? tile.live : 0;
     right &= index + 1 < probes.count ? tile.live : 0;
@@ -321,13 +321,14 @@ struct Collecting : WholeCatalogue {
     const Restrictions restrictions = scan.restrictions[probe.user];
     if (restrictions.excludes(item)) return;
     const ScoredItem scored = ScoredItem::of(fine_score(scan, probe.user, item), item);
-    if (scored.order < probe.bar.order) return;
+    if (scored.order < probe.threshold.order) return;
     const int place = atomicAdd(&probe.reaching, 1);
     if (place < lists.room) lists.entries[int64_t{index} * lists.room + place] = scored;
   }
 };
 
-// Counts the coarse scores that are not below their bars, and those that are far enough above.
+// Counts the coarse scores that are not below their thresholds, and those that are far enough
+// above.
 struct Counting : WholeCatalogue {
   __device__ static float error_sign() { return 0; }
 
@@ -343,15 +344,15 @@ struct Counting : WholeCatalogue {
   template <class Tile>
   __device__ __forceinline__ void take(const Tile& tile, const float2 (&scores)[Tile::kRows],
                                        const BlockProbes& probes, int step, Shared& shared) const {
-    const float2 bars = probes.pair_of(probes.bars, step);
+    const float2 thresholds = probes.pair_of(probes.thresholds, step);
     const float2 errors = probes.pair_of(probes.errors, step);
-    const float2 far = {bars.x + errors.x + tile.largest_error,
-                        bars.y + errors.y + tile.largest_error};
+    const float2 far = {thresholds.x + errors.x + tile.largest_error,
+                        thresholds.y + errors.y + tile.largest_error};
     uint32_t below[2] = {}, above[2] = {};
 #pragma unroll
     for (const float2 score : scores) {
-      below[0] += __float_as_uint(score.x - bars.x) >> 31;
-      below[1] += __float_as_uint(score.y - bars.y) >> 31;
+      below[0] += __float_as_uint(score.x - thresholds.x) >> 31;
+      below[1] += __float_as_uint(score.y - thresholds.y) >> 31;
       above[0] += __float_as_uint(far.x - score.x) >> 31;
       above[1] += __float_as_uint(far.y - score.y) >> 31;
     }
@@ -395,8 +396,9 @@ __global__ void __launch_bounds__(kThreads, 1)
     const RowTerms terms = probe != nullptr ? scan.users.terms[probe->user] : RowTerms{};
     probes.scales[index] = terms.scale();
     probes.errors[index] = terms.error();
-    probes.bars[index] =
-        probe != nullptr ? probe->bar.score() - epilogue.error_sign() * terms.error() : INFINITY;
+    probes.thresholds[index] =
+        probe != nullptr ? probe->threshold.score() - epilogue.error_sign() * terms.error()
+                         : INFINITY;
     epilogue.start(scan, index, probe, shared);
   }
 #pragma unroll 4

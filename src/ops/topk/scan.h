@@ -6,7 +6,7 @@
 
 namespace hastu::ops::gpu {
 
-// One user's Ask.
+// One user's SearchQuery.
 struct Restrictions {
   const int32_t* excluded;
   const uint32_t* allowed;
@@ -30,18 +30,18 @@ struct Restrictions {
   }
 };
 
-// A user and a bar, which a scan compares with every item.
+// A user and a threshold, which a scan compares with every item.
 struct Probe {
-  ScoredItem bar;
+  ScoredItem threshold;
   int32_t user;
   int32_t top;
-  int32_t sample_rank;  // the place in the sample whose score is to be the bar
-  int32_t reaching;     // counts the items that are not below the bar
+  int32_t sample_rank;  // the place in the sample whose score is to be the threshold
+  int32_t reaching;     // counts the items that are not below the threshold
   int32_t above;        // counts those that are above it for certain
 };
 
-// The lowest bar. Only the rows that a scan passes over score less.
-inline constexpr float kNoBar = -1e30F;
+// The lowest threshold. Only the rows that a scan passes over score less.
+inline constexpr float kNoThreshold = -1e30F;
 
 struct Scan {
   UnitVectors::View items, users;
@@ -57,7 +57,7 @@ struct Sample {
   int32_t stride;
   int32_t slots;  // a multiple of UnitVectors::kTileRows, so the last ones are past the catalogue
   float* scores;  // [probes, slots]
-  bool has_lower_bounds;  // as a bar needs that must not be too high; or else the coarse scores
+  bool has_lower_bounds;  // for a threshold that must not be too high; else the coarse scores
 
   HASTU_HOST_DEVICE uint32_t item_at(uint32_t slot) const {
     const uint32_t run = slot / 2;
@@ -70,7 +70,7 @@ struct Sample {
   }
 };
 
-// Each probe's items that reached its bar, as many as there is room for.
+// Each probe's items that reached its threshold, as many as there is room for.
 struct Lists {
   ScoredItem* entries;  // [probes, room]
   int32_t room;
@@ -83,10 +83,10 @@ void hash_exclusions(const Device& device, const Restrictions* restrictions, int
 
 void score_sample(const Device& device, const Scan& scan, const Sample& sample);
 
-// Raises each bar to the `sample_rank`-th best of those that its restrictions leave.
-void set_bars(const Device& device, const Scan& scan, const Sample& sample);
+// Raises each threshold to the `sample_rank`-th best of those that its restrictions leave.
+void set_thresholds(const Device& device, const Scan& scan, const Sample& sample);
 
-// Scores finely the items that may reach the bars, and counts and lists those that do.
+// Scores finely the items that may reach the thresholds, and counts and lists those that do.
 void collect(const Device& device, const Scan& scan, const Lists& lists);
 
 // Writes each list's `top` best to best[probe * stride ...], and copies the probes to `finished`.

@@ -1,6 +1,6 @@
 // The CPU's search. A task is a group of users and a share of the catalogue. It multiplies each
 // tile of items with all its users, while the tile is in the first-level cache, and hands each
-// user's scores to a sink: a Shortlist for the best items, or a Counter for a bar.
+// user's scores to a sink: a Shortlist for the best items, or a Counter for a threshold.
 #include "ops/topk/search.h"
 
 #include <omp.h>
@@ -72,13 +72,13 @@ struct alignas(64) TileTerms {
 // What every sink has: its user, and the rows that the user may get, tile after tile.
 class Sink {
  public:
-  Sink(const FineScores& fine, const Ask& ask)
+  Sink(const FineScores& fine, const SearchQuery& query)
       : fine_(fine),
         coarse_(CoarseUser::of(fine.users, fine.user)),
         scale_(fine.users.terms[fine.user].scale()),
         error_(fine.users.terms[fine.user].error()),
-        excluded_(ask.excluded.begin(), ask.excluded.end()),
-        allowed_(ask.allowed) {
+        excluded_(query.excluded.begin(), query.excluded.end()),
+        allowed_(query.allowed) {
     std::ranges::sort(excluded_, std::greater());
   }
 
@@ -120,17 +120,17 @@ class Sink {
   const uint32_t* allowed_;
 };
 
-// The items that may be among the best. Its bar rises with the `top`-th best lower bound, and only
-// the items whose upper bounds still reach it at the end are scored finely.
+// The items that may be among the best. Its threshold rises with the `top`-th best lower bound, and
+// only the items whose upper bounds still reach it at the end are scored finely.
 class Shortlist : public Sink {
  public:
-  Shortlist(const FineScores& fine, const Ask& ask)
-      : Sink(fine, ask), top_(ask.top), prune_at_(2 * top_) {}
+  Shortlist(const FineScores& fine, const SearchQuery& query)
+      : Sink(fine, query), top_(query.top), prune_at_(2 * top_) {}
 
   void take(const TileTerms& tile, const TileProducts& products, uint64_t live) {
-    const float bar = bar_ - error_;
+    const float threshold = threshold_ - error_;
     const auto may_reach = [&](int row) {
-      return !(tile.score(products, scale_, row) + tile.errors[row] < bar);
+      return !(tile.score(products, scale_, row) + tile.errors[row] < threshold);
     };
     int32_t any = 0;
 #pragma omp simd reduction(| : any)
@@ -171,8 +171,8 @@ class Shortlist : public Sink {
     if (entries_.size() <= top_) return;
     const auto last = entries_.begin() + static_cast<ptrdiff_t>(top_ - 1);
     std::ranges::nth_element(entries_, last, std::greater(), &Entry::lower);
-    bar_ = std::max(bar_, last->lower);
-    std::erase_if(entries_, [&](const Entry& entry) { return entry.upper < bar_; });
+    threshold_ = std::max(threshold_, last->lower);
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.upper < threshold_; });
     if (entries_.size() > 16 * top_ + 1024) {  // the bounds cannot tell so many apart
       for (const ScoredItem scored : settled()) add(scored.score(), scored.score(), scored.item());
     }
@@ -193,18 +193,18 @@ class Shortlist : public Sink {
   }
 
   size_t top_, prune_at_;
-  float bar_ = -INFINITY;
+  float threshold_ = -INFINITY;
   std::vector<Entry> entries_;
 };
 
-// Counts the items that are not below a bar.
+// Counts the items that are not below a threshold.
 class Counter : public Sink {
  public:
-  Counter(const FineScores& fine, const Ask& ask, float bar, int depth)
-      : Sink(fine, ask), bar_(bar), depth_(depth) {}
+  Counter(const FineScores& fine, const SearchQuery& query, float threshold, int depth)
+      : Sink(fine, query), threshold_(threshold), depth_(depth) {}
 
   void take(const TileTerms& tile, const TileProducts& products, uint64_t live) {
-    const auto margin = [&](int row) { return tile.score(products, scale_, row) - bar_; };
+    const auto margin = [&](int row) { return tile.score(products, scale_, row) - threshold_; };
     coarse_count_ += std::popcount(live & rows_where([&](int row) { return !(margin(row) < 0); }));
     if (certain_ > depth_) return;
     const uint64_t above =
@@ -229,12 +229,12 @@ class Counter : public Sink {
 
   void settle() {
     for (size_t index = 0; index < doubtful_.size() && certain_ <= depth_; ++index) {
-      certain_ += fine_(doubtful_[index]) < bar_ ? 0 : 1;
+      certain_ += fine_(doubtful_[index]) < threshold_ ? 0 : 1;
     }
     doubtful_.clear();
   }
 
-  float bar_;
+  float threshold_;
   int32_t depth_;
   int32_t coarse_count_ = 0, certain_ = 0;
   std::vector<int32_t> doubtful_;
@@ -245,40 +245,40 @@ class CpuSearch : public Search {
   CpuSearch(const UnitVectors& items, const UnitVectors& users)
       : items_(items.view()), users_(users.view()) {}
 
-  std::vector<Found> find(std::span<const Ask> asks, bool with_priors) override {
+  std::vector<Found> find(std::span<const SearchQuery> queries, bool with_priors) override {
     std::vector<int32_t> searching;
-    for (int32_t user = 0; user < std::ssize(asks); ++user) {
-      if (asks[user].top > 0) searching.push_back(user);
+    for (int32_t user = 0; user < std::ssize(queries); ++user) {
+      if (queries[user].top > 0) searching.push_back(user);
     }
     std::vector<std::vector<ScoredItem>> best(searching.size());
     scan(best, with_priors, [&](size_t index) {
-      return Shortlist({items_, users_, searching[index], with_priors}, asks[searching[index]]);
+      return Shortlist({items_, users_, searching[index], with_priors}, queries[searching[index]]);
     });
-    std::vector<Found> found(asks.size());
+    std::vector<Found> found(queries.size());
     for (size_t index = 0; index < best.size(); ++index)
       found[searching[index]].best = std::move(best[index]);
-#pragma omp parallel for schedule(dynamic) if (asks.size() > 1)
-    for (int32_t user = 0; user < std::ssize(asks); ++user) {
-      keep_best(found[user].best, asks[user].top);
+#pragma omp parallel for schedule(dynamic) if (queries.size() > 1)
+    for (int32_t user = 0; user < std::ssize(queries); ++user) {
+      keep_best(found[user].best, queries[user].top);
       std::ranges::sort(found[user].best, std::greater(), &ScoredItem::order);
       const FineScores fine{items_, users_, user, with_priors};
-      found[user].scores.reserve(asks[user].candidates.size());
-      for (const int32_t item : asks[user].candidates) {
+      found[user].scores.reserve(queries[user].candidates.size());
+      for (const int32_t item : queries[user].candidates) {
         found[user].scores.push_back(item >= 0 ? fine(item) : kUnknownItemScore);
       }
     }
     return found;
   }
 
-  std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
-                                      int depth) override {
-    std::vector<Counter::Counts> counts(bars.size());
+  std::vector<int32_t> count_reaching(std::span<const SearchQuery> queries,
+                                      std::span<const Threshold> thresholds, int depth) override {
+    std::vector<Counter::Counts> counts(thresholds.size());
     scan(counts, /*with_priors=*/true, [&](size_t index) {
-      const Bar bar = bars[index];
-      return Counter({items_, users_, bar.user, /*with_priors=*/true}, asks[bar.user], bar.score,
-                     depth);
+      const Threshold threshold = thresholds[index];
+      return Counter({items_, users_, threshold.user, /*with_priors=*/true},
+                     queries[threshold.user], threshold.score, depth);
     });
-    std::vector<int32_t> result(bars.size());
+    std::vector<int32_t> result(thresholds.size());
     std::ranges::transform(counts, result.begin(), [&](Counter::Counts each) {
       return each.fine <= depth ? each.fine : std::max(each.coarse, depth + 1);
     });

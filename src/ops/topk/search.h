@@ -19,7 +19,7 @@ namespace hastu::ops {
 inline constexpr float kUnknownItemScore = -2;
 
 // What is asked for one user. The lists are in the host's memory.
-struct Ask {
+struct SearchQuery {
   int top = 0;                          // of the items that are allowed and not excluded
   std::span<const int32_t> excluded;    // in any order, and with any repeats
   const uint32_t* allowed = nullptr;    // a bitmap in the device's memory; see has_item()
@@ -32,29 +32,30 @@ struct Found {
 };
 
 // A score of one user, with which the items' are compared.
-struct Bar {
+struct Threshold {
   int32_t user;
   float score;
 };
 
-// asks[u] is for row u of the users. Both calls wait for the device.
+// queries[u] is for row u of the users. Both calls wait for the device.
 class Search {
  public:
   virtual ~Search() = default;
 
-  virtual std::vector<Found> find(std::span<const Ask> asks, bool with_priors = true) = 0;
+  virtual std::vector<Found> find(std::span<const SearchQuery> queries,
+                                  bool with_priors = true) = 0;
 
-  // For each bar, the items that are allowed, not excluded and not below it. A count is exact up to
-  // `depth`. A larger one is above `depth` too, but is of the coarse scores, whose errors mostly
-  // cancel. The asks are those of the last find(), and all allow the same items.
-  virtual std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
-                                              int depth) = 0;
+  // For each threshold, the items that are allowed, not excluded and not below it. A count is exact
+  // up to `depth`. A larger one is above `depth` too, but is of the coarse scores, whose errors
+  // mostly cancel. The queries are those of the last find(), and all allow the same items.
+  virtual std::vector<int32_t> count_reaching(std::span<const SearchQuery> queries,
+                                              std::span<const Threshold> thresholds, int depth) = 0;
 };
 
 // Leaves the `top` best, in no order.
 void keep_best(std::vector<ScoredItem>& all, size_t top);
 
-// `items` and `users` must outlive it. No ask's `top` will be above `most_top`.
+// `items` and `users` must outlive it. No query's `top` will be above `most_top`.
 std::unique_ptr<Search> make_search(Arena& arena, const UnitVectors& items,
                                     const UnitVectors& users, int most_top);
 

@@ -1,13 +1,13 @@
 // A GPU's search. For the best items:
 //
-//   score a sample -> set the bars -> scan, and list the items that reach them -> select
+//   score a sample -> set the thresholds -> scan, and list the items that reach them -> select
 //
-// A bar is a guess, from the sample, at a score a little below the k-th best. If it was too high,
-// or so low that a list overflowed, that probe goes round again with a better one; both are rare.
-// A small catalogue is its own sample.
+// A threshold is a guess, from the sample, at a score a little below the k-th best. If it was too
+// high, or so low that a list overflowed, that probe goes round again with a better one; both are
+// rare. A small catalogue is its own sample.
 //
-// For counts, one scan counts the coarse scores, and a second counts finely for the few bars that
-// may be within the depth.
+// For counts, one scan counts the coarse scores, and a second counts finely for the few thresholds
+// that may be within the depth.
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -67,7 +67,7 @@ class Pinned {
   std::byte* mirror_ = nullptr;
 };
 
-// Otherwise `top` items of the sample reach its bar for certain.
+// Otherwise `top` items of the sample reach its threshold for certain.
 bool is_guessed(const Probe& probe) {
   return probe.sample_rank < probe.top;
 }
@@ -91,34 +91,35 @@ class GpuSearch : public Search {
     entries_ = allocate_structs<ScoredItem>(arena, list_entries_).data<ScoredItem>();
   }
 
-  std::vector<Found> find(std::span<const Ask> asks, bool with_priors) override {
+  std::vector<Found> find(std::span<const SearchQuery> queries, bool with_priors) override {
     std::vector<Probe> probes;
     int top = 1;
-    for (int32_t user = 0; user < std::ssize(asks); ++user) {
-      const int wanted = std::min(asks[user].top, scan_.items.rows);
+    for (int32_t user = 0; user < std::ssize(queries); ++user) {
+      const int wanted = std::min(queries[user].top, scan_.items.rows);
       if (wanted > 0)
-        probes.push_back({ScoredItem::worst_with(kNoBar), user, wanted, guessed_rank(wanted)});
+        probes.push_back(
+            {ScoredItem::worst_with(kNoThreshold), user, wanted, guessed_rank(wanted)});
       top = std::max(top, wanted);
     }
     const Lists lists{entries_, room_for(top)};
     const size_t at_once =
         std::min({std::ssize(probes), sampled_at_once_, list_entries_ / lists.room});
     scan_.with_priors = with_priors;
-    const std::span<const Pair> pairs = stage(asks, at_once);
+    const std::span<const Pair> pairs = stage(queries, at_once);
     outputs_.reserve(at_once * (sizeof(Probe) + top * sizeof(ScoredItem)) +
                      pairs.size() * sizeof(float));
     auto* const finished = outputs_.at<Probe>(0);
     auto* const best = reinterpret_cast<ScoredItem*>(finished + at_once);
     auto* scores = reinterpret_cast<float*>(best + at_once * top);
 
-    std::vector<Found> found(asks.size());
+    std::vector<Found> found(queries.size());
     size_t first = 0;
     do {
       const size_t count = std::min(at_once, probes.size() - first);
-      upload(asks, std::span(probes).subspan(first, count));
+      upload(queries, std::span(probes).subspan(first, count));
       if (count > 0) {
         score_sample(device_, scan_, sample_);
-        set_bars(device_, scan_, sample_);
+        set_thresholds(device_, scan_, sample_);
         collect(device_, scan_, lists);
         select_best(device_, scan_, lists, best, top, finished);
       }
@@ -130,35 +131,35 @@ class GpuSearch : public Search {
         items.assign(best + index * top, best + index * top + std::min(probe.top, probe.reaching));
         if (items.size() > kMostSorted)
           std::ranges::sort(items, std::greater(), &ScoredItem::order);
-        const ScoredItem no_bar = ScoredItem::worst_with(kNoBar);
+        const ScoredItem no_threshold = ScoredItem::worst_with(kNoThreshold);
         if (probe.reaching > lists.room) {
           probes.push_back({items.back(), probe.user, probe.top, probe.top});
-        } else if (probe.reaching < probe.top && probe.bar.order > no_bar.order &&
+        } else if (probe.reaching < probe.top && probe.threshold.order > no_threshold.order &&
                    is_guessed(probe)) {
-          probes.push_back({no_bar, probe.user, probe.top, probe.top});
+          probes.push_back({no_threshold, probe.user, probe.top, probe.top});
         }
       }
       first += count;
     } while (first < probes.size());
 
-    for (size_t user = 0; user < asks.size(); ++user) {
-      found[user].scores.assign(scores, scores + asks[user].candidates.size());
-      scores += asks[user].candidates.size();
+    for (size_t user = 0; user < queries.size(); ++user) {
+      found[user].scores.assign(scores, scores + queries[user].candidates.size());
+      scores += queries[user].candidates.size();
     }
     return found;
   }
 
-  std::vector<int32_t> count_reaching(std::span<const Ask> asks, std::span<const Bar> bars,
-                                      int depth) override {
+  std::vector<int32_t> count_reaching(std::span<const SearchQuery> queries,
+                                      std::span<const Threshold> thresholds, int depth) override {
     scan_.with_priors = true;
-    scan_.allowed = asks.empty() ? nullptr : asks[0].allowed;
+    scan_.allowed = queries.empty() ? nullptr : queries[0].allowed;
     std::vector<int32_t> counts;
-    while (counts.size() < bars.size()) {
+    while (counts.size() < thresholds.size()) {
       const size_t first = counts.size();
       std::vector<Probe> probes;
-      for (const Bar bar :
-           bars.subspan(first, std::min<size_t>(bars.size() - first, kMostCountedProbes))) {
-        probes.push_back({ScoredItem::worst_with(bar.score), bar.user});
+      for (const Threshold threshold : thresholds.subspan(
+               first, std::min<size_t>(thresholds.size() - first, kMostCountedProbes))) {
+        probes.push_back({ScoredItem::worst_with(threshold.score), threshold.user});
       }
       const std::span<const Probe> coarse = counted(probes, [&] {
         count_coarsely(device_, scan_);
@@ -170,7 +171,7 @@ class GpuSearch : public Search {
       for (const Probe& probe : coarse) {
         if (probe.above <= depth) {
           near.push_back(counts.size());
-          probes.push_back({probe.bar, probe.user});
+          probes.push_back({probe.threshold, probe.user});
         }
         counts.push_back(std::max(probe.reaching, depth + 1));
       }
@@ -189,7 +190,7 @@ class GpuSearch : public Search {
     return std::min(top, static_cast<int>(expected + 3 * std::sqrt(expected) + 3));
   }
 
-  // Several times the items that are expected to reach a guessed bar.
+  // Several times the items that are expected to reach a guessed threshold.
   int32_t room_for(int top) const {
     const int64_t room = int64_t{8} * (guessed_rank(top) + 2) * sample_.stride + 4096;
     return static_cast<int32_t>(std::clamp<int64_t>(scan_.items.rows, 1, room));
@@ -197,29 +198,29 @@ class GpuSearch : public Search {
 
   // Lays out the probes, the restrictions, the pairs and the exclusions, so that they are one
   // upload. Returns the device's pairs.
-  std::span<const Pair> stage(std::span<const Ask> asks, size_t most_probes) {
+  std::span<const Pair> stage(std::span<const SearchQuery> queries, size_t most_probes) {
     size_t pair_count = 0, excluded_count = 0;
-    for (const Ask& ask : asks) {
-      pair_count += ask.candidates.size();
-      excluded_count += ask.excluded.size();
+    for (const SearchQuery& query : queries) {
+      pair_count += query.candidates.size();
+      excluded_count += query.excluded.size();
     }
-    staged_bytes_ = most_probes * sizeof(Probe) + asks.size() * sizeof(Restrictions) +
+    staged_bytes_ = most_probes * sizeof(Probe) + queries.size() * sizeof(Restrictions) +
                     pair_count * sizeof(Pair) + excluded_count * sizeof(int32_t);
     inputs_.reserve(staged_bytes_ + kSlotsOfAnExclusion * excluded_count * sizeof(int32_t));
     int32_t* table = inputs_.mirror_of(inputs_.at<int32_t>(staged_bytes_));
-    hashed_users_ = excluded_count > 0 ? static_cast<int>(asks.size()) : 0;
+    hashed_users_ = excluded_count > 0 ? static_cast<int>(queries.size()) : 0;
     auto* const restrictions = inputs_.at<Restrictions>(most_probes * sizeof(Probe));
-    auto* const pairs = reinterpret_cast<Pair*>(restrictions + asks.size());
+    auto* const pairs = reinterpret_cast<Pair*>(restrictions + queries.size());
     auto* excluded = reinterpret_cast<int32_t*>(pairs + pair_count);
     Pair* next_pair = pairs;
-    for (int32_t user = 0; user < std::ssize(asks); ++user) {
-      const Ask& ask = asks[user];
-      const auto count = static_cast<int32_t>(ask.excluded.size());
-      restrictions[user] = {inputs_.mirror_of(excluded), ask.allowed, table, count,
+    for (int32_t user = 0; user < std::ssize(queries); ++user) {
+      const SearchQuery& query = queries[user];
+      const auto count = static_cast<int32_t>(query.excluded.size());
+      restrictions[user] = {inputs_.mirror_of(excluded), query.allowed, table, count,
                             kSlotsOfAnExclusion * count};
       table += restrictions[user].table_size;
-      excluded = std::ranges::copy(ask.excluded, excluded).out;
-      for (const int32_t item : ask.candidates) *next_pair++ = {user, item};
+      excluded = std::ranges::copy(query.excluded, excluded).out;
+      for (const int32_t item : query.candidates) *next_pair++ = {user, item};
     }
     scan_.probes = inputs_.mirror_of(inputs_.at<Probe>(0));
     scan_.restrictions = inputs_.mirror_of(restrictions);
@@ -227,15 +228,15 @@ class GpuSearch : public Search {
   }
 
   // The first upload after stage() takes all that was staged.
-  void upload(std::span<const Ask> asks, std::span<const Probe> probes) {
+  void upload(std::span<const SearchQuery> queries, std::span<const Probe> probes) {
     std::ranges::copy(probes, inputs_.at<Probe>(0));
     inputs_.upload(std::max(std::exchange(staged_bytes_, 0), probes.size_bytes()));
     hash_exclusions(device_, scan_.restrictions, std::exchange(hashed_users_, 0));
     scan_.probe_count = static_cast<int>(probes.size());
     sample_.has_lower_bounds = !std::ranges::all_of(probes, is_guessed);
-    scan_.allowed = probes.empty() ? nullptr : asks[probes[0].user].allowed;
+    scan_.allowed = probes.empty() ? nullptr : queries[probes[0].user].allowed;
     for (const Probe& probe : probes) {
-      if (asks[probe.user].allowed != scan_.allowed) scan_.allowed = nullptr;
+      if (queries[probe.user].allowed != scan_.allowed) scan_.allowed = nullptr;
     }
   }
 

@@ -1,4 +1,4 @@
-// The search's work on one probe at a time: its bar, its best items, and the scores of listed
+// The search's work on one probe at a time: its threshold, its best items, and the scores of listed
 // items.
 #include "gpu/launch.cuh"
 #include "gpu/warp.cuh"
@@ -11,7 +11,7 @@ constexpr int kListThreads = 256;  // of the kernels that go through lists of it
 
 constexpr int kDigitBits = 10;
 constexpr int kThreads = 1 << kDigitBits;  // a thread judges each digit
-constexpr int kBarDigits = 2;              // which leave a bar 11 bits of mantissa
+constexpr int kThresholdDigits = 2;        // which leave a threshold 11 bits of mantissa
 constexpr int kAllDigits = ceil_div(64, kDigitBits);
 
 __global__ void __launch_bounds__(kListThreads) hash_kernel(const Restrictions* all) {
@@ -75,7 +75,7 @@ __device__ __forceinline__ uint64_t find_cut(int wanted, int digits, const ForEa
   return cut;
 }
 
-__global__ void __launch_bounds__(kThreads) bar_kernel(const Scan scan, const Sample sample) {
+__global__ void __launch_bounds__(kThreads) threshold_kernel(const Scan scan, const Sample sample) {
   await_previous_kernel();
   Probe& probe = scan.probes[blockIdx.x];
   const int rank = probe.sample_rank;
@@ -109,14 +109,14 @@ __global__ void __launch_bounds__(kThreads) bar_kernel(const Scan scan, const Sa
     // So few are wanted that a thread seldom has two of them, and its best can stand for its share.
     float best = kRemovedScore;
     for_each([&](float score) { best = fmaxf(best, score); });
-    cut = find_cut(rank, kBarDigits,
+    cut = find_cut(rank, kThresholdDigits,
                    [&](const auto& visit) { visit(ScoredItem::worst_with(best).order); });
   } else {
-    cut = find_cut(rank, kBarDigits, [&](const auto& visit) {
+    cut = find_cut(rank, kThresholdDigits, [&](const auto& visit) {
       for_each([&](float score) { visit(ScoredItem::worst_with(score).order); });
     });
   }
-  if (threadIdx.x == 0 && cut > probe.bar.order) probe.bar.order = cut;
+  if (threadIdx.x == 0 && cut > probe.threshold.order) probe.threshold.order = cut;
 }
 
 // A bitonic sort, of a power of two of orders, with the largest first.
@@ -172,7 +172,7 @@ __global__ void __launch_bounds__(kListThreads, 1) uncount_kernel(const Scan sca
   for (uint32_t slot = threadIdx.x; slot < restrictions.table_size; slot += kListThreads) {
     const int32_t item = restrictions.table[slot];
     if (item == Restrictions::kFree || !has_item(scan.allowed, item)) continue;
-    counted += fine_score(scan, probe.user, item) < probe.bar.score() ? 0 : 1;
+    counted += fine_score(scan, probe.user, item) < probe.threshold.score() ? 0 : 1;
   }
   counted = __reduce_add_sync(~0U, counted);
   if (lane_index() != 0) return;
@@ -196,9 +196,9 @@ void hash_exclusions(const Device& device, const Restrictions* restrictions, int
          restrictions);
 }
 
-void set_bars(const Device& device, const Scan& scan, const Sample& sample) {
-  launch(device, "the setting of bars", bar_kernel, {dim3(scan.probe_count), dim3(kThreads)}, scan,
-         sample);
+void set_thresholds(const Device& device, const Scan& scan, const Sample& sample) {
+  launch(device, "the setting of thresholds", threshold_kernel,
+         {dim3(scan.probe_count), dim3(kThreads)}, scan, sample);
 }
 
 void select_best(const Device& device, const Scan& scan, const Lists& lists, ScoredItem* best,

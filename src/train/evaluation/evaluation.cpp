@@ -217,23 +217,23 @@ void Evaluator::measure_ranking(const Split& split, const signals::Signals& sign
 void Evaluator::compare_retrieval(const HeldOut& test, const signals::Signals& signals,
                                   const signals::ItemCounts& counts, Evaluation& evaluation) {
   const infer::Predictions predictions = predictions_in(test, log_, config_);
-  const auto rival = [&](const char* name, const infer::Ranks& ranks) {
-    return Rival{name,
-                 metrics_of(predictions, ranks.of_targets, test.predictions, cutoffs_of(config_)),
-                 details_of(predictions, ranks, counts.events)};
+  const auto contender = [&](const char* name, const infer::Ranks& ranks) {
+    return Contender{
+        name, metrics_of(predictions, ranks.of_targets, test.predictions, cutoffs_of(config_)),
+        details_of(predictions, ranks, counts.events)};
   };
   evaluation.protocol.repeated_targets = count_repeated_targets(predictions, config_.removed);
   for (const infer::Ranks& ranks : baseline_ranks(predictions, config_.removed, counts)) {
-    evaluation.baselines.push_back(rival(kBaselineNames[evaluation.baselines.size()], ranks));
+    evaluation.baselines.push_back(contender(kBaselineNames[evaluation.baselines.size()], ranks));
   }
 
   if (!kept_ranks_) measure_and_keep(test);
   infer::Ranks ranks = *std::exchange(kept_ranks_, {});
   if (signals.of_items) {
-    evaluation.hstu_alone = rival("hstu_alone", ranks);
+    evaluation.hstu_alone = contender("hstu_alone", ranks);
     ranks = scorer_.rank(events_, predictions, config_.removed, &*signals.of_items, kListLength);
   }
-  Rival own = rival("", ranks);
+  Contender own = contender("", ranks);
   evaluation.model->test = std::move(own.metrics);
   evaluation.details = std::move(own.details);
   evaluation.examples = examples_of(predictions, ranks);

@@ -46,7 +46,7 @@ struct Protocol {
 };
 
 // A baseline, or HSTU without its signals: what the model is compared with on the test events.
-struct Rival {
+struct Contender {
   std::string name;
   store::Metrics metrics;
   std::optional<Details> details;  // in retrieval
@@ -66,11 +66,11 @@ struct LiveFigures {
 // Without test events there is only the protocol.
 struct Evaluation {
   Protocol protocol;
-  std::vector<Rival> baselines;  // the first is the most popular items, or the means of labels
+  std::vector<Contender> baselines;  // the first is the most popular items, or the means of labels
   std::optional<store::Measurement> model;
 
   // These, and the later baselines, are only in a whole evaluation.
-  std::optional<Rival> hstu_alone;  // if the model has counted signals
+  std::optional<Contender> hstu_alone;  // if the model has counted signals
   std::optional<Details> details;
   std::vector<Example> examples;
   std::optional<LiveFigures> live;    // if the model has trends

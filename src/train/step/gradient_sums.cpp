@@ -43,7 +43,7 @@ void GradientSums::finish(const Tensor& losses, int32_t* overflowed) const {
       tensor_parallel.start_all_reduce(alike);
     }
     tensor_parallel.finish();
-    if (shard_.present()) model_.mesh()->tensor_parallel.take_first(device, shard_);
+    if (shard_.present()) model_.mesh()->tensor_parallel.broadcast(device, shard_);
   }
 
   if (overflowed == nullptr) return;

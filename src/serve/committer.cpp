@@ -1,4 +1,4 @@
-#include "serve/keeper.h"
+#include "serve/committer.h"
 
 #include <algorithm>
 #include <iterator>
@@ -11,29 +11,28 @@ namespace {
 constexpr size_t kMostWritesInACommit = 1024;
 constexpr std::chrono::milliseconds kBetweenReads(10);
 
-// A write that has failed already keeps its own error.
-void fail_all(std::vector<Keeper::Write>& writes, const std::string& reason) {
-  for (Keeper::Write& write : writes) {
+}  // namespace
+
+void Committer::fail_all(std::vector<Write>& writes, const std::string& reason) {
+  for (Write& write : writes) {
     if (!write.error) write.error = std::make_exception_ptr(Error(reason));
   }
 }
 
-}  // namespace
-
-Keeper::Keeper(std::unique_ptr<state::Store> store, state::Position position, size_t max_queue,
-               std::function<void(News)> deliver)
+Committer::Committer(std::unique_ptr<state::Store> store, state::Position position,
+                     size_t max_queue, std::function<void(News)> deliver)
     : store_(std::move(store)),
       deliver_(std::move(deliver)),
       queue_({.max_batch = kMostWritesInACommit, .max_wait = {}, .max_queue = max_queue}),
       position_(std::move(position)),
       thread_([this] { work(); }) {}
 
-state::Position Keeper::position() const {
+state::Position Committer::position() const {
   const std::scoped_lock lock(mutex_);
   return position_;
 }
 
-void Keeper::work() {
+void Committer::work() {
   for (std::string fault; !queue_.is_done();) {
     News news{.writes = queue_.take(kBetweenReads)};
     store(news.writes);
@@ -44,7 +43,7 @@ void Keeper::work() {
   }
 }
 
-void Keeper::store(std::vector<Write>& writes) {
+void Committer::store(std::vector<Write>& writes) {
   std::vector<state::Entry> entries;
   for (Write& write : writes) {
     const size_t before = entries.size();
@@ -64,7 +63,7 @@ void Keeper::store(std::vector<Write>& writes) {
 }
 
 // A change that was stored but cannot be read back is not yet in force, so its write fails.
-void Keeper::read(News& news) {
+void Committer::read(News& news) {
   state::Position end = position();
   try {
     end = store_->read(end.sequence, [&](state::Record record) {

@@ -15,12 +15,12 @@
 
 namespace hastu::serve {
 
-class Keeper {
+class Committer {
  public:
   struct Write {
     std::vector<state::Change> changes;
     std::function<void(std::exception_ptr)> done;
-    std::exception_ptr error;  // set by the keeper
+    std::exception_ptr error;  // set by the committer
   };
 
   struct News {
@@ -30,9 +30,12 @@ class Keeper {
   };
 
   // It reads on from `position`. `deliver` is called on its thread, and must not throw.
-  Keeper(std::unique_ptr<state::Store> store, state::Position position, size_t max_queue,
-         std::function<void(News)> deliver);
-  ~Keeper() { queue_.close(); }  // stores and delivers what is queued
+  Committer(std::unique_ptr<state::Store> store, state::Position position, size_t max_queue,
+            std::function<void(News)> deliver);
+  ~Committer() { queue_.close(); }  // stores and delivers what is queued
+
+  // A write that has failed already keeps its own error.
+  static void fail_all(std::vector<Write>& writes, const std::string& reason);
 
   Admission offer(Write& write, Timeout timeout) { return queue_.offer(write, timeout); }
 
