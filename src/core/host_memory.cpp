@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <cstring>
+
 #include "core/build_switches.h"
 #include "core/error.h"
 #include "core/runtime.h"

@@ -7,6 +7,7 @@
 
 #include "core/build_switches.h"
 #include "core/error.h"
+#include "core/host_memory.h"
 #include "core/portable.h"
 #include "core/runtime.h"
 
@@ -14,15 +15,16 @@ namespace hastu {
 namespace {
 
 constexpr size_t kAlignment = 256;
+constexpr size_t kLargeBytes = 1 << 24;  // from which the host's blocks are in huge pages
 constexpr double kGibibyte = 1 << 30;
 
 std::shared_ptr<void> allocate(const Device& device, size_t bytes) {
   if constexpr (kWithCuda) {
     if (device.is_cuda()) return runtime::allocate(bytes);
   }
+  if (bytes < kLargeBytes) return {std::aligned_alloc(kAlignment, bytes), std::free};
   // Linux grants more than it has and kills the process later, so large requests ask first.
-  if (bytes >= (size_t{1} << 24) && bytes > device.free_bytes()) return nullptr;
-  return {std::aligned_alloc(kAlignment, bytes), std::free};
+  return bytes > device.free_bytes() ? nullptr : reserve_host(bytes);
 }
 
 void check_transfer(const Tensor& tensor, size_t host_bytes) {

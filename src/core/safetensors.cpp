@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <bit>
-
 #include <cstring>
+
 #include "core/error.h"
 #include "core/files.h"
 #include "core/json.h"

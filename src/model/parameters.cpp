@@ -7,9 +7,9 @@
 #include <functional>
 #include <numbers>
 #include <numeric>
+#include <optional>
 #include <set>
 
-#include <optional>
 #include "core/error.h"
 #include "ops/floating.h"
 

@@ -7,13 +7,13 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "core/memory.h"
 #include "core/portable.h"
 #include "core/random.h"

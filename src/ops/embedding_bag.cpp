@@ -6,18 +6,15 @@
 #include <span>
 
 #include "core/build_switches.h"
+#include "core/vectorized.h"
 #include "ops/checks.h"
+#include "ops/row_math.h"
 
 namespace hastu::ops {
 namespace {
 
 std::span<const BagEntry> bag_of(const Bags& bags, int64_t item) {
   return {bags.entries + bags.offsets[item], bags.entries + bags.offsets[item + 1]};
-}
-
-void add_scaled(float* sums, float weight, const float* values, int64_t width) {
-#pragma omp simd
-  for (int64_t column = 0; column < width; ++column) sums[column] += weight * values[column];
 }
 
 }  // namespace
@@ -40,9 +37,11 @@ void sum_bags(const Device& device, const BaggedItems& items, const Tensor& tabl
       std::copy_n(own.data<float>() + item * width, width, sums);
     }
     if (item < 0) continue;
-    for (const BagEntry entry : bag_of(items.bags, item)) {
-      add_scaled(sums, entry.weight, table.data<float>() + entry.row * width, width);
-    }
+    vectorized([&] {
+      for (const BagEntry entry : bag_of(items.bags, item)) {
+        add_multiple(sums, entry.weight, table.data<float>() + entry.row * width, width);
+      }
+    });
   }
 }
 
@@ -58,14 +57,16 @@ void sum_bags_backward(const Device& device, const BaggedItems& items, const Ten
   {
     const int threads = omp_get_num_threads();
     const int thread = omp_get_thread_num();
-    for (int64_t row = 0; row < gradient.size(0); ++row) {
-      if (items.item_of(row) < 0) continue;
-      for (const BagEntry entry : bag_of(items.bags, items.item_of(row))) {
-        if (entry.row % threads != thread) continue;
-        add_scaled(table_gradient.data<float>() + entry.row * width, entry.weight,
-                   gradient.data<float>() + row * width, width);
+    vectorized([&] {
+      for (int64_t row = 0; row < gradient.size(0); ++row) {
+        if (items.item_of(row) < 0) continue;
+        for (const BagEntry entry : bag_of(items.bags, items.item_of(row))) {
+          if (entry.row % threads != thread) continue;
+          add_multiple(table_gradient.data<float>() + entry.row * width, entry.weight,
+                       gradient.data<float>() + row * width, width);
+        }
       }
-    }
+    });
 #pragma omp barrier
 #pragma omp for
     for (int64_t row = 0; row < gradient.size(0); ++row) {

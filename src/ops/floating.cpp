@@ -1,6 +1,5 @@
 #include "ops/floating.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/build_switches.h"
@@ -23,9 +22,11 @@ void flag_non_finite(const Device& device, const Tensor& values, int32_t* flag) 
     if (device.is_cuda()) return gpu::flag_non_finite(device, values, flag);
   }
   const float* first = values.data<float>();
-  if (!std::all_of(first, first + values.elements(), [](float x) { return std::isfinite(x); })) {
-    *flag = 1;
-  }
+  const int64_t count = values.elements();
+  int32_t found = 0;
+#pragma omp parallel for simd reduction(| : found) if (parallel : count > 1 << 18)
+  for (int64_t index = 0; index < count; ++index) found |= std::isfinite(first[index]) ? 0 : 1;
+  if (found != 0) *flag = 1;
 }
 
 }  // namespace hastu::ops

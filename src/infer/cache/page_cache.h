@@ -20,6 +20,7 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
 #include "infer/history.h"
 #include "ops/batch.h"
 

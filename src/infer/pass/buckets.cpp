@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+
 #include "infer/pass/query.h"
 
 namespace hastu::infer {

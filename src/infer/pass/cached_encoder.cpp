@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "model/encoder.h"
 
 namespace hastu::infer {

@@ -1,8 +1,8 @@
 #include "infer/pass/pass_lists.h"
 
 #include <algorithm>
-
 #include <numeric>
+
 #include "layer/pages.h"
 #include "ops/token_writer.h"
 
