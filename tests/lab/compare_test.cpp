@@ -143,8 +143,8 @@ TEST(Compare, AProbeThatDidNotRunShowsALackOnlyInAnOlderGpu) {
   results.ladders.clear();
   results.probes[3] = {.name = "tma", .lacking = "it needs Hopper"};
   results.conditions.capability = 121;
-  EXPECT_EQ(std::ranges::count(measured(results).evidence, Origin::kObserved, &Evidence::origin),
-            0);
+  const Property property = Feature::kTma;
+  EXPECT_EQ(std::ranges::count(measured(results).evidence, property, &Evidence::property), 0);
   results.conditions.capability = 87;
   const auto tma = claim_on(compare(measured(results), {}), Feature::kTma).a;
   EXPECT_EQ(tma.value, 0);

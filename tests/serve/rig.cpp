@@ -173,7 +173,7 @@ class Rig::Uncached {
     upload(arena_.device(), placed, window_);
     encoder_->load(events, window_, RandomKey(), shape);
     index_->set_users(0, 1, encoder_->forward(shape), encoder_->batch().predicting_rows);
-    const ops::Ask everything{.top = index_->size()};
+    const ops::SearchQuery everything{.top = index_->size()};
     const infer::Scores best = infer::scores_of(index_->search().find({&everything, 1})[0].best);
     Answer answer{.scores = best.values};
     answer.items.reserve(best.items.size());

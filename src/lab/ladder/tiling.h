@@ -63,7 +63,7 @@ struct GemmTiling {
 template <int kQueries, int kKeys>
 struct AttentionTiling {
   using Problem = Attention;
-  static constexpr int kRows = kQueries;
+  static constexpr int kRows = kQueries, kColumns = kHeadDim;
   static constexpr int kWidth = kHeadDim, kFirstRows = kKeys, kSecondRows = kKeys;
   static constexpr bool kHasResident = true;
 
