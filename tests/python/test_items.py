@@ -40,7 +40,8 @@ def test_a_newer_frame_of_items_counts_in_evaluation(run):
     newer = pandas.DataFrame({"id": [77], "shelf": ["s1"], "price": [99.0]})
     latest = EVENTS.groupby("who").tail(1).assign(what=77, time=1_700_000_100)
     later = pandas.concat([EVENTS, latest], ignore_index=True)
-    assert run.evaluate(later)["protocol"]["unknown"]["items"] > 0
+    with pytest.raises(ValueError, match="1 of the log's 21 items are unknown"):
+        run.evaluate(later)
     evaluation = hastu.load(run, device="cpu", items=newer).evaluate(later)
     assert evaluation["protocol"]["unknown"]["items"] == 0
 
