@@ -29,8 +29,7 @@ class LogOptions {
     add("--columns", columns_,
         "The log's columns, by name or by number from 1; time=none keeps file order, and "
         "time=date+clock joins two. Also action=COLUMN, detail=device+page, context=sex+age, and "
-        "for "
-        "ranking label=rating>=4 or label=is_click+is_like")
+        "for ranking label=rating>=4 or label=is_click+is_like")
         ->type_name("user=..,item=..,time=..");
     add("--time-format", time_format_,
         "How to read times such as 01/02/2024 or 45244, or a pattern such as \"%d.%m.%Y %H:%M\"")
